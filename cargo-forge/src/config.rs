@@ -1,0 +1,82 @@
+//! `.forge/config.toml`; `docs/config.md` is its reference.
+
+use crate::error::{Error, Result};
+use crate::tree::Tree;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub const PATH: &str = ".forge/config.toml";
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    /// Globs of folders that hold no project of this repository, such as fixtures.
+    pub exclude: Vec<String>,
+    pub seal: Seal,
+    pub verify: Verify,
+    /// Keyed by stack.
+    pub runner: BTreeMap<String, Runner>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Seal {
+    pub test_side: Vec<String>,
+    pub implementation: Vec<String>,
+    pub data: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Verify {
+    /// In seconds, for each runner process.
+    pub time_limit: u64,
+    /// Variables that the tests need although `verify` would scrub them.
+    pub keep_env: Vec<String>,
+}
+
+impl Default for Verify {
+    fn default() -> Self {
+        Self { time_limit: 3600, keep_env: Vec::new() }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Runner {
+    /// Starts the runner, in place of the one that would be found.
+    pub command: Vec<String>,
+    /// Added to the runner's arguments, such as features or build tags.
+    pub args: Vec<String>,
+}
+
+impl Config {
+    pub fn load(tree: &Tree) -> Result<Arc<Self>> {
+        tree.memo(PATH, |tree| Self::parse(tree.text(PATH)?.as_deref().unwrap_or("")))
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        toml_edit::de::from_str(text).map_err(|error| {
+            let line =
+                1 + error.span().and_then(|span| text.get(..span.start)).map_or(0, |text| text.matches('\n').count());
+            // serde says "unknown field `x`, expected one of `a`, `b`".
+            let mut quoted = error.message().split('`').skip(1).step_by(2);
+            match quoted.next().filter(|_| error.message().starts_with("unknown")) {
+                Some(word) => unknown_word("key or value", word, quoted).at(PATH, line),
+                None => Error::syntax(PATH, line, error.message()),
+            }
+        })
+    }
+}
+
+/// The error for a misspelt word in the config, with the nearest known one.
+pub fn unknown_word<'a>(what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+    let known: Vec<&str> = known.into_iter().collect();
+    let nearest = known.iter().map(|name| (strsim::jaro_winkler(word, name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    let remedy = match nearest {
+        Some((likeness, name)) if likeness > 0.75 => format!("did you mean `{name}`?"),
+        _ => format!("use one of: {}", known.join(", ")),
+    };
+    Error::new(format!("unknown {what} `{word}`")).remedy(remedy)
+}

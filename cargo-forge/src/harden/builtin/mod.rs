@@ -1,0 +1,1 @@
+//! The Breaker that needs no model.

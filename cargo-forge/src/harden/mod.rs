@@ -1,0 +1,4 @@
+//! The Breaker and Builder loop.
+
+pub mod builtin;
+pub mod lane;

@@ -1,0 +1,30 @@
+//! Every call that differs between operating systems.
+
+#[cfg(not(unix))]
+mod other;
+#[cfg(unix)]
+mod unix;
+
+#[cfg(not(unix))]
+pub use other::*;
+#[cfg(unix)]
+pub use unix::*;
+
+use std::env;
+use std::path::PathBuf;
+
+/// Where local state lives, outside every work tree.
+pub fn state_home() -> PathBuf {
+    let named = |name: &str| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let in_home = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/state" };
+    let base = named("XDG_STATE_HOME").or_else(|| named("LOCALAPPDATA")).or_else(|| Some(named("HOME")?.join(in_home)));
+    base.unwrap_or_else(env::temp_dir).join("cargo-forge")
+}
+
+/// The program called `name` on `PATH`.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH")?).collect();
+    let mut candidates =
+        folders.iter().flat_map(|dir| PROGRAM_SUFFIXES.iter().map(move |suffix| dir.join(format!("{name}{suffix}"))));
+    candidates.find(|path| is_executable(path))
+}

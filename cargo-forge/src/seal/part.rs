@@ -1,0 +1,161 @@
+use super::{Boundary, Language, PartKind, Side};
+use crate::error::Result;
+use crate::paths;
+use crate::tree::Tree;
+use forge_lock::{Digest, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// One sealed piece. Its kind, file and name identify it from one version of the code to the next.
+///
+/// A part that changes or goes is always a change. One that appears is a change unless it is `free_to_add`.
+#[derive(Debug, Clone)]
+pub struct Part {
+    pub kind: PartKind,
+    pub file: String,
+    /// For people: `fn rate`, `fixture db`, `testMatch`. Empty for a whole file. It is stored, so it holds no secret.
+    pub name: String,
+    pub digest: Digest,
+    /// What `diff` shows.
+    pub excerpt: Excerpt,
+    pub free_to_add: bool,
+    /// A locked digest that this part also satisfies: a data file's, before a checkout turned LF into CRLF.
+    pub also_matches: Option<Digest>,
+    /// It is what this release ships, so it satisfies whatever was locked. That lets `init` upgrade an adapter.
+    pub vouched: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Excerpt {
+    /// A byte range of the file's decoded text.
+    Source {
+        text: Arc<str>,
+        range: Range<usize>,
+    },
+    /// A statement about the project, such as a setting's value.
+    Fact(String),
+    File(Arc<[u8]>),
+}
+
+impl Part {
+    /// A piece of code. `text` is the whole file as [`Tree::text`] gave it.
+    pub fn source(
+        kind: PartKind,
+        file: &str,
+        name: impl Into<String>,
+        digest: Digest,
+        text: &Arc<str>,
+        range: Range<usize>,
+    ) -> Self {
+        Self::new(kind, file, name.into(), digest, Excerpt::Source { text: Arc::clone(text), range })
+    }
+
+    /// A fact that `file` decides. `value` is hashed as it is, so it must be canonical.
+    pub fn fact(kind: PartKind, file: &str, name: impl Into<String>, value: impl Into<String>) -> Self {
+        let value = value.into();
+        Self::new(kind, file, name.into(), Digest::of(&value), Excerpt::Fact(value))
+    }
+
+    /// A data file, exact but for a checkout's CRLF. `None` if it is missing, ignored by git, or set aside by config.
+    pub fn data(tree: &Tree, file: &str) -> Result<Option<Self>> {
+        if paths::is_outside(file)
+            || tree.is_ignored(file)?
+            || Boundary::of(tree)?.side(file) == Some(Side::Implementation)
+        {
+            return Ok(None);
+        }
+        Ok(tree.bytes(file)?.map(|bytes| Self {
+            also_matches: digest_before_checkout(&bytes),
+            ..Self::new(PartKind::Data, file, String::new(), Digest::of(&bytes), Excerpt::File(bytes))
+        }))
+    }
+
+    #[must_use]
+    pub fn free_to_add(self) -> Self {
+        Self { free_to_add: true, ..self }
+    }
+
+    fn new(kind: PartKind, file: &str, name: String, digest: Digest, excerpt: Excerpt) -> Self {
+        Self {
+            kind,
+            file: file.to_owned(),
+            name,
+            digest,
+            excerpt,
+            free_to_add: false,
+            also_matches: None,
+            vouched: false,
+        }
+    }
+
+    pub fn satisfies(&self, locked: Digest) -> bool {
+        self.digest == locked || self.also_matches == Some(locked) || self.vouched
+    }
+}
+
+/// The digest that text with nothing but CRLF endings had with LF endings.
+fn digest_before_checkout(bytes: &[u8]) -> Option<Digest> {
+    let lines = bytes.split_inclusive(|byte| *byte == b'\n');
+    let mut original = Vec::new();
+    for line in lines {
+        let (content, ending) = line.strip_suffix(b"\r\n").map_or((line, &b""[..]), |content| (content, b"\n"));
+        if content.iter().any(|byte| matches!(byte, b'\r' | b'\n' | 0)) {
+            return None;
+        }
+        original.extend_from_slice(content);
+        original.extend_from_slice(ending);
+    }
+    (original.len() < bytes.len()).then(|| Digest::of(original))
+}
+
+/// Every data file below `dir` that matches `glob`. Adding another stays free.
+pub fn data_folder(tree: &Tree, dir: &str, glob: &str) -> Result<Arc<Vec<Arc<Part>>>> {
+    tree.memo(&format!("data\0{dir}\0{glob}"), |tree| {
+        let mut parts = Vec::new();
+        for file in tree.list(dir, glob)?.iter() {
+            parts.extend(Part::data(tree, file)?.map(|part| Arc::new(part.free_to_add())));
+        }
+        Ok(parts)
+    })
+}
+
+/// Seals the files that `init` wrote below `dir`, as one part. `shipped` is what this release writes there, by path
+/// from `dir`; `glob` selects the files that count.
+pub fn adapter_part(
+    tree: &Tree,
+    language: &dyn Language,
+    dir: &str,
+    glob: &str,
+    shipped: &[(String, String)],
+) -> Result<Part> {
+    let files = tree.list(dir, glob)?;
+    let matcher = crate::tree::compile_glob(glob)?;
+    let mut vouched = files.len() == shipped.iter().filter(|(name, _)| matcher.is_match(name)).count();
+    let mut lines = String::new();
+    let mut hasher = Hasher::new();
+    for file in files.iter() {
+        let name = paths::below(dir, file).unwrap_or(file);
+        let text = tree.text(file)?.unwrap_or_default();
+        let digest = language.digest_file(file, &text)?;
+        vouched &= match shipped.iter().find(|(shipped, _)| shipped == name) {
+            Some((_, original)) => **original == *text || language.digest_file(file, original)? == digest,
+            None => false,
+        };
+        hasher.field(name).digest(digest);
+        lines += &format!("{name} {}\n", digest.prefix(12));
+    }
+    Ok(Part { vouched, ..Part::new(PartKind::Adapter, dir, String::new(), hasher.finish(), Excerpt::Fact(lines)) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_text_that_is_wholly_crlf_stands_for_its_lf_form() {
+        assert_eq!(digest_before_checkout(b"a\r\nb\r\nc"), Some(Digest::of("a\nb\nc")));
+        for own_endings in [&b"a\r\nb\n"[..], b"a\r\r\n", b"a\n", b"\0\r\n"] {
+            assert_eq!(digest_before_checkout(own_endings), None);
+        }
+    }
+}

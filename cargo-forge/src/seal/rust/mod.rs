@@ -1,0 +1,1 @@
+//! Seals for Rust.

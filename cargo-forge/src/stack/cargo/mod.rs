@@ -1,0 +1,3 @@
+//! The cargo runners.
+
+pub(super) const STACKS: &[&dyn super::Stack] = &[];

@@ -1,0 +1,3 @@
+//! The go runners.
+
+pub(super) const STACKS: &[&dyn super::Stack] = &[];

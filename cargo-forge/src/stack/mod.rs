@@ -1,0 +1,149 @@
+//! Test runners: finding them, wiring them up, running locked tests, and reading what they report.
+
+mod cargo;
+mod go;
+mod node;
+mod pytest;
+mod receipt;
+mod ruby;
+mod session;
+
+pub use receipt::{Outcome, Receipt, read_receipts};
+pub use session::{Confinement, RUN_VARIABLE, Session};
+
+use crate::error::Result;
+use crate::files::Edit;
+use crate::process::Ending;
+use crate::seal::{Language, Part};
+use crate::tree::Tree;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+/// One test runner. `project` is always the repository path of a project's folder, as `detect` gave it.
+///
+/// Methods that take a [`Tree`] are static: they read only through it and start no process.
+pub trait Stack: Sync {
+    /// Stored in locks and used in config, so it never changes.
+    fn name(&self) -> &'static str;
+
+    /// The folders of this runner's projects, given every file of the repository, sorted.
+    fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>>;
+
+    /// Whether `file` may hold tests that this project runs. It is asked of every file, so it should not parse.
+    fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool>;
+
+    /// The language of the tests, set up for this project.
+    fn language(&self, tree: &Tree, project: &str) -> Result<Box<dyn Language>>;
+
+    /// What all of the project's tests depend on: runner settings, which config wins, ambient code, the adapter.
+    fn settings(&self, tree: &Tree, project: &str) -> Result<Vec<Arc<Part>>>;
+
+    /// The files as they should be after `init`. Applying the result twice changes nothing more.
+    fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>>;
+
+    /// Undoes [`Stack::wire`] outside `.forge/`.
+    fn unwire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>>;
+
+    /// Whether `init`, of any release, has wired up the project for the tests in `file`.
+    fn is_wired(&self, tree: &Tree, project: &str, file: &str) -> Result<bool>;
+
+    /// Runs `session.tests` and gathers the evidence. A missing runner is an error; a failing build is a [`Run`].
+    fn run(&self, session: &Session<'_>) -> Result<Run>;
+
+    /// Runs all of the project's tests, locked or not, as its plain command would.
+    fn run_suite(&self, session: &Session<'_>) -> Result<Suite>;
+
+    /// The runner that [`Stack::run`] would use, with its version, or why there is none.
+    fn describe_runner(&self, session: &Session<'_>) -> Result<String>;
+
+    /// Where a new adversarial test file belongs, so that the plain command runs it.
+    fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String>;
+
+    /// A few sentences and a small example that tell a model how to write a test file for this project.
+    fn test_guide(&self, tree: &Tree, project: &str) -> Result<String>;
+
+    /// What else must change for the plain command to run the new test file `file`, which is already in `tree`.
+    fn adopt(&self, _tree: &Tree, _project: &str, _file: &str) -> Result<Vec<Edit>> {
+        Ok(Vec::new())
+    }
+
+    /// How to take the tests out of `file`, for a Breaker that must not see them. The project must still build.
+    fn hide_tests(&self, tree: &Tree, project: &str, file: &str) -> Result<Option<Edit>> {
+        Ok(self.claims(tree, project, file)?.then(|| Edit::remove(file)))
+    }
+
+    /// Tests that the runner collects from `files` and that `session.tests`, all that sealing found there, leave out.
+    fn uncovered(&self, _session: &Session<'_>, _files: &[String]) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Anything more that the shim needs in order to recognise `tests` in a run.
+    fn adapter_data(&self, _tree: &Tree, _project: &str, _tests: &[LockedTest]) -> Result<serde_json::Value> {
+        Ok(serde_json::Value::Null)
+    }
+
+    /// Reads what the shim wrote into the folder `receipts` during a run of `tests`.
+    fn receipts(&self, _tree: &Tree, _project: &str, _tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {
+        read_receipts(receipts)
+    }
+}
+
+/// Every supported runner.
+pub fn all() -> impl Iterator<Item = &'static dyn Stack> {
+    [cargo::STACKS, pytest::STACKS, node::STACKS, go::STACKS, ruby::STACKS].into_iter().flatten().copied()
+}
+
+pub fn named(name: &str) -> Option<&'static dyn Stack> {
+    all().find(|stack| stack.name() == name)
+}
+
+/// A test that has to show a receipt.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LockedTest {
+    /// `file::name`.
+    pub id: String,
+    pub file: String,
+    pub name: String,
+    pub selector: String,
+    pub cases: u32,
+    pub condition: Option<String>,
+    /// A person accepted that it fails. Under the plain command, the shim should keep that from failing the run.
+    pub known_failure: bool,
+}
+
+/// What running some tests showed.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub receipts: Vec<Receipt>,
+    /// Why tests could not run or finish for an ordinary reason: a compile or import error, a crash, the time limit.
+    /// Without one, a missing receipt counts as tampering.
+    pub broken: Option<String>,
+    /// The worst ending among the runner's processes. Success despite a failed receipt counts as tampering.
+    pub ending: Ending,
+    /// The runner's output, for people.
+    pub log: String,
+}
+
+/// The result of a whole suite, by test names that are stable from run to run.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Suite {
+    pub passed: BTreeSet<String>,
+    pub failed: BTreeSet<String>,
+    /// As in [`Run::broken`].
+    pub broken: Option<String>,
+    pub log: String,
+}
+
+/// A new test file that needs a place.
+#[derive(Debug, Clone, Copy)]
+pub struct TestWish<'a> {
+    /// Lowercase letters, digits and underscores, starting with a letter.
+    pub slug: &'a str,
+    pub round: u32,
+    /// The user's `--test-dir`, as a repository path.
+    pub dir: Option<&'a str>,
+    /// The source file under attack, where a test has to sit in its package.
+    pub subject: Option<&'a str>,
+}

@@ -1,0 +1,3 @@
+//! The JavaScript runners.
+
+pub(super) const STACKS: &[&dyn super::Stack] = &[];

@@ -1,0 +1,3 @@
+//! The pytest runners.
+
+pub(super) const STACKS: &[&dyn super::Stack] = &[];

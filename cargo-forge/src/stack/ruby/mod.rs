@@ -1,0 +1,3 @@
+//! The Ruby runners.
+
+pub(super) const STACKS: &[&dyn super::Stack] = &[];

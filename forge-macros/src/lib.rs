@@ -1,0 +1,1 @@
+//! The `#[adversarial]` attribute and the guard macro.

@@ -1,0 +1,1 @@
+//! What locked Rust tests depend on.
