@@ -1,1 +1,84 @@
 //! Seals for Go.
+//!
+//! A file is read into declarations (`source`), each with a digest (`canonical`) and the names that it uses (`uses`).
+//! Those are resolved across packages (`resolve`) and followed from each test (`reach`); `sealer` adds the ambient code
+//! and the data files.
+
+mod ambient;
+mod canonical;
+mod cases;
+mod constraint;
+mod data;
+mod entry;
+mod literal;
+pub mod module;
+mod package;
+mod parse;
+mod reach;
+mod resolve;
+mod sealer;
+mod source;
+mod suite;
+mod uses;
+
+use super::{FileSeal, Language};
+use crate::error::Result;
+use crate::paths;
+use crate::tree::Tree;
+use forge_lock::Digest;
+use module::Module;
+use source::Source;
+
+/// How the condition of a test in a file with a build constraint begins.
+pub const BUILT_WITH: &str = "built with ";
+
+/// The condition of a test whose `TestMain` may end well without running it.
+pub const MAIN_MAY_DECLINE: &str = "unless TestMain ends early";
+
+/// The tests of the module in the folder `project`.
+pub struct Go {
+    pub project: String,
+}
+
+impl Language for Go {
+    fn seal_file(&self, tree: &Tree, file: &str) -> Result<FileSeal> {
+        let module = Module::load(tree, &self.project)?;
+        if !is_test_file(file) || !module.runs(tree, paths::parent(file)) {
+            return Ok(FileSeal::default());
+        }
+        let source = Source::load(tree, file)?;
+        match &source.error {
+            Some(error) => Err(error.clone()),
+            None => sealer::seal(tree, &module, &source),
+        }
+    }
+
+    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
+        if paths::extension(file) != "go" {
+            return Ok(Digest::of(text));
+        }
+        let source = Source::read(file, text.into())?;
+        source.error.clone().map_or_else(|| Ok(source.digest()), Err)
+    }
+}
+
+pub fn is_test_file(file: &str) -> bool {
+    file.ends_with("_test.go") && !module::is_passed_over(paths::file_name(file))
+}
+
+/// The paths that a file imports.
+pub fn imports(file: &str, text: &str) -> Result<Vec<String>> {
+    // Imports come before every other declaration, so the rest need not be parsed.
+    let starts = ["\nfunc ", "\ntype ", "\nvar ", "\nconst "].into_iter().filter_map(|keyword| {
+        text.match_indices(keyword).map(|(at, _)| at).find(|at| text[..*at].rfind("/*") <= text[..*at].rfind("*/"))
+    });
+    let source = Source::read(file, text[..starts.min().unwrap_or(text.len())].into())?;
+    Ok(source.file.imports.iter().map(|import| import.path.clone()).collect())
+}
+
+/// Whether a file declares `name` at its top level.
+pub fn declares(file: &str, text: &str, name: &str) -> Result<bool> {
+    let source = Source::read(file, text.into())?;
+    let mut named = source.declarations.iter().filter(|declaration| declaration.receiver.is_empty());
+    Ok(named.any(|declaration| declaration.names.iter().any(|own| own == name)))
+}

@@ -1,0 +1,228 @@
+//! Test code that acts on a test without being named by it: `init`, `TestMain`, variables that are computed at start-up,
+//! and statements in other tests that change what it reads.
+
+use super::entry::Entry;
+use super::package::{Package, View, among};
+use super::reach::Reach;
+use super::resolve::{Id, Item, Links, Resolver, is_predeclared, is_standard};
+use super::source::{Kind, Source};
+use super::uses::{Effect, Name, Target, Uses};
+use crate::error::Result;
+use crate::paths;
+use crate::seal::{Part, PartKind};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+/// How the names of functions begin that change the implementation for everyone.
+const SETTERS: &str = "Set Register Use Enable Disable Override Replace Install Swap Patch Mock Stub Apply";
+
+/// The ambient code of some packages.
+#[derive(Default)]
+pub struct Ambient {
+    /// Start-up code that may affect any test.
+    pub roots: Vec<Item>,
+    /// Parts for every test that need no further walk.
+    pub parts: Vec<Arc<Part>>,
+    /// For each variable, the start-up code that affects only the tests which use it.
+    pub preparers: HashMap<Id, Vec<Item>>,
+    /// For each variable, the statements that change it for good.
+    pub writers: HashMap<Id, Vec<Arc<Part>>>,
+    /// Methods that test files add to the implementation's types.
+    pub extensions: Vec<Item>,
+    /// `TestMain` may end well without running the tests.
+    pub may_decline: bool,
+    /// The folders of the helper packages that were looked at.
+    pub covered: HashSet<String>,
+}
+
+impl Ambient {
+    /// Looks at `packages`, and at the helper packages that they import.
+    pub fn of(resolver: &mut Resolver<'_>, mut packages: Vec<Arc<Package>>) -> Result<Self> {
+        let mut ambient = Self::default();
+        ambient.covered.extend(packages.iter().map(|package| package.dir.clone()));
+        ambient.covered.insert(resolver.internal.dir.clone());
+        while let Some(package) = packages.pop() {
+            for source in &package.sources {
+                ambient.read_header(resolver, source);
+                for import in &source.file.imports {
+                    let helpers = resolver.helpers(&import.path, false)?;
+                    packages.extend(helpers.into_iter().filter(|helpers| ambient.covered.insert(helpers.dir.clone())));
+                }
+            }
+            let flags = flag_variables(&package);
+            for item in Item::all(&package, package.declarations()) {
+                ambient.read_declaration(resolver, &item)?;
+                if matches!(package.view, View::Internal | View::External) {
+                    for effect in item.declaration.uses.effects.iter().filter(|effect| !effect.undone) {
+                        ambient.read_effect(resolver, &item, effect, &flags)?;
+                    }
+                }
+            }
+        }
+        Ok(ambient)
+    }
+
+    fn read_header(&mut self, resolver: &mut Resolver<'_>, source: &Source) {
+        let fact = |name: String, value: &str| Arc::new(Part::fact(PartKind::Ambient, &source.file.path, name, value));
+        for directive in &source.file.directives {
+            let words: Vec<&str> = directive.split_whitespace().collect();
+            self.parts.push(fact(words[0].to_owned(), &words.join(" ")));
+        }
+        for import in source.file.imports.iter().filter(|import| import.name == "_") {
+            if let Some(dir) = &resolver.locate(&import.path).dir {
+                self.parts.push(fact(format!("import _ {}", import.path), &format!("./{dir}")));
+            }
+        }
+    }
+
+    fn read_declaration(&mut self, resolver: &mut Resolver<'_>, item: &Item) -> Result<()> {
+        let declaration = &*item.declaration;
+        if declaration.kind == Kind::Method {
+            if item.package.view == View::Internal && item.package.named(&declaration.receiver).is_empty() {
+                self.extensions.push(item.clone());
+            }
+            return Ok(());
+        }
+        if declaration.kind == Kind::Unreadable {
+            // A slip in an unlocked test is the compiler's to report, but start-up code must not hide behind one.
+            let text = declaration.file.text.get(declaration.range.clone()).unwrap_or("");
+            if text.split(|c: char| !c.is_alphanumeric()).any(|word| among("init TestMain var", word)) {
+                self.roots.push(item.clone());
+            }
+            return Ok(());
+        }
+        // The implementation sees the names of an internal test file too, in place of the language's.
+        let is_builtin =
+            |name: &String| is_predeclared(name) && (resolver.module.speaks(21) || !among("min max", name));
+        if item.package.view == View::Internal && declaration.names.iter().any(is_builtin) {
+            self.roots.push(item.clone());
+            return Ok(());
+        }
+        let uses = match (declaration.entry, &declaration.value.startup) {
+            (Some(Entry::Main { faithful: false, may_decline }), _) => {
+                self.may_decline |= may_decline;
+                self.roots.push(item.clone());
+                return Ok(());
+            }
+            (Some(Entry::Init | Entry::Main { .. }), _) => &declaration.uses,
+            (_, Some(uses)) => uses,
+            _ => return Ok(()),
+        };
+        let Some(variables) = confined_to(resolver, item, uses)? else {
+            self.roots.push(item.clone());
+            return Ok(());
+        };
+        for variable in variables {
+            self.preparers.entry(variable).or_default().push(item.clone());
+        }
+        if declaration.kind == Kind::Function {
+            self.parts.push(Arc::new(declaration.part(PartKind::Ambient).free_to_add()));
+        }
+        Ok(())
+    }
+
+    fn read_effect(
+        &mut self,
+        resolver: &mut Resolver<'_>,
+        item: &Item,
+        effect: &Effect,
+        flags: &HashMap<&str, Item>,
+    ) -> Result<()> {
+        let file = &item.declaration.file;
+        let part = |name: String| {
+            Arc::new(Part::source(PartKind::Ambient, &file.path, name, effect.digest, &file.text, effect.range.clone()))
+        };
+        let variables = match &effect.target {
+            Target::Variable(name) => resolver.find(item, name, false)?,
+            Target::Flag(flag) if among("test.run test.skip test.short test.list test.count", flag) => {
+                self.parts.push(part(format!("use of the flag {flag}")));
+                return Ok(());
+            }
+            Target::Flag(flag) => flags.get(flag.as_str()).cloned().into_iter().collect(),
+            Target::Process => {
+                self.parts.push(part("exit that go test does not see".to_owned()));
+                return Ok(());
+            }
+            Target::File(path) => {
+                let data = paths::join(&item.package.dir, path);
+                if path.starts_with("testdata/") && resolver.tree.is_file(&data) && !resolver.tree.is_ignored(&data)? {
+                    self.parts.push(part(format!("write to {path}")));
+                }
+                return Ok(());
+            }
+        };
+        for variable in variables {
+            let part = part(format!("write to {}", variable.declaration.name()));
+            self.writers.entry(variable.id()).or_default().push(part);
+        }
+        Ok(())
+    }
+}
+
+/// The variables that hold a flag, by every word that may be its name.
+fn flag_variables(package: &Arc<Package>) -> HashMap<&str, Item> {
+    let mut flags = HashMap::new();
+    for declaration in package.declarations().filter(|declaration| declaration.kind == Kind::Variable) {
+        if declaration.uses.names.iter().any(|name| name.package == "flag") {
+            let item = Item { package: Arc::clone(package), declaration: Arc::clone(declaration) };
+            flags.extend(declaration.uses.paths.iter().map(|word| (word.as_str(), item.clone())));
+        }
+    }
+    flags
+}
+
+/// The test-side variables that start-up code may change, if it can change nothing else.
+fn confined_to(resolver: &mut Resolver<'_>, root: &Item, uses: &Uses) -> Result<Option<BTreeSet<Id>>> {
+    let own = resolver.resolve(root, uses)?;
+    let mut reach = Reach::default();
+    reach.select(&uses.selected);
+    reach.extend(resolver, own.support.iter().cloned())?;
+    let called = reach.reached.iter().map(|reached| (&reached.item, &reached.item.declaration.uses, &*reached.links));
+    let code: Vec<(&Item, &Uses, &Links)> = std::iter::once((root, uses, &own)).chain(called).collect();
+
+    let wants_a_value = root.declaration.kind == Kind::Variable && !root.declaration.value.is_discarded;
+    let is_computation = |name: &str| {
+        let starts_with = |verb: &str| name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb));
+        let is_setter = |verb: &str| starts_with(verb) && !name[verb.len()..].starts_with(char::is_lowercase);
+        wants_a_value && !SETTERS.split(' ').any(is_setter)
+    };
+    let mut may_write = !wants_a_value;
+    for (item, uses, links) in &code {
+        let may_exit = matches!(item.declaration.entry, Some(Entry::Main { faithful: true, .. }));
+        let is_allowed = |name: &Name| match is_standard(&name.package) {
+            true => is_contained(name) || may_exit && name.package == "os" && name.name == "Exit",
+            false => is_computation(&name.name),
+        };
+        if !links.foreign.iter().all(is_allowed) || !links.subjects.iter().all(|name| is_computation(name)) {
+            return Ok(None);
+        }
+        for effect in &uses.effects {
+            match &effect.target {
+                Target::Variable(name) if !resolver.find(item, name, false)?.is_empty() => may_write = true,
+                _ => return Ok(None),
+            }
+        }
+        may_write |= uses.mutates;
+    }
+    let variables = code.iter().skip(1).filter(|(item, ..)| may_write && item.declaration.kind == Kind::Variable);
+    Ok(Some(variables.map(|(item, ..)| item.id()).collect()))
+}
+
+/// Whether a name of the standard library leaves the process, its flags and its files as a test expects them.
+fn is_contained(Name { package, name }: &Name) -> bool {
+    match package.as_str() {
+        "os" => {
+            let reading = "Getenv LookupEnv Environ Getwd Getpid Getuid Hostname Executable ReadFile ReadDir Open Stat \
+                DirFS TempDir MkdirTemp RemoveAll Stdout Stderr File FileInfo FileMode PathSeparator DevNull";
+            among(reading, name) || name.starts_with("Err") || name.starts_with("Is") || name.starts_with("Mode")
+        }
+        "syscall" => name.chars().all(|c| !c.is_lowercase()) || name == "Errno",
+        "flag" => !among("Set Lookup CommandLine Visit VisitAll", name),
+        "testing" => among("T TB B F M Short Verbose", name),
+        "runtime" => !among("Goexit SetFinalizer AddCleanup", name),
+        "reflect" => name != "NewAt",
+        "unsafe" => among("Sizeof Alignof Offsetof", name),
+        "io/ioutil" => name != "WriteFile",
+        other => !among("os/exec os/signal plugin C", other),
+    }
+}
