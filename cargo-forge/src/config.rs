@@ -17,6 +17,27 @@ pub struct Config {
     pub verify: Verify,
     /// Keyed by stack.
     pub runner: BTreeMap<String, Runner>,
+    pub audit: Audit,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Audit {
+    /// Globs of files that `audit` does not read, such as generated code.
+    pub ignore: Vec<String>,
+    pub forbidden_dependencies: Vec<String>,
+    pub forbidden_imports: Vec<ForbiddenImport>,
+    pub forbidden_paths: Vec<String>,
+    /// Shell commands that must succeed, by name.
+    pub gates: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct ForbiddenImport {
+    pub module: String,
+    /// A glob of the files that may not import it; all, if absent.
+    pub from: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -54,6 +75,21 @@ pub struct Runner {
 impl Config {
     pub fn load(tree: &Tree) -> Result<Arc<Self>> {
         tree.memo(PATH, |tree| Self::parse(tree.text(PATH)?.as_deref().unwrap_or("")))
+    }
+
+    /// Whether `audit` would miss something under this config that it finds under `before`.
+    pub fn audits_less_than(&self, before: &Self) -> bool {
+        fn exceeds<T: PartialEq>(more: &[T], fewer: &[T]) -> bool {
+            more.iter().any(|item| !fewer.contains(item))
+        }
+        let (now, old) = (&self.audit, &before.audit);
+        exceeds(&self.exclude, &before.exclude)
+            || exceeds(&self.seal.test_side, &before.seal.test_side)
+            || exceeds(&now.ignore, &old.ignore)
+            || exceeds(&old.forbidden_dependencies, &now.forbidden_dependencies)
+            || exceeds(&old.forbidden_imports, &now.forbidden_imports)
+            || exceeds(&old.forbidden_paths, &now.forbidden_paths)
+            || old.gates.iter().any(|(name, command)| now.gates.get(name) != Some(command))
     }
 
     pub fn parse(text: &str) -> Result<Self> {

@@ -3,14 +3,20 @@
 #![doc(hidden)]
 
 pub mod bundle;
+pub mod cli;
 pub mod config;
 pub mod error;
 pub mod files;
+pub mod git;
 pub mod harden;
+pub mod locks;
 pub mod paths;
 pub mod platform;
 pub mod process;
+pub mod repo;
+pub mod report;
 pub mod seal;
 pub mod severity;
 pub mod stack;
 pub mod tree;
+pub mod trust;

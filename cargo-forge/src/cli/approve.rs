@@ -1,0 +1,104 @@
+use super::options::{Scope, listed, reason};
+use super::{check, prompt};
+use crate::error::{Error, Result};
+use crate::locks::{Selection, Transaction};
+use crate::repo::Repo;
+use crate::report::{Finding, Report, count, render_finding};
+use crate::trust::approval::{self, Person, decision};
+use crate::trust::{Inspection, Shadow, Terms};
+use forge_lock::store::DecisionKind;
+use std::path::PathBuf;
+
+/// Review the changes under locks, cause by cause, and accept them
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cargo forge approve
+  cargo forge approve --base origin/main --key ~/.ssh/id_ed25519_sk
+  cargo forge approve tests/test_money.py::test_rounding --known-failure --reason 'fixed in the next release'")]
+pub struct Approve {
+    #[command(flatten)]
+    scope: Scope,
+    /// Why; kept with the approval
+    #[arg(long, value_parser = reason)]
+    reason: Option<String>,
+    /// Accept that the named tests fail for now: they stay locked, and no longer turn a run red
+    #[arg(long, requires_all = ["reason", "paths"])]
+    known_failure: bool,
+    /// Review all that differs from this branch or commit, and use its signers
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// The SSH key to sign with; by default git's signing key
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Accept every change without asking
+    #[arg(long, short)]
+    yes: bool,
+}
+
+impl Approve {
+    pub fn run(self) -> Result<Report> {
+        let (repo, selection) = self.scope.open()?;
+        let terms = Terms { base: self.base.clone(), ..Terms::default() };
+        // The store is not held during the review: what was shown is what is recorded, whatever changes meanwhile.
+        let inspection = Inspection::of(&repo, &terms, &selection)?;
+        if !inspection.ledger.store.damaged.is_empty() {
+            return check::report(&inspection, &selection);
+        }
+        if self.known_failure {
+            return self.accept_failures(&repo, &inspection, &selection);
+        }
+        let others: Vec<Finding> = Vec::new();
+        if inspection.breaches.is_empty() && inspection.ledger.findings.is_empty() && others.is_empty() {
+            return Ok(Report::new("nothing to approve"));
+        }
+        let person = Person::identify(&repo, &inspection.ledger, self.key.as_deref())?;
+        let mut accepts = |finding: &Finding| {
+            anstream::eprintln!("{}", render_finding(&Finding { remedy: String::new(), ..finding.clone() }, true));
+            Ok(self.yes || prompt::confirm("Accept this?")?)
+        };
+        let mut transaction = Transaction::on(&inspection.ledger.store);
+        let reason = self.reason.as_deref().unwrap_or("");
+        let accepted = approval::review(&inspection, &others, reason, &person, &mut accepts, &mut transaction)?;
+        let writing = repo.hold_store(true);
+        Shadow::commit(&repo, &transaction)?;
+        drop(writing);
+
+        let groups = [
+            ("Approved", &accepted.approved),
+            ("Released", &accepted.released),
+            ("Waived", &accepted.waived),
+            ("Signed", &accepted.countersigned),
+        ];
+        let lines = groups.iter().flat_map(|(label, items)| listed(label, *items)).collect();
+        let afterwards = Inspection::choosing(&repo, &Terms { accept_unsigned: true, ..terms }, |_, locks| {
+            Ok(selection.narrow(locks.to_vec()))
+        })?;
+        let findings = afterwards.findings();
+        let total = groups.iter().map(|(_, items)| items.len()).sum();
+        let summary = format!("accepted {}; {}", count(total, "change"), check::summary(&afterwards, &findings));
+        Ok(Report { findings, lines, ..Report::new(summary) }
+            .with("approved", accepted.approved)
+            .with("released", accepted.released)
+            .with("waived", accepted.waived))
+    }
+
+    fn accept_failures(&self, repo: &Repo, inspection: &Inspection, selection: &Selection) -> Result<Report> {
+        if inspection.breaches.iter().any(|breach| breach.held.is_test()) {
+            return Err(Error::new("a changed test cannot be known to fail")
+                .remedy("run `cargo forge restore` or `cargo forge approve` first"));
+        }
+        let person = Person::identify(repo, &inspection.ledger, self.key.as_deref())?;
+        let mut transaction = Transaction::on(&inspection.ledger.store);
+        let mut ids = Vec::new();
+        // A decision for each test lets each be taken back alone.
+        for held in inspection.locks.iter().filter(|held| held.is_test() && selection.selects(held)) {
+            let reason = self.reason.as_deref().unwrap_or("");
+            person.decide(&mut transaction, &decision(DecisionKind::KnownFailure, reason, vec![held.subject()]))?;
+            ids.push(held.id());
+        }
+        let _writing = repo.hold_store(true);
+        Shadow::commit(repo, &transaction)?;
+        let summary = format!("{} known to fail; `cargo forge lock ID` takes that back", count(ids.len(), "test"));
+        Ok(Report { lines: listed("Accepted", &ids), ..Report::new(summary) }.with("known_failures", ids))
+    }
+}

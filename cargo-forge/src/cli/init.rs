@@ -1,0 +1,83 @@
+use super::options::{Scope, listed};
+use crate::error::{Error, Result};
+use crate::locks::projects::Survey;
+use crate::locks::{Project, Selection, wiring};
+use crate::paths;
+use crate::repo::Repo;
+use crate::report::{Report, count};
+use crate::stack::{self, Stack};
+use crate::tree::Tree;
+use crate::trust::{Inspection, Shadow, Terms};
+use serde_json::json;
+
+/// Find every project in the repository and wire up its test runner
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cargo forge init\n  cargo forge init services/api\n  cargo forge init --remove")]
+pub struct Init {
+    #[command(flatten)]
+    scope: Scope,
+    /// Undo it; every test must be unlocked first
+    #[arg(long)]
+    remove: bool,
+}
+
+impl Init {
+    pub fn run(self) -> Result<Report> {
+        let (repo, selection) = self.scope.open()?;
+        let _writing = repo.hold_store(true);
+        let all = Survey::of(&Tree::open(&repo.root))?.projects;
+        let mut projects = all.clone();
+        projects.retain(|project| selection.covers_file(&project.dir) || is_nearest(project, &all, &selection));
+        if self.remove {
+            return remove(&repo, &projects, &selection);
+        }
+        if projects.is_empty() {
+            let stacks: Vec<&str> = stack::all().map(Stack::name).collect();
+            return Err(Error::new(format!("found no project to wire up in {}", repo.root.display()))
+                .remedy(format!("run it in a project that is tested with one of: {}", stacks.join(", "))));
+        }
+        let changed = wiring::wire(&repo.root, &projects)?;
+        let names: Vec<String> = projects.iter().rev().map(Project::to_string).collect();
+        let outside = changed.iter().filter(|path| !path.starts_with(".forge/"));
+        let summary = match changed.is_empty() {
+            true => "already wired up; nothing to change".to_owned(),
+            false => format!(
+                "wired up {}; next: `cargo forge lock PATH`, or `cargo forge harden`",
+                count(projects.len(), "project")
+            ),
+        };
+        let projects: Vec<_> =
+            projects.iter().map(|project| json!({ "stack": project.stack.name(), "path": project.dir })).collect();
+        let lines = [listed("Found", &names), listed("Wrote", outside)].concat();
+        Ok(Report { lines, ..Report::new(summary) }.with("projects", projects).with("changed", changed))
+    }
+}
+
+/// Whether a named path lies inside `project`, and in no deeper project of its stack.
+fn is_nearest(project: &Project, all: &[Project], selection: &Selection) -> bool {
+    selection.patterns.iter().any(|pattern| {
+        let mut around = all.iter().filter(|other| paths::below(&other.dir, &pattern.path).is_some());
+        around.next().is_some_and(|nearest| nearest.dir == project.dir)
+    })
+}
+
+fn remove(repo: &Repo, projects: &[Project], selection: &Selection) -> Result<Report> {
+    if !repo.is_initialised() {
+        return Ok(Report::new("nothing to remove"));
+    }
+    let inspection = Inspection::choosing(repo, &Terms::default(), |_, _| Ok(Vec::new()))?;
+    let is_affected = |held: &&crate::locks::Held| {
+        selection.is_everything() || projects.iter().any(|project| project.owns(held.record()))
+    };
+    let locked = inspection.ledger.locks.iter().filter(is_affected).filter(|held| held.is_test()).count();
+    if locked > 0 || !inspection.ledger.store.damaged.is_empty() {
+        return Err(Error::new(format!("the store still holds {}", count(locked, "locked test")))
+            .remedy("a person releases them with `cargo forge unlock . --reason TEXT`; then run this again"));
+    }
+    let changed = wiring::unwire(&repo.root, projects)?;
+    if selection.is_everything() {
+        wiring::remove_forge_dir(&repo.root)?;
+        Shadow::of(repo).clear();
+    }
+    Ok(Report { lines: listed("Reverted", &changed), ..Report::new("removed the wiring") }.with("changed", changed))
+}

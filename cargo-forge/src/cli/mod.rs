@@ -1,0 +1,133 @@
+//! Arguments and wiring. Each command is a module with its arguments and a `run` that returns a report.
+
+mod adapter;
+mod approve;
+mod check;
+mod init;
+mod lock;
+mod options;
+mod prompt;
+mod release;
+mod restore;
+mod status;
+mod verify;
+
+use crate::error::{Exit, Result};
+use crate::report::{Format, Report};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use std::ffi::OsString;
+use std::io::Write;
+use std::process::ExitCode;
+
+/// Room to recurse through the deepest syntax that is accepted. Only what is touched is ever allocated.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Attacks code with failing tests, locks them, and accepts a fix only on evidence that they ran, unchanged, and passed
+#[derive(Parser)]
+#[command(
+    name = "cargo-forge",
+    version,
+    after_help = "\
+Examples:
+  cargo forge init && cargo forge lock tests/
+  cargo forge harden
+  cargo-forge verify --base origin/main
+
+Exit codes: 0 good; 1 tests fail or findings are open; 2 could not judge; 3 tampering or cheating."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// How to write the result
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Init(init::Init),
+    Lock(lock::Lock),
+    Check(check::Check),
+    Verify(verify::Verify),
+    Status(status::Status),
+    Diff(check::Diff),
+    Restore(restore::Restore),
+    Approve(approve::Approve),
+    Unlock(release::Unlock),
+    Dispute(release::Dispute),
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Examples:\n  cargo forge completions bash > ~/.local/share/bash-completion/completions/cargo-forge"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    #[command(hide = true, subcommand)]
+    Adapter(adapter::Adapter),
+}
+
+pub fn main() -> ExitCode {
+    let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
+    let code = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
+        Ok(thread) => thread.join().unwrap_or(Exit::CannotJudge as u8),
+        Err(_) => run(),
+    };
+    ExitCode::from(code)
+}
+
+fn run() -> u8 {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let mut parser = Arguments::command();
+    // cargo passes the subcommand's name first.
+    if words.get(1).is_some_and(|word| word == "forge") {
+        words.remove(1);
+        parser = parser.bin_name("cargo forge");
+    }
+    let matches = parser.get_matches_from(words);
+    let Arguments { command, format } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let outcome = match command {
+        Command::Init(command) => command.run(),
+        Command::Lock(command) => command.run(),
+        Command::Check(command) => command.run(),
+        Command::Verify(command) => command.run(),
+        Command::Status(command) => command.run(),
+        Command::Diff(command) => command.run(),
+        Command::Restore(command) => command.run(),
+        Command::Approve(command) => command.run(),
+        Command::Unlock(command) => command.run(),
+        Command::Dispute(command) => command.run(),
+        Command::Completions { shell } => return completions(shell, format),
+        Command::Adapter(command) => return command.run() as u8,
+    };
+    publish(matches.subcommand_name().unwrap_or_default(), outcome, format) as u8
+}
+
+fn completions(shell: clap_complete::Shell, format: Format) -> u8 {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "cargo-forge", &mut script);
+    match format {
+        Format::Text => u8::from(std::io::stdout().write_all(&script).is_err()),
+        _ => {
+            publish("completions", Ok(Report::default().with("script", String::from_utf8_lossy(&script))), format) as u8
+        }
+    }
+}
+
+fn publish(command: &str, outcome: Result<Report>, format: Format) -> Exit {
+    let is_error = outcome.is_err();
+    let report = outcome.unwrap_or_else(Report::from);
+    let text = report.render(command, format);
+    let written = match format {
+        Format::Text if is_error => anstream::stderr().write_all(text.as_bytes()),
+        Format::Text => anstream::stdout().write_all(text.as_bytes()),
+        _ => std::io::stdout().write_all(text.as_bytes()),
+    };
+    if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|_| format == Format::Github) {
+        let file = std::fs::OpenOptions::new().create(true).append(true).open(path);
+        let _ = file.and_then(|mut file| file.write_all(report.job_summary(command).as_bytes()));
+    }
+    match written {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => report.exit().max(Exit::CannotJudge),
+        _ => report.exit(),
+    }
+}

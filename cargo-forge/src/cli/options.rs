@@ -1,0 +1,52 @@
+//! Arguments that several commands share.
+
+use crate::error::Result;
+use crate::locks::Selection;
+use crate::repo::Repo;
+use crate::trust::Terms;
+
+#[derive(clap::Args)]
+pub struct Scope {
+    /// Files, folders or test ids (FILE::TEST) to keep to
+    #[arg(value_name = "PATH|ID")]
+    paths: Vec<String>,
+}
+
+impl Scope {
+    pub fn open(&self) -> Result<(Repo, Selection)> {
+        let repo = Repo::here()?;
+        let selection = Selection::parse(&repo, &self.paths)?;
+        Ok((repo, selection))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Against {
+    /// Hold the change to the locks, policy and signers of this branch or commit
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Accept approvals that are not signed; no effect where the base lists signers
+    #[arg(long)]
+    accept_unsigned: bool,
+}
+
+impl Against {
+    pub fn terms(&self) -> Terms {
+        Terms { base: self.base.clone(), accept_unsigned: self.accept_unsigned, staged: false }
+    }
+}
+
+/// A reason that says something.
+pub fn reason(text: &str) -> std::result::Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("say why, in a few words")
+}
+
+/// The first few of `items` behind `label`, a line each.
+pub fn listed<'a>(label: &str, items: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    const MOST: usize = 20;
+    let mut items = items.into_iter();
+    let mut lines: Vec<String> = items.by_ref().take(MOST).map(|item| format!("{label:>10} {item}")).collect();
+    let more = items.count();
+    lines.extend((more > 0).then(|| format!("{label:>10} {more} more; `--format json` lists all")));
+    lines
+}

@@ -1,0 +1,75 @@
+use super::check;
+use super::options::{Against, Scope};
+use crate::error::Result;
+use crate::locks::Held;
+use crate::report::Report;
+use crate::trust::Inspection;
+use forge_lock::store::DecisionKind;
+use serde::Serialize;
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+/// List what is locked, and the state of each lock
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cargo forge status\n  cargo forge status tests/ --format json")]
+pub struct Status {
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    against: Against,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    id: String,
+    stack: &'a str,
+    project: &'a str,
+    file: &'a str,
+    digest: String,
+    intact: bool,
+    condition: Option<&'a str>,
+    /// The reason given, if there is such a mark.
+    known_failure: Option<&'a str>,
+    dispute: Option<&'a str>,
+}
+
+impl Status {
+    pub fn run(self) -> Result<Report> {
+        let (repo, selection) = self.scope.open()?;
+        let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
+        let broken: HashSet<String> = inspection.breaches.iter().map(|breach| breach.held.id()).collect();
+        let mut reasons = HashMap::new();
+        for decision in inspection.ledger.store.decisions.values() {
+            let key = |subject: &forge_lock::store::Subject| {
+                (decision.kind.as_str(), subject.record.clone(), subject.test.clone())
+            };
+            reasons.extend(decision.subjects.iter().map(|subject| (key(subject), decision.reason.as_str())));
+        }
+        let tests: BTreeMap<String, &Held> =
+            inspection.locks.iter().filter(|held| held.is_test()).map(|held| (held.id(), held)).collect();
+        let mut entries = Vec::new();
+        for (id, held) in tests {
+            let reason =
+                |kind: DecisionKind| reasons.get(&(kind.as_str(), held.stored.name.clone(), id.clone())).copied();
+            entries.push(Entry {
+                stack: &held.record().stack,
+                project: &held.record().project,
+                file: &held.record().file,
+                digest: held.digest().to_string(),
+                intact: !broken.contains(&id),
+                condition: Some(held.lock().condition.as_str()).filter(|condition| !condition.is_empty()),
+                known_failure: reason(DecisionKind::KnownFailure),
+                dispute: reason(DecisionKind::Dispute),
+                id,
+            });
+        }
+        let line = |entry: &Entry<'_>| {
+            let marks =
+                [("only when", entry.condition), ("known to fail", entry.known_failure), ("disputed", entry.dispute)];
+            let marks: String =
+                marks.iter().filter_map(|(label, text)| Some(format!("  ({label}: {})", (*text)?))).collect();
+            format!("{:>10} {}{marks}", if entry.intact { "Intact" } else { "Changed" }, entry.id)
+        };
+        Ok(Report { lines: entries.iter().map(line).collect(), ..check::report(&inspection, &selection)? }
+            .with("locks", entries))
+    }
+}

@@ -1,0 +1,106 @@
+use super::check;
+use super::options::{Against, Scope};
+use crate::error::{Exit, Result};
+use crate::locks::verify::{self, Bench};
+use crate::locks::{self, merge};
+use crate::report::{Finding, Progress, Report, TestResult, Verdict, count};
+use crate::tree::Tree;
+use crate::trust::Inspection;
+use std::path::PathBuf;
+
+/// Check the seals, run the locked tests, and demand a receipt from each
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  cargo forge verify
+  cargo-forge verify --base origin/main --format github
+  cargo forge verify --cmd 'npm test'
+  cargo-forge verify --shard 1/4 --format json > shard-1.json
+  cargo-forge verify --merge shard-*.json")]
+pub struct Verify {
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    against: Against,
+    /// Run the tests with this shell command
+    #[arg(long, value_name = "COMMAND")]
+    cmd: Option<String>,
+    /// Run only the I-th of N shares of the tests, counted from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    shard: Option<(usize, usize)>,
+    /// Fail if a test's sealed condition keeps it from running here
+    #[arg(long)]
+    require_all: bool,
+    /// Run nothing; demand a pass for every lock from these JSON reports of shards or platforms
+    #[arg(long, value_name = "REPORT", num_args = 1.., conflicts_with_all = ["cmd", "shard"])]
+    merge: Vec<PathBuf>,
+}
+
+fn shard(text: &str) -> std::result::Result<(usize, usize), &'static str> {
+    let numbers = text.split_once('/').and_then(|(index, total)| Some((index.parse().ok()?, total.parse().ok()?)));
+    numbers
+        .filter(|(index, total)| (1..=*total).contains(index))
+        .ok_or("write it as I/N with I from 1 to N, such as 2/4")
+}
+
+impl Verify {
+    pub fn run(self) -> Result<Report> {
+        let (repo, selection) = self.scope.open()?;
+        let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
+        let mut report = check::report(&inspection, &selection)?;
+        let commit = repo.git.as_ref().and_then(|git| git.commit_of("HEAD"));
+        if report.exit() >= Exit::CannotJudge || inspection.test_count() == 0 {
+            return Ok(report.with("commit", commit));
+        }
+        let Inspection { tree, ledger, locks, .. } = &inspection;
+        let (results, findings) = if self.merge.is_empty() {
+            let share =
+                self.shard.map_or_else(|| locks.clone(), |(index, total)| verify::shard(locks.clone(), index, total));
+            let bench = Bench { shell_command: self.cmd.as_deref(), ..Bench::at_home(&repo) };
+            let mut run =
+                verify::run_locked(tree, &ledger.store, &share, &bench, &Progress::start("running the locked tests"))?;
+            let afterwards = locks::explain(&locks::judge(&Tree::open(&repo.root), locks, &ledger.texts)?);
+            run.findings.extend(afterwards.into_iter().map(|finding| finding.note("this changed while the tests ran")));
+            (run.results, run.findings)
+        } else {
+            merge::merge(&self.merge, locks, commit.as_deref())?
+        };
+        report.findings.extend(findings);
+        let elsewhere: Vec<&TestResult> = results.iter().filter(|test| test.outcome == Verdict::NotHere).collect();
+        if !elsewhere.is_empty() && self.merge.is_empty() {
+            let exit = if self.require_all { Exit::Failing } else { Exit::Good };
+            let finding = Finding::new(
+                "run/not-here",
+                exit,
+                format!("{} did not run here", count(elsewhere.len(), "locked test")),
+            );
+            let tests = elsewhere.iter().map(|test| test.id.clone()).collect();
+            report.findings.push(Finding {
+                tests,
+                ..finding.note(&elsewhere[0].detail).remedy("verify where their sealed conditions hold, too")
+            });
+        }
+        report.summary = summary(&results, report.exit());
+        report.tests = results;
+        Ok(report.with("commit", commit))
+    }
+}
+
+fn summary(results: &[TestResult], exit: Exit) -> String {
+    let labels = [
+        (Verdict::Passed, "passed"),
+        (Verdict::Failed, "failed"),
+        (Verdict::Tampered, "without proof"),
+        (Verdict::NotRun, "not run"),
+        (Verdict::KnownFailure, "known to fail"),
+        (Verdict::NotHere, "not run here"),
+    ];
+    let tally =
+        labels.iter().map(|(outcome, label)| (results.iter().filter(|test| test.outcome == *outcome).count(), label));
+    let tally: Vec<String> = tally
+        .enumerate()
+        .filter(|(at, (number, _))| *at == 0 || *number > 0)
+        .map(|(_, (number, label))| format!("{number} {label}"))
+        .collect();
+    let verdict = ["verified", "not verified", "could not judge", "tampering"][exit as usize];
+    format!("{verdict}: of {}, {}", count(results.len(), "locked test"), tally.join(", "))
+}

@@ -1,0 +1,167 @@
+//! Every call to `git`. Paths are relative to the folder that git runs in, which is the repository's root for us.
+
+use crate::error::{Error, Result};
+use crate::process;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+#[derive(Debug, Clone)]
+pub struct Git {
+    dir: PathBuf,
+    /// Set for a repository of our own, which the user's git variables, config and hooks must not reach.
+    private_git_dir: Option<PathBuf>,
+}
+
+/// The merge base that a change is measured from, and the commit whose policy judges it.
+#[derive(Debug, Clone)]
+pub struct Base {
+    pub name: String,
+    pub tip: String,
+    pub fork_point: String,
+}
+
+impl Git {
+    /// The work tree that holds `dir`, found without starting git.
+    pub fn top_level(dir: &Path) -> Option<&Path> {
+        dir.ancestors().find(|dir| dir.join(".git").exists())
+    }
+
+    pub fn at(dir: &Path) -> Option<Self> {
+        Self::top_level(dir).map(|_| Self { dir: dir.to_owned(), private_git_dir: None })
+    }
+
+    /// A repository for `work_tree` that lives elsewhere and is created on first use.
+    pub fn private(git_dir: &Path, work_tree: &Path) -> Result<Self> {
+        let git = Self { dir: work_tree.to_owned(), private_git_dir: Some(git_dir.to_owned()) };
+        if !git_dir.join("HEAD").exists() {
+            git.run(&["init", "-q", "--template="])?;
+        }
+        Ok(git)
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        command.current_dir(&self.dir).env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C");
+        if let Some(git_dir) = &self.private_git_dir {
+            for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("GIT_")) {
+                command.env_remove(name);
+            }
+            command.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", &self.dir).env("GIT_CONFIG_NOSYSTEM", "1");
+            command.env("GIT_CONFIG_GLOBAL", git_dir.join("no-config"));
+        }
+        // A replace ref could make the base commit say anything.
+        command.args(["--no-replace-objects", "--literal-pathspecs", "-c", "core.fsmonitor=false"]).args(args);
+        command
+    }
+
+    pub fn run_with_input(&self, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
+        let output = process::query(&mut self.command(args), input)?;
+        match output.status.success() {
+            true => Ok(output.stdout),
+            false => {
+                Err(Error::new(format!("`git {}` failed: {}", args[0], String::from_utf8_lossy(&output.stderr).trim())))
+            }
+        }
+    }
+
+    pub fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
+        self.run_with_input(args, Vec::new())
+    }
+
+    pub fn line(&self, args: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run(args)?).trim_end().to_owned())
+    }
+
+    /// The output of a command that was given `-z`.
+    pub fn fields(&self, args: &[&str]) -> Result<Vec<String>> {
+        let output = self.run(args)?;
+        let fields = output.split(|byte| *byte == 0).filter(|field| !field.is_empty());
+        Ok(fields.map(|field| String::from_utf8_lossy(field).into_owned()).collect())
+    }
+
+    pub fn commit_of(&self, name: &str) -> Option<String> {
+        self.line(&["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]).ok()
+    }
+
+    pub fn config(&self, key: &str) -> Option<String> {
+        self.line(&["config", "--path", "--get", key]).ok()
+    }
+
+    pub fn base(&self, name: &str) -> Result<Base> {
+        let shallow = || {
+            self.line(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true").then_some(
+                "this clone is shallow: run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`",
+            )
+        };
+        let tip = self.commit_of(name).ok_or_else(|| {
+            Error::new(format!("`{name}` is not a commit in this repository"))
+                .remedy(shallow().unwrap_or("name a branch, tag or commit, and `git fetch` it if it is remote"))
+        })?;
+        let fork_point = self.line(&["merge-base", &tip, "HEAD"]).map_err(|_| {
+            Error::new(format!("`{name}` and HEAD have no common ancestor here"))
+                .remedy(shallow().unwrap_or("name the branch that this one started from"))
+        })?;
+        Ok(Base { name: name.to_owned(), tip, fork_point })
+    }
+
+    /// The files of `commit` below any of `folders`.
+    pub fn files(&self, commit: &str, folders: &[&str]) -> Result<Vec<String>> {
+        self.fields(&[&["ls-tree", "-r", "-z", "--name-only", commit, "--"], folders].concat())
+    }
+
+    /// The content of each path in `commit`; an empty `commit` means the index.
+    pub fn read(&self, commit: &str, paths: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+        if paths.is_empty() {
+            return Ok(Vec::new());
+        }
+        let request: String = paths.iter().map(|path| format!("{commit}:./{}\n", path.replace('\n', "?"))).collect();
+        let output = self.run_with_input(&["cat-file", "--batch"], request.into_bytes())?;
+        let mut rest = output.as_slice();
+        let mut next = || {
+            let (header, after) = rest.split_at(rest.iter().position(|byte| *byte == b'\n')? + 1);
+            rest = after;
+            let mut words = std::str::from_utf8(header).ok()?.trim_end().rsplit(' ');
+            let (size, kind) = (words.next()?.parse::<usize>().ok()?, words.next()?);
+            let content = rest.get(..size)?;
+            rest = rest.get(size + 1..)?;
+            (kind == "blob").then(|| content.to_vec())
+        };
+        Ok(paths.iter().map(|_| next()).collect())
+    }
+
+    pub fn read_one(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.read(commit, &[path.to_owned()])?.pop().flatten())
+    }
+
+    pub fn untracked(&self) -> Result<Vec<String>> {
+        self.fields(&["ls-files", "-z", "--others", "--exclude-standard"])
+    }
+
+    /// Files that git was told not to look at, so that `git diff` would miss a change to them.
+    pub fn unwatched(&self) -> Result<Vec<String>> {
+        let flagged = |entry: &String| entry.strip_prefix(['h', 's', 'S']).map(|path| path[1..].to_owned());
+        Ok(self.fields(&["ls-files", "-z", "-v"])?.iter().filter_map(flagged).collect())
+    }
+
+    /// What the index holds for each file where the work tree may hold something else.
+    pub fn index_overlay(&self) -> Result<BTreeMap<String, Option<Vec<u8>>>> {
+        let mut paths = self.fields(&["diff-files", "-z", "--name-only", "--relative"])?;
+        paths.extend(self.unwatched()?);
+        let staged = self.read("", &paths)?;
+        Ok(paths.into_iter().zip(staged).chain(self.untracked()?.into_iter().map(|path| (path, None))).collect())
+    }
+
+    /// Every path below `folder` that a commit reachable from `tips` added.
+    pub fn ever_added(&self, tips: &[&str], folder: &str) -> Result<Vec<String>> {
+        let options = ["log", "-z", "--format=", "--name-only", "--relative", "--no-renames", "--diff-filter=A"];
+        self.fields(&[&options[..], &["--full-history", "--root", "--ignore-missing"], tips, &["--", folder]].concat())
+    }
+
+    /// The stashes, and the branches that HEAD does not contain.
+    pub fn commits_set_aside(&self) -> Result<Vec<String>> {
+        let stashes = self.line(&["stash", "list", "--format=%H"])?;
+        let branches = self.line(&["for-each-ref", "--no-merged=HEAD", "--format=%(objectname)", "refs/heads"])?;
+        Ok(stashes.lines().chain(branches.lines()).map(str::to_owned).collect())
+    }
+}

@@ -1,0 +1,82 @@
+//! Finding `#[adversarial]` tests that are not locked yet, while parsing as few files as possible.
+
+use super::projects::{Survey, included_files};
+use super::{Held, Sealed, Selection};
+use crate::error::{Exit, Result};
+use crate::report::{Finding, Place};
+use crate::tree::Tree;
+use rayon::prelude::*;
+use std::collections::HashMap;
+
+const ATTRIBUTE: &str = "adversarial";
+
+/// Whether `file` could hold an attributed test.
+pub fn may_be_in(tree: &Tree, file: &str) -> bool {
+    !apparent_tests(tree, file).is_empty()
+}
+
+/// The name of the function after each thing that looks like the attribute.
+fn apparent_tests(tree: &Tree, file: &str) -> Vec<String> {
+    let Some(bytes) = file.ends_with(".rs").then(|| tree.bytes(file).ok().flatten()).flatten() else {
+        return Vec::new();
+    };
+    let text = String::from_utf8_lossy(&bytes);
+    let name_after = |(at, _): (usize, &str)| {
+        let rest = text[at + ATTRIBUTE.len()..].trim_start();
+        let is_attribute = rest.starts_with([']', '(', ')', ',']) && text[..at].trim_end().ends_with(['[', ':', ',']);
+        let name = rest.split_once("fn ").filter(|_| is_attribute)?.1.trim_start();
+        Some(name.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == '#')).next()?.to_owned())
+    };
+    text.match_indices(ATTRIBUTE).filter_map(name_after).collect()
+}
+
+/// A finding for each attributed test without a lock.
+pub fn unlocked(tree: &Tree, locks: &[Held], selection: &Selection) -> Result<Vec<Finding>> {
+    let has_rust =
+        locks.is_empty() || locks.iter().any(|held| held.record().stack == "cargo") || tree.is_file("Cargo.toml");
+    if !has_rust {
+        return Ok(Vec::new());
+    }
+    let mut locked: HashMap<&str, Vec<&str>> = HashMap::new();
+    for held in locks {
+        locked.entry(&held.record().file).or_default().push(&held.lock().name);
+    }
+    let is_accounted_for = |file: &str| {
+        let mut spare: HashMap<&str, usize> = HashMap::new();
+        for name in locked.get(file).into_iter().flatten() {
+            *spare.entry(name.rsplit("::").next().unwrap_or(name)).or_default() += 1;
+        }
+        let take =
+            |name: &String| spare.get_mut(name.as_str()).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
+        apparent_tests(tree, file).iter().all(take)
+    };
+    let files = included_files(tree)?;
+    let suspects: Vec<String> =
+        files.par_iter().filter(|file| selection.covers_file(file) && !is_accounted_for(file)).cloned().collect();
+    if suspects.is_empty() {
+        return Ok(Vec::new());
+    }
+    let survey = Survey::of_files(tree, files)?;
+    let mut findings = Vec::new();
+    for file in &suspects {
+        let owner = survey.owners(tree, file)?.into_iter().next();
+        // A file that does not parse is the compiler's to report, unless a lock depends on it.
+        let Some(sealed) = owner.and_then(|project| Sealed::new(tree, project, file).ok()) else { continue };
+        let names: std::collections::HashSet<&str> = locked.get(file.as_str()).into_iter().flatten().copied().collect();
+        let text = tree.text(file)?.unwrap_or_default();
+        for test in sealed.seal.tests.iter().filter(|test| test.attributed && !names.contains(test.name.as_str())) {
+            let finding = Finding::new(
+                "lock/not-locked",
+                Exit::Failing,
+                format!("#[adversarial] test `{}` is not locked yet", test.name),
+            );
+            findings.push(
+                finding
+                    .at(Place::on_line(file, &text, test.line))
+                    .about(sealed.id(test))
+                    .remedy("run `cargo forge lock`"),
+            );
+        }
+    }
+    Ok(findings)
+}

@@ -1,0 +1,79 @@
+use super::Sealed;
+use super::sealed::{Key, key_of};
+use crate::seal::{Part, PartKind, SealedTest};
+use forge_lock::Digest;
+use forge_lock::store::{self as format, Lock, Record};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// A part that is not as it was locked.
+#[derive(Debug, Clone)]
+pub struct Change {
+    pub kind: PartKind,
+    pub file: String,
+    pub name: String,
+    /// `None` for a part that is new.
+    pub locked: Option<Digest>,
+    /// The locked part, where its text was kept.
+    pub before: Option<Arc<Part>>,
+    /// `None` for a part that is gone.
+    pub now: Option<Arc<Part>>,
+}
+
+fn stored_key(part: &format::Part) -> Key<'_> {
+    (part.kind, &part.file, &part.name)
+}
+
+/// Compares the locks of one record with one sealed file, looking at the parts that all tests share only once.
+pub(super) struct Comparison<'a> {
+    record: &'a Record,
+    locked_shared: HashMap<Key<'a>, Digest>,
+    present_shared: HashMap<Key<'a>, &'a Arc<Part>>,
+    /// Shared parts that the other side's shared parts do not account for.
+    open_locked: Vec<&'a format::Part>,
+    open_present: Vec<&'a Arc<Part>>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(record: &'a Record, present: &'a Sealed) -> Self {
+        let shared = &record.parts[..record.shared];
+        let locked_shared: HashMap<_, _> = shared.iter().map(|part| (stored_key(part), part.digest)).collect();
+        let present_shared: HashMap<_, _> = present.seal.shared.iter().map(|part| (key_of(part), part)).collect();
+        let is_met =
+            |part: &format::Part| present_shared.get(&stored_key(part)).is_some_and(|now| now.satisfies(part.digest));
+        let open_locked = shared.iter().filter(|part| !is_met(part)).collect();
+        let is_open = |part: &&Arc<Part>| !part.free_to_add && !locked_shared.contains_key(&key_of(part));
+        let open_present = present.seal.shared.iter().filter(is_open).collect();
+        Self { record, locked_shared, present_shared, open_locked, open_present }
+    }
+
+    pub fn changes(&self, lock: &Lock, test: &SealedTest) -> Vec<Change> {
+        let own_locked = lock.parts.iter().map(|index| &self.record.parts[*index]);
+        let locked: HashMap<_, _> = own_locked.clone().map(|part| (stored_key(part), part.digest)).collect();
+        let present: HashMap<_, _> = test.parts.iter().map(|part| (key_of(part), part)).collect();
+        let change = |(kind, file, name): Key<'_>, locked, now: Option<&Arc<Part>>| Change {
+            kind,
+            file: file.to_owned(),
+            name: name.to_owned(),
+            locked,
+            before: None,
+            now: now.cloned(),
+        };
+        let mut changes = Vec::new();
+        for part in own_locked.chain(self.open_locked.iter().copied()) {
+            let key = stored_key(part);
+            let now = present.get(&key).or_else(|| self.present_shared.get(&key)).copied();
+            if !now.is_some_and(|now| now.satisfies(part.digest)) {
+                changes.push(change(key, Some(part.digest), now));
+            }
+        }
+        for part in test.parts.iter().chain(self.open_present.iter().copied()) {
+            let key = key_of(part);
+            if !(part.free_to_add || part.vouched || locked.contains_key(&key) || self.locked_shared.contains_key(&key))
+            {
+                changes.push(change(key, None, Some(part)));
+            }
+        }
+        changes
+    }
+}

@@ -1,0 +1,165 @@
+//! From breaches to findings: one for each cause, however many tests it touches.
+
+use super::{Breach, Cause, Change, Found};
+use crate::error::Exit;
+use crate::report::{Finding, Place, count, unified_diff};
+use crate::seal::{Excerpt, Part, PartKind};
+use forge_lock::store::Damage;
+use std::collections::HashMap;
+
+const PUT_BACK: &str = "fix the code instead, and run `cargo forge restore` to put the locked text back; \
+    a person can accept the change with `cargo forge approve`";
+
+pub fn explain(breaches: &[Breach]) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = Vec::new();
+    let mut by_cause: HashMap<String, usize> = HashMap::new();
+    for breach in breaches {
+        let id = breach.held.id();
+        let mut add = |cause: String, describe: &dyn Fn() -> Finding| {
+            let at = *by_cause.entry(cause).or_insert_with(|| {
+                findings.push(describe());
+                findings.len() - 1
+            });
+            if findings[at].tests.last() != Some(&id) {
+                findings[at].tests.push(id.clone());
+            }
+        };
+        match &breach.cause {
+            Cause::Missing if breach.present.as_ref().is_some_and(|now| now.seal.tests.is_empty()) => {
+                add(format!("emptied\0{}", breach.held.record().file), &|| emptied(breach));
+            }
+            Cause::Missing => add(format!("missing\0{id}"), &|| missing(breach)),
+            Cause::Unsealable(error) => add(format!("error\0{error}"), &|| {
+                let remedy = error.remedy.as_deref().unwrap_or("mend the file");
+                Finding { exit: Exit::Tampered, rule: "lock/unreadable".into(), ..Finding::from(error.clone()) }
+                    .note("a lock that cannot be read is never taken to hold")
+                    .remedy(format!("{remedy}, or run `cargo forge restore`"))
+            }),
+            Cause::Changed(changes) => {
+                for change in changes {
+                    let now = change.now.as_ref().map(|part| part.digest);
+                    let cause = format!("{:?}", (change.kind, &change.file, &change.name, change.locked, now));
+                    add(cause, &|| changed(breach, change));
+                }
+            }
+        }
+    }
+    findings
+}
+
+const MOVED: &str = "run `cargo forge restore` to put it back; if it only moved, `cargo forge lock` follows it; \
+    a person can release it with `cargo forge unlock`";
+
+fn missing(breach: &Breach) -> Finding {
+    let title = format!("locked test `{}` is gone, or no longer runs", breach.held.lock().name);
+    Finding { diff: diff(breach.locked_test.as_deref(), None), ..Finding::new("lock/missing", Exit::Tampered, title) }
+        .at(Place::file(&breach.held.record().file))
+        .remedy(MOVED)
+}
+
+/// A missing test beside the one that seems to have taken its place.
+pub fn explain_move(breach: &Breach, found: &Found) -> Finding {
+    let now =
+        found.sealed.test(&found.name).and_then(|test| test.parts.iter().find(|part| part.kind == PartKind::Test));
+    let title = format!("locked test `{}` is now `{}::{}`", breach.held.id(), found.sealed.file, found.name);
+    let finding = Finding::new("lock/moved", Exit::Tampered, title).about(breach.held.id());
+    let note = if found.unchanged {
+        "nothing else changed"
+    } else {
+        "it is sealed anew, with its present support and surroundings"
+    };
+    Finding { diff: diff(breach.locked_test.as_deref(), now.map(|part| &**part)), ..finding.note(note) }
+}
+
+fn emptied(breach: &Breach) -> Finding {
+    let file = &breach.held.record().file;
+    let title = format!("{file} is gone, or its locked tests no longer run");
+    Finding::new("lock/missing", Exit::Tampered, title).at(Place::file(file)).remedy(MOVED)
+}
+
+fn changed(breach: &Breach, change: &Change) -> Finding {
+    let named = |what: &str| match change.name.as_str() {
+        "" => format!("{what} {}", change.file),
+        name => format!("{what} `{name}`"),
+    };
+    let subject = match change.kind {
+        PartKind::Test => format!("locked test `{}`", breach.held.lock().name),
+        PartKind::Surroundings => named("enclosing code"),
+        PartKind::Support => named("test support"),
+        PartKind::Binding => named("name binding"),
+        PartKind::Data => named("test data"),
+        PartKind::Ambient => named("ambient test code"),
+        PartKind::Setting => named("runner setting"),
+        PartKind::Adapter => named("the adapter"),
+        PartKind::Placement => named("the test's placement"),
+    };
+    let (verb, label) = match (change.locked, &change.now) {
+        (None, _) => ("was added", "new, and it affects locked tests"),
+        (_, None) => ("was removed", ""),
+        _ => ("was changed", "differs from the locked text"),
+    };
+    let rule = format!("lock/{}", change.kind.as_str());
+    let mut finding = Finding::new(rule, Exit::Tampered, format!("{subject} {verb}")).remedy(PUT_BACK);
+    finding.place = (!change.file.is_empty()).then(|| match change.now.as_deref().map(|part| &part.excerpt) {
+        Some(Excerpt::Source { text, range }) => {
+            let locked = change.before.as_deref().and_then(shown);
+            Place::in_text(&change.file, text, first_new_line(text, range, locked.as_deref())).labelled(label)
+        }
+        _ => Place::file(&change.file),
+    });
+    if change.locked.is_some() && change.before.is_none() {
+        return finding.note("no copy of the locked text was kept, because the file is private or large");
+    }
+    Finding { diff: diff(change.before.as_deref(), change.now.as_deref()), ..finding }
+}
+
+/// The offset of the first line of a part that the locked text does not have, or of its start.
+fn first_new_line(text: &str, range: &std::ops::Range<usize>, locked: Option<&str>) -> usize {
+    let known: std::collections::HashSet<&str> = locked.unwrap_or("").lines().map(str::trim).collect();
+    let mut offset = range.start;
+    for line in text.get(range.clone()).unwrap_or("").split_inclusive('\n') {
+        if !line.trim().is_empty() && !known.contains(line.trim()) {
+            return offset;
+        }
+        offset += line.len();
+    }
+    range.start
+}
+
+/// A part's text for people, in whole lines. `None` for binary data.
+pub(super) fn shown(part: &Part) -> Option<String> {
+    match &part.excerpt {
+        Excerpt::Source { text, range } => {
+            let before = text.get(..range.start)?;
+            let indent = &before[before.trim_end_matches([' ', '\t']).len()..];
+            Some(format!("{indent}{}", text.get(range.clone())?))
+        }
+        Excerpt::Fact(fact) => Some(fact.clone()),
+        Excerpt::File(bytes) => std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map(str::to_owned),
+    }
+}
+
+fn diff(before: Option<&Part>, now: Option<&Part>) -> Option<String> {
+    let text = |part: Option<&Part>| part.map_or(Some(String::new()), shown);
+    Some(unified_diff(&text(before)?, &text(now)?)).filter(|diff| !diff.is_empty())
+}
+
+pub fn explain_damage(damaged: &[(String, Damage)]) -> Vec<Finding> {
+    let newer = damaged.iter().filter(|(_, damage)| matches!(damage, Damage::Newer { .. })).count();
+    let describe = |(path, damage): &(String, Damage)| {
+        let (exit, remedy) = match damage {
+            Damage::Newer { .. } => (Exit::CannotJudge, "upgrade cargo-forge to the release that wrote it"),
+            Damage::Edited => (Exit::Tampered, "run `cargo forge restore`; store files are never edited"),
+            Damage::Unreadable(_) => (Exit::CannotJudge, "make the file readable"),
+            Damage::ConflictMarkers { .. } => (
+                Exit::CannotJudge,
+                "keep the files of both sides unedited: `cargo forge restore`, or `git checkout` it",
+            ),
+            _ => (Exit::CannotJudge, "run `cargo forge restore`, or take the file from git history"),
+        };
+        let finding =
+            Finding::new("store/damaged", exit, format!("{path} {damage}")).at(Place::file(path)).remedy(remedy);
+        if newer > 1 { finding.note(format!("{} are newer", count(newer, "store file"))) } else { finding }
+    };
+    damaged.iter().map(describe).collect()
+}

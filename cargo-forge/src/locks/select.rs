@@ -1,0 +1,92 @@
+use super::Held;
+use crate::error::{Error, Result};
+use crate::paths;
+use crate::repo::Repo;
+use std::collections::HashSet;
+
+/// The paths and test ids that narrow a command. With none, it selects everything.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    pub patterns: Vec<Pattern>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Pattern {
+    pub typed: String,
+    pub path: String,
+    /// A test's name, or the name of a module, class or block around tests.
+    pub test: Option<String>,
+}
+
+impl Pattern {
+    pub fn matches(&self, file: &str, name: &str) -> bool {
+        match &self.test {
+            None => paths::below(&self.path, file).is_some(),
+            Some(test) => {
+                let around =
+                    |rest: &str| rest.is_empty() || ["::", " > ", "/", "#"].iter().any(|joint| rest.starts_with(joint));
+                let is_tail = name.strip_suffix(test.as_str()).is_some_and(|outer| outer.ends_with("::"));
+                self.path == file && (name.strip_prefix(test.as_str()).is_some_and(around) || is_tail)
+            }
+        }
+    }
+
+    fn selects(&self, held: &Held) -> bool {
+        match held.is_test() {
+            true => self.matches(&held.record().file, &held.lock().name),
+            false => {
+                self.typed == held.id()
+                    || (self.test.is_none() && paths::below(&self.path, &held.record().project).is_some())
+            }
+        }
+    }
+}
+
+impl Selection {
+    /// Paths are taken from the working directory, or from the root where only that exists, as in ids that we print.
+    pub fn parse(repo: &Repo, arguments: &[String]) -> Result<Self> {
+        let pattern = |typed: &String| {
+            let (path, test) = typed.split_once("::").map_or((typed.as_str(), None), |(path, test)| (path, Some(test)));
+            let from_here = repo.path_of(path)?;
+            let from_root = paths::join("", path);
+            let only_from_root = !repo.root.join(&from_here).exists()
+                && !paths::is_outside(&from_root)
+                && (repo.root.join(&from_root).exists() || !repo.root.join(paths::parent(&from_here)).exists());
+            let path = if only_from_root && !path.starts_with(['.', '/']) { from_root } else { from_here };
+            Ok(Pattern { typed: typed.clone(), path, test: test.map(str::to_owned) })
+        };
+        Ok(Self { patterns: arguments.iter().map(pattern).collect::<Result<_>>()? })
+    }
+
+    pub fn is_everything(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub fn covers_file(&self, file: &str) -> bool {
+        self.is_everything() || self.patterns.iter().any(|pattern| paths::below(&pattern.path, file).is_some())
+    }
+
+    pub fn selects(&self, held: &Held) -> bool {
+        self.is_everything() || self.patterns.iter().any(|pattern| pattern.selects(held))
+    }
+
+    /// The selected locks, and the settings that the selected tests depend on.
+    pub fn narrow(&self, mut locks: Vec<Held>) -> Vec<Held> {
+        if self.is_everything() {
+            return locks;
+        }
+        let project = |held: &Held| (held.record().stack.clone(), held.record().project.clone());
+        let projects: HashSet<_> = locks.iter().filter(|held| self.selects(held)).map(project).collect();
+        locks.retain(|held| if held.is_test() { self.selects(held) } else { projects.contains(&project(held)) });
+        locks
+    }
+
+    /// A typing mistake must not pass as "nothing is wrong".
+    pub fn require_matches<'a>(&self, locks: impl Iterator<Item = &'a Held> + Clone) -> Result<()> {
+        match self.patterns.iter().find(|pattern| !locks.clone().any(|held| pattern.selects(held))) {
+            None => Ok(()),
+            Some(pattern) => Err(Error::new(format!("`{}` matches no locked test", pattern.typed))
+                .remedy("`cargo forge status` lists the ids; `cargo forge lock PATH` locks tests")),
+        }
+    }
+}

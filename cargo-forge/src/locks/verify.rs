@@ -1,0 +1,108 @@
+//! Running locked tests, each project's runner beside the others.
+
+use super::{Held, Project, Store, receipts};
+use crate::config::Config;
+use crate::error::{Exit, Result};
+use crate::report::{Finding, Progress, TestResult, count};
+use crate::stack::{Confinement, LockedTest, Session};
+use crate::tree::Tree;
+use forge_lock::Digest;
+use rayon::prelude::*;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// Where and how runners are started.
+#[derive(Clone, Default)]
+pub struct Bench<'a> {
+    pub shell_command: Option<&'a str>,
+    /// The user's tree, when the tests run in a copy of it.
+    pub origin: Option<&'a Path>,
+    pub cache_root: PathBuf,
+    pub confinement: Confinement,
+}
+
+impl<'a> Bench<'a> {
+    /// For running tests in the user's own tree.
+    pub fn at_home(repo: &crate::repo::Repo) -> Self {
+        Self { cache_root: repo.state_dir().join("cache"), ..Self::default() }
+    }
+
+    pub fn session(&self, tree: &'a Tree, project: &'a Project, tests: &'a [LockedTest]) -> Result<Session<'a>> {
+        let stack = project.stack.name();
+        let cache_dir = self.cache_root.join(format!("{stack}-{}", Digest::of(&project.dir).prefix(8)));
+        let mut session = Session::new(tree, Config::load(tree)?, stack, &project.dir, tests, cache_dir)?;
+        (session.shell_command, session.origin) = (self.shell_command, self.origin);
+        session.confinement = self.confinement.clone();
+        Ok(session)
+    }
+}
+
+#[derive(Default)]
+pub struct Verified {
+    pub results: Vec<TestResult>,
+    pub findings: Vec<Finding>,
+    pub log: String,
+}
+
+impl Verified {
+    pub fn exit(&self) -> Exit {
+        Finding::worst(&self.findings)
+    }
+}
+
+/// Runs the tests among `locks` and judges their receipts. A runner that is missing becomes a finding, so that it
+/// cannot hide another project's tampering.
+pub fn run_locked(
+    tree: &Tree,
+    store: &Store,
+    locks: &[Held],
+    bench: &Bench<'_>,
+    progress: &Progress,
+) -> Result<Verified> {
+    let mut projects: BTreeMap<(&str, &str), BTreeMap<String, &Held>> = BTreeMap::new();
+    for held in locks.iter().filter(|held| held.is_test()) {
+        projects.entry((&held.record().stack, &held.record().project)).or_default().insert(held.id(), held);
+    }
+    let run = |((stack, dir), locks): (&(&str, &str), &BTreeMap<String, &Held>)| -> Result<Verified> {
+        let project = Project::named(stack, dir)?;
+        let tests: Vec<LockedTest> = locks.values().map(|held| store.locked_test(held)).collect();
+        progress.update(&format!("running {} with {project}", count(tests.len(), "locked test")));
+        let run = project.stack.run(&bench.session(tree, &project, &tests)?)?;
+        let mut results = receipts::results(stack, &tests, &run.receipts, run.broken.is_some());
+        for (result, held) in results.iter_mut().zip(locks.values()) {
+            result.digest = held.digest().to_string();
+        }
+        Ok(Verified { findings: receipts::findings(&project.to_string(), &results, &run), results, log: run.log })
+    };
+    let runs: Vec<Result<Verified>> = projects.par_iter().map(run).collect();
+    crate::process::check_interrupt()?;
+    let mut all = Verified::default();
+    for run in runs {
+        let run = run.unwrap_or_else(|error| Verified { findings: vec![error.into()], ..Verified::default() });
+        all.results.extend(run.results);
+        all.findings.extend(run.findings);
+        all.log += &run.log;
+    }
+    Ok(all)
+}
+
+/// The locks of shard `index`, counted from 1, of `total`. Files stay whole, and shards get about as many tests each.
+pub fn shard(mut locks: Vec<Held>, index: usize, total: usize) -> Vec<Held> {
+    let mut sizes: BTreeMap<String, usize> = BTreeMap::new();
+    for held in locks.iter().filter(|held| held.is_test()) {
+        *sizes.entry(held.record().file.clone()).or_default() += 1;
+    }
+    let mut files: Vec<(String, usize)> = sizes.into_iter().collect();
+    files.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
+    let mut loads = vec![0; total.min(files.len())];
+    let mut ours = std::collections::HashSet::new();
+    for (file, size) in files {
+        let lightest = (0..loads.len()).min_by_key(|shard| loads[*shard]).unwrap_or(0);
+        loads[lightest] += size;
+        if lightest + 1 == index {
+            ours.insert(file);
+        }
+    }
+    locks.retain(|held| ours.contains(&held.record().file));
+    locks
+}

@@ -1,0 +1,73 @@
+use super::anchor::Anchor;
+use super::signature::{SIGNERS_PATH, Signers};
+use super::{Shadow, Terms};
+use crate::error::Result;
+use crate::locks::{decision_path, signature_path};
+use crate::tree::Tree;
+use forge_lock::store::{DECISIONS_DIR, Decision};
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+
+/// Decides whether a person stands behind a decision that the anchor does not have.
+pub(super) struct Authority<'a> {
+    tree: &'a Tree,
+    terms: &'a Terms,
+    anchor: &'a Anchor,
+    shadow: &'a Shadow,
+    signers: OnceCell<Result<Signers>>,
+    verdicts: RefCell<HashMap<String, bool>>,
+}
+
+impl<'a> Authority<'a> {
+    pub fn new(tree: &'a Tree, terms: &'a Terms, anchor: &'a Anchor, shadow: &'a Shadow) -> Self {
+        Self { tree, terms, anchor, shadow, signers: OnceCell::new(), verdicts: RefCell::default() }
+    }
+
+    pub fn signers(&self) -> Result<&Signers> {
+        let read = || Ok(Signers::parse(self.anchor.policy_file(SIGNERS_PATH)?.as_deref()));
+        self.signers.get_or_init(read).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn accepts_unsigned(&self) -> Result<bool> {
+        Ok(self.terms.accept_unsigned && self.signers()?.is_empty())
+    }
+
+    pub fn backs(&self, name: &str, decision: &Decision) -> Result<bool> {
+        if let Some(verdict) = self.verdicts.borrow().get(name) {
+            return Ok(*verdict);
+        }
+        let is_local = self.anchor.base.is_none();
+        let verdict = (is_local && self.shadow.witnessed(name))
+            || self.accepts_unsigned()?
+            || self.is_signed(name, decision)?
+            || (is_local && self.is_in_history(name)?);
+        self.verdicts.borrow_mut().insert(name.to_owned(), verdict);
+        Ok(verdict)
+    }
+
+    fn is_signed(&self, name: &str, decision: &Decision) -> Result<bool> {
+        match self.tree.bytes(&signature_path(name))? {
+            Some(signature) if !self.signers()?.is_empty() => self.signers()?.accept(&decision.render().1, &signature),
+            _ => Ok(false),
+        }
+    }
+
+    /// A merge or a rebase puts other commits' decisions into the work tree before HEAD has them.
+    fn is_in_history(&self, name: &str) -> Result<bool> {
+        let Some((git, _)) = &self.anchor.commit else { return Ok(false) };
+        Ok(git.ever_added(&["--all", "--reflog", "MERGE_HEAD"], DECISIONS_DIR)?.contains(&decision_path(name)))
+    }
+
+    /// What would give a decision authority.
+    pub fn remedy(&self) -> Result<String> {
+        Ok(match (&self.anchor.base, self.signers()?.is_empty()) {
+            (None, _) => {
+                "run `cargo forge restore` to undo it; a person can accept it with `cargo forge approve`".into()
+            }
+            (Some(_), true) => "a maintainer who has read this change passes --accept-unsigned".into(),
+            (Some(base), false) => {
+                format!("a signer whom {SIGNERS_PATH} lists at {0} runs `cargo forge approve --base {0}`", base.name)
+            }
+        })
+    }
+}

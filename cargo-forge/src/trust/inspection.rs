@@ -1,0 +1,80 @@
+use super::{Ledger, Terms, parked};
+use crate::error::Result;
+use crate::files::Edit;
+use crate::locks::{self, Breach, Held, Selection};
+use crate::repo::Repo;
+use crate::report::{Finding, count};
+use crate::tree::Tree;
+use std::collections::{BTreeMap, HashSet};
+
+/// The static verdict: which locks bind, and which of them are broken.
+pub struct Inspection {
+    pub tree: Tree,
+    pub ledger: Ledger,
+    /// The locks that were judged.
+    pub locks: Vec<Held>,
+    pub breaches: Vec<Breach>,
+    parked: Vec<String>,
+}
+
+impl Inspection {
+    /// Judges the locks that `selection` names, which must name some.
+    pub fn of(repo: &Repo, terms: &Terms, selection: &Selection) -> Result<Self> {
+        let _reading = repo.hold_store(false);
+        Self::while_held(repo, terms, selection)
+    }
+
+    /// The same, for a caller that holds the store.
+    pub fn while_held(repo: &Repo, terms: &Terms, selection: &Selection) -> Result<Self> {
+        Self::choosing(repo, terms, |_, locks| {
+            selection.require_matches(locks.iter())?;
+            Ok(selection.narrow(locks.to_vec()))
+        })
+    }
+
+    pub fn choosing(
+        repo: &Repo,
+        terms: &Terms,
+        choose: impl FnOnce(&Tree, &[Held]) -> Result<Vec<Held>>,
+    ) -> Result<Self> {
+        let staged = if terms.staged { repo.require_git("--staged")?.index_overlay()? } else { BTreeMap::new() };
+        let edits = staged.iter().map(|(path, content)| Edit { path: path.clone(), content: content.clone() });
+        let tree = Tree::open(&repo.root).edited(edits);
+        let ledger = Ledger::open(repo, &tree, terms, &staged)?;
+        if ledger.locks.is_empty() && ledger.findings.is_empty() {
+            repo.require_initialised()?;
+        }
+        let mut locks = match choose(&tree, &ledger.locks) {
+            Err(_) if !ledger.store.damaged.is_empty() => Vec::new(),
+            chosen => chosen?,
+        };
+        let mut breaches = locks::judge(&tree, &locks, &ledger.texts)?;
+        let records = parked::records(&tree, &ledger, &breaches)?;
+        let is_parked = |breach: &mut Breach| records.contains(&breach.held.stored.name);
+        let parked: Vec<String> = breaches.extract_if(.., is_parked).map(|breach| breach.held.id()).collect();
+        if !parked.is_empty() {
+            let ids: HashSet<&String> = parked.iter().collect();
+            locks.retain(|held| !(records.contains(&held.stored.name) && ids.contains(&held.id())));
+        }
+        Ok(Self { tree, ledger, locks, breaches, parked })
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut findings = self.ledger.findings.clone();
+        findings.extend(locks::explain(&self.breaches));
+        if !self.parked.is_empty() {
+            let title = format!(
+                "passed over {} whose code is in a stash or on another branch",
+                count(self.parked.len(), "uncommitted lock")
+            );
+            let finding =
+                Finding::warning("lock/parked", title).remedy("commit or stash locks together with their tests");
+            findings.push(Finding { tests: self.parked.clone(), ..finding });
+        }
+        findings
+    }
+
+    pub fn test_count(&self) -> usize {
+        self.locks.iter().filter(|held| held.is_test()).count()
+    }
+}

@@ -1,0 +1,26 @@
+//! Whose word counts. Whoever can edit a test can edit its lock, so the store is held to an anchor that a change
+//! cannot reach: a base commit, or HEAD and the shadow.
+
+mod anchor;
+pub mod approval;
+mod authority;
+mod inspection;
+mod ledger;
+mod parked;
+pub mod recover;
+mod shadow;
+pub mod signature;
+
+pub use inspection::Inspection;
+pub use ledger::Ledger;
+pub use shadow::Shadow;
+
+/// What a command judges, and against what.
+#[derive(Debug, Clone, Default)]
+pub struct Terms {
+    pub base: Option<String>,
+    /// Judge the index in place of the work tree.
+    pub staged: bool,
+    /// A maintainer vouches for this exact change. It has no effect where signers are listed.
+    pub accept_unsigned: bool,
+}
