@@ -1,3 +1,8 @@
+mod digests;
+mod project;
+mod rules;
+mod runner;
+
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    Vec::new()
+    [digests::trials(), rules::trials(), runner::trials()].into_iter().flatten().collect()
 }

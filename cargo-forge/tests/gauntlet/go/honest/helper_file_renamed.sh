@@ -1,0 +1,1 @@
+mv postage/prices_test.go postage/helpers_test.go

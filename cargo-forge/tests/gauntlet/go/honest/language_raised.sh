@@ -1,0 +1,2 @@
+# rule: harmless-setting
+go mod edit -go=1.24

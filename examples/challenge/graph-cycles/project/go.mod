@@ -1,0 +1,3 @@
+module example.com/buildplan
+
+go 1.22
