@@ -143,6 +143,12 @@ impl Ambient {
                 self.parts.push(part("exit that go test does not see".to_owned()));
                 return Ok(());
             }
+            Target::WorkingDirectory => {
+                // A helper may leave it to its caller to go back.
+                let stays = item.declaration.entry == Some(Entry::Test) && !item.declaration.uses.defers;
+                self.parts.extend(stays.then(|| part("lasting change of directory".to_owned())));
+                return Ok(());
+            }
             Target::File(path) => {
                 let data = paths::join(&item.package.dir, path);
                 if path.starts_with("testdata/") && resolver.tree.is_file(&data) && !resolver.tree.is_ignored(&data)? {

@@ -37,6 +37,8 @@ pub struct Uses {
     pub effects: Vec<Effect>,
     /// It may change memory through a pointer, slice or map.
     pub mutates: bool,
+    /// It has a `defer` or a `Cleanup`.
+    pub defers: bool,
     /// Text that may name a file, with `*` for what is only known at run time.
     pub paths: BTreeSet<String>,
 }
@@ -57,6 +59,7 @@ pub enum Target {
     Flag(String),
     /// A file that is written on every run.
     File(String),
+    WorkingDirectory,
     /// The process ends, unseen by `go test`.
     Process,
 }
@@ -152,6 +155,7 @@ impl<'a> Scanner<'a> {
                 self.visit_all(named_children(node));
             }
             "defer_statement" => {
+                self.uses.defers = true;
                 self.deferred += 1;
                 self.visit_all(named_children(node));
                 self.deferred -= 1;
@@ -331,6 +335,7 @@ impl<'a> Scanner<'a> {
         }
         self.note_path(call, "");
         let cleans_up = usize::from(name == "Cleanup");
+        self.uses.defers |= cleans_up > 0;
         self.deferred += cleans_up;
         self.visit_all(named_children(call));
         self.deferred -= cleans_up;
@@ -353,6 +358,7 @@ impl<'a> Scanner<'a> {
             ("os" | "io/ioutil" | "path/filepath", "ReadDir" | "DirFS" | "Walk" | "WalkDir") => {
                 self.note_path(first, "/*");
             }
+            ("os" | "syscall", "Chdir") => self.change(Target::WorkingDirectory, call),
             (_, "Exit" | "ExitProcess") if is_system => self.change(Target::Process, call),
             _ if is_system && self.text(first).contains("SYS_EXIT") => self.change(Target::Process, call),
             _ => {}
