@@ -1,0 +1,55 @@
+"""Makes a run that the binary starts import the code that is in the tree now.
+
+Python and pytest trust a `.pyc` file whose source has the same size and second of change.
+Here the project's bytecode is kept outside the tree instead, by the hash of its source.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sys
+from importlib.machinery import SourceFileLoader
+from marshal import dumps, loads
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from _pytest.assertion import rewrite
+
+
+def redirect(root: str, origin: str | None, cache: str) -> None:
+    """`origin` is the user's tree when `root` is a copy of it, to which editable installs still point."""
+
+    def is_below(folder: str, path: str) -> bool:
+        in_python = path.startswith(sys.base_prefix + os.sep) and not folder.startswith(sys.base_prefix)
+        return (path + os.sep).startswith(folder + os.sep) and "site-packages" not in path and not in_python
+
+    def slot(path: str, source: bytes) -> Path:
+        key = f"{sys.version}\0{sys.flags.optimize}\0{path}\0".encode(errors="replace")
+        return Path(cache, hashlib.sha256(key + source).hexdigest()[:32])
+
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        if not is_below(root, str(loader.path)):
+            return stock_code(loader, name)
+        source = loader.get_data(loader.path)
+        stored = f"{slot(str(loader.path), source)}.code"
+        try:
+            code: CodeType = loads(loader.get_data(stored))
+        except (OSError, EOFError, ValueError):
+            code = loader.source_to_code(source, loader.path)
+            loader.set_data(stored, dumps(code))
+        return code
+
+    def get_cache_dir(path: Path) -> Path:
+        return slot(str(path), path.read_bytes()) if is_below(root, str(path)) else stock_folder(path)
+
+    stock_code, stock_folder = SourceFileLoader.get_code, rewrite.get_cache_dir
+    loader_class: Any = SourceFileLoader
+    loader_class.get_code = get_code
+    vars(rewrite)["get_cache_dir"] = get_cache_dir
+    if origin:
+        for index, entry in enumerate(sys.path):
+            copy = root + entry[len(origin) :]
+            if is_below(origin, entry) and not is_below(root, entry) and os.path.isdir(copy):
+                sys.path[index] = copy

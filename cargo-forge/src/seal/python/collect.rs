@@ -1,0 +1,318 @@
+//! Finds the tests of a file as pytest collects them, and seals each.
+
+use super::graph::Vertex;
+use super::imports::Imports;
+use super::module::{Module, Place, Scope};
+use super::node::{Kind, Node, among, last_name};
+use super::provider::Provider;
+use super::reach::{Context, Reach, ordered, position};
+use super::{Python, Trait, data, marks};
+use crate::error::Result;
+use crate::seal::{FileSeal, Part, PartKind, SealedTest};
+use crate::tree::Tree;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+/// Classes nested deeper than this can only be ones that inherit from the class around them.
+const DEEPEST_CLASS: usize = 16;
+
+pub struct Collector<'a> {
+    pub tree: &'a Tree,
+    pub python: &'a Python,
+    pub imports: &'a Imports,
+    pub module: &'a Arc<Module>,
+    /// Why conftest hooks or the settings may leave out any test of this file.
+    pub condition: Option<String>,
+    pub may_be_ignored: bool,
+    pub seal: FileSeal,
+}
+
+/// What the classes around a test add to it.
+#[derive(Clone)]
+struct Enclosure {
+    prefix: String,
+    parts: Vec<Arc<Part>>,
+    cases: u32,
+    guard: Option<String>,
+    is_plain: bool,
+    /// The line of the class, for a test that it inherits from another file.
+    line: usize,
+}
+
+/// A class and its test-side bases, nearest first.
+#[derive(Default)]
+struct Lineage {
+    classes: Vec<Place>,
+    bindings: Vec<Arc<Part>>,
+    is_test_case: bool,
+    /// It has a base from elsewhere that is not unittest's own.
+    is_opaque: bool,
+}
+
+impl Collector<'_> {
+    pub fn collect(mut self, shared: &Reach<'_>) -> Result<FileSeal> {
+        let top =
+            Enclosure { prefix: String::new(), parts: Vec::new(), cases: 1, guard: None, is_plain: true, line: 1 };
+        let module = self.module;
+        if !is_switched_off(&module.scope) {
+            for name in self.imports.globals(self.tree, module)? {
+                self.global(&name, shared, &top)?;
+            }
+        }
+        let known: HashSet<_> = self.seal.shared.iter().map(|part| position(part)).collect();
+        for test in &mut self.seal.tests {
+            test.parts.retain(|part| !known.contains(&position(part)));
+        }
+        self.seal.tests.sort_by_key(|test| test.line);
+        self.seal.unseen.sort();
+        Ok(self.seal)
+    }
+
+    fn global(&mut self, name: &str, shared: &Reach<'_>, top: &Enclosure) -> Result<()> {
+        let module = self.module;
+        let binder = module.scope.binder(name).map(|statement| Place::new(module, statement));
+        let rivals = module.scope.named(name).iter().map(|statement| Place::new(module, statement));
+        match binder {
+            Some(place) if place.node().kind != Kind::Import => {
+                // A later star import may replace it.
+                let mut rivals: Vec<Place> = rivals.collect();
+                if !module.scope.named("*").is_empty() {
+                    rivals.extend(self.imports.definitions(self.tree, module, name)?);
+                }
+                self.entry(name, &place, &rivals, shared, top, false)
+            }
+            binder => {
+                let definitions = self.imports.definitions(self.tree, module, name)?;
+                let line = binder.as_ref().map_or(1, |place| place.node().line);
+                let Some(place) = definitions.last().filter(|place| place.node().is_definition()) else {
+                    return Ok(());
+                };
+                if binder.is_none() && (name.starts_with('_') || !place.module.scope.named("__all__").is_empty()) {
+                    return Ok(());
+                }
+                let guard = binder.as_ref().and_then(guard_of);
+                self.entry(name, place, &definitions, shared, &Enclosure { line, guard, ..top.clone() }, false)
+            }
+        }
+    }
+
+    /// Collects what `place` binds to `name`. `rivals` are all the statements that bind or change that name.
+    fn entry(
+        &mut self,
+        name: &str,
+        place: &Place,
+        rivals: &[Place],
+        outer: &Reach<'_>,
+        around: &Enclosure,
+        in_test_case: bool,
+    ) -> Result<()> {
+        let node = place.node();
+        let is_test = if in_test_case { name.starts_with("test") } else { self.python.functions.matches(name) };
+        let rivals = rivals.iter().filter(|rival| !Arc::ptr_eq(&rival.statement, &place.statement));
+        let rivals = rivals.map(|rival| Vertex::Definition(rival.clone(), PartKind::Support));
+        match node.kind {
+            Kind::Function if is_test && marks::fixture(place).is_none() => {
+                self.test(name, place, rivals, outer, around)
+            }
+            Kind::Class if !in_test_case => self.class(name, place, rivals, outer, around),
+            Kind::Function | Kind::Class | Kind::Delete => Ok(()),
+            _ => {
+                let makes_code = node.walk().any(|node| node.is_definition() || node.kind == Kind::Lambda)
+                    || node.assigned_value().is_some_and(|value| value.kind == Kind::Call || value.dotted().is_some());
+                if makes_code && (is_test || self.python.classes.matches(name)) && place.module.file == self.module.file
+                {
+                    self.seal.unseen.push((node.line, format!("`{name}` is not made by a plain `def` or `class`")));
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn class(
+        &mut self,
+        name: &str,
+        class: &Place,
+        rivals: impl Iterator<Item = Vertex>,
+        outer: &Reach<'_>,
+        around: &Enclosure,
+    ) -> Result<()> {
+        let mut lineage = Lineage::default();
+        self.trace(class, &mut lineage)?;
+        let scopes = || lineage.classes.iter().map(|class| &class.statement.members);
+        let switch = scopes().find(|scope| scope.binder("__test__").is_some());
+        let has_constructor = scopes().any(|scope| scope.binder("__init__").or(scope.binder("__new__")).is_some());
+        let is_named = (self.python.classes.matches(name) || switch.is_some()) && !has_constructor;
+        let is_too_deep = around.prefix.matches("::").count() > DEEPEST_CLASS;
+        if !(is_named || lineage.is_test_case)
+            || switch.is_some_and(is_switched_off)
+            || is_too_deep
+            || is_abstract(&lineage)
+        {
+            return Ok(());
+        }
+
+        let is_test = |name: &str| name.starts_with("test") || self.python.functions.matches(name);
+        let own: Vec<_> = lineage
+            .classes
+            .iter()
+            .map(|class| Arc::new(Provider::of_class(class, lineage.is_opaque, is_test)))
+            .collect();
+        let context =
+            Context { providers: [&own[..], &outer.context.providers].concat(), classes: lineage.classes.clone() };
+        let mut reach = outer.nested_in(&context);
+        for provider in &own {
+            provider.setup.iter().for_each(|vertex| reach.add(vertex.clone()));
+            reach.add_automatic(provider);
+        }
+        rivals.for_each(|vertex| reach.add(vertex));
+        reach.complete()?;
+
+        let is_here = class.module.file == self.module.file;
+        let inside = Enclosure {
+            prefix: format!("{}{name}::", around.prefix),
+            parts: ordered(around.parts.iter().cloned().chain(reach.parts()).chain(lineage.bindings.iter().cloned())),
+            cases: around.cases.saturating_mul(marks::cases(self.tree, self.imports, class)?),
+            guard: guard_of(class).or_else(|| around.guard.clone()),
+            is_plain: around.is_plain && !lineage.is_opaque && lineage.classes.iter().all(marks::only_marks),
+            line: if is_here { class.node().line } else { around.line },
+        };
+        for member in scopes().flat_map(Scope::names).collect::<BTreeSet<_>>() {
+            let found = lineage.classes.iter().find_map(|class| Some((class, class.statement.members.binder(member)?)));
+            let Some((owner, binder)) = found else { continue };
+            let rivals: Vec<Place> =
+                owner.statement.members.named(member).iter().map(|rival| owner.member(rival)).collect();
+            self.entry(member, &owner.member(binder), &rivals, &reach, &inside, lineage.is_test_case)?;
+        }
+        Ok(())
+    }
+
+    /// Adds `class` and its bases. A base that several share comes after them all, as in Python's own order.
+    fn trace(&self, class: &Place, lineage: &mut Lineage) -> Result<()> {
+        let (mut seen, mut pending) = (HashSet::new(), vec![(class.clone(), false)]);
+        while let Some((class, is_done)) = pending.pop() {
+            if is_done {
+                lineage.classes.push(class);
+            } else if seen.insert(class.identity()) {
+                pending.push((class.clone(), true));
+                for base in class.node().signature() {
+                    pending.extend(self.base(&class, base, lineage)?.into_iter().map(|base| (base, false)));
+                }
+            }
+        }
+        lineage.classes.reverse();
+        Ok(())
+    }
+
+    fn base(&self, class: &Place, base: &Node, lineage: &mut Lineage) -> Result<Vec<Place>> {
+        let base = base.children.first().filter(|_| base.kind == Kind::Subscript).unwrap_or(base);
+        let Some(dotted) = base.dotted() else {
+            lineage.is_opaque = true;
+            return Ok(Vec::new());
+        };
+        let mut definitions = self.imports.definitions(self.tree, &class.module, &dotted)?;
+        definitions.retain(|place| !Arc::ptr_eq(&place.statement, &class.statement));
+        let (classes, aliases): (Vec<_>, Vec<_>) =
+            definitions.into_iter().partition(|place| place.node().kind == Kind::Class);
+        let global = Vertex::Global(class.module.file.clone(), dotted);
+        if aliases.is_empty() {
+            lineage.bindings.extend(global.item(self.tree, self.imports)?.parts.iter().cloned());
+        } else {
+            let context = Context::default();
+            let mut reach = Reach::new(self.tree, self.imports, &context);
+            reach.add(global);
+            reach.complete()?;
+            lineage.bindings.extend(reach.parts());
+        }
+        if classes.is_empty() {
+            let name = class.module.qualified(base).unwrap_or_default();
+            lineage.is_test_case |= name.ends_with("TestCase");
+            lineage.is_opaque |= !(name.starts_with("unittest.") || among("object ABC Generic", last_name(&name)));
+        }
+        Ok(classes)
+    }
+
+    fn test(
+        &mut self,
+        name: &str,
+        place: &Place,
+        rivals: impl Iterator<Item = Vertex>,
+        outer: &Reach<'_>,
+        around: &Enclosure,
+    ) -> Result<()> {
+        let is_expanded = |decorator: &Node| {
+            let name = place.module.qualified(decorator.callee()).unwrap_or_default();
+            name.ends_with("parameterized.expand") || name.starts_with("ddt.") || name.contains(".parameterized.")
+        };
+        if place.node().decorators().iter().any(is_expanded) {
+            self.seal.unseen.push((place.node().line, format!("a decorator turns `{name}` into tests of other names")));
+            return Ok(());
+        }
+        let mut reach = outer.nested();
+        reach.add(Vertex::Statement(place.clone(), PartKind::Test));
+        rivals.for_each(|vertex| reach.add(vertex));
+        reach.complete()?;
+
+        let full_name = format!("{}{name}", around.prefix);
+        let mut parts: Vec<_> = around.parts.iter().cloned().chain(reach.parts()).collect();
+        for fixture in reach.fixtures() {
+            parts.extend(data::of_fixture(self.tree, self.imports, &self.module.file, &full_name, fixture)?);
+        }
+        let guard = guard_of(place).or_else(|| around.guard.clone());
+        let is_bound_once = !place.statement.owner.is_empty() || self.module.scope.named(name).len() <= 1;
+        let traits = [
+            (Trait::Plain, around.is_plain && is_bound_once && marks::only_marks(place) && place.node().text == name),
+            (Trait::Guarded, guard.is_some()),
+            (Trait::Ignorable, self.may_be_ignored),
+        ];
+        let skips = reach.items().find_map(|item| item.skips.clone());
+        let deselected = || self.python.deselection(reach.items().flat_map(|item| &item.marks));
+        let mocked: HashSet<&String> = reach.items().flat_map(|item| &item.mocked).collect();
+        let subjects = reach.items().flat_map(|item| &item.subjects).filter(|subject| !mocked.contains(subject));
+        self.seal.tests.push(SealedTest {
+            name: full_name,
+            line: if place.module.file == self.module.file { place.node().line } else { around.line },
+            parts: ordered(parts),
+            attributed: false,
+            condition: guard.or(skips).or_else(deselected).or_else(|| self.condition.clone()),
+            cases: around.cases.saturating_mul(marks::cases(self.tree, self.imports, place)?),
+            selector: traits
+                .iter()
+                .filter(|(_, holds)| *holds)
+                .map(|(known, _)| known.word())
+                .collect::<Vec<_>>()
+                .join(" "),
+            subjects: subjects.cloned().collect::<BTreeSet<_>>().into_iter().collect(),
+        });
+        Ok(())
+    }
+}
+
+fn guard_of(place: &Place) -> Option<String> {
+    let (condition, holds) = place.statement.guards.last()?;
+    Some(format!("{} {}", if *holds { "if" } else { "unless" }, place.module.quote(condition)))
+}
+
+/// `__test__ = False`.
+fn is_switched_off(scope: &Scope) -> bool {
+    scope
+        .binder("__test__")
+        .and_then(|binder| binder.node.assigned_value())
+        .is_some_and(|value| value.is_token("False"))
+}
+
+/// pytest passes over a class that still has an abstract method.
+fn is_abstract(lineage: &Lineage) -> bool {
+    let scopes = || lineage.classes.iter().map(|class| &class.statement.members);
+    let has_abc = lineage
+        .classes
+        .iter()
+        .flat_map(|class| class.node().signature())
+        .flat_map(Node::walk)
+        .any(|base| base.text.starts_with("ABC"));
+    let nearest = |name| scopes().find_map(|scope| scope.binder(name));
+    has_abc
+        && scopes()
+            .flat_map(Scope::names)
+            .filter_map(nearest)
+            .any(|member| member.node.decorators().iter().any(|decorator| decorator.callee_name() == "abstractmethod"))
+}

@@ -1,0 +1,217 @@
+//! Which statements do something when their file is imported, beyond defining names.
+//!
+//! Such a statement is sealed for every test that loads the file. A definition is sealed only for the tests that use it.
+
+use super::imports::Imports;
+use super::module::{Module, Place, changed_objects};
+use super::node::{Kind, Node, among, last_name};
+use crate::error::Result;
+use crate::tree::Tree;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+/// Functions and methods that reach beyond their result.
+const ACTIONS: &str = "skip importorskip xfail exit _exit quit abort kill setattr delattr setitem delitem exec eval \
+    globals vars locals __import__ import_module reload start __enter__ enter_context fixture chdir putenv system \
+    settrace setprofile write_text write_bytes unlink rename rmtree copyfile copytree touch truncate dump execv \
+    load_profile simplefilter filterwarnings setenv";
+
+/// The same, by how the name begins.
+const ACTION_PREFIXES: [&str; 8] = ["set_", "configure", "install", "register", "enable", "disable", "use_", "patch_"];
+
+/// Calls that are statements of their own and still change no result.
+const HARMLESS_CALLS: &str = "print logging.basicConfig pytest.register_assert_rewrite faulthandler.enable";
+
+const HARMLESS_DUNDERS: &str = "__all__ __author__ __version__ __license__ __copyright__ __doc__ __tracebackhide__ \
+    __unittest __slots__";
+
+/// Hooks that declare things or print, and what they may call while they do nothing else.
+const REPORTING_HOOKS: &str = "pytest_configure pytest_addoption pytest_report_header pytest_terminal_summary \
+    pytest_assertrepr_compare pytest_make_parametrize_id pytest_report_collectionfinish pytest_html_report_title \
+    pytest_sessionstart pytest_sessionfinish pytest_unconfigure";
+const REPORTING_CALLS: &str = "addoption addini getgroup getoption getini write write_line write_sep section line print \
+    len str repr sum sorted isinstance format join get items values keys python_version platform version hookimpl";
+
+/// Whether a hook can only describe the run.
+pub fn is_reporting_hook(function: &Node) -> bool {
+    let is_harmless = |node: &Node| match node.kind {
+        Kind::Call if node.callee_name() == "addinivalue_line" => {
+            node.argument(0, "name").and_then(Node::string) == Some("markers")
+        }
+        // An option can take over the place where one of pytest's own keeps its value.
+        Kind::Call => among(REPORTING_CALLS, node.callee_name()) && node.keyword("dest").is_none(),
+        Kind::Other => !among("raise_statement global_statement assert_statement", &node.text),
+        Kind::Keyword => node.text != "specname",
+        Kind::Update => node.children.first().is_some_and(|place| place.kind == Kind::Name),
+        _ => changed_objects(node).is_empty(),
+    };
+    function.kind == Kind::Function && among(REPORTING_HOOKS, &function.text) && function.walk().all(is_harmless)
+}
+
+pub fn has_effect(tree: &Tree, imports: &Imports, place: &Place) -> Result<bool> {
+    let mut dunder = false;
+    if place.statement.owner.is_empty() {
+        super::uses::bindings(place.node(), &mut |name, _| {
+            dunder |= name.starts_with("__") && name.ends_with("__") && !among(HARMLESS_DUNDERS, name);
+        });
+    }
+    let frame = Frame { module: &place.module, function: None, is_decorator: false };
+    Ok((dunder && place.node().kind != Kind::Import)
+        || Search { tree, imports, entered: HashSet::new() }.acts(&frame, place.node())?)
+}
+
+/// Where the code under examination stands.
+struct Frame<'a> {
+    module: &'a Arc<Module>,
+    /// The helper that import-time code calls; `None` at the top level.
+    function: Option<&'a Node>,
+    is_decorator: bool,
+}
+
+impl Frame<'_> {
+    /// Whether `object` was made here, so that changing it touches nothing else.
+    fn owns(&self, object: &Node) -> bool {
+        let Some(function) = self.function else {
+            let statements = self.module.scope.named(&object.text).iter();
+            let mut values = statements.filter_map(|statement| statement.node.assigned_value()).peekable();
+            let is_defined =
+                self.module.scope.named(&object.text).first().is_some_and(|first| first.node.kind == Kind::Assign);
+            return object.kind == Kind::Name && is_defined && values.peek().is_some() && values.all(is_new_container);
+        };
+        let Some(root) = object.walk().find(|node| !matches!(node.kind, Kind::Attribute | Kind::Subscript)) else {
+            return false;
+        };
+        let is_parameter = function.signature().iter().any(|name| name.text == root.text);
+        let assigns =
+            |node: &&Node| node.children.first().is_some_and(|to| to.places().iter().any(|to| to.text == root.text));
+        let mut values = function.walk().filter(assigns).filter_map(Node::assigned_value).peekable();
+        root.callee_name() == "super"
+            || root.kind == Kind::Name
+                && (root.text == "self"
+                    || (is_parameter && self.is_decorator)
+                    || function.body().iter().any(|node| node.is_definition() && node.text == root.text)
+                    || (values.peek().is_some()
+                        && values.all(|value| value.kind == Kind::Call || is_new_container(value))))
+    }
+}
+
+fn is_new_container(value: &Node) -> bool {
+    use Kind::{Binary, Bytes, Comprehension, Dict, FormatString, List, Set, Str, Token, Tuple};
+    matches!(value.kind, List | Dict | Set | Tuple | Comprehension | Str | Bytes | FormatString | Token | Binary)
+        || (value.kind == Kind::Call
+            && among("list dict set sorted defaultdict OrderedDict Counter", value.callee_name()))
+}
+
+struct Search<'a> {
+    tree: &'a Tree,
+    imports: &'a Imports,
+    entered: HashSet<String>,
+}
+
+impl Search<'_> {
+    fn acts(&mut self, frame: &Frame<'_>, node: &Node) -> Result<bool> {
+        if changed_objects(node).iter().any(|object| !frame.owns(object)) {
+            return Ok(true);
+        }
+        let at_top = frame.function.is_none();
+        let acts = match node.kind {
+            Kind::Lambda => return Ok(false),
+            Kind::Function | Kind::Class => return self.definition_acts(frame, node),
+            Kind::Call => self.call_acts(frame, node)?,
+            Kind::Update => {
+                node.children.first().is_some_and(|name| name.kind == Kind::Name && at_top && !frame.owns(name))
+            }
+            Kind::Expression if at_top => node.children.iter().any(|call| {
+                let name = frame.module.qualified(call.callee()).unwrap_or_default();
+                call.kind == Kind::Call && changed_objects(call).is_empty() && !among(HARMLESS_CALLS, &name)
+            }),
+            Kind::Other if node.text == "raise_statement" => {
+                at_top || node.walk().any(|name| name.text.contains("Skip"))
+            }
+            Kind::Other => among("global_statement encoding type_alias_statement", &node.text) && !is_type_alias(node),
+            _ => false,
+        };
+        Ok(acts || self.any_acts(frame, &node.children)?)
+    }
+
+    fn any_acts<'n>(&mut self, frame: &Frame<'_>, nodes: impl IntoIterator<Item = &'n Node>) -> Result<bool> {
+        for node in nodes {
+            if self.acts(frame, node)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn definition_acts(&mut self, frame: &Frame<'_>, node: &Node) -> Result<bool> {
+        for decorator in node.decorators() {
+            let callee = decorator.callee();
+            let acts = match frame.module.qualified(callee) {
+                Some(name) => name == "atexit.register" || self.helper_acts(frame, callee, true)?,
+                None => self.runs(frame, callee)?,
+            };
+            if acts || self.any_acts(frame, decorator.arguments())? {
+                return Ok(true);
+            }
+        }
+        let runs_now =
+            node.children.iter().enumerate().filter(|(at, _)| *at > 0 && (*at != 2 || node.kind == Kind::Class));
+        self.any_acts(frame, runs_now.map(|(_, child)| child))
+    }
+
+    fn call_acts(&mut self, frame: &Frame<'_>, call: &Node) -> Result<bool> {
+        let qualified = frame.module.qualified(call.callee()).unwrap_or_default();
+        if qualified.split('.').any(|step| step == "mark") || qualified.starts_with("unittest.skip") {
+            return Ok(false);
+        }
+        let name = if qualified.is_empty() { call.callee_name() } else { last_name(&qualified) };
+        let writes = name == "open"
+            && call.arguments().iter().flat_map(Node::strings).any(|mode| among("w wb a ab w+ r+", mode));
+        let is_action = among(ACTIONS, name) || ACTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        Ok(writes
+            || (is_action && !among(HARMLESS_CALLS, &qualified))
+            || self.runs(frame, call.callee())?
+            || self.helper_acts(frame, call.callee(), false)?)
+    }
+
+    /// For an expression that is called at once.
+    fn runs(&mut self, frame: &Frame<'_>, callee: &Node) -> Result<bool> {
+        match callee.kind {
+            Kind::Lambda => self.any_acts(frame, &callee.children),
+            // What `getattr(..)(..)` calls cannot be told.
+            Kind::Call => Ok(callee.callee_name() == "getattr"),
+            _ => Ok(false),
+        }
+    }
+
+    fn helper_acts(&mut self, frame: &Frame<'_>, callee: &Node, is_decorator: bool) -> Result<bool> {
+        let Some(dotted) = callee.dotted() else { return Ok(false) };
+        for place in self.imports.definitions(self.tree, frame.module, &dotted)? {
+            if !self.entered.insert(place.identity()) {
+                continue;
+            }
+            let constructors = place.statement.members.named("__init__").iter().map(|member| &member.node);
+            for function in constructors.chain([place.node()]) {
+                let frame = Frame { module: &place.module, function: Some(function), is_decorator };
+                let acts = match function.assigned_value() {
+                    Some(alias) if alias.kind == Kind::Lambda => self.runs(&frame, alias)?,
+                    Some(alias) if alias.dotted().is_some() => {
+                        self.acts(&frame, &Node { kind: Kind::Call, children: vec![alias.clone()], ..callee.clone() })?
+                            && !is_decorator
+                    }
+                    _ => self.any_acts(&frame, function.body())?,
+                };
+                if acts {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// The grammar also reads the assignment `type(x).y = z` as a type alias.
+fn is_type_alias(node: &Node) -> bool {
+    node.is_other("type_alias_statement")
+        && node.children.get(1).is_some_and(|name| name.kind == Kind::Name || name.is_other("generic_type"))
+}

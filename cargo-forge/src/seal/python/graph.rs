@@ -1,0 +1,240 @@
+//! Test-side code as a graph: what each statement, name and file contributes to a seal, and what it leads to.
+
+use super::effects::has_effect;
+use super::imports::{Imports, LONGEST_NAME, import_targets};
+use super::locate::Locator;
+use super::module::{Module, Place, Scope};
+use super::node::{Kind, Node, among, split_root};
+use super::uses::Uses;
+use super::{data, marks};
+use crate::error::Result;
+use crate::seal::{Part, PartKind};
+use crate::tree::Tree;
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub enum Vertex {
+    /// One statement; of a class, the header.
+    Statement(Place, PartKind),
+    /// A statement, and for a class everything in it.
+    Definition(Place, PartKind),
+    /// A dotted name, looked up among the globals of a file.
+    Global(String, String),
+    /// What happens when a file is imported.
+    Loading(String, PartKind),
+    /// Everything in a module that is used as a value.
+    Whole(String),
+}
+
+/// What one vertex contributes.
+#[derive(Default)]
+pub struct Item {
+    pub parts: Vec<Arc<Part>>,
+    pub next: Vec<Vertex>,
+    pub fixtures: Vec<String>,
+    /// Names that may be members of the test's class.
+    pub members: Vec<String>,
+    /// Strings that may name a fixture or a member, for code that looks one up by a computed name.
+    pub words: Vec<String>,
+    pub computes_names: bool,
+    pub marks: Vec<String>,
+    /// Code that may skip the test or expect it to fail, in words.
+    pub skips: Option<String>,
+    pub subjects: Vec<String>,
+    pub mocked: Vec<String>,
+}
+
+impl Vertex {
+    pub fn identity(&self) -> String {
+        match self {
+            Self::Statement(place, kind) => format!("s{}{}", *kind as u8, place.identity()),
+            Self::Definition(place, kind) => format!("d{}{}", *kind as u8, place.identity()),
+            Self::Global(file, dotted) => format!("g{file}\0{dotted}"),
+            Self::Loading(file, kind) => format!("l{}{file}", *kind as u8),
+            Self::Whole(file) => format!("w{file}"),
+        }
+    }
+
+    pub fn item(&self, tree: &Tree, imports: &Imports) -> Result<Arc<Item>> {
+        let build = |tree: &Tree| {
+            let mut builder = Builder { tree, imports, item: Item::default() };
+            match self {
+                Self::Statement(place, kind) => builder.statement(place, *kind)?,
+                Self::Definition(place, kind) => {
+                    let members = place.statement.members.statements.iter();
+                    builder.item.next.extend(members.map(|member| Self::Definition(place.member(member), *kind)));
+                    builder.item.next.push(Self::Statement(place.clone(), *kind));
+                }
+                Self::Global(file, dotted) => builder.global(&Module::load(tree, file)?, dotted)?,
+                Self::Loading(file, kind) => {
+                    let module = Module::load(tree, file)?;
+                    builder.loading(&module, &module.scope, *kind)?;
+                }
+                Self::Whole(file) => {
+                    let names = imports.globals(tree, &Module::load(tree, file)?)?;
+                    builder.item.next.extend(names.into_iter().map(|name| Self::Global(file.clone(), name)));
+                }
+            }
+            Ok(builder.item)
+        };
+        match self {
+            Self::Statement(_, PartKind::Test) => build(tree).map(Arc::new),
+            _ => tree.memo(&imports.key(&self.identity()), build),
+        }
+    }
+}
+
+struct Builder<'a> {
+    tree: &'a Tree,
+    imports: &'a Imports,
+    item: Item,
+}
+
+impl Builder<'_> {
+    fn statement(&mut self, place: &Place, kind: PartKind) -> Result<()> {
+        let (module, statement, node) = (&place.module, &place.statement, place.node());
+        let end = if node.kind == Kind::Class { node.children[2].span.start } else { node.span.end };
+        let part =
+            Part::source(kind, &module.file, statement.label(), statement.digest, &module.text, node.span.start..end);
+        self.item.parts.push(Arc::new(part));
+
+        // The bases of a test class are sealed member by member, for the tests that need each.
+        let is_suite = node.kind == Kind::Class && kind == PartKind::Surroundings;
+        let computed_bases = node.signature().iter().filter(|base| base.dotted().is_none());
+        let code: Vec<&Node> =
+            if is_suite { node.decorators().iter().chain(computed_bases).collect() } else { vec![node] };
+        let uses = Uses::of(code.into_iter().chain(statement.guards.iter().map(|(condition, _)| &**condition)));
+        for dotted in uses.globals {
+            let root = split_root(&dotted).0;
+            if !statement.owner.is_empty() {
+                self.item.members.push(root.to_owned());
+            }
+            let is_own_suite = statement.owner.split('.').any(|class| class == root) && root.starts_with("Test");
+            if !is_own_suite {
+                self.item.next.push(Vertex::Global(module.file.clone(), dotted));
+            }
+        }
+        for target in &uses.imported {
+            let route = self.follow(module, target)?;
+            self.bind(module, &format!("import {}", split_root(target).0), route);
+        }
+        self.item.members.extend(uses.attributes);
+        self.load_imports(module, node.walk())?;
+        marks::read(place, kind == PartKind::Test, &mut self.item);
+
+        let mut paths = Vec::new();
+        let locator = Locator::new(self.tree, self.imports, module, node);
+        // Uses of a class attribute are not followed, so it counts where it is defined.
+        locator
+            .used_paths(node.assigned_value().filter(|_| !statement.owner.is_empty()).unwrap_or(node), &mut paths)?;
+        for path in paths {
+            self.item.parts.extend(data::at(self.tree, self.imports, &path)?.iter().cloned());
+        }
+        Ok(())
+    }
+
+    fn global(&mut self, module: &Arc<Module>, dotted: &str) -> Result<()> {
+        let (root, rest) = split_root(dotted);
+        let mut meanings: Vec<String> = Vec::new();
+        for statement in module.scope.named(root) {
+            let meaning = match statement.node.imported() {
+                Some((_, target)) if statement.guards.is_empty() => target.to_owned(),
+                _ => {
+                    self.item.next.push(Vertex::Definition(Place::new(module, statement), PartKind::Support));
+                    "its definition here".to_owned()
+                }
+            };
+            if meanings.last() != Some(&meaning) {
+                meanings.push(meaning);
+            }
+        }
+        let mut origins = String::new();
+        for statement in module.scope.named(root).iter().filter(|_| dotted.len() < LONGEST_NAME) {
+            for target in import_targets(&statement.node, root, "") {
+                let origin = self.imports.route(self.tree, &module.file, &target)?.describe();
+                origins += if origins.contains(&origin) { "" } else { &origin };
+                let route = self.follow(module, &format!("{target}{rest}"))?;
+                if route != origin {
+                    self.bind(module, dotted, route);
+                }
+            }
+        }
+        if meanings.len() > 1 || meanings.first().is_some_and(|meaning| !meaning.contains(' ')) || !origins.is_empty() {
+            self.bind(module, root, format!("{}{origins}", meanings.join(", then ")));
+        }
+        let is_local = !meanings.is_empty();
+        for statement in module.scope.named("*").iter().filter(|_| dotted.len() < LONGEST_NAME) {
+            for target in import_targets(&statement.node, root, rest) {
+                let subjects = self.item.subjects.len();
+                self.follow(module, &target)?;
+                if is_local {
+                    self.item.subjects.truncate(subjects);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn bind(&mut self, module: &Module, name: &str, meaning: String) {
+        if !meaning.is_empty() {
+            self.item.parts.push(Arc::new(Part::fact(PartKind::Binding, &module.file, name, meaning.trim())));
+        }
+    }
+
+    /// Leads on to what an imported dotted name stands for, and says where that is.
+    fn follow(&mut self, module: &Module, target: &str) -> Result<String> {
+        let route = self.imports.route(self.tree, &module.file, target)?;
+        for step in &route.steps {
+            let file = step.file.clone();
+            self.item.next.push(if step.rest.is_empty() {
+                Vertex::Whole(file)
+            } else {
+                Vertex::Global(file, step.rest.clone())
+            });
+        }
+        if route.is_implementation() {
+            let names = target.trim_start_matches('.').split('.');
+            self.item
+                .subjects
+                .extend(names.skip(usize::from(!target.starts_with('.') && target.contains('.'))).map(str::to_owned));
+        }
+        Ok(route.describe())
+    }
+
+    fn loading(&mut self, module: &Arc<Module>, scope: &Scope, kind: PartKind) -> Result<()> {
+        for statement in &scope.statements {
+            let (place, node) = (Place::new(module, statement), &statement.node);
+            if has_effect(self.tree, self.imports, &place)? {
+                self.item.next.push(Vertex::Statement(place, kind));
+            } else if !node.is_definition() {
+                self.load_imports(module, node.walk())?;
+            }
+            // Which names a star import from elsewhere replaces cannot be told.
+            if let Some((from, _)) = node.imported().filter(|_| node.text == "*") {
+                let route = self.imports.route(self.tree, &module.file, from)?;
+                if route.steps.is_empty() {
+                    self.bind(module, &format!("from {from} import *"), format!("every name{}", route.describe()));
+                }
+            }
+            self.loading(module, &statement.members, kind)?;
+        }
+        Ok(())
+    }
+
+    fn load_imports<'n>(&mut self, module: &Module, nodes: impl Iterator<Item = &'n Node>) -> Result<()> {
+        for node in nodes {
+            let mut names: Vec<&str> = node.imported().map(<[&str; 2]>::from).into_iter().flatten().collect();
+            if node.kind == Kind::Call && among("import_module importorskip __import__", node.callee_name()) {
+                names.extend(node.argument(0, "name").and_then(Node::string));
+                names.iter().try_for_each(|name| self.follow(module, name).map(drop))?;
+            }
+            for name in names {
+                let route = self.imports.route(self.tree, &module.file, name)?;
+                self.item
+                    .next
+                    .extend(route.steps.iter().map(|step| Vertex::Loading(step.file.clone(), PartKind::Ambient)));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+//! What pytest's own calls and marks say about a piece of code: fixtures, skips, case tables and mocks.
+
+use super::graph::Item;
+use super::imports::Imports;
+use super::module::{Module, Place};
+use super::node::{Kind, Node, among, last_name};
+use crate::error::Result;
+use crate::tree::Tree;
+
+const SKIPS: &str = "skip skipif skipIf skipUnless skipTest SkipTest importorskip xfail expectedFailure";
+
+/// A function that pytest calls for the tests that ask for it.
+pub struct Fixture {
+    /// The name that its decorator gives it.
+    pub alias: Option<String>,
+    pub is_automatic: bool,
+}
+
+pub fn fixture(place: &Place) -> Option<Fixture> {
+    let decorator = place.node().decorators().iter().find(|decorator| {
+        let name = place.module.qualified(decorator.callee()).unwrap_or_default();
+        last_name(&name).ends_with("fixture") || decorator.keyword("autouse").is_some()
+    })?;
+    let alias = decorator.keyword("name");
+    let is_unreadable = decorator.arguments().iter().any(|argument| argument.kind == Kind::Splat)
+        || alias.is_some_and(|alias| alias.kind != Kind::Str);
+    Some(Fixture {
+        alias: alias.and_then(Node::string).map(str::to_owned),
+        is_automatic: is_unreadable || decorator.keyword("autouse").is_some_and(|value| !value.is_token("False")),
+    })
+}
+
+/// Fills in what `item` learns from the calls and marks in its statement.
+pub fn read(place: &Place, is_test: bool, item: &mut Item) {
+    let (module, code) = (&place.module, place.node());
+    if is_test || fixture(place).is_some() {
+        let given: Vec<&str> = tables(code.decorators()).flat_map(direct_names).collect();
+        let wanted =
+            code.signature().iter().filter(|name| name.children.iter().all(|child| child.kind != Kind::Keyword));
+        item.fixtures
+            .extend(wanted.map(|name| name.text.clone()).filter(|name| name != "self" && !given.contains(&&**name)));
+    }
+    for node in code.walk() {
+        match node.kind {
+            Kind::Str if is_identifier(&node.text) => item.words.push(node.text.clone()),
+            Kind::Attribute if node.children.iter().any(|object| object.text == "mark") => {
+                item.marks.push(node.text.clone())
+            }
+            Kind::Call => read_call(node, item),
+            _ => {}
+        }
+        if item.skips.is_none()
+            && matches!(node.kind, Kind::Call | Kind::Name | Kind::Attribute)
+            && is_skip(module, node)
+        {
+            item.skips = Some(module.quote(node));
+        }
+    }
+    if item.marks.iter().any(|mark| mark == "vcr") {
+        item.fixtures.push("vcr".to_owned());
+    }
+}
+
+fn read_call(call: &Node, item: &mut Item) {
+    let literals = || call.arguments().iter().filter_map(Node::string);
+    match call.callee_name() {
+        "usefixtures" | "getfixturevalue" | "lazy_fixture" | "lf" | "fixture_ref" => {
+            item.fixtures.extend(literals().map(str::to_owned));
+            item.computes_names |= literals().count() < call.arguments().len();
+        }
+        "getattr" | "hasattr" => item.computes_names = true,
+        "patch" | "object" | "setattr" => item.mocked.extend(literals().take(1).map(|name| last_name(name).to_owned())),
+        _ => {}
+    }
+}
+
+fn is_skip(module: &Module, node: &Node) -> bool {
+    let callee = node.callee();
+    if callee.kind == Kind::Attribute && !among(SKIPS, &callee.text) {
+        return false;
+    }
+    let name = module.qualified(callee).unwrap_or_default();
+    let is_runners = ["pytest.", "_pytest.", "unittest.", "self.skipTest"].iter().any(|start| name.starts_with(start));
+    // Frameworks have their own, such as Django's `skipUnlessDBFeature`.
+    let is_imported_skip =
+        name.contains('.') && name != callee.dotted().unwrap_or_default() && last_name(&name).starts_with("skip");
+    (is_runners && among(SKIPS, last_name(&name))) || is_imported_skip
+}
+
+fn is_identifier(text: &str) -> bool {
+    !text.is_empty() && text.len() < 80 && text.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+}
+
+fn tables(decorators: &[Node]) -> impl Iterator<Item = &Node> {
+    decorators.iter().filter(|decorator| decorator.callee_name() == "parametrize")
+}
+
+/// The parameters that a table fills itself, with no fixture involved.
+fn direct_names(table: &Node) -> impl Iterator<Item = &str> {
+    let names = table.argument(0, "argnames").filter(|_| table.keyword("indirect").is_none());
+    names.into_iter().flat_map(Node::strings).flat_map(|names| names.split(',')).map(str::trim)
+}
+
+/// How many cases the tables on a function or a class make at least.
+pub fn cases(tree: &Tree, imports: &Imports, place: &Place) -> Result<u32> {
+    let mut cases = 1_u32;
+    let is_pytests =
+        |table: &&Node| place.module.qualified(table.callee()).as_deref() == Some("pytest.mark.parametrize");
+    for rows in tables(place.node().decorators()).filter(is_pytests).filter_map(|table| table.argument(1, "argvalues"))
+    {
+        // In a class, a bare name may be a member.
+        let definitions = match rows.dotted() {
+            Some(name) if place.statement.owner.is_empty() || !is_member(place, &name) => {
+                let is_changed = place.module.scope.named(&name).len() > 1;
+                if is_changed { Vec::new() } else { imports.definitions(tree, &place.module, &name)? }
+            }
+            _ => Vec::new(),
+        };
+        let rows = match &definitions[..] {
+            [only] if only.module.scope.named(&only.statement.label()).len() == 1 => {
+                only.node().assigned_value().unwrap_or(rows)
+            }
+            _ => rows,
+        };
+        if matches!(rows.kind, Kind::List | Kind::Tuple) {
+            let count = rows.children.iter().filter(|row| row.kind != Kind::Splat).count();
+            cases = cases.saturating_mul(u32::try_from(count).unwrap_or(u32::MAX).max(1));
+        }
+    }
+    Ok(cases)
+}
+
+fn is_member(place: &Place, name: &str) -> bool {
+    let classes = place.statement.owner.split('.').filter(|class| !class.is_empty());
+    let scope =
+        classes.fold(&place.module.scope, |scope, class| scope.binder(class).map_or(scope, |class| &class.members));
+    !scope.named(name).is_empty()
+}
+
+/// Whether the decorators only attach marks, and so leave the function as it is written.
+pub fn only_marks(place: &Place) -> bool {
+    let is_mark = |decorator: &Node| {
+        place.module.qualified(decorator.callee()).is_some_and(|name| name.starts_with("pytest.mark."))
+    };
+    place.node().decorators().iter().all(is_mark)
+}

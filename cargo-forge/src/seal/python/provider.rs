@@ -1,0 +1,139 @@
+//! What a module or a class offers to pytest: fixtures by name, and code that runs unasked.
+
+use super::effects::is_reporting_hook;
+use super::graph::Vertex;
+use super::imports::Imports;
+use super::marks;
+use super::module::{Module, Place};
+use super::node::{Kind, among};
+use crate::error::Result;
+use crate::seal::PartKind;
+use crate::tree::Tree;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+const MODULE_SETUP: &str = "pytestmark setup_module teardown_module setUpModule tearDownModule setup_function \
+    teardown_function setup teardown pytest_generate_tests pytest_plugins";
+
+/// Members that pytest or unittest call or read on their own.
+const CLASS_SETUP: &str = "pytestmark setup teardown setup_method teardown_method setup_class teardown_class setUp \
+    tearDown setUpClass tearDownClass asyncSetUp asyncTearDown pytest_generate_tests run debug doCleanups subTest \
+    doClassCleanups defaultTestResult failureException fail skipTest addTypeEqualityFunc _callTestMethod _callSetUp \
+    _callTearDown _callCleanup _callMaybeAsync _baseAssertEqual _getAssertEqualityFunc _formatMessage _outcome \
+    _testMethodName assertListEqual assertDictEqual assertTupleEqual assertSetEqual assertSequenceEqual \
+    assertMultiLineEqual";
+
+#[derive(Default)]
+pub struct Provider {
+    pub fixtures: HashMap<String, Offer>,
+    /// The names of its autouse fixtures.
+    pub automatic: Vec<String>,
+    /// Set-up code and marks, for the tests in it.
+    pub setup: Vec<Vertex>,
+    /// For a conftest or a plugin: its hooks, and what else steers the whole run.
+    pub hooks: Vec<(String, Vertex)>,
+    /// The modules that `pytest_plugins` names.
+    pub plugins: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Offer {
+    pub vertices: Vec<Vertex>,
+    /// It surely is a fixture, and does not build on the one that it overrides.
+    pub is_final: bool,
+}
+
+impl Provider {
+    pub fn of_module(tree: &Tree, imports: &Imports, file: &str) -> Result<Arc<Self>> {
+        tree.memo(&imports.key(file), |tree| {
+            let module = Module::load(tree, file)?;
+            let mut provider = Self::default();
+            for name in imports.globals(tree, &module)? {
+                let definitions = imports.definitions(tree, &module, &name)?;
+                provider.add_global(&module, &name, &definitions);
+            }
+            Ok(provider)
+        })
+    }
+
+    fn add_global(&mut self, module: &Module, name: &str, definitions: &[Place]) {
+        let global = Vertex::Global(module.file.clone(), name.to_owned());
+        // Anything but a bare function may turn out to be a fixture.
+        let is_bare = |place: &Place| place.node().is_definition() && place.node().decorators().is_empty();
+        if definitions.is_empty() || !definitions.iter().all(is_bare) {
+            self.offer(name, definitions, &global);
+        }
+        if among(MODULE_SETUP, name) {
+            self.setup.push(global.clone());
+        }
+        if name == "pytest_plugins" {
+            self.plugins.extend(definitions.iter().flat_map(|place| place.node().strings()).map(str::to_owned));
+        }
+        let steers = name.starts_with("pytest_") || name.starts_with("collect_ignore");
+        let is_plugin_module = module
+            .scope
+            .named(name)
+            .iter()
+            .all(|statement| statement.node.imported().is_some_and(|(_, target)| !target.contains('.')))
+            && definitions.is_empty();
+        let is_harmless = !definitions.is_empty()
+            && definitions.iter().all(|place| {
+                place.node().text == name && (is_reporting_hook(place.node()) || marks::fixture(place).is_some())
+            });
+        if steers && !is_plugin_module && !is_harmless {
+            let own = definitions.iter().map(|place| Vertex::Definition(place.clone(), PartKind::Ambient));
+            let is_imported = definitions.is_empty()
+                || module
+                    .scope
+                    .named(name)
+                    .iter()
+                    .any(|statement| !statement.binds(name) || statement.node.kind == Kind::Import);
+            let vertices: Vec<Vertex> = if is_imported { vec![global] } else { own.collect() };
+            self.hooks.extend(vertices.into_iter().map(|vertex| (name.to_owned(), vertex)));
+        }
+    }
+
+    /// `is_opaque` says that a base class from elsewhere may use any member.
+    pub fn of_class(class: &Place, is_opaque: bool, is_test: impl Fn(&str) -> bool) -> Self {
+        let mut provider = Self::default();
+        let members = &class.statement.members;
+        provider.setup.push(Vertex::Statement(class.clone(), PartKind::Surroundings));
+        for name in members.names() {
+            for place in members.named(name).iter().map(|member| class.member(member)) {
+                let is_dunder = name.starts_with("__") && name.ends_with("__");
+                if among(CLASS_SETUP, name)
+                    || is_dunder
+                    || (is_opaque && !is_test(name) && place.node().kind != Kind::Class)
+                {
+                    provider.setup.push(Vertex::Definition(place.clone(), PartKind::Surroundings));
+                }
+                if !place.node().is_definition() || !place.node().decorators().is_empty() {
+                    provider.offer(
+                        name,
+                        std::slice::from_ref(&place),
+                        &Vertex::Definition(place.clone(), PartKind::Support),
+                    );
+                }
+            }
+        }
+        provider
+    }
+
+    fn offer(&mut self, name: &str, definitions: &[Place], vertex: &Vertex) {
+        let mut names = Vec::new();
+        for (place, fixture) in definitions.iter().filter_map(|place| Some((place, marks::fixture(place)?))) {
+            let name = fixture.alias.unwrap_or_else(|| name.to_owned());
+            let extends = place.node().signature().iter().any(|parameter| parameter.text == name);
+            self.automatic.extend(fixture.is_automatic.then(|| name.clone()));
+            names.push((name, !extends && definitions.len() == 1 && place.statement.guards.is_empty()));
+        }
+        if names.is_empty() {
+            names.push((name.to_owned(), false));
+        }
+        for (name, is_final) in names {
+            let offer = self.fixtures.entry(name).or_default();
+            offer.vertices.push(vertex.clone());
+            offer.is_final = is_final;
+        }
+    }
+}

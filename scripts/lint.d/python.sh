@@ -1,0 +1,10 @@
+#!/bin/sh
+# Lints and type-checks the pytest adapter and the Python examples.
+set -eu
+PATH="$PWD/.tools/venv/bin:$PATH"
+config=adapters/pytest/ruff.toml
+set -- adapters/pytest
+
+ruff check --quiet --no-cache --config "$config" "$@"
+ruff format --quiet --no-cache --config "$config" --diff "$@"
+mypy --strict --cache-dir .tools/mypy-cache adapters/pytest
