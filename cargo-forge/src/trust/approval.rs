@@ -3,7 +3,7 @@
 use super::signature::{Key, SIGNERS_PATH, Signers};
 use super::{Inspection, Ledger};
 use crate::error::{Error, Result};
-use crate::locks::{self, Cause, Held, Sealed, Transaction};
+use crate::locks::{self, Cause, Held, Transaction};
 use crate::repo::Repo;
 use crate::report::Finding;
 use forge_lock::store::{Decision, DecisionKind, Subject};
@@ -91,7 +91,7 @@ pub fn review(
     }
 
     let mut accepted = Accepted::default();
-    let (mut gone, mut changed): (Vec<Subject>, Vec<(Held, Arc<Sealed>, String)>) = (Vec::new(), Vec::new());
+    let (mut gone, mut changed) = (Vec::<Subject>::new(), Vec::new());
     for breach in breaches.iter().filter(|breach| !refused.contains(&breach.held.id())) {
         let held = breach.held.clone();
         match (&breach.cause, moves.get(&held.id()), &breach.present) {

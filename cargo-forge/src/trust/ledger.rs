@@ -102,6 +102,9 @@ impl Ledger {
     }
 }
 
+/// A decision's name, the decision, and one lock that it is about.
+type Mention<'a> = (&'a String, &'a Arc<Decision>, &'a Subject);
+
 /// Follows each of the anchor's locks through the new decisions, to a lock that is still there or to its release.
 struct Review<'a> {
     tree: &'a Tree,
@@ -110,7 +113,7 @@ struct Review<'a> {
     trusted: &'a Store,
     authority: &'a Authority<'a>,
     /// By record and test.
-    new_decisions: HashMap<(&'a str, &'a str), Vec<(&'a String, &'a Arc<Decision>, &'a Subject)>>,
+    new_decisions: HashMap<(&'a str, &'a str), Vec<Mention<'a>>>,
     unbacked: BTreeMap<String, Arc<Decision>>,
     removed: Vec<Held>,
     /// Locks that bind although the store does not have their record.

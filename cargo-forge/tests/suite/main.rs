@@ -2,6 +2,7 @@
 //! reported as ignored, unless `FORGE_TEST_REQUIRE_TOOLS` is set, as `scripts/test` does.
 
 mod builtin;
+mod gauntlet;
 mod go;
 mod javascript;
 mod python;
@@ -10,7 +11,8 @@ mod rust;
 mod support;
 
 fn main() -> std::process::ExitCode {
-    let groups = [rust::trials, python::trials, javascript::trials, go::trials, ruby::trials, builtin::trials];
+    let groups =
+        [rust::trials, python::trials, javascript::trials, go::trials, ruby::trials, builtin::trials, gauntlet::trials];
     let trials = groups.iter().flat_map(|group| group()).collect();
     libtest_mimic::run(&libtest_mimic::Arguments::from_args(), trials).exit_code()
 }

@@ -1,0 +1,100 @@
+//! What is the same for every stack, measured on Rust tests.
+
+use crate::support::Sandbox;
+use crate::table::{Job, Table};
+use cargo_forge::platform::find_program;
+
+const CHECK: &str = "cargo-forge check";
+const LOCK: &str = "cargo-forge lock --all";
+const FORGET: &str = "rm -rf .forge/locks .forge/text \"$XDG_STATE_HOME\"/*";
+
+fn project(files: usize, tests_per_file: usize) -> Sandbox {
+    let manifest = "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
+    let library = "pub fn total(prices: &[u64], percent: u64) -> u64 {\n    prices.iter().sum::<u64>() * (100 - percent) / 100\n}\n";
+    let sandbox = Sandbox::with_files(&[("Cargo.toml", manifest), ("src/lib.rs", library)]);
+    for file in 0..files {
+        let test = |test: usize| {
+            format!(
+                "\n#[test]\nfn discount_{test}_applies_to_the_whole_basket() {{\n    let prices = basket({test});\n    \
+                 let discounted = total(&prices, 50);\n    assert_eq!(discounted, {}, \"half of basket {file}\");\n    \
+                 assert!(discounted <= total(&prices, 0));\n}}\n",
+                test + 50
+            )
+        };
+        let helper = "use shop::total;\n\nfn basket(price: u64) -> Vec<u64> {\n    vec![price, price, 100]\n}\n";
+        sandbox.write(
+            &format!("tests/basket_{file}.rs"),
+            helper.to_owned() + &(0..tests_per_file).map(test).collect::<String>(),
+        );
+    }
+    sandbox.forge("init").exits(0);
+    sandbox
+}
+
+fn locked(sandbox: Sandbox) -> Sandbox {
+    sandbox.sh(LOCK).exits(0);
+    sandbox.commit("locked");
+    sandbox
+}
+
+fn peak_megabytes(job: Job<'_>) -> f64 {
+    let meter = "import os, sys; print(os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)";
+    let ran = job.sandbox.sh(&format!("{}\npython3 -S -c '{meter}' {}", job.prepare, job.command)).exits(0);
+    ran.stdout.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
+}
+
+pub fn measure(table: &mut Table) {
+    let usual = locked(project(1_000, 10));
+    let check = Job::new(&usual, CHECK);
+    table.time(
+        "`check`, 10,000 locks in 1,000 files / `sha256sum`",
+        21,
+        check,
+        Job::new(&usual, "sha256sum tests/*.rs"),
+        |base| 3.0 * base,
+    );
+    table.row("`check`, the same, memory / 100 MB", "MB", peak_megabytes(check), 100.0, 100.0);
+    let (one, all) = ("sed -i 's/    /  /' tests/basket_7.rs", "sed -i 's/    /  /' tests/*.rs");
+    table.time(
+        "`check`, one file reformatted / none",
+        21,
+        check.after(one),
+        check.after("git checkout -q tests"),
+        |base| 1.2 * base,
+    );
+    let one_core = Job::new(&usual, "RAYON_NUM_THREADS=1 cargo-forge check");
+    table.time("`check`, all reformatted / the same on one core", 5, check.after(all), one_core.after(all), |base| {
+        0.8 * base
+    });
+    usual.sh("git checkout -q tests").exits(0);
+
+    scaling(table, "10 times the files", project(10_000, 10), project(1_000, 10));
+    scaling(table, "one file of 10,000 tests / 1,000", project(1, 10_000), project(1, 1_000));
+
+    let small = locked(project(10, 10));
+    small.replace("src/lib.rs", "100 - percent", "100 - percent.min(100)");
+    match find_program("discipline") {
+        Some(_) => table.time(
+            "`check`, 100 locks / `discipline diff`",
+            21,
+            Job::new(&small, CHECK),
+            Job::new(&small, "discipline diff"),
+            |base| base,
+        ),
+        None => table.skip("`check`, 100 locks / `discipline diff`", "`cargo install discipline` first"),
+    }
+}
+
+fn scaling(table: &mut Table, name: &str, large: Sandbox, small: Sandbox) {
+    let mut compare = |command: &str, prepare: &str, runs: usize| {
+        let [large, small] = [&large, &small].map(|sandbox| Job::new(sandbox, command).after(prepare));
+        let name = format!("`{}`, {name}", command.split(' ').nth(1).unwrap());
+        table.time(&name, runs, large, small, |base| 12.0 * base);
+        let memory = peak_megabytes(small);
+        table.row(&format!("{name}, memory"), "MB", peak_megabytes(large), memory, 12.0 * memory);
+    };
+    compare(LOCK, FORGET, 3);
+    large.commit("locked");
+    small.commit("locked");
+    compare(CHECK, "", 7);
+}
