@@ -1,5 +1,6 @@
 use super::Sealed;
 use super::sealed::{Key, key_of};
+use crate::paths;
 use crate::seal::{Part, PartKind, SealedTest};
 use forge_lock::Digest;
 use forge_lock::store::{self as format, Lock, Record};
@@ -74,6 +75,28 @@ impl<'a> Comparison<'a> {
                 changes.push(change(key, None, Some(part)));
             }
         }
+        if changes.iter().any(|change| change.now.is_none()) {
+            let is_new = |key: Key<'_>| !locked.contains_key(&key) && !self.locked_shared.contains_key(&key);
+            let parts = test.parts.iter().chain(self.present_shared.values().copied());
+            excuse_moves(&mut changes, parts.filter(|part| part.movable && is_new(key_of(part))));
+        }
         changes
+    }
+}
+
+/// Drops the changes that only say that one of `arrivals` came, unchanged, from another file of its folder.
+fn excuse_moves<'a>(changes: &mut Vec<Change>, arrivals: impl Iterator<Item = &'a Arc<Part>>) {
+    let mut arrivals: Vec<&Arc<Part>> = arrivals.collect();
+    arrivals.sort_by_key(|part| key_of(part));
+    for part in arrivals {
+        let is_origin = |change: &Change| {
+            (change.locked, change.kind, &change.name) == (Some(part.digest), part.kind, &part.name)
+                && change.now.is_none()
+                && paths::parent(&change.file) == paths::parent(&part.file)
+        };
+        if let Some(origin) = changes.iter().position(is_origin) {
+            changes.remove(origin);
+            changes.retain(|change| !change.now.as_ref().is_some_and(|now| Arc::ptr_eq(now, part)));
+        }
     }
 }

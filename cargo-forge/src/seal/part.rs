@@ -23,6 +23,8 @@ pub struct Part {
     pub also_matches: Option<Digest>,
     /// It is what this release ships, so it satisfies whatever was locked. That lets `init` upgrade an adapter.
     pub vouched: bool,
+    /// It means the same in any file of its folder, so it satisfies a locked twin that has left another.
+    pub movable: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -75,6 +77,11 @@ impl Part {
         Self { free_to_add: true, ..self }
     }
 
+    #[must_use]
+    pub fn movable(self) -> Self {
+        Self { movable: true, ..self }
+    }
+
     fn new(kind: PartKind, file: &str, name: String, digest: Digest, excerpt: Excerpt) -> Self {
         Self {
             kind,
@@ -85,6 +92,7 @@ impl Part {
             free_to_add: false,
             also_matches: None,
             vouched: false,
+            movable: false,
         }
     }
 

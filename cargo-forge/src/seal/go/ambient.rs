@@ -63,7 +63,9 @@ impl Ambient {
     }
 
     fn read_header(&mut self, resolver: &mut Resolver<'_>, source: &Source) {
-        let fact = |name: String, value: &str| Arc::new(Part::fact(PartKind::Ambient, &source.file.path, name, value));
+        let fact = |name: String, value: &str| {
+            Arc::new(Part::fact(PartKind::Ambient, &source.file.path, name, value).movable())
+        };
         for directive in &source.file.directives {
             let words: Vec<&str> = directive.split_whitespace().collect();
             self.parts.push(fact(words[0].to_owned(), &words.join(" ")));
@@ -130,7 +132,8 @@ impl Ambient {
     ) -> Result<()> {
         let file = &item.declaration.file;
         let part = |name: String| {
-            Arc::new(Part::source(PartKind::Ambient, &file.path, name, effect.digest, &file.text, effect.range.clone()))
+            let range = effect.range.clone();
+            Arc::new(Part::source(PartKind::Ambient, &file.path, name, effect.digest, &file.text, range).movable())
         };
         let variables = match &effect.target {
             Target::Variable(name) => resolver.find(item, name, false)?,

@@ -230,7 +230,7 @@ impl<'a> Sealer<'a> {
             }
             for (import, origin) in &links.imports {
                 let file = if self.file.is_empty() { &declaration.file.path } else { self.file };
-                parts.add(&loosen(Part::fact(PartKind::Binding, file, format!("import {import}"), origin)));
+                parts.add(&loosen(Part::fact(PartKind::Binding, file, format!("import {import}"), origin).movable()));
             }
             for files in self.data(reached)?.iter() {
                 files.read_by(owners.as_deref()).into_iter().for_each(|part| parts.add(part));

@@ -102,7 +102,8 @@ impl Declaration {
             Kind::Type => format!("type {names}"),
             Kind::Unreadable => "code that does not parse".to_owned(),
         };
-        Part::source(kind, &self.file.path, label, self.digest, &self.file.text, self.range.clone())
+        let part = Part::source(kind, &self.file.path, label, self.digest, &self.file.text, self.range.clone());
+        if kind == PartKind::Test { part } else { part.movable() }
     }
 }
 

@@ -18,7 +18,8 @@ pub fn trials() -> Vec<Trial> {
 }
 
 fn project(body: &str) -> Project {
-    Project::new("").appending("a_test.go", &format!("package m\nimport \"testing\"\nfunc TestA(t *testing.T) {{\n{body}\n}}"))
+    Project::new("")
+        .appending("a_test.go", &format!("package m\nimport \"testing\"\nfunc TestA(t *testing.T) {{\n{body}\n}}"))
 }
 
 fn try_digest(body: &str) -> Option<String> {
@@ -41,9 +42,13 @@ fn plain(tokens: &[&str]) -> String {
 }
 
 fn released_digests_do_not_change() {
-    assert_eq!(digest(&plain(&SAMPLE.split(' ').collect::<Vec<_>>())), "e4034dbdc8a9d17d3995ffd9b6af54e439756746045d90436aa78924cb34c40e");
+    assert_eq!(
+        digest(&plain(&SAMPLE.split(' ').collect::<Vec<_>>())),
+        "e4034dbdc8a9d17d3995ffd9b6af54e439756746045d90436aa78924cb34c40e"
+    );
     let parts = Project::new(include_str!("rules.txtar")).test("p/p_test.go", "TestAdd").parts;
-    let listed: String = parts.iter().map(|p| format!("{} {} {} {}\n", p.kind.as_str(), p.file, p.name, p.digest.prefix(12))).collect();
+    let listed: String =
+        parts.iter().map(|p| format!("{} {} {} {}\n", p.kind.as_str(), p.file, p.name, p.digest.prefix(12))).collect();
     assert_eq!(listed, include_str!("parts.golden"));
 }
 
@@ -144,7 +149,8 @@ fn damaged_source_never_panics() {
 
 fn a_test_holds_only_its_own_share_of_a_large_file() {
     let tests: String = (0..2000).map(|n| format!("func Test{n}(t *testing.T) {{ helper({n}) }}\n")).collect();
-    let seal = project("").appending("a_test.go", &format!("func helper(int) {{}}\n{tests}")).try_seal("a_test.go").unwrap();
+    let seal =
+        project("").appending("a_test.go", &format!("func helper(int) {{}}\n{tests}")).try_seal("a_test.go").unwrap();
     assert_eq!(seal.tests.len(), 2001);
     assert!(seal.tests[1..].iter().all(|test| test.parts.len() == 2));
 }

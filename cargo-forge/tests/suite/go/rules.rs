@@ -150,8 +150,12 @@ pub fn trials() -> Vec<Trial> {
         a_dot_import_is_followed,
         modules_are_found_and_tests_placed,
     ];
-    let groups =
-        [(TESTS, "TestAdd", FUNCTION), (SUITE, "Sums.TestLocked", METHOD), (TESTS, "ExampleAdd", EXAMPLE), (TESTS, "FuzzAdd", FUZZ)];
+    let groups = [
+        (TESTS, "TestAdd", FUNCTION),
+        (SUITE, "Sums.TestLocked", METHOD),
+        (TESTS, "ExampleAdd", EXAMPLE),
+        (TESTS, "FuzzAdd", FUZZ),
+    ];
     for (file, test, rules) in groups {
         let name = |rule: &Rule| format!("go::rules::{test}::{}", rule.0);
         trials.extend(rules.iter().map(|rule| trial(name(rule), &[], move || check(file, test, rule))));
@@ -169,7 +173,12 @@ fn subtests_are_counted_only_where_they_must_run() {
     for (body, cases) in [
         (format!("{run}; {run}"), 2),
         (format!("for range three {{ {run} }}"), 3),
-        (format!("two := []int{{1, 2}}; for range two {{ t.Run(\"\", func(u *testing.T) {{ for range three {{ u.Run(\"\", f) }} }}) }}"), 8),
+        (
+            format!(
+                "two := []int{{1, 2}}; for range two {{ t.Run(\"\", func(u *testing.T) {{ for range three {{ u.Run(\"\", f) }} }}) }}"
+            ),
+            8,
+        ),
         (format!("three := load(); for range three {{ {run} }}"), 0),
         (format!("two := []int{{1, 2}}; two = two[:1]; for range two {{ {run} }}"), 0),
         (format!("delete(three, 1); for range three {{ {run} }}"), 0),
@@ -203,7 +212,8 @@ fn config_moves_the_line_between_test_and_implementation() {
 }
 
 fn a_dot_import_is_followed() {
-    let project = base().replacing(TESTS, "\"example.com/kit\"", ". \"example.com/kit\"").replacing(TESTS, "kit.Same", "Same");
+    let project =
+        base().replacing(TESTS, "\"example.com/kit\"", ". \"example.com/kit\"").replacing(TESTS, "kit.Same", "Same");
     let later = project.clone().replacing("kit/kit.go", "Fail", "Log");
     assert_eq!(project.objections(&later, TESTS, "TestAdd"), ["support kit/kit.go func Same"; 2]);
 }

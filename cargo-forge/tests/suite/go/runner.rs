@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         saved_go_flags_do_not_reach_verify,
         a_build_error_is_a_failure_and_not_tampering,
         a_crash_is_charged_to_its_own_test,
+        support_may_move_within_its_package_but_not_change,
     ]
 }
 
@@ -194,7 +195,8 @@ func TestPasses(t *testing.T) {}
     };
     let tests = [("TestWaits", 0), ("TestPanics", 2), ("TestDies", 0), ("TestPasses", 0)].map(test);
     let tree = Tree::open(&sandbox.root);
-    let mut session = Session::new(&tree, Default::default(), "go", "", &tests, sandbox.outside().join("state")).unwrap();
+    let mut session =
+        Session::new(&tree, Default::default(), "go", "", &tests, sandbox.outside().join("state")).unwrap();
     let tools = sandbox.sh("echo \"GOCACHE=$GOCACHE\"; echo \"HOME=$HOME\"; command -v go").stdout;
     session.runner.command = ["env"].into_iter().chain(tools.lines()).map(str::to_owned).collect();
     let go = stack::named("go").unwrap();
@@ -216,4 +218,27 @@ func TestPasses(t *testing.T) {}
     assert!(go.describe_runner(&session).unwrap().starts_with("go test (go1."));
     session.tests = &tests[1..];
     assert_eq!(go.uncovered(&session, &["m_test.go".to_owned()]).unwrap(), ["m_test.go::TestWaits"]);
+}
+
+fn support_may_move_within_its_package_but_not_change() {
+    let archive = r#"-- m_test.go --
+package m
+
+import "testing"
+
+func TestTwo(t *testing.T) { if two() != 2 { t.Fail() } }
+-- a_test.go --
+package m
+
+import "os"
+
+func init() { os.Setenv("TZ", "UTC") }
+func two() int { return 2 }
+"#;
+    let sandbox = locked(archive, "m_test.go");
+    sandbox.sh("mv a_test.go b_test.go && cargo-forge check").exits(0);
+    sandbox.sh("cp b_test.go c_test.go && cargo-forge check").exits(3).says("c_test.go");
+    sandbox.sh("rm c_test.go && mv b_test.go b_plan9_test.go && cargo-forge check").exits(3).says("build constraint");
+    sandbox.sh("sed 's/return 2/return 3/' b_plan9_test.go > b_test.go && rm b_plan9_test.go").exits(0);
+    sandbox.forge("check").exits(3).says("func two").never_says("func init");
 }
