@@ -37,7 +37,9 @@ struct Verdict {
 
 pub fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let Some(mut function) = Function::parse(item.clone()) else {
-        return [expand::error("#[adversarial] goes on a test function", Span::call_site()), item].into_iter().collect();
+        return [expand::error("#[adversarial] goes on a test function", Span::call_site()), item]
+            .into_iter()
+            .collect();
     };
     if let Some(argument) = arguments.into_iter().next() {
         function.errors.push(("#[adversarial] takes no arguments".to_owned(), argument.span()));
@@ -72,9 +74,11 @@ impl Judged {
                 verdict.is_known_failure |= locks.known_failures.contains(&lock.name);
                 let module = lock.name.rsplit_once("::").map_or("", |(module, _)| module);
                 if !is_untouched {
-                    let parts = locks.record.parts_of(lock).filter(|part| part.kind == PartKind::Binding && part.file == path);
+                    let parts =
+                        locks.record.parts_of(lock).filter(|part| part.kind == PartKind::Binding && part.file == path);
                     let bindings = parts.filter_map(|part| Binding::parse(&part.name));
-                    verdict.assertions = bindings.filter(|it| is_std_assertion(it, module)).map(|it| it.name.to_owned()).collect();
+                    verdict.assertions =
+                        bindings.filter(|it| is_std_assertion(it, module)).map(|it| it.name.to_owned()).collect();
                 }
             }
             for (test, breach) in check::breaches(repository, locks) {
@@ -93,7 +97,8 @@ impl Judged {
     /// A lint would fail builds that deny warnings, so this goes straight to the compiler's output.
     fn warn_of_unlocked(&self, path: &str) {
         let Ok(source) = self.file.source() else { return };
-        let mut unlocked = source.items.iter().filter(|item| item.has("adversarial") && !self.locked.contains_key(&item.path()));
+        let mut unlocked =
+            source.items.iter().filter(|item| item.has("adversarial") && !self.locked.contains_key(&item.path()));
         if let Some(first) = unlocked.next() {
             let others = match unlocked.count() {
                 0 => "is".to_owned(),
@@ -108,7 +113,8 @@ impl Judged {
         let (site, name) = (Span::call_site(), function.name);
         let source = self.file.source().ok();
         let is_marked = |item: &&Item| item.kind == ItemKind::Function && item.has("adversarial");
-        let Some((source, item)) = source.zip(source.and_then(|source| source.item_at(site.line(), site.column())).filter(is_marked))
+        let Some((source, item)) =
+            source.zip(source.and_then(|source| source.item_at(site.line(), site.column())).filter(is_marked))
         else {
             let message = "#[adversarial] cannot lock a test that a macro writes, or one inside a function\n\
                            help: write the test as a function of a module, or mark this one #[test]";

@@ -2,41 +2,64 @@
 
 use crate::check::Breach;
 use crate::report;
-use forge_lock::rust::{Binding, Import, Item, ItemKind, Source, Space};
+use forge_lock::rust::{qualified, Binding, Import, Item, Source, Space};
 
-/// `encloses_test` says that macros at the top of this file are in scope wherever the test is.
-pub fn shadow(source: &Source, path: &str, binding: &Binding<'_>, encloses_test: bool) -> Option<Breach> {
-    let is_prelude = binding.target == Binding::PRELUDE;
-    let mut culprit = None;
-    for item in source.items.iter().filter(|item| source.items[item.parent].kind == ItemKind::Module) {
-        let is_here = item.module == binding.module;
-        if item.kind == ItemKind::Import && is_here {
-            for import in source.imports(item.head..item.tokens.end) {
-                if import.name != binding.name || import.is_plain_crate() || is_prelude && import.is_from_std() {
-                    continue;
-                }
-                if leads_to(&import, binding.target) {
-                    return None;
-                }
-                culprit = Some(item);
-            }
-        } else if item.name == binding.name && binding.space.holds(item) {
-            let is_above = item.module.is_empty() && encloses_test || binding.module.starts_with(&[&item.module, "::"].concat());
-            if is_here || is_above && is_prelude && binding.space == Space::Macro {
-                culprit = Some(item);
-            }
-        }
-    }
-    let culprit: &Item = culprit?;
-    let bytes = source.bytes(&culprit.tokens);
+/// Compares what a module defines and imports under the name, `before` and `now`.
+pub fn shadow(before: &Source, now: &Source, path: &str, binding: &Binding<'_>) -> Option<Breach> {
+    let culprit = new_definition(before, now, binding).or_else(|| new_import(before, now, binding))?;
+    let bytes = now.bytes(&culprit.tokens);
     let summary = format!("takes `{}` from {}, but the name now means something else", binding.name, binding.target);
-    let detail = report::difference(path, source.line_of(bytes.start), "", &source.text[bytes]);
+    let detail = report::difference(path, now.line_of(bytes.start), "", &now.text[bytes]);
     Some(Breach { detail, ..Breach::new(summary) })
 }
 
-/// The target is absolute, and where this file is mounted is not known, so only the end of the path is compared.
-fn leads_to(import: &Import, target: &str) -> bool {
-    let named = import.path.iter().rev().take_while(|step| !matches!(step.as_str(), "" | "crate" | "self" | "super"));
-    let mut steps = target.rsplit("::");
-    named.into_iter().all(|step| steps.next() == Some(step))
+fn new_definition<'a>(before: &Source, now: &'a Source, binding: &Binding<'_>) -> Option<&'a Item> {
+    let keywords: &[&str] = match binding.space {
+        Space::Plain => &["fn", "const", "static", "struct", "enum", "type", "trait"],
+        Space::Prefix => &["mod", "struct", "enum", "type", "trait"],
+        Space::Macro => &["macro_rules"],
+    };
+    let mut modules = vec![binding.module];
+    if binding.target == Binding::PRELUDE {
+        modules.extend(binding.module.match_indices("::").map(|(end, _)| &binding.module[..end]).chain([""]));
+    }
+    for module in modules {
+        for keyword in keywords {
+            let key = [keyword, " ", &qualified(module, binding.name)].concat();
+            if let ([], [index, ..]) = (before.named(&key), now.named(&key)) {
+                return Some(&now.items[*index]);
+            }
+        }
+    }
+    None
+}
+
+fn new_import<'a>(before: &Source, now: &'a Source, binding: &Binding<'_>) -> Option<&'a Item> {
+    let (old, new) = (imports(before, binding), imports(now, binding));
+    let is_suspect = |import: &Import| match &old[..] {
+        // It may only spell out what a glob gave, which the binary alone can tell.
+        [] if binding.target == Binding::ELSEWHERE => import.path.last() != Some(&import.name),
+        [] => !import.is_from_std(),
+        old => !old.iter().any(|(_, old)| may_be_the_same(old, import)),
+    };
+    new.into_iter().find(|(_, import)| is_suspect(import)).map(|(item, _)| item)
+}
+
+fn imports<'a>(source: &'a Source, binding: &Binding<'_>) -> Vec<(&'a Item, Import)> {
+    let mut found = Vec::new();
+    for keyword in ["use", "extern"] {
+        let key = [keyword, " ", &qualified(binding.module, keyword)].concat();
+        for item in source.named(&key).iter().map(|index| &source.items[*index]) {
+            let imports = source.imports(item.head..item.tokens.end).into_iter();
+            found.extend(imports.filter(|import| import.name == binding.name).map(|import| (item, import)));
+        }
+    }
+    found
+}
+
+/// Where this file is mounted is not known, so only the ends of the paths are compared.
+fn may_be_the_same(old: &Import, new: &Import) -> bool {
+    let is_named =
+        |step: &&String| !matches!(step.as_str(), "" | "crate" | "self" | "super" | "std" | "core" | "alloc");
+    old.path.iter().rev().take_while(is_named).zip(new.path.iter().rev().take_while(is_named)).all(|(a, b)| a == b)
 }

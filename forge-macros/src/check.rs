@@ -24,7 +24,8 @@ impl Breach {
 /// Whether every file that sealing read is as it was.
 pub fn is_untouched(repository: &mut Repository, locks: &Locks) -> bool {
     // Each file must be read, so that a later change to it rebuilds the caller.
-    let same = locks.read.iter().filter(|(path, digest)| repository.file(path).is_some_and(|file| file.digest == **digest));
+    let same =
+        locks.read.iter().filter(|(path, digest)| repository.file(path).is_some_and(|file| file.digest == **digest));
     same.count() == locks.read.len()
 }
 
@@ -69,19 +70,18 @@ fn check_part(repository: &mut Repository, locks: &Locks, part: &Part) -> Option
         if file.digest == *digest || forge_lock::digest_before_checkout(&file.bytes) == Some(*digest) {
             return None;
         }
-        let detail = locked.map_or_else(String::new, |locked| report::difference(path, 1, &locked.text(), &file.text()));
+        let detail =
+            locked.map_or_else(String::new, |locked| report::difference(path, 1, &locked.text(), &file.text()));
         return Some(Breach { detail, ..Breach::new(format!("reads {path}, which was changed")) });
     }
     let source = match file.source() {
         Ok(source) => source,
         Err(error) => return Some(Breach::new(format!("needs {path}, which does not parse at line {}", error.line))),
     };
-    if *kind == PartKind::Binding {
-        let encloses = |part: &Part| part.file == *path && part.kind == PartKind::Surroundings;
-        let binding = Binding::parse(name)?;
-        return bindings::shadow(source, path, &binding, locks.record.parts.iter().any(encloses));
-    }
     let before = locked.as_ref().and_then(|locked| locked.source().ok());
+    if *kind == PartKind::Binding {
+        return bindings::shadow(before?, source, path, &Binding::parse(name)?);
+    }
     // A part that names no item of the locked text states a fact, which only the binary can work out again.
     if before.map_or(*kind != PartKind::Test, |before| before.named(name).is_empty()) {
         return None;

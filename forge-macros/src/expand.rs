@@ -59,11 +59,16 @@ impl Function {
     pub fn guarded(self, prelude: &str, label: &str, may_panic: bool) -> TokenStream {
         let mut rest = self.body.stream().into_iter().collect::<Vec<_>>();
         let mut inner_attributes = 0;
-        while rest.len() > inner_attributes + 2 && is_sign(&rest[inner_attributes], '#') && is_sign(&rest[inner_attributes + 1], '!') {
+        while rest.len() > inner_attributes + 2
+            && is_sign(&rest[inner_attributes], '#')
+            && is_sign(&rest[inner_attributes + 1], '!')
+        {
             inner_attributes += 3;
         }
         let mut body: TokenStream = rest.drain(..inner_attributes).collect();
-        body.extend([code(&format!("{prelude} let __receipt = ::forge_runtime::Receipt::begin({label:?}, {may_panic});"))]);
+        body.extend([code(&format!(
+            "{prelude} let __receipt = ::forge_runtime::Receipt::begin({label:?}, {may_panic});"
+        ))]);
         match self.return_type() {
             None => body.extend(rest),
             Some(returns) => body.extend([self.observed(returns, rest.into_iter().collect())]),
@@ -72,9 +77,11 @@ impl Function {
     }
 
     fn return_type(&self) -> Option<&[TokenTree]> {
-        let is_parameters = |token: &TokenTree| matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Parenthesis);
+        let is_parameters =
+            |token: &TokenTree| matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Parenthesis);
         let after_name = &self.head[self.name_at..];
-        let is_arrow = |three: &[TokenTree]| is_parameters(&three[0]) && is_sign(&three[1], '-') && is_sign(&three[2], '>');
+        let is_arrow =
+            |three: &[TokenTree]| is_parameters(&three[0]) && is_sign(&three[1], '-') && is_sign(&three[2], '>');
         let signature = after_name.split(|token| is_word(token, "where")).next()?;
         Some(&signature[signature.windows(3).rposition(is_arrow)? + 3..])
     }
@@ -98,7 +105,10 @@ impl Function {
             out.extend(code(".await"));
         } else {
             let closure = [Punct::new('|', Spacing::Joint).into(), Punct::new('|', Spacing::Alone).into(), block];
-            out.extend([group(Delimiter::Parenthesis, closure.into_iter().collect()), group(Delimiter::Parenthesis, TokenStream::new())]);
+            out.extend([
+                group(Delimiter::Parenthesis, closure.into_iter().collect()),
+                group(Delimiter::Parenthesis, TokenStream::new()),
+            ]);
         }
         out.extend(code("; __receipt.returned(::forge_runtime::Returned(&__returned).is_error()); __returned"));
         out

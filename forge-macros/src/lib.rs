@@ -7,8 +7,8 @@ mod check;
 mod expand;
 mod guard;
 mod manifest;
-mod repository;
 mod report;
+mod repository;
 
 use proc_macro::TokenStream;
 

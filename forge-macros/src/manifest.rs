@@ -77,7 +77,9 @@ pub fn missing_guard(repository: &mut Repository, project: &str) -> Option<Strin
         Some(setting) => format!("is switched off by `{setting}` in Cargo.toml"),
         None => return None,
     };
-    Some(format!("the guard of this package's locked tests, {path}, {cause}\nhelp: run `cargo forge init` to put it back"))
+    Some(format!(
+        "the guard of this package's locked tests, {path}, {cause}\nhelp: run `cargo forge init` to put it back"
+    ))
 }
 
 /// Objects to a `runner`, which starts test binaries in cargo's place, unless the locked settings have one.

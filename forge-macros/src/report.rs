@@ -9,7 +9,11 @@ const SHOWN_WIDTH: usize = 160;
 
 pub fn message(file: &str, test: &str, breach: &Breach) -> String {
     let id = format!("{file}::{test}");
-    let id = if id.contains(|c: char| c.is_whitespace() || "'\"$`;&|<>()*?".contains(c)) { format!("'{}'", id.replace('\'', "'\\''")) } else { id };
+    let id = if id.contains(|c: char| c.is_whitespace() || "'\"$`;&|<>()*?".contains(c)) {
+        format!("'{}'", id.replace('\'', "'\\''"))
+    } else {
+        id
+    };
     let other_way = match breach.is_gone {
         true => format!("if it only moved, run `cargo forge lock`; a person can release it with `cargo forge unlock {id}`"),
         false => format!("if the test is wrong, say why with `cargo forge dispute {id} --reason …`; a person accepts a change with `cargo forge approve`"),

@@ -74,20 +74,22 @@ impl Repository {
     /// A file as it was when `locks` were made.
     pub fn locked_file(&mut self, locks: &Locks, path: &str) -> Option<Rc<File>> {
         let digest = *locks.read.get(path)?;
-        self.file(&store::text_path(digest)).filter(|file| {
-            file.digest == digest || forge_lock::digest_before_checkout(&file.bytes) == Some(digest)
-        })
+        self.file(&store::text_path(digest))
+            .filter(|file| file.digest == digest || forge_lock::digest_before_checkout(&file.bytes) == Some(digest))
     }
 
     /// Items that make cargo rebuild the caller when a file that has been read changes.
     pub fn dependencies(&mut self) -> String {
-        let include = |path| format!("const _: &[u8] = ::core::include_bytes!({:?});", self.root.join(path).to_string_lossy());
+        let include =
+            |path| format!("const _: &[u8] = ::core::include_bytes!({:?});", self.root.join(path).to_string_lossy());
         std::mem::take(&mut self.unreported).iter().map(include).collect()
     }
 
     /// The Rust records whose names start with `prefix`, or why the store cannot be trusted.
     pub fn locks(&self, prefix: &str) -> Result<Vec<Locks>, String> {
-        let names = |dir: &str, suffix| store::names(&self.root, dir, suffix).map_err(|cause| format!("cannot list {dir}: {cause}"));
+        let names = |dir: &str, suffix| {
+            store::names(&self.root, dir, suffix).map_err(|cause| format!("cannot list {dir}: {cause}"))
+        };
         let mut decisions = Vec::new();
         for name in names(store::DECISIONS_DIR, store::DECISION_SUFFIX)? {
             decisions.push(store::read_decision(&self.root, &name).map_err(damaged(store::DECISIONS_DIR, &name))?);

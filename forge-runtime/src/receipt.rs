@@ -43,7 +43,8 @@ impl Drop for Receipt {
         }
         if let Some(mut ledger) = ledger() {
             // A receipt that cannot be written is missed, which fails the run.
-            let _ = ledger.write_all([if failed { "failed " } else { "passed " }, self.label, "\n"].concat().as_bytes());
+            let _ =
+                ledger.write_all([if failed { "failed " } else { "passed " }, self.label, "\n"].concat().as_bytes());
         }
     }
 }
@@ -52,7 +53,8 @@ fn ledger() -> Option<&'static File> {
     static LEDGER: OnceLock<Option<File>> = OnceLock::new();
     let open = || {
         let path = |run| Path::new(&run).join(format!("receipts/{}.rust", std::process::id()));
-        let file = std::env::var_os("FORGE_RUN").and_then(|run| File::options().create(true).append(true).open(path(run)).ok());
+        let file = std::env::var_os("FORGE_RUN")
+            .and_then(|run| File::options().create(true).append(true).open(path(run)).ok());
         if file.is_none() && !cfg!(any(miri, target_family = "wasm")) {
             // SAFETY: the handler is a plain function that does not unwind.
             unsafe { atexit(refuse_success) };

@@ -54,3 +54,8 @@ impl ProcessGroup {
         let _ = kill.args(["/T", "/F", "/PID", &self.leader.to_string()]).stdout(Stdio::null()).status();
     }
 }
+
+/// Here, every time of a file can be set.
+pub fn changed_at(_path: &Path) -> Option<std::time::SystemTime> {
+    None
+}

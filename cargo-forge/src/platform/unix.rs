@@ -80,3 +80,11 @@ impl Drop for ProcessGroup {
         let _ = self.watchdog.wait();
     }
 }
+
+/// When the file last changed, by a clock that, unlike its modification time, no program can set.
+pub fn changed_at(path: &Path) -> Option<std::time::SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    let meta = fs::metadata(path).ok()?;
+    let since_epoch = std::time::Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec().try_into().ok()?);
+    Some(std::time::UNIX_EPOCH + since_epoch)
+}

@@ -36,7 +36,7 @@ impl Attribute {
     }
 
     /// On a module or crate, whether it can decide which tests are built or how they run.
-    pub(super) fn governs_tests(&self) -> bool {
+    pub fn governs_tests(&self) -> bool {
         let about_the_crate = matches!(&*self.path, "no_std" | "feature" | "crate_name" | "crate_type" | "macro_use")
             || matches!(&*self.path, "recursion_limit" | "type_length_limit" | "windows_subsystem");
         !(about_the_crate || self.is_remark())

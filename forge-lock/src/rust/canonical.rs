@@ -25,7 +25,8 @@ pub struct Canonical {
 impl Source {
     /// The digest of the items with this key, if there are any.
     pub fn digest(&self, key: &str) -> Option<Digest> {
-        let digests: Vec<Digest> = self.named(key).iter().map(|item| self.canonical(&self.items[*item]).digest).collect();
+        let digests: Vec<Digest> =
+            self.named(key).iter().map(|item| self.canonical(&self.items[*item]).digest).collect();
         (!digests.is_empty()).then(|| self.combine(key, digests))
     }
 
@@ -98,7 +99,8 @@ fn write_unparsed(out: &mut String, text: &str) {
         let word = &text[token.start..token.end];
         let next = tokens.get(at + 1);
         // Formatters add a last comma only where the list ends on a line of its own.
-        let ends_a_list = |next: &super::Token| next.kind == TokenKind::Close && text[token.end..next.start].contains('\n');
+        let ends_a_list =
+            |next: &super::Token| next.kind == TokenKind::Close && text[token.end..next.start].contains('\n');
         if !(word == "," && next.is_some_and(ends_a_list)) {
             let is_doubled = matches!(word, "&" | "|" | "<") && text[token.end..].starts_with(word);
             out.extend([word, if is_doubled { "" } else { " " }]);

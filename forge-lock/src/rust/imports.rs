@@ -45,19 +45,20 @@ impl Space {
     }
 }
 
-/// Where a module gets a name that it does not define. It is all in the part's name, so a macro can check it.
+/// Where a module gets a name that it does not define. The part's name tells a macro what to look for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Binding<'a> {
     pub module: &'a str,
     pub name: &'a str,
     pub space: Space,
-    /// A path, or [`Binding::PRELUDE`].
+    /// [`Binding::PRELUDE`] or [`Binding::ELSEWHERE`]. The path itself is in the part's digest.
     pub target: &'a str,
 }
 
 impl<'a> Binding<'a> {
-    /// The target of a name from the standard prelude, or of a crate's name.
+    /// The target of one of the standard assertions.
     pub const PRELUDE: &'static str = "the prelude";
+    pub const ELSEWHERE: &'static str = "outside its module";
 
     pub fn part_name(&self) -> String {
         let mark = match self.space {

@@ -120,7 +120,8 @@ impl Source {
             }
             let is_word = |at: usize| self.tokens[at].kind.is_wordlike();
             let apart = |at: usize| matches!(self.at(at), "=" | "for");
-            if at > tokens.start && (is_word(at) && is_word(at - 1) || self.at(at - 1) == "," || apart(at) || apart(at - 1))
+            if at > tokens.start
+                && (is_word(at) && is_word(at - 1) || self.at(at - 1) == "," || apart(at) || apart(at - 1))
             {
                 text.push(' ');
             }

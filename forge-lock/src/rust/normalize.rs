@@ -212,7 +212,8 @@ impl VisitMut for Normalizer {
             _ => {}
         }
         visit_mut::visit_expr_mut(self, expr);
-        let is_atom = matches!(expr, Expr::Path(_) | Expr::Lit(_) | Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_));
+        let is_atom =
+            matches!(expr, Expr::Path(_) | Expr::Lit(_) | Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_));
         if !is_atom {
             let inner = Box::new(take(expr));
             *expr = Expr::Paren(syn::ExprParen { attrs: Vec::new(), paren_token: Default::default(), expr: inner });
@@ -229,7 +230,9 @@ impl VisitMut for Normalizer {
                 *stmt = Stmt::Expr(Expr::Macro(expr), call.semi_token);
             }
             match stmt {
-                Stmt::Expr(expr, semi) if index + 1 < count || needs_no_semicolon(expr) => *semi = Some(Default::default()),
+                Stmt::Expr(expr, semi) if index + 1 < count || needs_no_semicolon(expr) => {
+                    *semi = Some(Default::default())
+                }
                 _ => {}
             }
         }

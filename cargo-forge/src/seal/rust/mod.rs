@@ -1,1 +1,36 @@
-//! Seals for Rust.
+//! Seals for Rust. `forge_lock::rust` cuts files into items and digests them, as it does for the macros; this module
+//! decides which items belong to a test.
+
+mod cfg;
+mod data;
+pub mod file;
+mod impls;
+mod mentions;
+mod modules;
+pub mod package;
+mod reach;
+mod resolve;
+mod sealer;
+pub mod selector;
+
+pub use cfg::is_test_only;
+
+use super::{FileSeal, Language};
+use crate::error::Result;
+use crate::tree::Tree;
+use forge_lock::Digest;
+
+/// Rust, as the package in the folder `project` builds it.
+pub struct Rust {
+    pub project: String,
+}
+
+impl Language for Rust {
+    fn seal_file(&self, tree: &Tree, file: &str) -> Result<FileSeal> {
+        sealer::seal_file(tree, &self.project, file)
+    }
+
+    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
+        Ok(file::File::parse(file, text.into())?.digest())
+    }
+}

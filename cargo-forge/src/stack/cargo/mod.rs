@@ -1,3 +1,140 @@
-//! The cargo runners.
+//! `cargo test` and nextest. A project is a package.
+//!
+//! Under the plain command, the vendored macros check the seals while the tests compile. `verify` takes its evidence
+//! from the test harness's report, and from the receipts that `#[adversarial]` tests write themselves.
 
-pub(super) const STACKS: &[&dyn super::Stack] = &[];
+mod build;
+mod evidence;
+mod hide;
+mod libtest;
+mod run;
+mod settings;
+mod vendor;
+mod wire;
+
+use super::{Run, Session, Stack, Suite, TestWish};
+use crate::error::{Error, Result};
+use crate::files::Edit;
+use crate::paths;
+use crate::seal::rust::Rust;
+use crate::seal::rust::package::{MANIFEST, Package};
+use crate::seal::{Language, Part};
+use crate::tree::Tree;
+use forge_lock::rust::{GUARD_FILE, STACK};
+use std::sync::Arc;
+
+pub(super) const STACKS: &[&dyn Stack] = &[&Cargo];
+
+struct Cargo;
+
+impl Stack for Cargo {
+    fn name(&self) -> &'static str {
+        STACK
+    }
+
+    fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
+        let mut projects = Vec::new();
+        for dir in files.iter().filter(|file| paths::file_name(file) == MANIFEST).map(|file| paths::parent(file)) {
+            if !is_fixture(tree, dir) && has_tests(tree, &*Package::load(tree, dir)?)? {
+                projects.push(dir.to_owned());
+            }
+        }
+        Ok(projects)
+    }
+
+    fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
+        let mut folders = paths::ancestors(paths::parent(file));
+        Ok(file.ends_with(".rs")
+            && file != paths::join(project, GUARD_FILE)
+            && folders.find(|dir| tree.is_file(&paths::join(dir, MANIFEST))) == Some(project))
+    }
+
+    fn language(&self, _tree: &Tree, project: &str) -> Result<Box<dyn Language>> {
+        Ok(Box::new(Rust { project: project.to_owned() }))
+    }
+
+    fn settings(&self, tree: &Tree, project: &str) -> Result<Vec<Arc<Part>>> {
+        Ok(settings::parts(tree, &*Package::load(tree, project)?)?.into_iter().map(Arc::new).collect())
+    }
+
+    fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
+        Ok([vendor::edits(tree)?, wire::wire(tree, &*Package::load(tree, project)?)?].concat())
+    }
+
+    fn unwire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
+        wire::unwire(tree, &*Package::load(tree, project)?)
+    }
+
+    fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
+        let has_runtime = Package::load(tree, project)?.dependencies.contains_key(vendor::RUNTIME_CRATE);
+        Ok(has_runtime && tree.is_file(&paths::join(project, GUARD_FILE)))
+    }
+
+    fn run(&self, session: &Session<'_>) -> Result<Run> {
+        run::locked_tests(session)
+    }
+
+    fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
+        run::whole_suite(session)
+    }
+
+    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
+        let mut command = build::cargo(session);
+        command.arg("--version");
+        Ok(session.prepare(command)?.log().trim().to_owned())
+    }
+
+    fn test_path(&self, _tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
+        let dir = wish.dir.map_or_else(|| paths::join(project, "tests"), str::to_owned);
+        if paths::below(project, &dir).is_none() {
+            return Err(Error::new(format!("{dir} is outside the package in {project}"))
+                .remedy("choose a folder of that package"));
+        }
+        Ok(paths::join(&dir, &format!("adversarial_{}.rs", wish.slug)))
+    }
+
+    fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
+        let package = Package::load(tree, project)?;
+        let reach = match package.library(tree) {
+            Some(library) => format!("It sees the public items of the crate `{}`.", library.name),
+            None => format!("Run the program at `env!(\"CARGO_BIN_EXE_{}\")`; there is no library.", package.name()),
+        };
+        let prelude = if package.is_2015() { "extern crate forge_runtime;\nextern crate example;\n\n" } else { "" };
+        Ok(format!(
+            "Write a Rust integration test file. {reach} Use no crate that Cargo.toml does not list. Mark each test \
+             `#[adversarial]` in place of `#[test]`, and do not use `#[ignore]` or `#[cfg]`.\n\n\
+             ```rust\n{prelude}use forge_runtime::adversarial;\n\n#[adversarial]\n\
+             fn fields_keeps_an_empty_last_field() {{\n    assert_eq!(example::fields(\"a,\").len(), 2);\n}}\n```\n"
+        ))
+    }
+
+    fn adopt(&self, tree: &Tree, project: &str, file: &str) -> Result<Vec<Edit>> {
+        wire::adopt(tree, &*Package::load(tree, project)?, file)
+    }
+
+    fn hide_tests(&self, tree: &Tree, project: &str, file: &str) -> Result<Option<Edit>> {
+        match self.claims(tree, project, file)? {
+            true => hide::without_tests(tree, &*Package::load(tree, project)?, file),
+            false => Ok(None),
+        }
+    }
+}
+
+/// Whether the manifest in `dir` is someone else's crate, or material for another package's tests.
+fn is_fixture(tree: &Tree, dir: &str) -> bool {
+    let is_material = |folder: &str| matches!(paths::file_name(folder), "tests" | "testdata" | "fixtures");
+    let is_member = || {
+        Package::load(tree, dir)
+            .is_ok_and(|package| package.workspace.0 != dir && settings::is_listed(&package, "members"))
+    };
+    tree.is_file(&paths::join(dir, ".cargo-checksum.json")) || (paths::ancestors(dir).any(is_material) && !is_member())
+}
+
+fn has_tests(tree: &Tree, package: &Package) -> Result<bool> {
+    if !package.manifest["package"].is_object() {
+        return Ok(false);
+    }
+    let mut others = package.targets(tree, "bin")?.into_iter().chain(package.targets(tree, "test")?);
+    Ok(package.library(tree).is_some_and(|library| library.runs)
+        || others.any(|target| target.runs || target.kind == "test"))
+}

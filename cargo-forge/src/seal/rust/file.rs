@@ -1,0 +1,127 @@
+//! A source file, with what is worked out about each of its items on demand.
+
+use super::mentions::Mentions;
+use crate::error::{Error, Result};
+use crate::seal::{Part, PartKind};
+use crate::tree::Tree;
+use forge_lock::rust::{Item, ItemKind, Source};
+use forge_lock::{Digest, Hasher};
+use std::hash::Hash;
+use std::sync::{Arc, OnceLock};
+
+pub struct File {
+    pub path: String,
+    pub source: Source,
+    /// For each item, the items directly in it.
+    children: Vec<Vec<usize>>,
+    studies: Vec<OnceLock<(Digest, Mentions)>>,
+}
+
+/// One item of one file.
+#[derive(Clone)]
+pub struct Entry {
+    pub file: Arc<File>,
+    pub index: usize,
+}
+
+impl File {
+    pub fn load(tree: &Tree, path: &str) -> Result<Option<Arc<Self>>> {
+        let parse = |tree: &Tree| tree.text(path)?.map(|text| Self::parse(path, text).map(Arc::new)).transpose();
+        Ok(Option::clone(&*tree.memo(path, parse)?))
+    }
+
+    pub fn parse(path: &str, text: Arc<str>) -> Result<Self> {
+        let source = Source::parse(text).map_err(|error| Error::syntax(path, error.line, error.detail))?;
+        let mut children = vec![Vec::new(); source.items.len()];
+        for (index, item) in source.items.iter().enumerate().skip(1) {
+            children[item.parent].push(index);
+        }
+        let studies = source.items.iter().map(|_| OnceLock::new()).collect();
+        Ok(Self { path: path.to_owned(), source, children, studies })
+    }
+
+    pub fn entry(self: &Arc<Self>, index: usize) -> Entry {
+        Entry { file: Arc::clone(self), index }
+    }
+
+    /// Of every item, whatever their order and however the imports are grouped.
+    pub fn digest(&self) -> Digest {
+        let mut digests = Vec::new();
+        for (index, item) in self.source.items.iter().enumerate() {
+            let within = |what: &dyn AsRef<[u8]>| Hasher::new().field(&item.module).field(what.as_ref()).finish();
+            match item.kind {
+                ItemKind::Import => {
+                    let imports = self.source.imports(item.head..item.tokens.end);
+                    digests.extend(imports.iter().map(|it| within(&format!("{} as {}", it.path.join("::"), it.name))));
+                }
+                _ => digests.push(within(&format!("{} {}", item.key, self.study(index).0))),
+            }
+        }
+        digests.sort_unstable();
+        digests.iter().fold(&mut Hasher::new(), |hasher, digest| hasher.digest(*digest)).finish()
+    }
+
+    pub fn whole_part(&self, kind: PartKind) -> Part {
+        Part::source(kind, &self.path, "", self.digest(), &self.source.text, 0..self.source.text.len())
+    }
+
+    fn study(&self, index: usize) -> &(Digest, Mentions) {
+        self.studies[index].get_or_init(|| {
+            let item = &self.source.items[index];
+            let canonical = self.source.canonical(item);
+            (canonical.digest, Mentions::of(&self.source, item, &canonical.locals))
+        })
+    }
+}
+
+impl Entry {
+    pub fn item(&self) -> &Item {
+        &self.file.source.items[self.index]
+    }
+
+    pub fn source(&self) -> &Source {
+        &self.file.source
+    }
+
+    pub fn mentions(&self) -> &Mentions {
+        &self.file.study(self.index).1
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = Entry> + '_ {
+        self.file.children[self.index].iter().map(|index| self.file.entry(*index))
+    }
+
+    /// This item and the others of its name, between which `cfg` chooses.
+    pub fn variants(&self) -> impl Iterator<Item = Entry> + '_ {
+        self.source().named(&self.item().key).iter().map(|index| self.file.entry(*index))
+    }
+
+    /// The part for all the variants, with the digest that the macros compute.
+    pub fn part(&self, kind: PartKind) -> Arc<Part> {
+        let (source, item) = (self.source(), self.item());
+        let digests = source.named(&item.key).iter().map(|index| self.file.study(*index).0).collect();
+        let mut tokens = item.tokens.clone();
+        if let Some(body) = item.body.as_ref().filter(|_| item.kind == ItemKind::Module && self.index > 0) {
+            tokens.end = body.start;
+            while source.at(tokens.end) == "#" && source.at(tokens.end + 1) == "!" {
+                tokens.end = source.after(tokens.end + 2);
+            }
+        }
+        let digest = source.combine(&item.key, digests);
+        Arc::new(Part::source(kind, &self.file.path, &item.key, digest, &source.text, source.bytes(&tokens)))
+    }
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.file, &other.file) && self.index == other.index
+    }
+}
+
+impl Eq for Entry {}
+
+impl Hash for Entry {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (Arc::as_ptr(&self.file), self.index).hash(state);
+    }
+}

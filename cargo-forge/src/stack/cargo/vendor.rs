@@ -1,0 +1,66 @@
+//! The copy of the library crates in a user's repository.
+
+use crate::bundle;
+use crate::error::{Error, Result};
+use crate::files::Edit;
+use crate::seal::{FileSeal, Language, Part, adapter_part};
+use crate::tree::Tree;
+use forge_lock::rust::{Source, VENDOR_DIR};
+use forge_lock::{Digest, Hasher};
+
+/// The runtime's key in a manifest, its name in code, and its package.
+pub const RUNTIME_KEY: &str = "forge-runtime";
+pub const RUNTIME_CRATE: &str = "forge_runtime";
+pub const RUNTIME_PACKAGE: &str = "forge-lock-runtime";
+
+const SEALED_FILES: &str = "*/{Cargo.toml,build.rs,src/**/*.rs}";
+
+pub fn runtime_dir() -> String {
+    format!("{VENDOR_DIR}/{RUNTIME_KEY}")
+}
+
+fn shipped() -> Vec<(String, String)> {
+    // Cargo.lock cannot hold two local packages of one name and version, as it would have to in this project.
+    let version = concat!("\nversion = \"", env!("CARGO_PKG_VERSION"));
+    let vendored = |(name, text): (String, String)| match name.strip_suffix(".in") {
+        Some(manifest) => (manifest.to_owned(), text.replacen(version, &format!("{version}+vendored"), 1)),
+        None => (name, text),
+    };
+    bundle::folder("crates").into_iter().map(vendored).collect()
+}
+
+pub fn edits(tree: &Tree) -> Result<Vec<Edit>> {
+    let mut files = shipped();
+    files.push(("rustfmt.toml".to_owned(), "disable_all_formatting = true\n".to_owned()));
+    let mut edits: Vec<Edit> =
+        files.into_iter().map(|(name, text)| Edit::write(format!("{VENDOR_DIR}/{name}"), text)).collect();
+    let present = tree.list(VENDOR_DIR, SEALED_FILES)?;
+    let left_over: Vec<Edit> =
+        present.iter().filter(|file| edits.iter().all(|edit| edit.path != **file)).map(Edit::remove).collect();
+    edits.extend(left_over);
+    Ok(edits)
+}
+
+pub fn part(tree: &Tree) -> Result<Part> {
+    Ok(Part::clone(&*tree.memo(VENDOR_DIR, |tree| adapter_part(tree, &Words, VENDOR_DIR, SEALED_FILES, &shipped()))?))
+}
+
+/// No formatter touches these files, so their tokens serve as a digest, at a fraction of the cost of parsing.
+struct Words;
+
+impl Language for Words {
+    fn seal_file(&self, _tree: &Tree, _file: &str) -> Result<FileSeal> {
+        Ok(FileSeal::default())
+    }
+
+    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
+        if file.ends_with(".toml") {
+            let mut value: serde_json::Value =
+                toml_edit::de::from_str(text).map_err(|error| Error::syntax(file, 1, error.message()))?;
+            value.sort_all_objects();
+            return Ok(Digest::of(value.to_string()));
+        }
+        let source = Source::parse(text.into()).map_err(|error| Error::syntax(file, error.line, error.detail))?;
+        Ok((0..source.tokens.len()).fold(&mut Hasher::new(), |hasher, at| hasher.field(source.at(at))).finish())
+    }
+}
