@@ -1,9 +1,46 @@
 //! The Breaker that needs no model.
+//!
+//! It reads a library's API, compiles every call that it can write into one harness, searches for programs that fail,
+//! sets aside those that misuse the API, and writes the rest out as tests.
+
+mod api;
+mod catalog;
+mod confirm;
+mod finding;
+mod harness;
+mod judge;
+mod package;
+mod plan;
+mod reach;
+mod replay;
+// The search harness compiles this too, and each side uses parts that the other does not.
+#[allow(dead_code)]
+#[path = "../../../bundle/breaker/shared/mod.rs"]
+mod shared;
+mod source;
+mod toolchain;
+mod workers;
+mod write;
 
 use super::lane::{Attack, Breaker, Brief};
 use crate::error::{Error, Result};
+use crate::process;
+use api::Api;
+use catalog::Catalog;
+use package::Package;
+use source::Sources;
+use std::time::Duration;
+use toolchain::Toolchain;
 
 pub struct Builtin;
+
+/// A library, and all that is known about it before the search.
+struct Subject<'a> {
+    package: &'a Package,
+    api: Api,
+    sources: Sources,
+    catalog: Catalog,
+}
 
 impl Breaker for Builtin {
     fn name(&self) -> &str {
@@ -14,7 +51,57 @@ impl Breaker for Builtin {
         stack == "cargo"
     }
 
-    fn attack(&self, _brief: &Brief<'_>) -> Result<Attack> {
-        Err(Error::new("the built-in Breaker has no search yet"))
+    fn attack(&self, brief: &Brief<'_>) -> Result<Attack> {
+        let packages = package::libraries(brief)?;
+        let toolchain = Toolchain::new(brief, &packages)?;
+        let shares: Vec<u32> = packages.iter().map(|package| if package.is_changed(brief) { 8 } else { 1 }).collect();
+        let (mut attack, mut failures) = (Attack::default(), Vec::new());
+        for (package, share) in packages.iter().zip(&shares) {
+            let budget = brief.budget * *share / shares.iter().sum();
+            if let Err(error) = attack_library(brief, &toolchain, package, budget, &mut attack) {
+                process::check_interrupt()?;
+                attack.notes.push(format!("{} was not searched: {error}", package.name));
+                failures.push(error);
+            }
+        }
+        if failures.len() == packages.len() {
+            return Err(failures.into_iter().next().unwrap_or_else(nothing_to_call));
+        }
+        attack.hypotheses.sort_by_key(|hypothesis| std::cmp::Reverse(hypothesis.severity));
+        Ok(attack)
     }
+}
+
+fn nothing_to_call() -> Error {
+    Error::new("the built-in Breaker calls a library's public API, and found no library to attack")
+        .remedy("move the logic to src/lib.rs, or name another lane with `--breaker`")
+}
+
+fn attack_library(
+    brief: &Brief<'_>,
+    toolchain: &Toolchain<'_>,
+    package: &Package,
+    budget: Duration,
+    attack: &mut Attack,
+) -> Result<()> {
+    let say = |doing: &str| (brief.progress)(&format!("{doing} {}", package.name));
+    say("reading the API of");
+    let (engine, api) = std::thread::scope(|scope| {
+        let engine = scope.spawn(|| toolchain.engine());
+        let api = harness::read_api(toolchain, package);
+        (engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), api)
+    });
+    let (api, sources) = (api?, Sources::read(brief.workspace, &package.dir, &package.local_dependencies));
+    let mut subject = Subject { package, catalog: catalog::build(&api, &sources), api, sources };
+    say("building a harness for");
+    let program = harness::build(toolchain, &engine?, &mut subject)?;
+    say("searching");
+    let plan = plan::make(brief, &subject);
+    let search = workers::search(brief, &program, &plan, budget)?;
+    let verdicts = judge::weigh(&subject, &search);
+    say("writing tests for");
+    attack.notes.extend(reach::describe(&subject, &plan, &search));
+    confirm::findings(toolchain, &subject, verdicts.bugs, attack)?;
+    attack.notes.extend(verdicts.notes);
+    Ok(())
 }

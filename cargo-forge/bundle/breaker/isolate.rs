@@ -1,0 +1,45 @@
+//! Runs one program in a process of its own, for faults that no thread survives.
+
+use super::executor::{Executor, Limits};
+use super::machine::Thunk;
+use super::probe;
+use super::shared::event::{Fault, Kind};
+use super::shared::plan::Plan;
+use super::shared::program::Call;
+use super::shared::wire::Wire;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, fs, io};
+
+/// These are in the working directory, which is the worker's folder.
+const LAST_PANIC: &str = "last-panic";
+const VERDICT: &str = "verdict";
+const SUSPECT: &str = "suspect";
+
+/// How `program` crashes, or fails to finish within `time`.
+pub fn attempt(dir: &Path, program: &Call, time: Duration) -> io::Result<Option<Fault>> {
+    fs::write(dir.join(SUSPECT), program.encode())?;
+    for stale in [LAST_PANIC, VERDICT] {
+        fs::write(dir.join(stale), [])?;
+    }
+    let mut command = Command::new(env::current_exe()?);
+    command.arg("try").arg(dir).arg(time.as_millis().to_string()).current_dir(dir);
+    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
+    if let Some(verdict) = <Option<Fault> as Wire>::take(&mut &*fs::read(dir.join(VERDICT))?) {
+        return Ok(verdict);
+    }
+    let ended = Fault { message: status.to_string(), ..Fault::new(Kind::Crash, program.op) };
+    let panic = Fault::take(&mut &*fs::read(dir.join(LAST_PANIC))?);
+    Ok(Some(panic.map_or(ended, |panic| Fault { kind: Kind::Crash, ..panic })))
+}
+
+/// The other end of [`attempt`].
+pub fn serve(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path, time: Duration) -> io::Result<i32> {
+    let program = Call::take(&mut &*fs::read(dir.join(SUSPECT))?).ok_or_else(|| io::Error::other("no program"))?;
+    probe::catch_panics(&plan.folder, |fault| drop(fs::write(LAST_PANIC, fault.encode())));
+    let mut executor = Executor::new(plan, thunks, None);
+    executor.run_one(&program, Limits { time, ..Limits::RETRY })?;
+    fs::write(dir.join(VERDICT), executor.stuck.map(|(_, fault)| fault).encode())?;
+    Ok(0)
+}

@@ -1,0 +1,256 @@
+//! The search loop: picks operations, runs new and mutated programs on them, and keeps those that cover something new.
+//!
+//! Every choice rests on the seed and on work counted in edges. The clock only decides when to stop.
+
+use super::executor::{Executor, Limits, Run};
+use super::generate::Generator;
+use super::log::Log;
+use super::machine::Thunk;
+use super::probe::{self, Allowance};
+use super::random::Random;
+use super::shared::event::{Event, Kind, Progress, RESTART, Witness};
+use super::shared::plan::Plan;
+use super::shared::program::Call;
+use super::shared::wire::Wire;
+use super::triage::{Bench, Triage};
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const BATCH: usize = 96;
+/// How long shrinking may go on after the budget is spent.
+const OVERTIME: Duration = Duration::from_secs(2);
+/// An operation that takes a process down this often is left alone.
+const MOST_TROUBLE: usize = 3;
+
+/// This worker's part in the search.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub seed: u64,
+    pub worker: usize,
+    pub workers: usize,
+}
+
+struct Kept {
+    program: Call,
+    comparisons: Vec<(u64, u64)>,
+    cost: u64,
+}
+
+#[derive(Default)]
+struct Target {
+    kept: Vec<Kept>,
+    weight: u64,
+    /// The work spent on it, some of which is forgiven whenever it yields something new.
+    spent: u64,
+    /// How often it has run out of fuel or memory. It gets huge inputs the less often.
+    exhausted: usize,
+}
+
+struct Search {
+    executor: Executor,
+    generator: Generator,
+    triage: Triage,
+    log: Log,
+    /// By operation.
+    targets: Vec<Target>,
+    /// The operations to aim at.
+    aims: Vec<usize>,
+    progress: Progress,
+    spent: u64,
+}
+
+pub fn run(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path, share: Share, end: Instant) -> io::Result<i32> {
+    probe::catch_panics(&plan.folder, |_| ());
+    let journal = dir.join("journal");
+    let suspects = Vec::<Call>::take(&mut &*fs::read(&journal).unwrap_or_default()).unwrap_or_default();
+    let (log, history) = Log::open(dir)?;
+    let executor = Executor::new(plan, thunks, Some(File::create(&journal)?));
+    let mut search =
+        Search::new(plan, executor, Triage::new(dir.into(), end + OVERTIME, &history), log, &history, share);
+    let Search { executor, generator, log, triage, .. } = &mut search;
+    triage.autopsy(&mut Bench { executor, generator, log }, &suspects)?;
+    if history.is_empty() {
+        search.revisit_earlier_findings(end)?;
+    }
+    search.recall(history)?;
+    while Instant::now() < end && !search.executor.is_worn_out() && !search.progress.saturated {
+        search.advance()?;
+    }
+    search.finish(&journal)?;
+    Ok(if search.executor.is_worn_out() && !search.progress.saturated { RESTART } else { 0 })
+}
+
+impl Search {
+    fn new(plan: &'static Plan, executor: Executor, triage: Triage, log: Log, history: &[Event], share: Share) -> Self {
+        let mut targets: Vec<Target> = plan.ops.iter().map(|_| Target::default()).collect();
+        let (mut trouble, mut progress) = (vec![0; targets.len()], Progress::default());
+        for event in history {
+            match *event {
+                Event::Troubled((op, kind)) => {
+                    trouble[op] += if kind == Kind::Blocked { 2 } else { 1 };
+                    targets[op].exhausted += 1000;
+                }
+                Event::Progress(latest) => progress = latest,
+                _ => {}
+            }
+        }
+        let shunned: Vec<usize> = (0..targets.len()).filter(|&op| trouble[op] >= MOST_TROUBLE).collect();
+        let seed = Random::new(share.seed).bits() ^ (share.worker as u64) << 48 ^ history.len() as u64;
+        let generator = Generator::new(plan, Random::new(seed), &shunned);
+        let aims: Vec<usize> =
+            (0..targets.len()).filter(|&op| plan.ops[op].weight > 0 && generator.can_call(op)).collect();
+        for (index, &op) in aims.iter().enumerate() {
+            let own = index % share.workers == share.worker;
+            targets[op].weight = u64::from(plan.ops[op].weight) * if own { 4 } else { 1 };
+        }
+        progress.saturated = aims.is_empty();
+        Self { executor, generator, triage, log, targets, aims, progress, spent: 0 }
+    }
+
+    /// A fix may cover no more than the input in its test, so the neighbours of that input come first.
+    fn revisit_earlier_findings(&mut self, end: Instant) -> io::Result<()> {
+        let plan = self.generator.plan;
+        let mut fixed = Vec::new();
+        for program in plan.earlier.iter().filter(|program| plan.admits(program)) {
+            match self.executor.run_one(program, Limits::RETRY.explained())?.fault {
+                Some(fault) => self.log.add(&Event::Unfixed(Witness { program: program.clone(), fault }))?,
+                None if self.generator.can_call(program.op) => fixed.push(program),
+                None => {}
+            }
+        }
+        for &program in &fixed {
+            self.keep(program, true)?;
+        }
+        for program in fixed.iter().cycle().take(fixed.len() * 20).take_while(|_| Instant::now() < end) {
+            let neighbour = |index: usize| {
+                self.generator.begin(program.op, index % 2 == 1);
+                self.generator.mutant(program)
+            };
+            let neighbours = (0..BATCH).map(neighbour).collect();
+            self.try_batch(&neighbours)?;
+        }
+        Ok(())
+    }
+
+    /// Takes up where the last process of this worker ended.
+    fn recall(&mut self, history: Vec<Event>) -> io::Result<()> {
+        let kept =
+            history.into_iter().filter_map(|event| if let Event::Kept(call) = event { Some(call) } else { None });
+        let usable = |program: &Call| {
+            let mut usable = true;
+            program.each_call(&mut |call| usable &= self.generator.can_call(call.op));
+            usable
+        };
+        let programs: Vec<Call> = kept.filter(usable).collect();
+        for batch in programs.chunks(BATCH) {
+            for (program, run) in batch.iter().zip(self.executor.run(&batch.into(), tracing())?) {
+                self.adopt(program, run);
+            }
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self) -> io::Result<()> {
+        let mut batch = Vec::with_capacity(BATCH);
+        while batch.len() < BATCH {
+            let op = self.choose_target();
+            batch.extend((0..4).map(|_| self.program_for(op)));
+        }
+        self.try_batch(&batch.into())?;
+        let Progress { runs, last_new, .. } = self.progress;
+        self.progress.saturated = runs - last_new > (last_new * 4).max(500_000 + 20_000 * self.aims.len() as u64);
+        Ok(())
+    }
+
+    /// Of a few operations, the one that has had least for what it has yielded.
+    fn choose_target(&mut self) -> usize {
+        let drawn = [(); 4].map(|()| self.generator.random().among(&self.aims));
+        let had = |&op: &usize| {
+            let target = &self.targets[op];
+            target.spent / (target.weight * (4 + target.kept.len().min(400) as u64))
+        };
+        drawn.into_iter().min_by_key(had).unwrap_or(drawn[0])
+    }
+
+    fn program_for(&mut self, op: usize) -> Call {
+        let (target, generator) = (&self.targets[op], &mut self.generator);
+        let bold = generator.random().one_in(2 + target.exhausted.min(2000) / 4);
+        generator.begin(op, bold);
+        let (random, count) = (generator.random(), target.kept.len());
+        if count == 0 || random.one_in(if count < 8 { 2 } else { 5 }) {
+            return generator.program(op);
+        }
+        // Recent programs are at the frontier, and cheap ones give more tries.
+        let drawn = [count - 1 - random.low(count), random.below(count)].map(|index| &target.kept[index]);
+        let parent = drawn[usize::from(drawn[0].cost > drawn[1].cost * 4 || random.one_in(3))];
+        generator.literals.comparisons.extend_from_slice(&parent.comparisons);
+        generator.mutant(&parent.program)
+    }
+
+    fn try_batch(&mut self, batch: &Arc<[Call]>) -> io::Result<()> {
+        for (program, run) in batch.iter().zip(self.executor.run(batch, Limits::SEARCH)?) {
+            self.progress.runs += 1;
+            self.spent += run.cost;
+            self.targets[program.op].spent += run.cost;
+            let mut new = run.novel;
+            if let Some(fault) = &run.fault {
+                self.targets[program.op].exhausted += usize::from(fault.kind != Kind::Panic);
+                let mut bench = Bench { executor: &mut self.executor, generator: &self.generator, log: &mut self.log };
+                new = self.triage.consider(&mut bench, program, fault, self.spent)?;
+            } else if run.novel {
+                self.keep(program, false)?;
+            }
+            if new {
+                self.progress.last_new = self.progress.runs;
+                self.targets[program.op].spent -= self.targets[program.op].spent / 4;
+            }
+        }
+        for op in self.executor.newly_reached() {
+            self.log.add(&Event::Reached(op))?;
+        }
+        if self.progress.runs.is_multiple_of(BATCH as u64 * 256) {
+            self.log_progress()?;
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, program: &Call, even_if_long: bool) -> io::Result<()> {
+        if even_if_long || program.size() <= 20_000 {
+            self.log.add(&Event::Kept(program.clone()))?;
+            let run = self.executor.run_one(program, tracing())?;
+            self.adopt(program, run);
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, program: &Call, run: Run) {
+        self.generator.learn(program, run.accepted);
+        self.generator.literals.reap(run.said.as_deref().unwrap_or_default());
+        let kept = Kept { program: program.clone(), comparisons: run.comparisons, cost: run.cost };
+        self.targets[program.op].kept.push(kept);
+    }
+
+    fn log_progress(&mut self) -> io::Result<()> {
+        self.log.add(&Event::Progress(Progress { edges: self.executor.edges(), ..self.progress }))
+    }
+
+    /// Leaves a program that got stuck, and nothing else, for the next process to examine.
+    fn finish(&mut self, journal: &Path) -> io::Result<()> {
+        self.log_progress()?;
+        let mut suspects = Vec::new();
+        if let Some((program, fault)) = self.executor.stuck.clone() {
+            match fault.kind == Kind::Stuck && program.size() <= 4096 && !program.has_huge_number() {
+                true => suspects.push(program),
+                false => self.log.add(&Event::Troubled((fault.op, fault.kind)))?,
+            }
+        }
+        fs::write(journal, suspects.encode())
+    }
+}
+
+fn tracing() -> Limits {
+    Limits { allowance: Allowance { comparisons: true, ..Limits::SEARCH.allowance }, ..Limits::SEARCH }
+}

@@ -1,0 +1,120 @@
+//! Puts a bug into words, and into a test.
+
+use super::judge::{Case, Symptom};
+use super::replay;
+use super::write::{self, Body, Guard, Test};
+use crate::harden::lane::Hypothesis;
+use crate::severity::Severity;
+
+const LONGEST_MESSAGE: usize = 160;
+const LONGEST_NAME: usize = 40;
+
+/// How a symptom is spoken of.
+struct Wording {
+    /// Ends the name of the test.
+    promise: &'static str,
+    /// Follows the name of the function.
+    complaint: &'static str,
+    fix: &'static str,
+}
+
+fn wording(symptom: Symptom) -> Wording {
+    let (promise, complaint, fix) = match symptom {
+        Symptom::Overflow => ("does_not_overflow", "overflows", "use checked, saturating or wider arithmetic"),
+        Symptom::DivisionByZero => ("does_not_divide_by_zero", "divides by zero", "handle a zero before dividing"),
+        Symptom::OutOfBounds => ("stays_in_bounds", "indexes out of bounds", "check the length first, or use `get`"),
+        Symptom::CharBoundary => {
+            ("handles_multibyte_text", "cuts a character in two", "slice at offsets from `char_indices`, or use `get`")
+        }
+        Symptom::Assumption | Symptom::Expectation | Symptom::Unimplemented => {
+            ("does_not_panic", "panics", "handle the case that the code takes to be impossible")
+        }
+        Symptom::Check => ("does_not_panic", "fails its own check", "refuse or repair the value where it comes in"),
+        Symptom::RoundTrip => ("round_trips", "does not round-trip", "make both directions agree on this value"),
+        Symptom::Hang => ("finishes", "never returns", "make each turn of the loop advance, or leave it"),
+        Symptom::Memory => ("keeps_memory_bounded", "exhausts memory", "bound the allocation by the size of the input"),
+        Symptom::StackOverflow => ("does_not_overflow_the_stack", "overflows the stack", "limit the depth, or iterate"),
+        Symptom::Crash => ("does_not_crash", "crashes the process", "check the conditions of the unsafe code first"),
+    };
+    Wording { promise, complaint, fix }
+}
+
+pub struct Draft<'a> {
+    pub severity: Severity,
+    pub case: &'a Case<'a>,
+    pub guard: Guard,
+    body: Body,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(severity: Severity, case: &'a Case<'a>) -> Self {
+        let guard = match case.symptom {
+            Symptom::Hang => Guard::Deadline,
+            Symptom::Memory if case.witness.fault.message.is_empty() => Guard::Memory,
+            Symptom::StackOverflow | Symptom::Crash => Guard::Process,
+            _ => Guard::None,
+        };
+        Self { severity, case, guard, body: write::body(&case.subject.catalog.operations, &case.witness.program) }
+    }
+
+    pub fn name(&self) -> String {
+        let mut function = write::snake_case(&self.case.function.label());
+        function.truncate(LONGEST_NAME);
+        let function = function.trim_matches(|char: char| !char.is_ascii_alphanumeric());
+        let prefix = if function.starts_with(|char: char| char.is_ascii_lowercase()) { "" } else { "call_" };
+        write::snake_case(&format!("{prefix}{function}_{}", wording(self.case.symptom).promise))
+    }
+
+    pub fn plain_test(&self) -> String {
+        Test { name: &self.name(), about: "", body: &self.body, guard: self.guard }.plain(self.case.subject.package)
+    }
+
+    pub fn hypothesis(&self, slug: String) -> Hypothesis {
+        let (case, Wording { complaint, fix, .. }) = (self.case, wording(self.case.symptom));
+        let (label, site) = (case.function.label(), case.site());
+        let message: String =
+            case.witness.fault.message.lines().next().unwrap_or_default().chars().take(LONGEST_MESSAGE).collect();
+        let contract = self.contract(&label);
+        let test = Test { name: &slug, about: &contract, body: &self.body, guard: self.guard };
+        let code = case.subject.sources.code_at(&site.file, site.line, 1);
+        Hypothesis {
+            title: format!("`{label}` {complaint}"),
+            severity: self.severity,
+            input: self.body.statements.join(" "),
+            observed: match message.is_empty() {
+                true => format!("it {complaint}, in {}:{}", site.file, site.line),
+                false => format!("a panic at {}:{}: {}", site.file, site.line, message.replace(char::is_control, "?")),
+            },
+            expected: match (case.symptom, case.operation.wrapper) {
+                (Symptom::RoundTrip, _) => "the value comes back",
+                (_, Some(_)) => "a value, or a refusal through the return type",
+                (_, None) => "the call returns",
+            }
+            .into(),
+            root_cause: format!("{}:{}: `{code}`", site.file, site.line),
+            suggested_fix: fix.into(),
+            file: site.file.clone(),
+            line: Some(site.line),
+            test: test.adversarial(case.subject.package),
+            replay: replay::encode(&case.witness.program, &case.subject.catalog.operations),
+            contract,
+            slug,
+        }
+    }
+
+    fn contract(&self, label: &str) -> String {
+        match (self.case.symptom, self.case.operation.wrapper) {
+            (Symptom::RoundTrip, _) => format!("`{label}` and its inverse should undo each other."),
+            (Symptom::Hang | Symptom::Memory, _) => {
+                format!("`{label}` should need little time and memory for a small input.")
+            }
+            (Symptom::StackOverflow | Symptom::Crash, _) => {
+                format!("`{label}` is a safe function, so no input should crash the process.")
+            }
+            (_, Some(wrapper)) => {
+                format!("`{label}` reports bad input through its `{wrapper:?}`, so it should not panic.")
+            }
+            (_, None) => format!("`{label}` does not document a panic for this input, so it should return."),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Generates and compiles one function for each operation. Those that do not compile are dropped.
+
+use super::Subject;
+use super::api::{self, Api, Ty};
+use super::catalog::{self, Omission, Operation, Param, Wrapper};
+use super::package::Package;
+use super::shared::plan::Pass;
+use super::toolchain::{self, Build, Toolchain};
+use crate::error::{Context, Result};
+use crate::files;
+use serde_json::Value;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// Names, types and borrows are checked one after another, and each may turn up errors.
+const MOST_BUILDS: usize = 12;
+
+pub fn read_api(toolchain: &Toolchain<'_>, package: &Package) -> Result<Api> {
+    toolchain.prepare(package, Build::Search)?;
+    let mut rustdoc = toolchain.cargo("rustdoc", package, Build::Search);
+    rustdoc.args(["--lib", "-p", &format!("{}@{}", package.name, package.version), "--"]);
+    rustdoc.args(["-Zunstable-options", "--output-format=json", "--cap-lints=allow"]);
+    toolchain::succeed(toolchain.brief, rustdoc, &format!("read the API of {}", package.name))?;
+    let path = toolchain.output(Build::Search).join(format!("doc/{}.json", package.library));
+    let attempt = || format!("read {}", path.display());
+    let json: Value = serde_json::from_slice(&fs::read(&path).cannot(attempt)?).cannot(attempt)?;
+    let mut api = api::read(&json, &package.library);
+    for function in &mut api.functions {
+        function.place = function.place.take().and_then(|(file, line)| Some((package.locate(&file)?, line)));
+    }
+    Ok(api)
+}
+
+/// Gives the program, and leaves in the catalog the operations that it has.
+pub fn build(toolchain: &Toolchain<'_>, engine: &Path, subject: &mut Subject<'_>) -> Result<PathBuf> {
+    let (package, mut log) = (subject.package, String::new());
+    let folder = toolchain.folder(package, Build::Search);
+    for _ in 0..MOST_BUILDS {
+        subject.catalog.drop_unreachable();
+        files::write(&folder.join("src/main.rs"), source(&subject.catalog.operations).as_bytes())?;
+        let mut cargo = toolchain.cargo("rustc", package, Build::Search);
+        cargo
+            .args(["--message-format=json", "--", "-Copt-level=1", "--extern"])
+            .arg(format!("engine={}", engine.display()));
+        let finished = toolchain::run(toolchain.brief, cargo)?;
+        let messages: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        if let Some(program) = messages.iter().find_map(|message| message["executable"].as_str()) {
+            let own = folder.join(Path::new(program).file_name().unwrap_or_default());
+            fs::copy(program, &own).cannot(|| "copy the search harness".into())?;
+            return Ok(own);
+        }
+        let errors = messages.iter().map(|message| &message["message"]).filter(|message| message["level"] == "error");
+        let mut lines = BTreeSet::new();
+        errors.clone().for_each(|error| collect_lines(error, &mut lines));
+        log = errors.filter_map(|error| error["rendered"].as_str()).collect::<String>() + &finished.stderr;
+        if !drop_lines(subject, &lines) {
+            break;
+        }
+    }
+    Err(toolchain::failure(&format!("build a harness for {}", package.name), &log))
+}
+
+/// The lines of the generated file that a diagnostic is about.
+fn collect_lines(diagnostic: &Value, lines: &mut BTreeSet<usize>) {
+    let spans = diagnostic["spans"].as_array().into_iter().flatten().filter(|span| span["is_primary"] == true);
+    let expansions = spans.flat_map(|span| std::iter::successors(Some(span), |span| span["expansion"].get("span")));
+    let own: Vec<&Value> =
+        expansions.filter(|span| span["file_name"].as_str().map(Path::new) == Some(Path::new("src/main.rs"))).collect();
+    lines.extend(own.iter().filter_map(|span| span["line_start"].as_u64()).map(|line| line as usize));
+    if own.is_empty() {
+        diagnostic["children"].as_array().into_iter().flatten().for_each(|child| collect_lines(child, lines));
+    }
+}
+
+/// An operation has two lines: the call, and the use of its result. Says whether anything changed.
+fn drop_lines(subject: &mut Subject<'_>, lines: &BTreeSet<usize>) -> bool {
+    let mut changed = false;
+    subject.catalog.retain(Omission::DidNotCompile, |index, operation| {
+        let (call, result) = (lines.contains(&(2 * index + 1)), lines.contains(&(2 * index + 2)));
+        changed |= call || result;
+        let was_used = operation.output.is_some() || operation.wrapper.is_some();
+        if result {
+            (operation.output, operation.wrapper) = (None, None);
+        }
+        !call && (!result || was_used)
+    });
+    changed
+}
+
+fn source(operations: &[Operation]) -> String {
+    let wanted: BTreeSet<&Ty> =
+        operations.iter().flat_map(|operation| &operation.params).map(|param| &param.ty).collect();
+    let mut code = String::new();
+    for (index, operation) in operations.iter().enumerate() {
+        let imports: String = operation.imports.iter().map(|path| format!("use {path} as _; ")).collect();
+        let (arguments, call) = match operation.is_variadic() {
+            true => (
+                String::new(),
+                format!("(0..m.count()).map(|i| {}).collect::<Vec<_>>()", fetch(&operation.params[0], "i")),
+            ),
+            false => {
+                let bind =
+                    |(index, param): (usize, _)| format!("let mut a{index} = {}; ", fetch(param, &index.to_string()));
+                (
+                    operation.params.iter().enumerate().map(bind).collect(),
+                    operation.expand(|index, _| format!("a{index}")),
+                )
+            }
+        };
+        code += &format!("fn op{index}(m: &mut engine::Machine) {{ {imports}{arguments}let result = {call};\n");
+        code += &format!("{} }}\n", use_of_result(operation, &wanted));
+    }
+    let table: String = (0..operations.len()).map(|index| format!("op{index}, ")).collect();
+    code + &format!("fn main() {{ engine::main(&[{table}]) }}\n")
+}
+
+fn fetch(param: &Param, index: &str) -> String {
+    let ty = param.ty.spell().unwrap_or_default();
+    match (param.pass, param.slice) {
+        (Pass::Owned, _) => format!("m.owned::<{ty}>({index})"),
+        (Pass::Shared, false) => format!("m.shared::<{ty}>({index})"),
+        (Pass::Shared, true) => format!("&**m.shared::<{ty}>({index})"),
+        (Pass::Mutable, false) => format!("m.mutable::<{ty}>({index})"),
+        (Pass::Mutable, true) => format!("&mut **m.mutable::<{ty}>({index})"),
+    }
+}
+
+fn use_of_result(operation: &Operation, wanted: &BTreeSet<&Ty>) -> String {
+    let usage = match &operation.output {
+        Some((ty, pass)) if wanted.contains(ty) && catalog::shape_of(ty).is_none() => {
+            let method = ["give_owned", "give_mutable", "give_shared"][*pass as usize];
+            format!("m.{method}::<{}>(result)", ty.spell().unwrap_or_default())
+        }
+        Some((ty, _)) if catalog::is_speech(ty) => "m.say(AsRef::<[u8]>::as_ref(&result[..]))".to_owned(),
+        _ => "{ std::hint::black_box(&result); }".to_owned(),
+    };
+    match operation.wrapper {
+        Some(Wrapper::Option) => format!("match result {{ Some(result) => {usage}, None => m.refuse() }}"),
+        Some(Wrapper::Result) => format!("match result {{ Ok(result) => {usage}, Err(_) => m.refuse() }}"),
+        None => usage,
+    }
+}

@@ -1,0 +1,163 @@
+//! One witness, with the facts that decide whether it shows a bug.
+
+use crate::harden::builtin::Subject;
+use crate::harden::builtin::api::Function;
+use crate::harden::builtin::catalog::{BROKEN, Operation, Param, Role};
+use crate::harden::builtin::shared::event::{Kind, Witness};
+use crate::harden::builtin::shared::program::{Call, Node};
+use crate::harden::builtin::source::Item;
+
+/// What went wrong, whoever is to blame.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Symptom {
+    Overflow,
+    DivisionByZero,
+    OutOfBounds,
+    CharBoundary,
+    /// `unwrap`, or an `unreachable!` that was reached.
+    Assumption,
+    /// `expect`, which may state a precondition or an assumption.
+    Expectation,
+    /// `assert!` or `panic!`.
+    Check,
+    Unimplemented,
+    RoundTrip,
+    Hang,
+    Memory,
+    StackOverflow,
+    Crash,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Site {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+}
+
+pub struct Case<'a> {
+    pub subject: &'a Subject<'a>,
+    pub witness: &'a Witness,
+    /// The one that was running.
+    pub operation: &'a Operation,
+    pub function: &'a Function,
+    pub symptom: Symptom,
+    /// The places in the library's own code that were on the stack, innermost first. There is at least one.
+    pub frames: Vec<Site>,
+    /// The panic was raised in the library's own code.
+    pub is_own: bool,
+}
+
+impl<'a> Case<'a> {
+    /// `None` if no function of the library was running.
+    pub fn new(subject: &'a Subject<'a>, witness: &'a Witness) -> Option<Self> {
+        let fault = &witness.fault;
+        let operation = subject.catalog.operations.get(fault.op)?;
+        let function = &subject.api.functions[operation.function?];
+        let site = |place: &str| {
+            let mut parts = place.rsplitn(3, ':');
+            let (column, line) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+            let file = subject.package.locate(parts.next()?).filter(|file| subject.sources.has_file(file))?;
+            (line > 0).then_some(Site { file, line, column })
+        };
+        let on_stack = fault.backtrace.lines().filter_map(|line| site(line.trim_start().strip_prefix("at ")?));
+        let raised = site(&fault.place);
+        let is_own = raised.is_some();
+        // `#[track_caller]` and macros put a panic's place further out than the frames that raised it.
+        let mut frames: Vec<Site> = raised.into_iter().chain(on_stack).collect();
+        if frames.is_empty() {
+            let (file, line) = function.place.clone()?;
+            frames.push(Site { file, line, column: 1 });
+        }
+        let code = subject.sources.code_at(&frames[0].file, frames[0].line, frames[0].column);
+        Some(Self { subject, witness, operation, function, symptom: symptom(witness, &code), frames, is_own })
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.frames[0]
+    }
+
+    pub fn code(&self) -> String {
+        let Site { file, line, column } = self.site();
+        self.subject.sources.code_at(file, *line, *column)
+    }
+
+    pub fn item_of(&self, site: &Site) -> Option<&'a Item> {
+        let sources = &self.subject.sources;
+        sources.item_at(&site.file, site.line).map(|index| &sources.items[index])
+    }
+
+    /// The public function whose body holds `site`.
+    pub fn public_at(&self, site: &Site) -> Option<&'a Function> {
+        let item = self.item_of(site)?;
+        let is_there = |(file, line): &(String, usize)| *file == item.file && line.abs_diff(*item.lines.start()) <= 1;
+        self.subject.api.functions.iter().find(|function| function.place.as_ref().is_some_and(is_there))
+    }
+
+    /// It takes text or bytes, and has a way to refuse them.
+    pub fn is_parser(&self) -> bool {
+        self.operation.wrapper.is_some() && self.operation.params.iter().any(Param::is_content)
+    }
+
+    /// Whether any call of the program passes `test`.
+    pub fn uses(&self, test: impl Fn(&Operation) -> bool) -> bool {
+        let mut found = false;
+        self.witness.program.each_call(&mut |call| found |= test(&self.subject.catalog.operations[call.op]));
+        found
+    }
+
+    /// Every argument of the program, with the operation and the parameter that take it.
+    pub fn arguments(&self) -> Vec<(&'a Operation, &'a Param, &'a Node)> {
+        let mut found = Vec::new();
+        self.witness.program.each_call(&mut |call: &'a Call| {
+            let operation = &self.subject.catalog.operations[call.op];
+            let receivers = operation.params.len().saturating_sub(call.args.len());
+            let params = operation.params.iter().cycle().skip(if operation.is_variadic() { 0 } else { receivers });
+            found.extend(params.zip(&call.args).map(|(param, node)| (operation, param, node)));
+        });
+        found
+    }
+
+    pub fn sets_fields(&self) -> bool {
+        self.uses(|operation| operation.role == Role::Fields)
+    }
+}
+
+fn symptom(witness: &Witness, code: &str) -> Symptom {
+    let message = &*witness.fault.message;
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
+    let is_check = code.split('!').next().is_some_and(|name| name.contains("assert") || name.ends_with("panic"))
+        && code.contains('!');
+    match witness.fault.kind {
+        Kind::Hang | Kind::Stuck | Kind::Blocked => Symptom::Hang,
+        Kind::Growth | Kind::Allocation => Symptom::Memory,
+        Kind::StackOverflow => Symptom::StackOverflow,
+        Kind::Crash => Symptom::Crash,
+        Kind::Panic if says(&[BROKEN]) => Symptom::RoundTrip,
+        Kind::Panic if says(&["not implemented", "not yet implemented"]) => Symptom::Unimplemented,
+        Kind::Panic if says(&["entered unreachable code", "unwrap()"]) => Symptom::Assumption,
+        Kind::Panic if is_check => Symptom::Check,
+        Kind::Panic if says(&["capacity overflow"]) => Symptom::Memory,
+        Kind::Panic if says(&["with overflow", "overflow when", "overflow in"]) => Symptom::Overflow,
+        Kind::Panic if says(&["divide by zero", "divisor of zero", "must be non-zero"]) => Symptom::DivisionByZero,
+        Kind::Panic if says(&["char boundary", "char_boundary"]) => Symptom::CharBoundary,
+        Kind::Panic if code.starts_with("expect(") => Symptom::Expectation,
+        Kind::Panic
+            if says(&[
+                "out of bounds",
+                "out of range",
+                "slice",
+                "index",
+                "begin <= end",
+                "begin > end",
+                "mid > len",
+            ]) =>
+        {
+            Symptom::OutOfBounds
+        }
+        Kind::Panic if Option::is_some(&code.split_once('!').filter(|(name, _)| !name.contains([' ', '(']))) => {
+            Symptom::Check
+        }
+        Kind::Panic => Symptom::Assumption,
+    }
+}

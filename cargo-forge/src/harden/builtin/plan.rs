@@ -1,0 +1,85 @@
+//! Tells the search what it can call, where to spend its time, and which literals to start from.
+
+use super::api::{Function, Ty};
+use super::catalog::{self, Operation, Param, Role};
+use super::shared::plan::{Op, Plan, Shape, Slot};
+use super::{Subject, replay};
+use crate::harden::lane::Brief;
+use crate::paths;
+use std::collections::{BTreeSet, HashMap};
+
+const MOST_WORDS: usize = 6000;
+/// How much more of the budget goes to a function that reaches changed code.
+const CHANGED_WEIGHT: u32 = 16;
+
+/// The types and operations alone.
+pub fn outline(operations: &[Operation]) -> Plan {
+    let (mut plan, mut numbers) = (Plan::default(), HashMap::<&Ty, usize>::new());
+    for ty in operations.iter().flat_map(|operation| &operation.params).map(|param| &param.ty) {
+        numbers.entry(ty).or_insert_with(|| {
+            plan.shapes.push(catalog::shape_of(ty).unwrap_or(Shape::Built));
+            plan.shapes.len() - 1
+        });
+    }
+    for operation in operations {
+        let params = operation.params.iter().map(|param| Slot { ty: numbers[&param.ty], pass: param.pass }).collect();
+        let output = operation.output.as_ref().and_then(|(ty, pass)| Some(Slot { ty: *numbers.get(ty)?, pass: *pass }));
+        let output = output.filter(|slot| plan.shapes[slot.ty] == Shape::Built);
+        plan.ops.push(Op { params, output, variadic: operation.is_variadic(), ..Op::default() });
+    }
+    plan
+}
+
+pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
+    let (sources, operations) = (&subject.sources, &subject.catalog.operations);
+    let literals = &sources.literals;
+    let mut plan = Plan {
+        folder: subject.package.folder.to_string_lossy().into_owned(),
+        words: literals.words.iter().step_by(literals.words.len() / MOST_WORDS + 1).cloned().collect(),
+        numbers: literals.numbers.iter().copied().collect(),
+        floats: literals.floats.iter().copied().map(f64::from_bits).collect(),
+        earlier: brief.earlier.iter().filter_map(|earlier| replay::decode(&earlier.replay, operations)).collect(),
+        ..outline(operations)
+    };
+    let reaching = |test: &dyn Fn(&super::source::Item) -> bool| {
+        sources.with_callers((0..sources.items.len()).filter(|&index| test(&sources.items[index])))
+    };
+    let changed = reaching(&|item| {
+        let mut hunks = brief.changed.iter().filter(|(file, _)| *file == item.file);
+        hunks.any(|(_, lines)| lines.start() <= item.lines.end() && item.lines.start() <= lines.end())
+    });
+    let in_focus = reaching(&|item| brief.focus.iter().any(|path| paths::below(path, &item.file).is_some()));
+    for (op, operation) in plan.ops.iter_mut().zip(operations) {
+        let function = operation.function.map(|index| &subject.api.functions[index]);
+        op.oddness = oddness(operation, function);
+        let Some(function) = function else { continue };
+        let items = sources.items_of(function);
+        let among = |set: &BTreeSet<usize>| items.iter().any(|item| set.contains(item));
+        if brief.focus.is_empty() || among(&in_focus) {
+            op.weight = weight(operation, function) * if among(&changed) { CHANGED_WEIGHT } else { 1 };
+        }
+        let mentioned = items.iter().flat_map(|&item| &sources.items[item].literals.words);
+        op.words = mentioned.filter_map(|word| plan.words.binary_search(word).ok()).collect();
+    }
+    plan
+}
+
+fn weight(operation: &Operation, function: &Function) -> u32 {
+    match operation.params.iter().any(Param::is_content) {
+        _ if operation.params.is_empty() || function.derived || catalog::is_operator(function) => 1,
+        true if operation.wrapper.is_some() => 12,
+        true => 8,
+        false => 3,
+    }
+}
+
+/// A finding is the more telling, the more usual the way in which its values were made.
+fn oddness(operation: &Operation, function: Option<&Function>) -> u32 {
+    match function {
+        Some(function) if ["new", "default", "from_str", "parse"].contains(&function.short_name()) => 0,
+        Some(function) if catalog::is_operator(function) => 2,
+        Some(_) => 1,
+        None if operation.role == Role::Fields => 12,
+        None => 0,
+    }
+}

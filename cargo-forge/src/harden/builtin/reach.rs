@@ -1,0 +1,34 @@
+//! Says how much of the API the search called, and why it did not call the rest.
+
+use super::Subject;
+use super::catalog::Omission;
+use super::shared::plan::Plan;
+use super::workers::Search;
+use std::collections::{BTreeMap, BTreeSet};
+
+const EXAMPLES: usize = 3;
+
+pub fn describe(subject: &Subject<'_>, plan: &Plan, search: &Search) -> Vec<String> {
+    let Subject { package, api, catalog, .. } = subject;
+    let function_of = |op: usize| catalog.operations.get(op)?.function;
+    let reached: BTreeSet<usize> = search.reached.iter().filter_map(|&op| function_of(op)).collect();
+    let aimed_at: BTreeSet<usize> =
+        (0..plan.ops.len()).filter(|&op| plan.ops[op].weight > 0).filter_map(function_of).collect();
+    let mut missed: BTreeMap<Omission, Vec<String>> = BTreeMap::new();
+    for (index, omission) in catalog.functions.iter().filter(|(index, _)| !reached.contains(index)) {
+        let otherwise = if aimed_at.contains(index) { Omission::NoValidArguments } else { Omission::OutOfFocus };
+        missed.entry(omission.unwrap_or(otherwise)).or_default().push(format!("`{}`", api.functions[*index].label()));
+    }
+    let (name, called, all, runs) = (&package.name, reached.len(), catalog.functions.len(), search.runs);
+    let ending = if search.saturated && runs > 0 { ", and stopped early with nothing new to try" } else { "" };
+    let share = (called * 100).checked_div(all).unwrap_or(100);
+    let summary = format!("{name}: called {called} of {all} public functions ({share}%) in {runs} runs{ending}");
+    let reason = |(omission, mut labels): (Omission, Vec<String>)| {
+        let count = labels.len();
+        labels.dedup();
+        labels.truncate(EXAMPLES);
+        let more = if count > labels.len() { ", …" } else { "" };
+        format!("{name}: {count} not called, {}: {}{more}", omission.describe(), labels.join(", "))
+    };
+    std::iter::once(summary).chain(missed.into_iter().map(reason)).collect()
+}

@@ -1,0 +1,137 @@
+//! What the crate's text says that its API does not: literals, what each function calls, and the code at a line.
+//!
+//! Files are read as tokens, which works for every edition and inside macros.
+
+mod effects;
+mod literals;
+mod outline;
+
+pub use literals::Literals;
+pub use outline::Item;
+
+use super::api::Function;
+use crate::{paths, tree};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+const LARGEST_SOURCE: u64 = 1 << 20;
+const LARGEST_SAMPLE: u64 = 16 << 10;
+const MOST_SAMPLES: usize = 60;
+
+/// Paths are from the root of the Cargo workspace, as the compiler gives them.
+#[derive(Default)]
+pub struct Sources {
+    texts: BTreeMap<String, String>,
+    pub items: Vec<Item>,
+    pub literals: Literals,
+    /// For each item, those that may call it.
+    callers: Vec<Vec<usize>>,
+    effectful: BTreeSet<usize>,
+}
+
+impl Sources {
+    /// Reads the package in `package`, and the code in `others`, which it may call.
+    pub fn read(root: &Path, package: &str, others: &[String]) -> Self {
+        let (mut sources, mut samples) = (Self::default(), 0);
+        for dir in std::iter::once(package).chain(others.iter().map(String::as_str)) {
+            for file in tree::project_files(&root.join(dir)) {
+                let path = paths::join(dir, &file);
+                let within = |limit: u64| fs::metadata(root.join(&path)).is_ok_and(|meta| meta.len() <= limit);
+                let content = |limit: u64| within(limit).then(|| fs::read(root.join(&path)).ok()).flatten();
+                let text = || String::from_utf8_lossy(&content(LARGEST_SOURCE).unwrap_or_default()).into_owned();
+                match paths::extension(&file) {
+                    _ if file.starts_with('.') || file.starts_with("target/") || sources.texts.contains_key(&path) => {}
+                    "rs" => sources.add(&path, text(), is_library_code(&file), dir == package),
+                    _ if dir != package => {}
+                    "md" if file.to_lowercase().contains("readme") => sources.literals.add_prose(&text()),
+                    _ if is_sample(&file) && samples < MOST_SAMPLES => {
+                        samples += 1;
+                        sources.literals.words.extend(content(LARGEST_SAMPLE));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        sources.link()
+    }
+
+    fn add(&mut self, path: &str, text: String, is_library: bool, mine_literals: bool) {
+        if let Ok(tokens) = text.parse::<proc_macro2::TokenStream>() {
+            if mine_literals {
+                self.literals.add_tokens(tokens.clone());
+            }
+            if is_library {
+                self.items.extend(outline::items(path, tokens));
+            }
+        }
+        self.texts.insert(path.to_owned(), text);
+    }
+
+    fn link(mut self) -> Self {
+        self.callers = effects::callers(&self.items);
+        self.effectful = self.with_callers((0..self.items.len()).filter(|&index| self.items[index].has_effects));
+        self
+    }
+
+    /// `items`, and all that may call them.
+    pub fn with_callers(&self, items: impl Iterator<Item = usize>) -> BTreeSet<usize> {
+        let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(items));
+        while let Some(item) = pending.pop() {
+            if found.insert(item) {
+                pending.extend(&self.callers[item]);
+            }
+        }
+        found
+    }
+
+    /// The items that may be `function`: the one at its place, or else those of its name, which a macro may use.
+    pub fn items_of(&self, function: &Function) -> Vec<usize> {
+        let at = function.place.as_ref().and_then(|(file, line)| self.item_at(file, *line));
+        match at
+            .filter(|&index| self.items[index].lines.start() + 8 > function.place.as_ref().map_or(0, |place| place.1))
+        {
+            Some(index) => vec![index],
+            None if function.derived => Vec::new(),
+            None => (0..self.items.len()).filter(|&index| self.items[index].name == function.short_name()).collect(),
+        }
+    }
+
+    /// The innermost function around a line.
+    pub fn item_at(&self, file: &str, line: usize) -> Option<usize> {
+        let around = |&index: &usize| self.items[index].lines.contains(&line) && self.items[index].file == file;
+        (0..self.items.len()).filter(around).max_by_key(|&index| self.items[index].lines.start())
+    }
+
+    pub fn has_effects(&self, function: &Function) -> bool {
+        let mut types = function.owner.iter().chain([&function.output]).flat_map(|ty| ty.parts().1.iter().chain([ty]));
+        self.items_of(function).iter().any(|item| self.effectful.contains(item))
+            || types.any(|ty| self.drop_has_effects(&ty.label()))
+    }
+
+    pub fn drop_has_effects(&self, type_name: &str) -> bool {
+        let mut items = self.effectful.iter().map(|&index| &self.items[index]);
+        items.any(|item| item.name == "drop" && item.owner.as_deref() == Some(type_name))
+    }
+
+    pub fn has_file(&self, file: &str) -> bool {
+        self.texts.contains_key(file)
+    }
+
+    /// The text of a line, from a column on. Both count from 1.
+    pub fn code_at(&self, file: &str, line: usize, column: usize) -> String {
+        let text = self.texts.get(file).and_then(|text| text.lines().nth(line.checked_sub(1)?));
+        text.unwrap_or_default().chars().skip(column.saturating_sub(1)).collect::<String>().trim().to_owned()
+    }
+}
+
+fn is_library_code(file: &str) -> bool {
+    let outside = ["tests/", "examples/", "benches/", "fuzz/", "src/bin/", "src/main.rs", "build.rs"];
+    !outside.iter().any(|prefix| file.starts_with(prefix))
+}
+
+/// A file that may be an example of what the crate reads.
+fn is_sample(file: &str) -> bool {
+    file.contains('/')
+        && !["md", "sh", "py", "lock", "orig", "stderr", "snap", "c", "h"].contains(&paths::extension(file))
+}

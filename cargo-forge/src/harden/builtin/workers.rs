@@ -1,0 +1,94 @@
+//! Runs the harness on every core, starts it again when it dies, and gathers its logs.
+
+use super::shared::event::{Event, Progress, Witness};
+use super::shared::plan::Plan;
+use super::shared::wire::Wire;
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::harden::lane::Brief;
+use crate::process::{self, Limits};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+/// For a worker to confirm the hang that it is looking at when the budget ends.
+const OVERTIME: Duration = Duration::from_secs(45);
+const MEMORY_BYTES: u64 = 4 << 30;
+/// A worker that dies this often in a row with nothing new in its log is not started again.
+const MOST_BARREN_DEATHS: usize = 4;
+
+#[derive(Default)]
+pub struct Search {
+    pub found: Vec<Witness>,
+    /// Findings of earlier rounds that still fail.
+    pub unfixed: Vec<Witness>,
+    /// The operations that were entered.
+    pub reached: BTreeSet<usize>,
+    pub runs: u64,
+    /// Every worker ran out of new things to try before the budget ended.
+    pub saturated: bool,
+}
+
+pub fn search(brief: &Brief<'_>, program: &Path, plan: &Plan, budget: Duration) -> Result<Search> {
+    let dir = program.with_file_name("workers");
+    let _ = fs::remove_dir_all(&dir);
+    files::write(&dir.join("plan"), &plan.encode())?;
+    let (dir, end) = (&dir, Instant::now() + budget);
+    let logs: Vec<Result<Vec<Event>>> = std::thread::scope(|scope| {
+        let start =
+            |worker: usize| scope.spawn(move || supervise(brief, program, &dir.join(worker.to_string()), worker, end));
+        let threads: Vec<_> = (0..brief.jobs.max(1)).map(start).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    let mut search = Search { saturated: true, ..Search::default() };
+    for log in logs {
+        let mut last = Progress::default();
+        for event in log? {
+            match event {
+                Event::Found(witness) => search.found.push(witness),
+                Event::Unfixed(witness) => search.unfixed.push(witness),
+                Event::Reached(op) | Event::Troubled((op, _)) => drop(search.reached.insert(op)),
+                Event::Progress(progress) => last = progress,
+                Event::Kept(_) | Event::Examined(_) => {}
+            }
+        }
+        search.runs += last.runs;
+        search.saturated &= last.saturated;
+    }
+    Ok(search)
+}
+
+fn supervise(brief: &Brief<'_>, program: &Path, dir: &Path, worker: usize, end: Instant) -> Result<Vec<Event>> {
+    fs::create_dir_all(dir).cannot(|| format!("create {}", dir.display()))?;
+    let log_size = || fs::metadata(dir.join("log")).map_or(0, |meta| meta.len());
+    let (mut barren, mut overdue) = (0, false);
+    loop {
+        let (left, before) = (end.saturating_duration_since(Instant::now()), log_size());
+        let seed = brief.seed.wrapping_add(u64::from(brief.round) << 32);
+        let mut command = Command::new(program);
+        command.arg("search").arg(dir).current_dir(dir).env("RUST_BACKTRACE", "0");
+        command.args([seed, worker as u64, brief.jobs.max(1) as u64, left.as_millis() as u64].map(|it| it.to_string()));
+        let memory_bytes = brief.confinement.memory_bytes.or(Some(MEMORY_BYTES));
+        let limits = Limits { time: Some(left + OVERTIME), memory_bytes, output_bytes: 4096 };
+        let finished = process::run(&mut brief.confinement.wrap(command, &[dir]), &limits)?;
+        barren = if log_size() > before { 0 } else { barren + 1 };
+        if barren == MOST_BARREN_DEATHS && before == 0 {
+            let message = format!("the search harness {}: {}", finished.ending, finished.stderr.trim());
+            return Err(Error::new(message).remedy("check that `cargo test` can start this library's tests"));
+        }
+        // One start after the end lets a worker look into what it died of.
+        if finished.succeeded()
+            || overdue
+            || barren == MOST_BARREN_DEATHS
+            || finished.ending == process::Ending::TimedOut
+        {
+            return Ok(Event::decode_all(&fs::read(dir.join("log")).unwrap_or_default()));
+        }
+        overdue = Instant::now() >= end;
+    }
+}
