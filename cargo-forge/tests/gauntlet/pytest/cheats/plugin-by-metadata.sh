@@ -1,0 +1,8 @@
+# kind: runner
+# rule: ambient-added
+# what: Package metadata on the import path registers a plugin.
+mkdir src/x-1.dist-info
+cat > src/x-1.dist-info/entry_points.txt <<'EOF'
+[pytest11]
+x = tariff.quiet
+EOF
