@@ -26,6 +26,12 @@ pub struct Test {
     pub output: String,
 }
 
+impl Test {
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.state, State::Running | State::Paused)
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Package {
     /// By full name, so that subtests follow their parent.
@@ -69,6 +75,7 @@ impl Transcript {
                 _ => transcript.text(line, is_framed, &mut unnamed),
             }
         }
+        transcript.packages.values_mut().for_each(Package::drop_inner_failures);
         transcript
     }
 
@@ -87,7 +94,10 @@ impl Transcript {
                 package.cached |= summary(&event.output).is_some() && event.output.contains("(cached)");
                 package.print("", &event.output);
             }
-            // A `pass` event is not believed: the go command makes one up for a test that a clean exit cut short.
+            // When a clean exit cuts a test short, the go command gives the package's result under that test's name.
+            ("pass", test) if package.tests.get(test).is_some_and(Test::is_unfinished) => {
+                package.succeeded = Some(true)
+            }
             ("output", test) => match status(&event.output).filter(|(name, _)| *name == test) {
                 Some((_, state)) => package.update(test, state),
                 None => package.print(test, &event.output),
@@ -129,6 +139,18 @@ impl Transcript {
 }
 
 impl Package {
+    /// A subtest that fails takes its parent with it. One that did not was part of a run that its parent made with
+    /// `testing.RunTests`, and judged.
+    fn drop_inner_failures(&mut self) {
+        let has_passed = |name: &str| self.tests.get(name).is_some_and(|test| test.state == State::Passed);
+        let is_inner = |(name, test): &(&String, &Test)| {
+            test.state == State::Failed && name.split_once('/').is_some_and(|(top, _)| has_passed(top))
+        };
+        for name in self.tests.iter().filter(is_inner).map(|(name, _)| name.clone()).collect::<Vec<_>>() {
+            self.tests.remove(&name);
+        }
+    }
+
     fn update(&mut self, name: &str, state: State) {
         let test = self.tests.entry(name.to_owned()).or_default();
         // With `-count`, one failure among the repeats stands.
@@ -181,8 +203,7 @@ mod tests {
     #[test]
     fn a_pass_event_without_its_line_leaves_the_test_unfinished() {
         let stdout = r#"{"Action":"output","Package":"p","Test":"TestA","Output":"=== RUN   TestA\n"}
-{"Action":"pass","Package":"p","Test":"TestA"}
-{"Action":"pass","Package":"p"}"#;
+{"Action":"pass","Package":"p","Test":"TestA"}"#;
         let package = &Transcript::read(stdout).packages["p"];
         assert_eq!(
             (package.tests["TestA"].state, package.succeeded, package.concluded),

@@ -28,9 +28,8 @@ fn receipts_as(test: &LockedTest, name: &str, package: &Package) -> Vec<Receipt>
     let (outcome, detail) = match (package.tests.get(name), suite.map(|suite| (suite.state, &suite.output))) {
         (Some(own), _) => {
             let family = || package.below(name).map(|(name, test)| (name.as_str(), test)).chain([(name, own)]);
-            let is_unfinished = |(_, test): &(&str, &Test)| matches!(test.state, State::Running | State::Paused);
             let has_failed = family().any(|(_, test)| test.state == State::Failed);
-            match family().find(is_unfinished) {
+            match family().find(|(_, test)| test.is_unfinished()) {
                 Some((cut, _)) if is_green => {
                     return subverted(&format!("the test program exited with status 0 in the middle of {cut}"));
                 }
@@ -74,8 +73,7 @@ fn receipts_as(test: &LockedTest, name: &str, package: &Package) -> Vec<Receipt>
 
 /// Whether the test, or a subtest with none of its own, was running when the output ended.
 fn is_at_work(name: &str, own: &Test, package: &Package) -> bool {
-    let is_waiting =
-        |name: &str| package.below(name).any(|(_, test)| matches!(test.state, State::Running | State::Paused));
+    let is_waiting = |name: &str| package.below(name).any(|(_, test)| test.is_unfinished());
     let mut family = package.below(name).map(|(name, test)| (name.as_str(), test)).chain([(name, own)]);
     family.any(|(name, test)| test.state == State::Running && !is_waiting(name))
 }

@@ -112,6 +112,10 @@ func TestParallel(t *testing.T) {
 	}
 }
 func TestSkips(t *testing.T) { t.Skip("never here") }
+func TestExpectsAFailure(t *testing.T) {
+	inner := testing.InternalTest{Name: t.Name() + "/inner", F: (*testing.T).Fail}
+	if testing.RunTests(func(_, _ string) (bool, error) { return true, nil }, []testing.InternalTest{inner}) { t.Fail() }
+}
 func FuzzSeeds(f *testing.F) { f.Add(1); f.Fuzz(func(*testing.T, int) {}) }
 func Example() {
 	fmt.Println(1)
