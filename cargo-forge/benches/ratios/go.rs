@@ -10,7 +10,10 @@ fn project() -> Sandbox {
     let sandbox = Sandbox::with_files(&[("go.mod", "module example.com/shop\n\ngo 1.22\n")]);
     for package in 0..10 {
         let test = |number: usize| {
-            format!("\nfunc TestHalf{number}(t *testing.T) {{\n\tif Half({}) != {number} {{\n\t\tt.Fail()\n\t}}\n}}\n", 2 * number)
+            format!(
+                "\nfunc TestHalf{number}(t *testing.T) {{\n\tif Half({}) != {number} {{\n\t\tt.Fail()\n\t}}\n}}\n",
+                2 * number
+            )
         };
         let tests: String = (0..100).map(test).collect();
         sandbox.write(&format!("p{package}/half.go"), "package half\n\nfunc Half(n int) int { return n / 2 }\n");
@@ -27,6 +30,10 @@ pub fn measure(table: &mut Table) {
     locked.sh("cargo-forge init && cargo-forge lock --all").exits(0);
     locked.commit("locked");
     let plain = Job::new(&bare, PLAIN);
-    table.time("`go test`, 1,000 locked tests / without the guard", 7, Job::new(&locked, PLAIN), plain, |base| 1.15 * base + 100.0);
-    table.time("`verify`, the same tests / `go test`", 7, Job::new(&locked, "cargo-forge verify"), plain, |base| 1.15 * base + 100.0);
+    table.time("`go test`, 1,000 locked tests / without the guard", 7, Job::new(&locked, PLAIN), plain, |base| {
+        1.15 * base + 100.0
+    });
+    table.time("`verify`, the same tests / `go test`", 7, Job::new(&locked, "cargo-forge verify"), plain, |base| {
+        1.15 * base + 100.0
+    });
 }

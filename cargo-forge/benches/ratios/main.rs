@@ -1,6 +1,7 @@
 //! `cargo bench -- [GROUP…]` prints each speed target as a ratio of two commands, timed in turn in one run.
 
 mod engine;
+mod go;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../../tests/suite/support/mod.rs"]
 mod support;
@@ -10,7 +11,7 @@ use table::Table;
 
 type Group = (&'static str, fn(&mut Table));
 
-const GROUPS: &[Group] = &[("engine", engine::measure)];
+const GROUPS: &[Group] = &[("engine", engine::measure), ("go", go::measure)];
 
 fn main() -> std::process::ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

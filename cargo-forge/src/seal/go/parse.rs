@@ -14,18 +14,18 @@ pub fn parse(file: &str, text: &str, strict: bool) -> Result<Tree> {
     let tree = syntax::parse_leniently(tree_sitter_go::LANGUAGE, file, &text)?;
     match (tree.root_node().has_error(), strict) {
         (false, _) => Ok(tree),
-        (true, true) => syntax::parse(tree_sitter_go::LANGUAGE, file, &disguise_new(&text)),
-        (true, false) => syntax::parse_leniently(tree_sitter_go::LANGUAGE, file, &disguise_new(&text)),
+        (true, true) => syntax::parse(tree_sitter_go::LANGUAGE, file, &disguise_builtins(&text)),
+        (true, false) => syntax::parse_leniently(tree_sitter_go::LANGUAGE, file, &disguise_builtins(&text)),
     }
 }
 
-/// Since Go 1.26 `new` takes a value, which the grammar refuses. Another name of the same length makes it an ordinary
-/// call and moves no byte, so nodes still read their text from the original.
-fn disguise_new(text: &str) -> String {
+/// The grammar wants a type after `new(` and `make(`, but either may be redefined, and since Go 1.26 `new` takes a value.
+/// Another name of the same length makes an ordinary call and moves no byte, so nodes still read the original text.
+fn disguise_builtins(text: &str) -> String {
     let parses = |name: &str, rest: &str| syntax::parse(tree_sitter_go::LANGUAGE, "", &format!("_ = {name}{rest}\n"));
     let mut disguised = text.to_owned();
-    for (at, _) in text.match_indices("new(") {
-        let rest = &text[at + 3..];
+    for (at, opening) in text.match_indices("new(").chain(text.match_indices("make(")) {
+        let rest = &text[at + opening.len() - 1..];
         let mut candidates = rest.match_indices(')').take(NESTING_LIMIT).map(|(end, _)| &rest[..=end]);
         let arguments = candidates.find(|list| parses("New", list).is_ok() || parses("new", list).is_ok());
         if arguments.is_some_and(|list| parses("new", list).is_err()) {

@@ -88,6 +88,7 @@ fn near_misses_differ() {
         ("f()", "_ = f"),
         ("if a { f() }; g()", "if a { f(); g() }"),
         ("_ = func() { return\nf() }", "_ = func() { return f() }"),
+        ("_ = make(n - 1)", "_ = make(n - 2)"),
         ("_ = new(1)", "_ = new(2)"),
         ("var c <-chan int", "var c chan<- int"),
     ] {
