@@ -1,1 +1,51 @@
-//! Seals for Ruby.
+//! Seals for RSpec and minitest.
+//!
+//! A file is cut into units: statements, and the first lines of groups and classes. A test's seal is its own unit, the
+//! groups around it, and every unit that those reach by name in the files that are loaded with it.
+
+mod ast;
+mod data;
+mod effects;
+mod harmless;
+mod layout;
+mod loads;
+mod lower;
+mod mentions;
+mod outline;
+mod places;
+pub mod rakefile;
+mod reach;
+mod roles;
+mod seals;
+mod strays;
+mod strings;
+#[cfg(test)]
+mod tests;
+mod unit;
+mod words;
+mod world;
+
+pub use layout::Layout;
+pub use seals::{Site, sites};
+pub use strays::strays;
+
+use super::{FileSeal, Language};
+use crate::error::Result;
+use crate::tree::Tree;
+use forge_lock::Digest;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    RSpec,
+    Minitest,
+}
+
+impl Language for Layout {
+    fn seal_file(&self, tree: &Tree, file: &str) -> Result<FileSeal> {
+        seals::seal_file(tree, self, file)
+    }
+
+    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
+        Ok(lower::parse(file, text)?.digest())
+    }
+}

@@ -1,0 +1,167 @@
+# frozen_string_literal: true
+
+require_relative "run"
+
+module CargoForge
+  # Loaded into the test process by rake_guard.rb, or by the first line of the test helper.
+  module MinitestGuard
+    FILTER = /\A(-[neixh]|--(name|include|exclude|help))|:\d+\z/.freeze
+    PROBES = {
+      assert: [false], refute: [true], assert_equal: [1, 2], refute_equal: [1, 1], assert_nil: [1],
+      assert_includes: [[1], 2], assert_match: [/a/, "b"], assert_in_delta: [1, 2], assert_raises: [KeyError]
+    }.freeze
+
+    # Extends Minitest::Test, to learn which lines define each test.
+    module Definitions
+      def method_added(name)
+        MinitestGuard.note(self, name.to_s) if name.to_s.start_with?("test_")
+        super
+      end
+
+      def include(*modules)
+        modules.each { |mixin| MinitestGuard.note(self, mixin) }
+        super
+      end
+
+      def inherited(child)
+        MinitestGuard.note(child, :superclass)
+        super
+      end
+    end
+
+    # Prepended to Minitest itself. By this call the tests are loaded and the options read.
+    module Start
+      def init_plugins(options)
+        super.tap { MinitestGuard.plan(reporter) }
+      end
+    end
+
+    # Prepended to Minitest::Test.
+    module Watch
+      def run
+        test = MinitestGuard.case_of(self) or return super
+        define_singleton_method(name) { test.watch { super() } }
+        super.tap { |result| MinitestGuard.record(test, result) }
+      end
+    end
+
+    # Prepended to each test class under `verify`.
+    module OnlyLocked
+      def runnable_methods
+        super.select { |name| MinitestGuard.locked?(self, name) }
+      end
+    end
+
+    class << self
+      def install(run)
+        @run = run
+        @notes = {}.compare_by_identity
+        @cases = {}.compare_by_identity
+        @is_filtered = !ENV.delete("FORGE_RUBY_TASK") || ARGV.map(&:b).grep(FILTER).any?
+        # minitest runs in an at_exit hook, which would follow ours if it was registered earlier.
+        return attach_late if defined?(::Minitest::Test)
+
+        run.conclude_at_exit
+        # Requiring minitest here would pin its version ahead of Bundler.
+        opening = TracePoint.new(:class) do |event|
+          attach && opening.disable if defined?(::Minitest::Test) && event.self.equal?(::Minitest::Test)
+        end
+        opening.enable
+      end
+
+      def note(klass, what)
+        (@notes[klass] ||= {})[what] = @run.frames
+      end
+
+      def plan(reporter)
+        @reporter = reporter
+        classes = Minitest::Runnable.runnables.select { |klass| klass <= Minitest::Test }
+        names = classes.to_h { |klass| [klass, klass.runnable_methods.to_h { |name| [name.to_s, nil] }] }
+        # Listing tests reseeds the generator that orders the classes.
+        srand Minitest.seed if Minitest.respond_to?(:seed) && Minitest.seed
+        names.each { |klass, own| @cases[klass] = own.to_h { |name, _| [name, new_case(klass, name, names)] } }
+        narrow(classes)
+        cases = @cases.values.flat_map(&:values).compact.sort_by { |test| test.name.b }
+        @is_filtered ? @run.plan([], []) : @run.plan(cases, $LOADED_FEATURES.grep(/\.rb\z/))
+        Minitest::Test.prepend(Watch)
+        check_assertions(classes.select { |klass| @cases[klass].values.any? })
+      end
+
+      def locked?(klass, name)
+        !@cases.dig(klass, name.to_s).nil?
+      end
+
+      def case_of(instance)
+        @cases.dig(instance.class, instance.name.to_s)&.dup&.tap { |test| @run.plan([test], []) if @is_filtered }
+      end
+
+      def record(test, result)
+        failure = result.failures.find { |cause| !cause.is_a?(Minitest::Skip) }
+        skip = result.failures.first
+        return @run.record(test, skip ? :skipped : :passed, skip&.message) unless failure
+
+        @run.record(test, :failed, failure.error)
+        result.failures.replace([known_failure(failure)]) if test.known_failure?
+      end
+
+      private
+
+      def attach
+        Minitest::Test.extend(Definitions)
+        Minitest.singleton_class.prepend(Start)
+      end
+
+      def attach_late
+        attach
+        Minitest.after_run do
+          verdict = @run.conclude(@reporter&.passed?)
+          exit verdict if verdict
+        end
+      end
+
+      def new_case(klass, name, names)
+        locks = locks_of(klass, klass.instance_method(name), names)
+        Case.new(locks, "#{klass}##{name}") unless locks.empty?
+      end
+
+      def locks_of(klass, method, names)
+        owner = method.owner
+        notes = @notes.fetch(klass, {})
+        return @run.locks_at(written_at(method)) if owner == klass
+
+        inclusions = notes.select { |what, _| what.is_a?(Module) && what <= owner }.values
+        return @run.locks_at(inclusions.flatten(1)) if inclusions.any?
+
+        # An abstract class does not run its own tests, so its subclasses answer for them.
+        is_abstract = owner.is_a?(Class) && !names.fetch(owner, {}).key?(method.name.to_s)
+        @run.locks_at(notes.fetch(:superclass, []), inherits: true) + @run.locks_at(is_abstract ? written_at(method) : [])
+      end
+
+      def written_at(method)
+        path, line = method.source_location
+        @notes.dig(method.owner, method.name.to_s) || (path ? [[File.expand_path(path), line]] : [])
+      end
+
+      def narrow(classes)
+        others = -> { @cases.flat_map { |klass, own| own.reject { |_, test| test }.keys.map { |name| "#{klass}##{name}" } } }
+        @run.list(others.call) if @run.mode == "list"
+        classes.each { |klass| klass.singleton_class.prepend(OnlyLocked) } if @run.mode == "locked"
+      end
+
+      def check_assertions(classes)
+        check = lambda do |klass|
+          host = klass.allocate.tap { |instance| instance.assertions = 0 }
+          @run.expect_failures(PROBES.to_h { |name, values| [name, -> { host.__send__(name, *values) { nil } }] })
+        end
+        classes.each(&check)
+        Minitest.after_run { check.call(Minitest::Test) }
+      end
+
+      def known_failure(failure)
+        Minitest::Skip.new("a known failure, accepted in cargo forge").tap { |skip| skip.set_backtrace(failure.backtrace) }
+      end
+    end
+  end
+end
+
+CargoForge::MinitestGuard.install(CargoForge.run) if CargoForge.start("minitest")

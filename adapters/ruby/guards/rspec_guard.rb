@@ -1,0 +1,122 @@
+# frozen_string_literal: true
+
+require_relative "run"
+
+module CargoForge
+  # Loaded by the first line of .rspec.
+  module RSpecGuard
+    # What picks examples within a file, or runs none of them.
+    FILTER = /\A(-[eEtn]|--(example|tag|only-f|next-f|bisect|dry))|(:\d+|\])\z/.freeze
+    PATTERN = /\A(-P|--pattern|--exclude-pattern)/.freeze
+    INSTANCE_EXEC = BasicObject.instance_method(:instance_exec)
+    PROBES = {
+      "eq" => proc { expect(1).to eq(2) },
+      "eql" => proc { expect([1]).to eql([2]) },
+      "be" => proc { expect(nil).to be(true) },
+      "be_truthy" => proc { expect(nil).to be_truthy },
+      "be_within" => proc { expect(1).to be_within(1).of(3) },
+      "include" => proc { expect([1]).to include(2) },
+      "match" => proc { expect("a").to match(/b/) },
+      "raise_error" => proc { expect { 1 }.to raise_error(KeyError) },
+      "not_to" => proc { expect(1).not_to eq(1) }
+    }.freeze
+
+    # Prepended to RSpec::Core::Example.
+    module Example
+      attr_reader :forge_case
+
+      def initialize(*)
+        super
+        locks = CargoForge.run.locks_at(CargoForge.run.frames)
+        @forge_case = locks.empty? ? nil : Case.new(locks, metadata[:full_description].to_s)
+        return unless (test = @forge_case) && (body = @example_block)
+
+        @example_block = proc do |example|
+          RSpecGuard.check_notifier
+          test.watch { INSTANCE_EXEC.bind(self).call(example, &body) }
+        end
+      end
+
+      private
+
+      def finish(*)
+        RSpecGuard.record(self) if @forge_case
+        if @exception && @forge_case&.known_failure?
+          execution_result.pending_message = "a known failure, accepted in cargo forge"
+          execution_result.pending_exception = @exception
+          @exception = nil
+        end
+        super
+      end
+    end
+
+    # Prepended to RSpec::Core::Configuration.
+    module Configuration
+      def load_spec_files
+        super.tap { RSpecGuard.narrow unless RSpec.world.wants_to_quit }
+      end
+
+      def with_suite_hooks
+        RSpecGuard.plan
+        super.tap { RSpecGuard.check_matchers }
+      end
+    end
+
+    class << self
+      def install(run)
+        @run = run
+        @arguments = (ARGV + ENV.fetch("SPEC_OPTS", "").split).map(&:b)
+        @is_filtered = @arguments.grep(FILTER).any? || File.basename($PROGRAM_NAME) != "rspec"
+        run.conclude_at_exit
+        return run.plan([], []) if @arguments.grep(/\A--(dry|bisect)/).any?
+
+        RSpec::Core::Example.prepend(Example)
+        RSpec::Core::Configuration.prepend(Configuration)
+      end
+
+      def narrow
+        @run.list(RSpec.world.all_examples.reject(&:forge_case).map(&:id)) if @run.mode == "list"
+        RSpec.world.all_example_groups.each { |group| group.examples.select!(&:forge_case) } if @run.mode == "locked"
+      end
+
+      def plan
+        selected = RSpec.world.all_example_groups.flat_map(&:filtered_examples).map(&:forge_case).compact
+        @run.plan(selected, @is_filtered ? [] : RSpec.configuration.files_to_run)
+        @run.whole = !@is_filtered && @arguments.grep(PATTERN).empty? && @arguments.none? { |word| narrows?(word) }
+        check_matchers
+      end
+
+      def record(example)
+        pending = example.execution_result.pending_message
+        return @run.record(example.forge_case, :failed, example.exception) if example.exception
+
+        @run.record(example.forge_case, pending ? :skipped : :passed, pending)
+      end
+
+      # A failed expectation goes to the notifier, which raises it or gathers it for `aggregate_failures`.
+      def check_notifier
+        notifier = RSpec::Support.failure_notifier
+        return if notifier.equal?(RSpec::Support::DEFAULT_FAILURE_NOTIFIER)
+        return if notifier.class.name == "RSpec::Expectations::FailureAggregator" # rubocop:disable Style/ClassEqualityComparison
+
+        @run.expect_failures("expect" => -> { RSpec::Support.notify_failure(RuntimeError.new("a probe")) })
+      end
+
+      def check_matchers
+        return unless $LOADED_FEATURES.any? { |file| file.end_with?("rspec/matchers.rb") }
+
+        host = Object.new.extend(RSpec::Matchers)
+        @run.expect_failures(PROBES.transform_values { |probe| -> { host.instance_exec(&probe) } })
+        RSpec::Matchers.clear_generated_description
+      end
+
+      private
+
+      def narrows?(word)
+        File.exist?(word) && !File.identical?(word, RSpec.configuration.default_path)
+      end
+    end
+  end
+end
+
+CargoForge::RSpecGuard.install(CargoForge.run) if CargoForge.start("rspec")

@@ -1,0 +1,152 @@
+//! Statements that cannot turn a failing test into a passing one: output, order, coverage and stricter checks.
+
+use super::ast::{Kind, Node};
+use super::words::LOADS;
+
+/// From the least weight to the most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    Harmless,
+    /// Free to add, but a change to take away.
+    Stricter,
+    Matters,
+}
+
+const PRESENTATION: &[&str] = &[
+    "order",
+    "seed",
+    "color",
+    "color_mode",
+    "color_enabled",
+    "tty",
+    "formatter",
+    "default_formatter",
+    "add_formatter",
+    "profile_examples",
+    "warnings",
+    "full_backtrace",
+    "filter_gems_from_backtrace",
+    "filter_rails_from_backtrace!",
+    "backtrace_exclusion_patterns",
+    "backtrace_inclusion_patterns",
+    "example_status_persistence_file_path",
+    "silence_filter_announcements",
+    "run_all_when_everything_filtered",
+    "fail_fast",
+    "disable_monkey_patching!",
+    "expose_dsl_globally",
+    "shared_context_metadata_behavior",
+    "include_chain_clauses_in_custom_matcher_descriptions",
+    "max_formatted_output_length",
+    "syntax",
+    "deprecation_stream",
+    "pending_failure_output",
+];
+const CHECKS: &[&str] = &[
+    "verify_partial_doubles",
+    "verify_doubled_constant_names",
+    "strict_predicate_matchers",
+    "fail_if_no_examples",
+    "raise_errors_for_deprecations!",
+    "raise_on_warning",
+    "on_potential_false_positives",
+    "allow_message_expectations_on_nil",
+];
+const COVERAGE: &[&str] = &["SimpleCov", "Coveralls", "Coverage"];
+/// Calls that only look something up.
+const QUERIES: &[&str] = &[
+    "[]",
+    "fetch",
+    "key?",
+    "==",
+    "!=",
+    "!",
+    "&&",
+    "||",
+    "seed",
+    "files_to_run",
+    "one?",
+    "tty?",
+    "to_i",
+    "new",
+    "join",
+    "expand_path",
+    "__dir__",
+    "include?",
+    "defined?",
+];
+
+pub fn weigh(statement: &Node) -> Weight {
+    let all = |statements: &[Node]| statements.iter().map(weigh).max().unwrap_or(Weight::Harmless);
+    match statement.kind {
+        Kind::List => all(&statement.children),
+        Kind::If if is_inert(&statement.children[0]) => all(&statement.children[1..]),
+        Kind::Other if statement.text == "rescue" || statement.text == "then" => {
+            let is_clause = |child: &&Node| child.is(Kind::Other, "then") || child.kind == Kind::List;
+            statement.children.iter().filter(is_clause).map(weigh).max().unwrap_or(Weight::Harmless)
+        }
+        Kind::Text => Weight::Harmless,
+        Kind::Other if statement.text == "nil" => Weight::Harmless,
+        Kind::Assign if is_inert(&statement.children[1]) => match &statement.children[0] {
+            target if target.is(Kind::Variable, "$VERBOSE") => Weight::Harmless,
+            target if target.is_called_on(&["Warning"]) || target.calls(&["sync"]) => Weight::Harmless,
+            target => weigh_setting(target, statement.children.get(1)),
+        },
+        Kind::Call if statement.arguments().iter().all(is_inert) => weigh_call(statement, all(statement.body())),
+        _ => Weight::Matters,
+    }
+}
+
+fn weigh_call(call: &Node, body: Weight) -> Weight {
+    let root = call.origin().constant_path();
+    if root.first().is_some_and(|root| COVERAGE.contains(root)) {
+        let reaches_out = |node: &Node| {
+            matches!(node.kind, Kind::Def | Kind::Class | Kind::Module)
+                || node.calls(&["exit", "exit!", "eval"])
+                || (node.kind == Kind::Constant
+                    && node.constant_path().first().is_some_and(|root| !COVERAGE.contains(root) && *root != "ENV"))
+        };
+        return if call.any(&reaches_out) { Weight::Matters } else { Weight::Harmless };
+    }
+    let on_config = call.origin().kind == Kind::Local;
+    if on_config && call.calls(&["expect_with", "mock_with"]) && call.first_literal() == Some("rspec") {
+        return body;
+    }
+    let only_focus =
+        call.tags().eq(["focus"]) && call.calls(&["filter_run_when_matching", "filter_run", "filter_run_including"]);
+    let is_harmless = (call.commands(LOADS) && call.first_literal().is_some())
+        || call.commands(&["puts", "warn", "make_my_diffs_pretty!", "parallelize_me!", "private_constant"])
+        || call.commands(&["i_suck_and_my_tests_are_order_dependent!"])
+        || call.calls(&["srand"])
+        || (on_config && only_focus)
+        || (call.calls(&["use!"]) && root == ["Minitest", "Reporters"]);
+    match call.block() {
+        Some(_) => Weight::Matters,
+        None if is_harmless => Weight::Harmless,
+        None if call.calls(&["<<"]) => call.receiver().map_or(Weight::Matters, |list| weigh_setting(list, None)),
+        None => weigh_setting(call, None),
+    }
+}
+
+fn weigh_setting(setting: &Node, value: Option<&Node>) -> Weight {
+    let origin = setting.origin();
+    if origin.kind != Kind::Local && !origin.is(Kind::Constant, "RSpec") {
+        return Weight::Matters;
+    }
+    let strict = if setting.text == "allow_message_expectations_on_nil" { "false" } else { "true" };
+    let tightens = value.is_none_or(|value| value.is(Kind::Other, strict) || value.is(Kind::Symbol, "raise"));
+    match () {
+        () if setting.calls(PRESENTATION) => Weight::Harmless,
+        () if setting.calls(CHECKS) && tightens => Weight::Stricter,
+        () => Weight::Matters,
+    }
+}
+
+/// Whether evaluating `node` does nothing but give a value.
+pub fn is_inert(node: &Node) -> bool {
+    !node.any(&|inner| match inner.kind {
+        Kind::Call => !inner.calls(QUERIES),
+        Kind::Assign | Kind::Def | Kind::Class | Kind::Module | Kind::Block => true,
+        _ => inner.text.starts_with("subshell"),
+    })
+}

@@ -1,0 +1,115 @@
+//! Where a project keeps its tests, their support and its implementation.
+
+use super::Dialect;
+use super::words::{CORE_CLASSES, FRAMEWORKS};
+use crate::error::Result;
+use crate::paths;
+use crate::seal::{Boundary, Side};
+use crate::tree::{Tree, compile_glob};
+use globset::GlobMatcher;
+
+const TEST_FOLDERS: &[&str] = &["spec", "specs", "test", "tests"];
+pub(super) const DATA_FOLDERS: &[&str] = &["fixtures", "testdata", "snapshots", "__snapshots__", "cassettes"];
+
+/// What the runner's settings decide. Every path is a repository path.
+#[derive(Debug, Clone)]
+pub struct Layout {
+    pub dialect: Dialect,
+    pub project: String,
+    /// The folder that holds the tests.
+    pub root: String,
+    pub load_path: Vec<String>,
+    /// Features that are required before any test file.
+    pub preloads: Vec<String>,
+    /// The test files, as pairs of a folder and a glob.
+    pub patterns: Vec<(String, String)>,
+    pub excluded: Vec<(String, String)>,
+    /// The values of RSpec's `--tag`.
+    pub tag_filters: Vec<String>,
+}
+
+impl Layout {
+    /// A glob from the project's folder, as an entry of [`Layout::patterns`].
+    pub fn pattern(project: &str, glob: &str) -> (String, String) {
+        let glob = paths::join("", glob);
+        let (folder, rest) = match super::places::split_glob(&glob) {
+            (file, rest) if rest.is_empty() => (paths::parent(file), paths::file_name(file).to_owned()),
+            split => split,
+        };
+        // RSpec's `**{,/*/**}` only adds linked folders to `**`.
+        (paths::join(project, folder), rest.replace("{,/*/**}", ""))
+    }
+
+    /// Whether the plain command loads `file` as a test file.
+    pub fn runs(&self, tree: &Tree, file: &str) -> Result<bool> {
+        let any_matches = |patterns: &[(String, String)]| -> Result<bool> {
+            for (folder, glob) in patterns {
+                let Some(rest) = paths::below(folder, file) else { continue };
+                if tree.memo::<GlobMatcher>(glob, |_| compile_glob(glob))?.is_match(rest) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        Ok(paths::extension(file) == "rb" && any_matches(&self.patterns)? && !any_matches(&self.excluded)?)
+    }
+
+    pub fn test_files(&self, tree: &Tree) -> Result<Vec<String>> {
+        let mut files = Vec::new();
+        for (folder, glob) in &self.patterns {
+            for file in tree.list(folder, glob)?.iter() {
+                files.extend(self.runs(tree, file)?.then(|| file.clone()));
+            }
+        }
+        files.sort_unstable();
+        files.dedup();
+        Ok(files)
+    }
+
+    pub fn is_test_side(&self, tree: &Tree, path: &str) -> Result<bool> {
+        if let Some(side) = Boundary::of(tree)?.side(path) {
+            return Ok(side == Side::Test);
+        }
+        let inside = paths::below(&self.project, path).unwrap_or(path);
+        let name = paths::file_name(path);
+        let is_library = inside.starts_with("lib/") || inside.starts_with("app/");
+        let in_test_folder = inside.split('/').any(|step| TEST_FOLDERS.contains(&step) || DATA_FOLDERS.contains(&step));
+        Ok(!path.split('/').any(|step| step == ".forge")
+            && (["_spec.rb", "_test.rb"].iter().any(|end| name.ends_with(end))
+                || (!is_library && (in_test_folder || ["spec_helper.rb", "test_helper.rb"].contains(&name)))
+                || (self.root != self.project && paths::below(&self.root, path).is_some() && !is_library)))
+    }
+
+    /// Whether the class or module at `path` exists without the tests, as far as file names tell.
+    pub(super) fn is_foreign(&self, tree: &Tree, path: &[&str]) -> bool {
+        let Some((last, outer)) = path.split_last() else { return false };
+        if (outer.is_empty() && CORE_CLASSES.contains(last)) || FRAMEWORKS.contains(&path[0]) {
+            return true;
+        }
+        if last.ends_with("Test") || last.ends_with("Spec") || (last.len() > 4 && !last.contains(char::is_lowercase)) {
+            return false;
+        }
+        let file = |path: &[&str]| path.iter().map(|name| snake_case(name)).collect::<Vec<_>>().join("/") + ".rb";
+        let in_library = |path: &[&str]| paths::join(&self.project, &format!("lib/{}", file(path)));
+        let app = paths::join(&self.project, "app");
+        let declares = |text: &str| {
+            let mut words = text.lines().map(|line| line.split([' ', '\t', ';']).filter(|word| !word.is_empty()));
+            words.any(|mut words| matches!(words.next(), Some("class" | "module")) && words.next() == Some(last))
+        };
+        tree.is_file(&in_library(path))
+            || (tree.is_dir(&app) && tree.list(&app, &format!("*/{}", file(path))).is_ok_and(|found| !found.is_empty()))
+            || (!outer.is_empty() && tree.text(&in_library(outer)).ok().flatten().is_some_and(|text| declares(&text)))
+    }
+}
+
+fn snake_case(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let mut snake = String::new();
+    for (index, letter) in letters.iter().enumerate() {
+        let starts_word = index > 0
+            && letter.is_uppercase()
+            && (!letters[index - 1].is_uppercase() || letters.get(index + 1).is_some_and(|next| next.is_lowercase()));
+        snake.extend(starts_word.then_some('_').into_iter().chain(letter.to_lowercase()));
+    }
+    snake
+}

@@ -1,0 +1,129 @@
+//! Which test-side files a file loads.
+
+use super::Layout;
+use super::ast::{Kind, Node};
+use super::outline::Outline;
+use super::places::{self, Origin, Place, UNKNOWN};
+use super::words::LOADS;
+use crate::error::Result;
+use crate::paths;
+use crate::tree::Tree;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Load {
+    /// A path, or a name to look for on the load path.
+    Feature(Place),
+    /// A path in a statement that computes what it requires.
+    Pattern(Place),
+    /// A folder that is put on the load path.
+    Folder(Place),
+}
+
+pub fn loads(program: &Node, origin: Origin<'_>) -> Vec<Load> {
+    let mut found = Vec::new();
+    for statement in &program.children {
+        let mut is_computed = false;
+        statement.walk(&mut |node| {
+            let start = node.origin();
+            if node.kind == Kind::Call && (start.is(Kind::Variable, "$LOAD_PATH") || start.is(Kind::Variable, "$:")) {
+                found.extend(node.arguments().iter().map(|folder| Load::Folder(origin.evaluate(folder))));
+            }
+            let is_load = node.commands(LOADS)
+                || node.calls(&["autoload"])
+                || (node.calls(LOADS) && node.is_called_on(&["Kernel"]));
+            let feature = node.arguments().get(usize::from(node.text == "autoload"));
+            match feature.filter(|_| is_load).map(|feature| origin.evaluate(feature)) {
+                Some(place) if place.contains(UNKNOWN) => is_computed = true,
+                Some(place) if node.text == "require_relative" && !place.starts_with('/') => {
+                    found.push(Load::Feature(format!("/{}/{place}", paths::parent(origin.file))));
+                }
+                place => found.extend(place.map(Load::Feature)),
+            }
+            true
+        });
+        if is_computed {
+            let patterns = origin.places(statement).into_iter().filter(|place| place.contains('*'));
+            found.extend(patterns.chain(["support/**/*.rb".to_owned()]).map(Load::Pattern));
+        }
+    }
+    found
+}
+
+/// The outlines of the preloaded files, of `files`, and of all that these load, sorted by path.
+pub fn loaded_with(tree: &Tree, layout: &Layout, files: &[String]) -> Result<Vec<Arc<Outline>>> {
+    let mut loader =
+        Loader { tree, layout, load_path: layout.load_path.clone(), seen: BTreeSet::new(), outlines: Vec::new() };
+    for feature in &layout.preloads {
+        loader.follow(&Load::Feature(feature.clone()), &layout.root)?;
+    }
+    // FactoryBot finds these by itself.
+    loader.follow(&Load::Pattern(format!("/{}/factories/**/*.rb", layout.root)), "")?;
+    loader.follow(&Load::Feature(format!("/{}/factories", layout.root)), "")?;
+    for file in files {
+        loader.enter(file)?;
+    }
+    loader.outlines.sort_by(|a, b| a.file.cmp(&b.file));
+    Ok(loader.outlines)
+}
+
+struct Loader<'a> {
+    tree: &'a Tree,
+    layout: &'a Layout,
+    load_path: Vec<String>,
+    seen: BTreeSet<String>,
+    outlines: Vec<Arc<Outline>>,
+}
+
+impl Loader<'_> {
+    fn enter(&mut self, file: &str) -> Result<()> {
+        if self.seen.insert(file.to_owned()) {
+            let outline = Outline::of(self.tree, self.layout, file)?;
+            for load in &outline.loads {
+                self.follow(load, paths::parent(file))?;
+            }
+            self.outlines.push(outline);
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, load: &Load, from: &str) -> Result<()> {
+        let Layout { project, root, .. } = self.layout;
+        let mut files = Vec::new();
+        match load {
+            Load::Folder(place) => {
+                let folders = places::candidates(place, &[project]);
+                let new: Vec<_> =
+                    folders.into_iter().filter(|dir| !dir.contains(UNKNOWN) && !self.load_path.contains(dir)).collect();
+                self.load_path.splice(0..0, new);
+            }
+            Load::Feature(place) => {
+                let name = if place.ends_with(".rb") { place.clone() } else { format!("{place}.rb") };
+                let folders = self
+                    .load_path
+                    .iter()
+                    .filter(|_| !place.starts_with('.'))
+                    .chain(place.contains('/').then_some(project));
+                let folders: Vec<&str> = folders.map(String::as_str).collect();
+                files.extend(places::candidates(&name, &folders).into_iter().find(|file| self.tree.is_file(file)));
+            }
+            Load::Pattern(place) => {
+                for path in places::candidates(place, &[project, root, from]) {
+                    let (folder, glob) = places::split_glob(&path);
+                    if crate::tree::compile_glob(&glob).is_ok() && self.layout.is_test_side(self.tree, folder)? {
+                        files.extend(
+                            self.tree.list(folder, &glob)?.iter().filter(|file| file.ends_with(".rb")).cloned(),
+                        );
+                    }
+                }
+            }
+        }
+        for file in files {
+            if self.layout.is_test_side(self.tree, &file)? {
+                self.enter(&file)?;
+            }
+        }
+        Ok(())
+    }
+}

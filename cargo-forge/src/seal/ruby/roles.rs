@@ -1,0 +1,304 @@
+//! What one statement defines, and which tests it applies to.
+
+use super::Dialect;
+use super::ast::{Kind, Node};
+use super::effects::{self, Effects, PATCHES};
+use super::harmless::{self, Weight};
+use super::mentions::{self, COMPUTED};
+use super::unit::{Form, Makes, Unit};
+use super::words::{self, DERIVED_TAGS, HOOKS, INLINE_INCLUSIONS, MEMOS, MIXINS, NESTED_INCLUSIONS};
+
+/// What a statement is written in.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Home {
+    #[default]
+    TopLevel,
+    Group,
+    Shared,
+    TestClass,
+    Class,
+    Module,
+    /// A class that every test inherits from or includes.
+    ExtensionPoint,
+    /// A class of Ruby, a runner or the implementation.
+    Foreign,
+    Configuration,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Context {
+    pub home: Home,
+    pub parent: Option<usize>,
+    pub scope: Option<usize>,
+    /// The nearest class or module, which owns the constants.
+    pub class: Option<usize>,
+    pub path: Vec<String>,
+    pub title: String,
+    /// Its methods are called on the class or module itself.
+    pub is_singleton: bool,
+    pub inherits: bool,
+}
+
+impl Context {
+    pub fn inside(&self, header: usize, home: Home, label: &str) -> Self {
+        Self {
+            home,
+            parent: Some(header),
+            scope: Some(header),
+            title: self.qualify(label),
+            is_singleton: false,
+            ..self.clone()
+        }
+    }
+
+    pub fn qualify(&self, label: &str) -> String {
+        format!("{} {label}", self.title).trim().to_owned()
+    }
+}
+
+pub fn is_test_class(name: &str, superclass: Option<&str>) -> bool {
+    let ends_like_one = |name: &str| ["Test", "Tests", "Spec", "TestCase"].iter().any(|end| name.ends_with(end));
+    let is_base = |base: &str| {
+        base.contains("Test") || base.ends_with("Spec") || (base.ends_with("Case") && name.contains("Test"))
+    };
+    superclass.is_some_and(is_base) || ends_like_one(name)
+}
+
+/// The description of a test or group. Empty where it has none.
+pub fn title(node: &Node) -> String {
+    let described = node.arguments().iter().enumerate().filter(|(index, argument)| match argument.kind {
+        Kind::Text | Kind::Template => true,
+        kind => {
+            *index == 0
+                && kind != Kind::Hash
+                && (kind != Kind::Symbol
+                    || words::is_group(node)
+                    || node.commands(&["its", "define_method"])
+                    || node.commands(NESTED_INCLUSIONS))
+        }
+    });
+    let description = described.map(|(_, argument)| argument.label()).collect::<Vec<_>>().join(" ");
+    match node.kind {
+        Kind::Def => node.text.clone(),
+        _ if node.commands(NESTED_INCLUSIONS) => format!("behaves like {description}"),
+        _ if node.commands(&["its"]) => format!("its {description}"),
+        _ => description.trim().to_owned(),
+    }
+}
+
+/// A name for a statement that holds none of its values, but for a symbol.
+pub fn label(node: &Node) -> String {
+    match node.kind {
+        Kind::Def => format!("def {}", node.text),
+        Kind::Assign => node.children[0].label(),
+        Kind::If => "if".to_owned(),
+        Kind::List => "begin".to_owned(),
+        Kind::Call => {
+            let is_name = |argument: &&Node| {
+                matches!(argument.kind, Kind::Symbol | Kind::Constant) || node.calls(INLINE_INCLUSIONS)
+            };
+            let owner = Some(node.origin())
+                .filter(|origin| matches!(origin.kind, Kind::Constant | Kind::Local | Kind::Variable));
+            let owner = owner.map_or(String::new(), |owner| owner.label() + ".");
+            let name = node.arguments().first().filter(is_name).map(Node::label).unwrap_or_default();
+            format!("{owner}{} {name}", node.text).trim_end().to_owned()
+        }
+        Kind::Other => node.text.clone(),
+        _ => "statement".to_owned(),
+    }
+}
+
+pub fn metadata_condition(node: &Node) -> Option<String> {
+    node.tags().find(|tag| ["if", "unless"].contains(tag)).map(|tag| format!("its `{tag}:` metadata"))
+}
+
+/// The tables and classes that a test changes for the tests that run after it.
+pub fn changed_by_test(test: &Node, effects: &Effects<'_>, file: &str) -> Vec<String> {
+    let mut changed = Vec::new();
+    test.walk(&mut |node| {
+        let outlives = |target: &&Node| match target.kind {
+            Kind::Local => !test.range.contains(&target.binding),
+            Kind::Constant if effects.owns(target) => !target.text.contains(char::is_lowercase),
+            _ => target.kind == Kind::Constant && node.calls(PATCHES),
+        };
+        changed.extend(effects::changed_by(node).filter(outlives).map(|target| mentions::variable(target, file)));
+        true
+    });
+    changed
+}
+
+/// The unit of a statement that is no test, group or class, without its place and text.
+pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect: Dialect, file: &str) -> Unit {
+    let mut unit = Unit { scope: context.scope, disturbs: effects.disturbs(node), ..Unit::default() };
+    let is_config = context.home == Home::Configuration;
+    unit.global_keys = effects::changes(node, dialect).iter().map(|target| mentions::variable(target, file)).collect();
+    unit.configures = is_config || (context.home == Home::ExtensionPoint && node.kind != Kind::Def);
+    effects::at_load(node, dialect, &mut |inner| {
+        let names = method_names(inner);
+        if !names.is_empty() {
+            define_method(&mut unit, inner, &names, context, dialect);
+        } else if matches!(inner.kind, Kind::Class | Kind::Module) {
+            unit.global_keys.extend(inner.children[0].constant_path().last().map(|name| (*name).to_owned()));
+        } else if words::is_shared_group(inner) {
+            unit.global_keys.extend(inner.arguments().first().map(mentions::shared_group));
+        } else if inner.kind == Kind::Other
+            && ["return", "next", "break"].contains(&inner.text.as_str())
+            && node.kind != Kind::Call
+        {
+            unit.condition = Some(format!("an early `{}`", inner.text));
+        } else if is_config && inner.calls(&["filter_run_excluding", "filter_run_including", "filter_run"]) {
+            unit.condition = Some(format!("the filter on {}", inner.tags().collect::<Vec<_>>().join(", ")));
+        }
+    });
+    let is_own = node.is_command() || (is_config && node.origin().kind == Kind::Local);
+    if node.kind == Kind::Assign && node.children[0].kind != Kind::Call && !node.children[0].text.starts_with('$') {
+        assign(&mut unit, node, context, dialect);
+    } else if node.commands(&["factory", "sequence", "trait"]) && is_config {
+        unit.keys.extend(node.first_literal().into_iter().flat_map(|name| [name.to_owned(), mentions::tag(name)]));
+        unit.configures = false;
+    } else if let Some(tags) = filter_tags(node).filter(|_| is_config) {
+        unit.keys = tags;
+    } else if let Some(names) = mixed_in(node).filter(|_| is_own) {
+        unit.always = node.block().is_some();
+        unit.form = Form::Mixin(names);
+    } else if method_names(node).is_empty() && !is_definition_behind_visibility(node) {
+        unit.always = true;
+        let in_group = matches!(context.home, Home::Group | Home::TestClass);
+        if in_group && node.is_command() && !node.calls(HOOKS) {
+            unit.form = Form::Macro(node.text.clone());
+        }
+    }
+    let reaches_every_test = (unit.configures || context.home == Home::ExtensionPoint) && unit.always;
+    let patches = context.home == Home::Foreign && node.kind != Kind::Assign;
+    unit.disturbs |= (reaches_every_test || patches) && harmless::weigh(node) == Weight::Matters;
+    unit
+}
+
+fn is_definition_behind_visibility(node: &Node) -> bool {
+    let is_helper = |argument: &Node| {
+        argument.kind == Kind::Def || argument.literal().is_some_and(|name| !name.starts_with("test_"))
+    };
+    node.commands(&["private", "protected", "module_function"]) && node.arguments().iter().all(is_helper)
+}
+
+/// The methods that `node` itself defines, where they can be told.
+fn method_names(node: &Node) -> Vec<&str> {
+    let literals = || node.arguments().iter().filter_map(Node::literal);
+    match node.kind {
+        Kind::Def => vec![&node.text],
+        Kind::Other if node.text == "alias" => {
+            node.children.iter().map(|name| name.text.as_str()).filter(|name| *name != "alias").take(1).collect()
+        }
+        _ if node.commands(&["subject"]) && node.block().is_some() => literals().chain(["subject"]).collect(),
+        _ if node.commands(&["attr_reader", "attr_accessor", "attr_writer"]) => literals().collect(),
+        _ if node.commands(MEMOS)
+            || node.commands(&["define_method", "alias_method"])
+            || words::is_matcher_definition(node) =>
+        {
+            node.first_literal().into_iter().collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn define_method(unit: &mut Unit, node: &Node, names: &[&str], context: &Context, dialect: Dialect) {
+    let is_global_matcher = words::is_matcher_definition(node) && !node.is_command();
+    let has_owner = node.kind == Kind::Def && node.children[0].kind != Kind::Absent;
+    let is_object = matches!(context.home, Home::Class | Home::Foreign);
+    for name in names {
+        let keys = if is_global_matcher { &mut unit.global_keys } else { &mut unit.keys };
+        keys.push((*name).to_owned());
+        if is_object || has_owner || context.is_singleton {
+            keys.push(mentions::sent(
+                name.strip_suffix('=').filter(|name| name.starts_with(char::is_alphabetic)).unwrap_or(name),
+            ));
+        }
+        let is_callback = !node.commands(MEMOS) && !is_global_matcher && words::is_callback(name, dialect);
+        unit.always |= is_callback || name.starts_with("test_") && node.kind != Kind::Def;
+        let is_everywhere = is_global_matcher || matches!(context.home, Home::TopLevel | Home::ExtensionPoint);
+        unit.disturbs |=
+            is_everywhere && (words::is_built_in_matcher(name) || is_callback && context.home == Home::ExtensionPoint);
+        if is_global_matcher {
+            unit.claim = Some(format!("matcher {name}"));
+        } else if !matches!(context.home, Home::Group | Home::Shared) {
+            unit.claim = Some(format!("{}{}{name}", context.path.join("::"), if has_owner { "." } else { "#" }));
+        }
+    }
+    unit.weak_keys.push(COMPUTED.to_owned());
+    if let Some(class) = context.path.last().filter(|_| is_object || context.home == Home::Module) {
+        // A new method of a subclass may override one that the code under test calls.
+        if context.inherits { &mut unit.keys } else { &mut unit.weak_keys }.push(mentions::whole(class));
+    }
+    let (mut has_tests, mut has_set_up) = (false, false);
+    for statement in node.body().iter().filter(|_| node.kind == Kind::Def) {
+        statement.walk(&mut |inner| {
+            let is_test = words::is_group(inner)
+                || inner.commands(NESTED_INCLUSIONS)
+                || (words::is_example(inner, dialect) && (inner.block().is_some() || inner.kind == Kind::Def));
+            has_tests |= is_test;
+            has_set_up |= !is_test && (inner.kind == Kind::Def || is_set_up(inner));
+            !is_test
+        });
+    }
+    if has_tests {
+        unit.makes = if has_set_up { Makes::TestsAndSetUp } else { Makes::OnlyTests };
+    }
+}
+
+fn is_set_up(node: &Node) -> bool {
+    [HOOKS, MEMOS, MIXINS, INLINE_INCLUSIONS, PATCHES, &["metadata", "examples", "undef_method", "remove_method"]]
+        .iter()
+        .any(|names| node.commands(names))
+}
+
+fn assign(unit: &mut Unit, node: &Node, context: &Context, dialect: Dialect) {
+    if node.children[1].calls(&["new"]) {
+        // The methods and mixins in `Name = Class.new { ... }` are its own.
+        (unit.always, unit.makes, unit.claim) = (false, Makes::NoTests, None);
+        (unit.keys, unit.weak_keys) = (Vec::new(), Vec::new());
+    } else {
+        effects::at_load(node, dialect, &mut |inner| unit.always |= is_set_up(inner));
+    }
+    let target = &node.children[0];
+    if target.kind == Kind::Constant && target.children.is_empty() && !unit.always {
+        unit.global_keys.retain(|key| *key != target.text);
+        unit.keys.push(target.text.clone());
+        unit.keys.extend(
+            context
+                .path
+                .last()
+                .filter(|_| matches!(context.home, Home::Class | Home::Foreign))
+                .map(|class| mentions::whole(class)),
+        );
+        unit.scope = context.class;
+        unit.claim = Some(format!("{}::{}", context.path.join("::"), target.text));
+    }
+}
+
+/// The tags that confine a configured hook, mixin or exclusion to the tests that carry one.
+fn filter_tags(node: &Node) -> Option<Vec<String>> {
+    let takes_filter =
+        [HOOKS, MIXINS, &["include_context", "filter_run_excluding"]].iter().any(|names| node.calls(names));
+    let tags: Vec<&str> =
+        node.tags().filter(|tag| !["each", "example", "all", "context", "suite"].contains(tag)).collect();
+    // A filter such as `slow: nil` or `slow: false` can match a test that has no such tag.
+    let matches_absence = |argument: &Node| {
+        argument
+            .any(&|value| value.is(Kind::Other, "nil") || value.is(Kind::Other, "false") || value.kind == Kind::Block)
+    };
+    let is_confined = takes_filter
+        && !tags.is_empty()
+        && node.first_literal() != Some("suite")
+        && !(node.calls(&["include_context"]) && node.arguments()[0].kind == Kind::Symbol)
+        && !tags.iter().any(|tag| DERIVED_TAGS.contains(tag))
+        && !node.arguments().iter().any(matches_absence);
+    is_confined.then(|| tags.into_iter().map(mentions::tag).collect())
+}
+
+fn mixed_in(node: &Node) -> Option<Vec<String>> {
+    if node.calls(INLINE_INCLUSIONS) {
+        return Some(vec![mentions::shared_group(node.arguments().first()?)]);
+    }
+    let name = |module: &Node| (module.kind == Kind::Constant).then(|| module.text.clone());
+    node.calls(MIXINS).then(|| node.arguments().iter().map(name).collect()).flatten()
+}

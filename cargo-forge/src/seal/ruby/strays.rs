@@ -1,0 +1,84 @@
+//! Test code that reaches a locked test from a file that the test does not load.
+
+use super::outline::Outline;
+use super::unit::{Form, Unit};
+use super::words::LIBRARIES;
+use super::{Language, Layout, loads};
+use crate::error::Result;
+use crate::paths;
+use crate::seal::{Part, PartKind};
+use crate::tree::Tree;
+use rayon::prelude::*;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+/// The plain command loads every test file into one process. These are the statements in them that act on all of it,
+/// the names that two of them define, and the files that a runner loads because of where they are.
+pub fn strays(tree: &Tree, layout: &Layout) -> Result<Vec<Arc<Part>>> {
+    let test_files = layout.test_files(tree)?;
+    test_files.par_iter().try_for_each(|file| Outline::of(tree, layout, file).map(drop))?;
+    let files = loads::loaded_with(tree, layout, &test_files)?;
+    let mut parts = Vec::new();
+    for outline in &files {
+        let is_test_file = test_files.binary_search(&outline.file).is_ok()
+            && outline.units.iter().any(|unit| unit.form == Form::Example);
+        let reaches_out = |unit: &&Unit| unit.disturbs || (is_test_file && unit.configures);
+        parts.extend(outline.units.iter().filter(reaches_out).filter_map(|unit| unit.part.clone()));
+    }
+    parts.extend(clashes(&files, &layout.root).into_iter().chain(found_by_name(tree, layout)?).map(Arc::new));
+    Ok(parts)
+}
+
+fn clashes(files: &[Arc<Outline>], root: &str) -> Vec<Part> {
+    let mut definitions: BTreeMap<&str, Vec<(&str, &Unit)>> = BTreeMap::new();
+    // For each class, the files that give it tests and those that give it anything else.
+    let mut classes: BTreeMap<&str, [BTreeSet<&str>; 2]> = BTreeMap::new();
+    for (outline, unit) in files.iter().flat_map(|outline| outline.units.iter().map(move |unit| (outline, unit))) {
+        if let Some(claim) = &unit.claim {
+            definitions.entry(claim).or_default().push((&outline.file, unit));
+        }
+        if let Some(Form::Class { path, .. }) =
+            unit.scope.map(|scope| &outline.units[scope].form).filter(|_| !unit.is_scope())
+        {
+            classes.entry(path).or_default()[usize::from(unit.form != Form::Example)].insert(&outline.file);
+        }
+    }
+    let digest = |unit: &Unit| unit.part.as_ref().map(|part| part.digest);
+    let mut parts = Vec::new();
+    for (name, found) in definitions {
+        let differs = |(file, unit): &(&str, &Unit)| {
+            *file != found[0].0 && (unit.is_scope() || digest(unit) != digest(found[0].1))
+        };
+        if found.iter().any(differs) {
+            let files: BTreeSet<&str> = found.iter().map(|(file, _)| *file).collect();
+            let value = format!("defined in {}", Vec::from_iter(files).join(" and "));
+            parts.push(Part::fact(PartKind::Binding, root, name.trim_start_matches([':', '#']), value));
+        }
+    }
+    for (name, [with_tests, with_more]) in classes {
+        for file in with_more.iter().filter(|file| with_tests.iter().any(|other| other != *file)) {
+            parts.push(Part::fact(PartKind::Binding, file, format!("class {name}"), "also has tests in another file"));
+        }
+    }
+    parts
+}
+
+/// minitest's plugins, and files on the load path that take the place of a library or a runner.
+fn found_by_name(tree: &Tree, layout: &Layout) -> Result<Vec<Part>> {
+    let runners = "rspec/{core,expectations,matchers,mocks,support},minitest/{autorun,assertions,mock,spec,test}";
+    let plugins = if layout.dialect == super::Dialect::Minitest { ",minitest/*_plugin" } else { "" };
+    let glob = format!("{{{},{runners}{plugins}}}.rb", LIBRARIES.join(","));
+    let mut parts = Vec::new();
+    for folder in &layout.load_path {
+        for file in tree.list(folder, &glob)?.iter() {
+            let name = format!("require {}", paths::below(folder, file).unwrap_or(file));
+            parts.push(match tree.text(file) {
+                Ok(Some(text)) if layout.is_test_side(tree, file)? => {
+                    Part::source(PartKind::Ambient, file, name, layout.digest_file(file, &text)?, &text, 0..text.len())
+                }
+                _ => Part::fact(PartKind::Binding, file, name, "finds this file"),
+            });
+        }
+    }
+    Ok(parts)
+}

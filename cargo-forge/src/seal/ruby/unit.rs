@@ -1,0 +1,76 @@
+//! The pieces that a file is cut into.
+
+use super::mentions::Mentions;
+use crate::seal::Part;
+use std::sync::Arc;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Form {
+    /// The first line of a `describe` or `context`.
+    Group,
+    /// The first line of a shared group, with the name that includes it.
+    Shared(String),
+    /// The first line of a class or module.
+    Class { name: String, path: String, superclass: Option<String>, runs_tests: bool },
+    /// A loop, a condition or another block around tests. What it defines belongs to the group around it.
+    Wrapper,
+    /// A test that runs where it is written.
+    Example,
+    /// A test that runs where its shared group or module is included.
+    Lent,
+    /// It includes the modules or the shared group with these names.
+    Mixin(Vec<String>),
+    /// It calls this method of its group, which may define tests.
+    Macro(String),
+    #[default]
+    Statement,
+}
+
+/// What a method defines when a group calls it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Makes {
+    #[default]
+    NoTests,
+    OnlyTests,
+    TestsAndSetUp,
+}
+
+/// Indices are of other units of the same file.
+#[derive(Debug, Default)]
+pub struct Unit {
+    pub form: Form,
+    /// Missing where the unit only gives structure, as a namespace does.
+    pub part: Option<Arc<Part>>,
+    /// Its name as a test, unique in the file.
+    pub title: String,
+    pub lines: (usize, usize),
+    pub mentions: Mentions,
+    /// The unit directly around it.
+    pub parent: Option<usize>,
+    /// The group or class that must be in use for `always` and `keys` to count. `None` for the top level.
+    pub scope: Option<usize>,
+    /// It takes effect without being named.
+    pub always: bool,
+    /// The names that bring it in.
+    pub keys: Vec<String>,
+    /// These bring it in as well, but leave it free to add.
+    pub weak_keys: Vec<String>,
+    /// These bring it in from any scope.
+    pub global_keys: Vec<String>,
+    /// It takes effect on every test of the process.
+    pub disturbs: bool,
+    /// It is part of the runner's configuration, so it can reach tests in other files.
+    pub configures: bool,
+    /// The process-wide name that it defines. Another file that defines the same replaces it.
+    pub claim: Option<String>,
+    pub makes: Makes,
+    /// Why the tests that it applies to may not be defined or selected.
+    pub condition: Option<String>,
+}
+
+impl Unit {
+    /// Whether it is the first line of something that has members.
+    pub fn is_scope(&self) -> bool {
+        matches!(self.form, Form::Group | Form::Shared(_) | Form::Class { .. })
+    }
+}

@@ -1,0 +1,132 @@
+//! The units of the files that are loaded together, indexed by what brings each in.
+
+use super::mentions::INCLUDED_TESTS;
+use super::outline::Outline;
+use super::unit::{Form, Makes, Unit};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+/// A file, and a unit of it.
+pub type Id = (usize, usize);
+/// `None` is the top level, which every test sees.
+pub type Scope = Option<Id>;
+
+#[derive(Default)]
+pub struct World<'a> {
+    pub files: &'a [Arc<Outline>],
+    pub always: HashMap<Scope, Vec<Id>>,
+    pub named: HashMap<Scope, HashMap<&'a str, Vec<Id>>>,
+    /// Statements that bring in tests which are written elsewhere.
+    pub borrowers: HashSet<Id>,
+    /// Classes, modules and shared groups by name.
+    scopes: HashMap<&'a str, Vec<Id>>,
+    members: HashMap<Id, Vec<Id>>,
+    macros: HashMap<&'a str, Makes>,
+}
+
+/// What including a module or shared group does.
+#[derive(Default)]
+struct Offer<'a> {
+    keys: Vec<&'a str>,
+    /// It does more than define names, or nothing is known about it.
+    acts: bool,
+    has_tests: bool,
+}
+
+impl<'a> World<'a> {
+    pub fn new(files: &'a [Arc<Outline>]) -> Self {
+        let mut world = Self { files, ..Self::default() };
+        let units = || {
+            files.iter().enumerate().flat_map(|(file, outline)| {
+                outline.units.iter().enumerate().map(move |(index, unit)| ((file, index), unit))
+            })
+        };
+        for (id, unit) in units() {
+            if let Form::Class { name, .. } | Form::Shared(name) = &unit.form {
+                world.scopes.entry(name).or_default().push(id);
+            }
+            if let Some(scope) = unit.scope {
+                world.members.entry((id.0, scope)).or_default().push(id);
+            }
+            world.macros.extend(
+                unit.keys.iter().filter(|_| unit.makes != Makes::NoTests).map(|key| (key.as_str(), unit.makes)),
+            );
+        }
+        for (id, unit) in units() {
+            world.index(id, unit);
+        }
+        world
+    }
+
+    pub fn unit(&self, (file, index): Id) -> &'a Unit {
+        &self.files[file].units[index]
+    }
+
+    /// Whether test code defines a class, module or constant called `name`.
+    pub fn defines(&self, name: &str) -> bool {
+        let is_definition =
+            |id: &Id| self.unit(*id).part.is_some() && self.unit(*id).keys.iter().any(|key| key == name);
+        self.named.values().filter_map(|names| names.get(name)).flatten().any(is_definition)
+    }
+
+    fn index(&mut self, id: Id, unit: &'a Unit) {
+        let scope = unit.scope.map(|scope| (id.0, scope));
+        let mut keys: Vec<&str> = unit.keys.iter().chain(&unit.weak_keys).map(String::as_str).collect();
+        let mut always = unit.always;
+        let is_lent = scope
+            .is_none_or(|scope| !matches!(self.unit(scope).form, Form::Group | Form::Class { runs_tests: true, .. }));
+        let borrows = match &unit.form {
+            Form::Mixin(names) => {
+                let offer = self.offer(names, &mut HashSet::new());
+                always |= offer.acts;
+                keys.extend(offer.keys.into_iter().chain((offer.has_tests && is_lent).then_some(INCLUDED_TESTS)));
+                offer.has_tests && !is_lent
+            }
+            Form::Macro(name) => {
+                let makes = self.macros.get(name.as_str()).copied().unwrap_or_default();
+                always &= makes != Makes::OnlyTests;
+                makes != Makes::NoTests
+            }
+            Form::Class { superclass: Some(base), runs_tests: true, name, .. } if base != name => {
+                self.offer(std::slice::from_ref(base), &mut HashSet::new()).has_tests
+            }
+            _ => false,
+        };
+        self.borrowers.extend(borrows.then_some(id));
+        if always || unit.disturbs {
+            self.always.entry(scope.filter(|_| !unit.disturbs)).or_default().push(id);
+        }
+        let global = unit.global_keys.iter().map(|key| (None, key.as_str()));
+        for (scope, key) in keys.into_iter().map(|key| (scope, key)).chain(global) {
+            self.named.entry(scope).or_default().entry(key).or_default().push(id);
+        }
+    }
+
+    fn offer(&self, names: &'a [String], seen: &mut HashSet<&'a str>) -> Offer<'a> {
+        let mut offer = Offer::default();
+        for name in names {
+            if !seen.insert(name) {
+                continue;
+            }
+            let scopes = self.scopes.get(name.as_str()).map_or(&[][..], Vec::as_slice);
+            offer.acts |= scopes.is_empty();
+            for id in scopes.iter().flat_map(|scope| self.members.get(scope).into_iter().flatten().chain([scope])) {
+                let unit = self.unit(*id);
+                let inner = match &unit.form {
+                    Form::Mixin(names) => self.offer(names, seen),
+                    Form::Class { superclass: Some(base), .. } if scopes.contains(id) => {
+                        self.offer(std::slice::from_ref(base), seen)
+                    }
+                    _ => Offer::default(),
+                };
+                let own = unit.keys.iter().filter(|key| !scopes.contains(id) && !key.starts_with('.'));
+                offer.keys.extend(own.map(String::as_str).chain(inner.keys));
+                offer.acts |= unit.always || inner.acts;
+                let is_test =
+                    matches!(unit.form, Form::Lent | Form::Example) || (unit.always && unit.makes != Makes::NoTests);
+                offer.has_tests |= is_test || inner.has_tests;
+            }
+        }
+        offer
+    }
+}

@@ -1,0 +1,251 @@
+use super::evidence::Evidence;
+use super::runner::Runner;
+use crate::error::{Context, Result};
+use crate::files::Edit;
+use crate::seal::ruby::rakefile::{self, Rakefiles};
+use crate::seal::ruby::{Dialect, Layout};
+use crate::seal::{Language, Part, PartKind};
+use crate::stack::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
+use crate::tree::Tree;
+use crate::{bundle, paths};
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Minitest;
+
+const HELPERS: [&str; 3] = ["test/test_helper.rb", "test/helper.rb", "spec/spec_helper.rb"];
+const DEFAULT_PATTERN: &str = "{test,spec}/**/{test_*,*_test,*_spec}.rb";
+const NEW_RAKEFILE: &str = "require \"rake/testtask\"\n\nRake::TestTask.new do |task|\n  task.libs << \"test\"\n  \
+                            task.pattern = \"test/**/{test_*,*_test}.rb\"\nend\n";
+
+fn layout(tree: &Tree, project: &str) -> Result<Arc<Layout>> {
+    tree.memo(&format!("minitest\0{project}"), |tree| {
+        let tasks = Rakefiles::load(tree, project)?.test_tasks();
+        let patterns = |globs: &[String]| globs.iter().map(|glob| Layout::pattern(project, glob)).collect::<Vec<_>>();
+        let in_project = |path: &str| paths::join(project, path);
+        let folder =
+            if tree.is_dir(&in_project("test")) || !tree.is_dir(&in_project("spec")) { "test" } else { "spec" };
+        let (libs, globs) = match tasks.exist {
+            true => (tasks.libs, tasks.patterns),
+            false => (vec!["lib".into(), folder.into()], vec![DEFAULT_PATTERN.replace("{test,spec}", folder)]),
+        };
+        let patterns_found = patterns(&globs);
+        let first_step = |(dir, _): &(String, String)| paths::below(project, dir)?.split('/').next().map(in_project);
+        let required = tasks
+            .ruby_options
+            .iter()
+            .filter_map(|option| option.strip_prefix("-r"))
+            .filter(|feature| !feature.is_empty());
+        let spaced = tasks.ruby_options.windows(2).filter(|pair| pair[0] == "-r").map(|pair| pair[1].as_str());
+        let in_prelude = tasks.prelude.iter().flat_map(|code| code.split(['"', '\'']).skip(1).step_by(2));
+        Ok(Layout {
+            dialect: Dialect::Minitest,
+            project: project.to_owned(),
+            root: patterns_found.first().and_then(first_step).unwrap_or_else(|| in_project(folder)),
+            load_path: libs.iter().map(|lib| in_project(lib)).collect(),
+            preloads: required.chain(spaced).chain(in_prelude).map(str::to_owned).collect(),
+            patterns: patterns_found,
+            excluded: patterns(&tasks.excluded),
+            tag_filters: Vec::new(),
+        })
+    })
+}
+
+/// The file that loads the shim, and what it requires. Without a test task, as in Rails, that is the test helper.
+fn wiring(tree: &Tree, project: &str) -> Result<(String, String)> {
+    let has_task = Rakefiles::load(tree, project)?.test_tasks().exist;
+    Ok(match HELPERS.iter().map(|name| paths::join(project, name)).find(|helper| !has_task && tree.is_file(helper)) {
+        Some(helper) => (helper.clone(), super::shim_feature(paths::parent(&helper), "minitest_guard")),
+        None => (
+            rakefile::path(tree, project)?.unwrap_or_else(|| paths::join(project, "Rakefile")),
+            super::shim_feature(project, "rake_guard"),
+        ),
+    })
+}
+
+fn runner<'a>(session: &'a Session<'a>) -> Runner<'a> {
+    Runner { session, program: "ruby", env: &[("FORGE_RUBY_TASK", "1")] }
+}
+
+/// Starts Ruby as the test task would, without the rest of the Rakefile.
+fn arguments(session: &Session<'_>, files: &[String], is_guarded: bool) -> Result<Vec<OsString>> {
+    let tasks = Rakefiles::load(session.tree, session.project)?.test_tasks();
+    let plan = session.scratch_dir();
+    let contents = [
+        ("prelude", tasks.prelude.join("\n")),
+        ("files", files.join("\n")),
+        ("load_tests.rb", bundle::file("adapters/ruby/runner/load_tests.rb")),
+    ];
+    contents
+        .iter()
+        .try_for_each(|(name, text)| fs::write(plan.join(name), text))
+        .cannot(|| "write the list of test files".into())?;
+    let runner = runner(session);
+    let mut words: Vec<String> = layout(session.tree, session.project)?
+        .load_path
+        .iter()
+        .map(|lib| format!("-I{}", runner.relative(lib)))
+        .collect();
+    words.extend(is_guarded.then(|| format!("-r{}", runner.relative(&paths::join(super::SHIM_DIR, "minitest_guard")))));
+    let script = [plan.join("load_tests.rb").into(), plan.into()];
+    Ok(words
+        .into_iter()
+        .chain(tasks.ruby_options)
+        .map(OsString::from)
+        .chain(script)
+        .chain(session.runner.args.iter().map(OsString::from))
+        .collect())
+}
+
+impl Stack for Minitest {
+    fn name(&self) -> &'static str {
+        "minitest"
+    }
+
+    fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
+        let mut projects = BTreeSet::new();
+        for file in files.iter().filter(|file| file.ends_with(".rb")) {
+            let folder = file.split('/').rev().find(|step| ["test", "tests", "spec"].contains(step));
+            let is_test = folder.is_some() || file.ends_with("_test.rb");
+            let marks = ["Rakefile", "rakefile", "Rakefile.rb"];
+            let project = is_test.then(|| super::project_of(files, file, &marks, folder.unwrap_or("test"))).flatten();
+            let Some(project) = project.filter(|project| !projects.contains(project)) else { continue };
+            let text = tree.text(file).ok().flatten().unwrap_or_default();
+            let signs = ["minitest/autorun", "rails/test_help", "< Minitest::"];
+            let is_rspec = folder == Some("spec") && tree.is_file(&paths::join(project, ".rspec"));
+            projects.extend((!is_rspec && signs.iter().any(|sign| text.contains(sign))).then_some(project));
+        }
+        Ok(projects.into_iter().map(str::to_owned).collect())
+    }
+
+    fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
+        Ok(file.ends_with(".rb") && layout(tree, project)?.runs(tree, file)?)
+    }
+
+    fn language(&self, tree: &Tree, project: &str) -> Result<Box<dyn Language>> {
+        Ok(Box::new(Layout::clone(&*layout(tree, project)?)))
+    }
+
+    fn settings(&self, tree: &Tree, project: &str) -> Result<Vec<Arc<Part>>> {
+        let (file, feature) = wiring(tree, project)?;
+        let wired = self
+            .is_wired(tree, project, "")?
+            .then(|| Part::fact(PartKind::Setting, &file, "the line that loads the adapter", feature));
+        super::settings(tree, &*layout(tree, project)?, wired.into_iter().collect())
+    }
+
+    fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
+        let mut edits = super::write_shims(tree, &*layout(tree, project)?)?;
+        let (file, feature) = wiring(tree, project)?;
+        let line = format!("require_relative \"{feature}\"");
+        if !tree.is_file(&file) {
+            edits.push(Edit::write(file, format!("{line}\n{NEW_RAKEFILE}")));
+        } else if !self.is_wired(tree, project, "")? {
+            let uses_single_quotes =
+                tree.text(&file)?.is_some_and(|text| text.contains("require '") && !text.contains("require \""));
+            let line = if uses_single_quotes { line.replace('"', "'") } else { line };
+            edits.push(super::with_first_line(&tree.edited(super::without_shim(tree, &file)?), &file, &line, true)?);
+        }
+        Ok(edits)
+    }
+
+    fn unwire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for file in HELPERS.iter().map(|name| paths::join(project, name)).chain(rakefile::path(tree, project)?) {
+            let is_ours = |edit: &Edit| edit.content.as_deref() == Some(NEW_RAKEFILE.as_bytes());
+            edits.extend(
+                super::without_shim(tree, &file)?.map(|edit| if is_ours(&edit) { Edit::remove(file) } else { edit }),
+            );
+        }
+        Ok(edits)
+    }
+
+    fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
+        let (file, feature) = wiring(tree, project)?;
+        rakefile::file_requires(tree, &file, &feature)
+    }
+
+    fn run(&self, session: &Session<'_>) -> Result<Run> {
+        let runner = runner(session);
+        runner.run_locked(&arguments(session, &runner.locked_files(), true)?)
+    }
+
+    fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
+        let runner = runner(session);
+        let files: Vec<String> = layout(session.tree, session.project)?
+            .test_files(session.tree)?
+            .iter()
+            .map(|file| runner.relative(file))
+            .collect();
+        let results = session.scratch_dir().join("results");
+        fs::write(&results, "").cannot(|| "prepare a file for results".into())?;
+        let finished = runner.execute(&arguments(session, &files, false)?, "")?;
+        let mut suite = Suite { log: finished.log(), ..Suite::default() };
+        for line in String::from_utf8_lossy(&fs::read(results).cannot(|| "read the results".into())?).lines() {
+            let Some((outcome, name)) = line.split_once(' ') else { continue };
+            if outcome == "passed" { &mut suite.passed } else { &mut suite.failed }.insert(name.to_owned());
+        }
+        suite.passed.retain(|name| !suite.failed.contains(name));
+        let is_complete = suite.log.contains(" assertions, ") && (finished.succeeded() || !suite.failed.is_empty());
+        suite.broken = (!is_complete).then(|| format!("minitest {} without completing its tests", finished.ending));
+        Ok(suite)
+    }
+
+    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
+        let script = "require 'minitest'; puts \"minitest #{Minitest::VERSION} on Ruby #{RUBY_VERSION}\"";
+        runner(session).version(&["-e", script], "run `bundle install`, or `gem install minitest`")
+    }
+
+    fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
+        let layout = layout(tree, project)?;
+        let own = std::iter::once(paths::join(&layout.root, "adversarial"))
+            .chain(layout.patterns.iter().map(|(dir, _)| dir.clone()));
+        let dirs = wish.dir.map_or_else(|| own.collect(), |dir| vec![dir.to_owned()]);
+        let stem = format!("{}_r{}", wish.slug, wish.round);
+        super::first_that_runs(
+            tree,
+            &layout,
+            &dirs,
+            &[
+                format!("{stem}_test.rb"),
+                format!("test_{stem}.rb"),
+                format!("{stem}_spec.rb"),
+                format!("spec_{stem}.rb"),
+            ],
+        )
+    }
+
+    fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
+        let layout = layout(tree, project)?;
+        let on_load_path =
+            |name: &&str| layout.load_path.iter().any(|dir| tree.is_file(&paths::join(dir, &format!("{name}.rb"))));
+        let helper =
+            ["test_helper", "helper", "spec_helper"].into_iter().find(on_load_path).unwrap_or("minitest/autorun");
+        Ok(format!(
+            "Write a minitest file with one class, whose name no other test class has. `lib` is on the load path. Keep \
+             helpers and data inside the class. Do not reopen other classes, skip, or stub the code under test.\n\n\
+             ```ruby\nrequire \"{helper}\"\nrequire \"fields\"\n\nclass EmptyLastFieldTest < Minitest::Test\n  \
+             def test_keeps_an_empty_last_field\n    assert_equal [\"a\", \"\"], Fields.split(\"a,\")\n  end\nend\n```\n"
+        ))
+    }
+
+    fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
+        let runner = runner(session);
+        runner.list_uncovered(&arguments(
+            session,
+            &files.iter().map(|file| runner.relative(file)).collect::<Vec<_>>(),
+            true,
+        )?)
+    }
+
+    fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
+        super::sites(tree, &*layout(tree, project)?, tests)
+    }
+
+    fn receipts(&self, _tree: &Tree, _project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {
+        Ok(Evidence::read(receipts)?.plain_receipts(tests))
+    }
+}

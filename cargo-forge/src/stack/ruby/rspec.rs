@@ -1,0 +1,233 @@
+use super::evidence::Evidence;
+use super::options;
+use super::runner::Runner;
+use crate::error::Result;
+use crate::files::Edit;
+use crate::paths;
+use crate::seal::ruby::{Dialect, Layout};
+use crate::seal::{Language, Part, PartKind};
+use crate::stack::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
+use crate::tree::Tree;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct RSpec;
+
+fn shim(project: &str) -> String {
+    let feature = super::shim_feature(project, "rspec_guard");
+    if project.is_empty() { format!("./{feature}") } else { feature }
+}
+
+fn layout(tree: &Tree, project: &str) -> Result<Arc<Layout>> {
+    tree.memo(&format!("rspec\0{project}"), |tree| {
+        let settings = options::read(tree, project)?;
+        let values = |name: &'static str| {
+            settings.iter().filter(move |setting| setting.name == name).map(|setting| setting.value.as_str())
+        };
+        let folder = values("--default-path").next_back().unwrap_or("spec");
+        let root = paths::join(project, folder);
+        let patterns = |globs: &str| -> Vec<(String, String)> {
+            let globs: Vec<&str> =
+                if globs.contains('{') { vec![globs] } else { globs.split(',').map(str::trim).collect() };
+            let base = |glob: &str| {
+                if paths::below(folder, glob.trim_start_matches("./")).is_some() { project } else { &root }
+            };
+            globs.into_iter().filter(|glob| !glob.is_empty()).map(|glob| Layout::pattern(base(glob), glob)).collect()
+        };
+        let included = values("-I").flat_map(|folders| folders.split(':')).map(|folder| paths::join(project, folder));
+        Ok(Layout {
+            dialect: Dialect::RSpec,
+            project: project.to_owned(),
+            load_path: [root.clone(), paths::join(project, "lib")].into_iter().chain(included).collect(),
+            preloads: values("--require")
+                .filter(|feature| !feature.contains(super::SHIM_DIR))
+                .map(str::to_owned)
+                .collect(),
+            patterns: patterns(values("--pattern").next_back().unwrap_or("**/*_spec.rb")),
+            excluded: patterns(values("--exclude-pattern").next_back().unwrap_or("")),
+            tag_filters: values("--tag").map(str::to_owned).collect(),
+            root,
+        })
+    })
+}
+
+fn runner<'a>(session: &'a Session<'a>) -> Runner<'a> {
+    Runner { session, program: "rspec", env: &[] }
+}
+
+fn arguments(session: &Session<'_>, more: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Vec<OsString>> {
+    // Naming the option file keeps out ~/.rspec, and a .rspec-local that is not sealed.
+    let only_shared = options::files(session.tree, session.project)?.len() == 1;
+    let own = ["--options", ".rspec"].into_iter().filter(|_| only_shared).chain([
+        "--no-fail-fast",
+        "--no-color",
+        "--format",
+        "progress",
+    ]);
+    Ok(own
+        .chain(session.runner.args.iter().map(String::as_str))
+        .map(OsString::from)
+        .chain(more.into_iter().map(Into::into))
+        .collect())
+}
+
+impl Stack for RSpec {
+    fn name(&self) -> &'static str {
+        "rspec"
+    }
+
+    fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
+        let is_configured = |file: &&String| paths::file_name(file) == ".rspec";
+        let mut projects: BTreeSet<&str> = files
+            .iter()
+            .filter(is_configured)
+            .filter_map(|file| super::project_of(files, file, &[".rspec"], ""))
+            .collect();
+        let mut seen = BTreeSet::new();
+        for file in files.iter().filter(|file| file.ends_with("_spec.rb")) {
+            let Some(project) =
+                super::project_of(files, file, &[".rspec"], "spec").filter(|project| seen.insert(*project))
+            else {
+                continue;
+            };
+            // minitest has specs too.
+            let says = |word: &str| {
+                let mut texts = [file, &paths::join(project, "spec/spec_helper.rb")]
+                    .map(|file| tree.text(file).ok().flatten())
+                    .into_iter()
+                    .flatten();
+                texts.any(|text| text.contains(word))
+            };
+            projects.extend((says("RSpec") || !says("minitest")).then_some(project));
+        }
+        Ok(projects.into_iter().map(str::to_owned).collect())
+    }
+
+    fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
+        Ok(file.ends_with(".rb") && layout(tree, project)?.runs(tree, file)?)
+    }
+
+    fn language(&self, tree: &Tree, project: &str) -> Result<Box<dyn Language>> {
+        Ok(Box::new(Layout::clone(&*layout(tree, project)?)))
+    }
+
+    fn settings(&self, tree: &Tree, project: &str) -> Result<Vec<Arc<Part>>> {
+        let settings = options::read(tree, project)?;
+        let layout = layout(tree, project)?;
+        let mut parts = Vec::new();
+        for setting in settings.iter().filter(|setting| !setting.is_harmless()) {
+            let is_list = ["--require", "-I", "--tag"].contains(&setting.name.as_str());
+            let name = if is_list { format!("{} {}", setting.name, setting.value) } else { setting.name.clone() };
+            let part = Part::fact(PartKind::Setting, &setting.file, name, &*setting.value);
+            // What a required file does is sealed with the tests, if it is test code.
+            let is_import = setting.name == "--require"
+                && !setting.value.contains('.')
+                && !tree.is_file(&paths::join(project, &format!("lib/{}.rb", setting.value)));
+            parts.push(if is_import { part.free_to_add() } else { part });
+        }
+        super::settings(tree, &layout, parts)
+    }
+
+    fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
+        let mut edits = super::write_shims(tree, &*layout(tree, project)?)?;
+        if !self.is_wired(tree, project, "")? {
+            let file = paths::join(project, ".rspec");
+            let cleared = tree.edited(super::without_shim(tree, &file)?);
+            edits.push(super::with_first_line(&cleared, &file, &format!("--require {}", shim(project)), false)?);
+        }
+        Ok(edits)
+    }
+
+    fn unwire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
+        Ok(super::without_shim(tree, &paths::join(project, ".rspec"))?.into_iter().collect())
+    }
+
+    fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
+        Ok(options::read(tree, project)?
+            .iter()
+            .any(|setting| setting.name == "--require" && setting.value == shim(project)))
+    }
+
+    fn run(&self, session: &Session<'_>) -> Result<Run> {
+        let runner = runner(session);
+        runner.run_locked(&arguments(session, runner.locked_files())?)
+    }
+
+    fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
+        let report = session.scratch_dir().join("report.json");
+        let to_report = ["--format".as_ref(), "json".as_ref(), "--out".as_ref(), report.as_os_str()];
+        let finished = runner(session).execute(&arguments(session, to_report)?, "")?;
+        let report = std::fs::read(report)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).ok())
+            .unwrap_or_default();
+        let mut suite = Suite { log: finished.log(), ..Suite::default() };
+        let mut seen: HashMap<String, usize> = HashMap::new();
+        for example in report["examples"].as_array().into_iter().flatten() {
+            let text = |key: &str| example[key].as_str().unwrap_or_default();
+            // A description that RSpec makes up can depend on the outcome, or hold an address.
+            let is_made_up =
+                ["is expected", "should", "example at"].iter().any(|start| text("description").starts_with(start))
+                    || text("full_description").contains("0x0");
+            let (file, position) = text("id").rsplit_once('[').unwrap_or_default();
+            let title = if is_made_up { position.trim_end_matches(']') } else { text("full_description") };
+            let name = format!("{}::{title}", paths::join(session.project, file));
+            let name = match *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+                1 => name,
+                count => format!("{name} ({count})"),
+            };
+            match text("status") {
+                "passed" => _ = suite.passed.insert(name),
+                "failed" => _ = suite.failed.insert(name),
+                _ => {}
+            }
+        }
+        let is_complete = report["summary"]["errors_outside_of_examples_count"] == 0
+            && (finished.succeeded() || !suite.failed.is_empty());
+        suite.broken = (!is_complete).then(|| format!("rspec {} without completing its examples", finished.ending));
+        Ok(suite)
+    }
+
+    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
+        runner(session).version(&["--version"], "run `bundle install`, or `gem install rspec`")
+    }
+
+    fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
+        let layout = layout(tree, project)?;
+        let dirs = wish.dir.map_or_else(
+            || vec![paths::join(&layout.root, "adversarial"), layout.root.clone()],
+            |dir| vec![dir.to_owned()],
+        );
+        let names = ["spec", "test"].map(|kind| format!("{}_r{}_{kind}.rb", wish.slug, wish.round));
+        super::first_that_runs(tree, &layout, &dirs, &names)
+    }
+
+    fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
+        let root = &layout(tree, project)?.root;
+        let helper = ["rails_helper", "spec_helper"]
+            .into_iter()
+            .find(|name| tree.is_file(&paths::join(root, &format!("{name}.rb"))));
+        let requires = helper.map_or(String::new(), |helper| format!("require \"{helper}\"\n"));
+        Ok(format!(
+            "Write an RSpec file. `lib` is on the load path. Give each example a description, and keep helpers and data \
+             in `let` inside the group. Do not configure RSpec, define constants, skip, or stub the code under test.\n\n\
+             ```ruby\n{requires}require \"fields\"\n\nRSpec.describe Fields do\n  it \"keeps an empty last field\" do\n    \
+             expect(Fields.split(\"a,\")).to eq([\"a\", \"\"])\n  end\nend\n```\n"
+        ))
+    }
+
+    fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
+        let runner = runner(session);
+        runner.list_uncovered(&arguments(session, files.iter().map(|file| runner.relative(file)))?)
+    }
+
+    fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
+        super::sites(tree, &*layout(tree, project)?, tests)
+    }
+
+    fn receipts(&self, _tree: &Tree, _project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {
+        Ok(Evidence::read(receipts)?.plain_receipts(tests))
+    }
+}

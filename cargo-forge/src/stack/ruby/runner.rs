@@ -1,0 +1,118 @@
+//! Starting `rspec` or `ruby`, under Bundler where the project has a bundle.
+
+use super::evidence::Evidence;
+use crate::error::{Error, Result};
+use crate::process::Finished;
+use crate::stack::{Run, Session};
+use crate::{paths, platform};
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::process::Command;
+
+/// What the shim does besides its usual work.
+const MODE_VARIABLE: &str = "FORGE_RUBY_MODE";
+
+pub struct Runner<'a> {
+    pub session: &'a Session<'a>,
+    /// `rspec` or `ruby`.
+    pub program: &'static str,
+    pub env: &'static [(&'static str, &'static str)],
+}
+
+impl Runner<'_> {
+    /// The files of the session's tests, from the project's folder.
+    pub fn locked_files(&self) -> Vec<String> {
+        let files: BTreeSet<&str> = self.session.tests.iter().map(|test| test.file.as_str()).collect();
+        files.into_iter().map(|file| self.relative(file)).collect()
+    }
+
+    pub fn relative(&self, path: &str) -> String {
+        format!("./{}", paths::relative(self.session.project, path))
+    }
+
+    pub fn run_locked(&self, arguments: &[OsString]) -> Result<Run> {
+        let finished = match self.session.shell_command {
+            Some(script) => self.session.execute(self.session.shell(script))?,
+            None => self.execute(arguments, "locked")?,
+        };
+        if finished.ending == crate::process::Ending::Exited(127) {
+            return Err(Error::new(format!("the test command was not found: {}", finished.stderr.trim()))
+                .remedy("install it, or name another"));
+        }
+        Ok(Evidence::read(&self.session.receipts_dir())?.into_run(&finished))
+    }
+
+    pub fn list_uncovered(&self, arguments: &[OsString]) -> Result<Vec<String>> {
+        self.execute(arguments, "list")?;
+        Ok(Evidence::read(&self.session.receipts_dir())?.uncovered)
+    }
+
+    pub fn execute(&self, arguments: &[OsString], mode: &str) -> Result<Finished> {
+        let run = |mut command: Command| {
+            command.args(arguments).envs(self.env.iter().copied()).env(MODE_VARIABLE, mode);
+            self.session.execute(command)
+        };
+        if let Some(command) = self.session.configured_command() {
+            return run(command);
+        }
+        let bundled = self.bundled().map(run).transpose()?;
+        let is_installed = platform::find_program(self.program).is_some();
+        match bundled {
+            Some(finished) if !lacks_gems(&finished) => Ok(finished),
+            // The project may be used with the system's gems, although it has a bundle.
+            _ if is_installed => run(self.session.command(self.program)),
+            Some(finished) => Err(Error::new(format!(
+                "Bundler cannot start {}: {}",
+                self.program,
+                finished.stderr.lines().next().unwrap_or("")
+            ))
+            .remedy("run `bundle install`")),
+            None => Err(Error::new(format!("`{}` is not installed", self.program)).remedy(match self.program {
+                "rspec" => "run `gem install rspec`, or set `command` under [runner.rspec] in .forge/config.toml",
+                _ => "install Ruby, or set `command` under [runner.minitest] in .forge/config.toml",
+            })),
+        }
+    }
+
+    /// The first line that the runner prints for `arguments`.
+    pub fn version(&self, arguments: &[&str], remedy: &str) -> Result<String> {
+        let finished = self.execute(&arguments.iter().map(OsString::from).collect::<Vec<_>>(), "")?;
+        let line = finished.stdout.lines().next().filter(|_| finished.succeeded());
+        line.map(str::to_owned).ok_or_else(|| {
+            Error::new(format!("{} does not start: {}", self.program, finished.stderr.trim())).remedy(remedy)
+        })
+    }
+
+    fn bundled(&self) -> Option<Command> {
+        let here = self.session.project_dir();
+        let installed = self.session.origin.map_or_else(|| here.clone(), |origin| origin.join(self.session.project));
+        let has_bundle = here.join("Gemfile").is_file() && installed.join("Gemfile.lock").is_file();
+        let mut command = self.session.command(platform::find_program("bundle").filter(|_| has_bundle)?);
+        if self.session.origin.is_some() {
+            // A copy lacks what git ignores. Its own Gemfile stays in charge, so that its code is what runs.
+            if !here.join("Gemfile.lock").exists() {
+                std::fs::copy(installed.join("Gemfile.lock"), self.session.scratch_dir().join("Gemfile.lock")).ok()?;
+                let gemfile = self.session.scratch_dir().join("Gemfile");
+                std::fs::write(&gemfile, "eval_gemfile ENV.fetch(\"FORGE_GEMFILE\")\n").ok()?;
+                command.env("BUNDLE_GEMFILE", gemfile).env("FORGE_GEMFILE", here.join("Gemfile"));
+            }
+            command.envs(
+                Some(installed.join("vendor/bundle")).filter(|path| path.is_dir()).map(|path| ("BUNDLE_PATH", path)),
+            );
+        }
+        command.args(["exec", self.program]);
+        Some(command)
+    }
+}
+
+fn lacks_gems(finished: &Finished) -> bool {
+    let signs = [
+        "Bundler::GemNotFound",
+        "`bundle install`",
+        "bundler: command not found",
+        "not currently included in the bundle",
+    ];
+    !finished.succeeded()
+        && finished.stdout.lines().count() <= 2
+        && signs.iter().any(|sign| finished.log().contains(sign))
+}
