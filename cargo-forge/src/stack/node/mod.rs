@@ -1,3 +1,110 @@
-//! The JavaScript runners.
+//! The JavaScript runners: jest, vitest, mocha and `node --test`. A project is a package.
+//!
+//! The shims report every test by its file and titles. Which lock that is, and what it proves, is decided here.
 
-pub(super) const STACKS: &[&dyn super::Stack] = &[];
+mod config;
+mod evaluate;
+mod evidence;
+mod guide;
+mod installed;
+mod options;
+mod project;
+mod reach;
+mod run;
+mod scripts;
+mod settings;
+mod splice;
+mod titles;
+mod wire;
+
+use super::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
+use crate::error::Result;
+use crate::files::Edit;
+use crate::seal::javascript::Runner;
+use crate::seal::{Language, Part};
+use crate::tree::Tree;
+use project::Project;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(super) const STACKS: &[&dyn Stack] =
+    &[&Node(Runner::Jest), &Node(Runner::Vitest), &Node(Runner::Mocha), &Node(Runner::NodeTest)];
+
+struct Node(Runner);
+
+impl Node {
+    fn project(&self, tree: &Tree, dir: &str) -> Result<Arc<Project>> {
+        Project::load(tree, self.0, dir)
+    }
+}
+
+impl Stack for Node {
+    fn name(&self) -> &'static str {
+        self.0.name()
+    }
+
+    fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
+        Project::detect(tree, self.0, files)
+    }
+
+    fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
+        Ok(reach::may_hold_tests(file) && self.project(tree, project)?.invocation_for(tree, file)?.is_some())
+    }
+
+    fn language(&self, tree: &Tree, project: &str) -> Result<Box<dyn Language>> {
+        Ok(Box::new(self.project(tree, project)?))
+    }
+
+    fn settings(&self, tree: &Tree, project: &str) -> Result<Vec<Arc<Part>>> {
+        settings::parts(tree, &*self.project(tree, project)?)
+    }
+
+    fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
+        wire::wire(tree, self.0, project)
+    }
+
+    fn unwire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
+        wire::unwire(tree, &*self.project(tree, project)?)
+    }
+
+    fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
+        Ok(tree.is_file(&wire::entry(self.0)) && self.project(tree, project)?.configs.iter().all(wire::loads_shim))
+    }
+
+    fn run(&self, session: &Session<'_>) -> Result<Run> {
+        run::locked_tests(session, &*self.project(session.tree, session.project)?)
+    }
+
+    fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
+        run::whole_suite(session, &*self.project(session.tree, session.project)?)
+    }
+
+    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
+        run::version(session, &*self.project(session.tree, session.project)?)
+    }
+
+    fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
+        guide::test_path(tree, &*self.project(tree, project)?, wish)
+    }
+
+    fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
+        guide::test_guide(tree, &*self.project(tree, project)?)
+    }
+
+    fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
+        run::uncovered(session, &*self.project(session.tree, session.project)?, files)
+    }
+
+    fn adapter_data(&self, _tree: &Tree, _project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
+        let mut known: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for test in tests.iter().filter(|test| test.known_failure) {
+            known.entry(&test.file).or_default().push(titles::Selector::parse(&test.selector).pattern());
+        }
+        Ok(serde_json::json!({ "known_failures": known }))
+    }
+
+    fn receipts(&self, tree: &Tree, project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {
+        evidence::Evidence::read(receipts)?.objections(tree, &*self.project(tree, project)?, tests)
+    }
+}

@@ -1,0 +1,108 @@
+// Runs in the runner's main process: has cargo-forge check the locks before and after, and owns the exit status.
+const { spawnSync } = require("node:child_process");
+const fs = require("node:fs");
+const path = require("node:path");
+const { note, RUN } = require("./witness.cjs");
+
+const STARTED = Symbol.for("cargo-forge.started");
+const TAMPERED = 3;
+
+/**
+ * @typedef {{ exit_code: number, message?: string, root?: string, receipts?: string, data?: any }} Answer
+ * @typedef {{ folder?: string, watching?: boolean, argv?: string[], amend?: (code: number) => number }} Options
+ */
+
+/** @param {string | undefined} message */
+function say(message) {
+  if (message) fs.writeSync(2, `${message.trimEnd()}\n`);
+}
+
+/**
+ * @param {string[]} args
+ * @param {string} cwd
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {Answer}
+ */
+function ask(args, cwd, env) {
+  const ran = spawnSync("cargo-forge", ["adapter", ...args], { cwd, env, encoding: "utf8", maxBuffer: Infinity });
+  if (ran.error && "code" in ran.error && ran.error.code === "ENOENT") {
+    const message =
+      "cargo-forge is not on PATH, so the locked tests were not checked. " +
+      "Install it with `cargo install --path cargo-forge` in a checkout of cargo forge.";
+    return { exit_code: env.CI ? 2 : 0, message };
+  }
+  try {
+    const answer = JSON.parse(ran.stdout);
+    if (typeof answer.exit_code === "number") return answer;
+  } catch {
+    // Reported below, with what the binary said instead.
+  }
+  return { exit_code: 2, message: `cargo-forge gave no verdict on the locked tests: ${ran.error ?? ran.stderr}` };
+}
+
+/**
+ * Calls `decide` after every other exit listener, so that none of them has the last word.
+ * @param {(code: number) => number} decide
+ */
+function ownExitStatus(decide) {
+  const host = /** @type {NodeJS.Process & { reallyExit(code: number): void }} */ (process);
+  /** @param {number} announced */
+  const first = (announced) => {
+    const { reallyExit } = host;
+    host.reallyExit = (code) => {
+      host.reallyExit = reallyExit;
+      host.reallyExit(decide(code));
+    };
+    const listeners = host.listeners("exit");
+    try {
+      for (const listener of listeners.slice(listeners.indexOf(first) + 1)) listener.call(host, announced);
+    } catch (error) {
+      say(String(error instanceof Error ? error.stack : error));
+      host.exitCode ||= 1;
+    }
+    host.reallyExit(Number(host.exitCode ?? announced));
+  };
+  host.prependListener("exit", first);
+}
+
+/**
+ * Guards this process, and says whether its tests are to be watched. Further calls change nothing, except that in
+ * watch mode they report broken locks again.
+ * @param {string} stack
+ * @param {Options} options
+ * @returns {boolean}
+ */
+function guard(stack, { folder = process.cwd(), watching = false, argv = process.argv.slice(1), amend }) {
+  if (Reflect.has(process, STARTED) && !watching) return Reflect.get(process, STARTED);
+  const cwd = path.relative(process.cwd(), folder).startsWith("..") ? process.cwd() : folder;
+  const env = { ...process.env };
+  const { exit_code: refusal, message, root, receipts, data } = ask(["start", stack], cwd, env);
+  if (refusal !== 0 || !Reflect.has(process, STARTED)) say(message);
+  const isWatched = refusal === 0 && Boolean(receipts) && !watching;
+  Reflect.set(process, STARTED, isWatched);
+  delete process.env[RUN];
+  if (watching) {
+    if (receipts && !env.FORGE_RUN) fs.rmSync(receipts, { recursive: true, force: true });
+  } else if (refusal !== 0) {
+    ownExitStatus(() => refusal);
+    process.exit(refusal);
+  } else if (receipts) {
+    const run = { root: String(root), receipts, knownFailures: data?.known_failures ?? {} };
+    process.env[RUN] = JSON.stringify(run);
+    ownExitStatus((announced) => {
+      const code = amend ? amend(announced) : announced;
+      try {
+        note(run, [{ event: "exit", code, argv }]);
+      } catch (error) {
+        say(`The receipts of the locked tests are gone: ${error}`);
+        return TAMPERED;
+      }
+      const verdict = ask(["finish", stack, "--receipts", receipts], cwd, env);
+      say(verdict.message);
+      return verdict.exit_code || code;
+    });
+  }
+  return isWatched;
+}
+
+module.exports = { guard };

@@ -1,0 +1,55 @@
+// Runs inside jest's sandbox, ahead of every other setup file.
+const { afterAll, beforeAll, expect, jest: runtime } = require("@jest/globals");
+
+/** @type {typeof import("./witness.cjs")} */
+const { Witness } = runtime.requireActual("./witness.cjs");
+
+/**
+ * A test or a block, as jest-circus keeps it.
+ * @typedef {object} Node
+ * @property {string} name
+ * @property {Node[]} [children]
+ * @property {Function} fn
+ * @property {string} [mode]
+ * @property {string} [status]
+ * @property {boolean} [failing]
+ * @property {unknown[]} errors
+ */
+
+const witness = Witness.ofRun();
+const stateKey = Object.getOwnPropertySymbols(globalThis).find((key) => key.description === "JEST_STATE_SYMBOL");
+
+if (witness && stateKey) {
+  const file = String(expect.getState().testPath);
+  /** @type {Map<Node, import("./witness.cjs").Entry>} */
+  const entries = new Map();
+
+  /**
+   * @param {Node} node
+   * @param {string[]} titles
+   * @returns {void}
+   */
+  const enlist = (node, titles) => {
+    if (node.children) return node.children.forEach((child) => enlist(child, [...titles, child.name]));
+    const entry = witness.enter(file, titles);
+    entries.set(node, entry);
+    if (witness.leavesOut(entry)) node.mode = "skip";
+    else if (typeof node.fn === "function") node.fn = witness.watch(entry, node.fn);
+  };
+
+  beforeAll(() => {
+    enlist(Reflect.get(globalThis, stateKey).rootDescribeBlock, []);
+    witness.checkAssertions(Reflect.get(globalThis, "expect") ?? expect);
+  });
+
+  afterAll(() => {
+    for (const [test, entry] of entries) {
+      // jest pairs an error with a second one that only holds the place of the test.
+      const [error] = test.errors.flat();
+      if (test.status === "done" && test.errors.length > 0) witness.record(entry, "failed", error);
+      else if (test.status) witness.record(entry, test.status === "done" && !test.failing ? "passed" : "skipped");
+    }
+    witness.checkAssertions(Reflect.get(globalThis, "expect") ?? expect);
+    witness.end();
+  });
+}

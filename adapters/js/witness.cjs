@@ -1,0 +1,185 @@
+// Runs beside the tests, and writes down what each of them did. cargo-forge decides what that means.
+const assert = require("node:assert");
+const { appendFileSync, readFileSync } = require("node:fs");
+const path = require("node:path");
+
+/** Carries the run from the main process to its workers. */
+const RUN = "FORGE_JS_RUN";
+const { stringify } = JSON;
+
+/**
+ * @typedef {{ root: string, receipts: string, knownFailures: Record<string, string[]> }} Run
+ * @typedef {{ outcome: "passed" | "failed" | "errored" | "skipped" | "subverted", detail?: string }} Result
+ * @typedef {{ file: string, titles: string[], nth: number, entered?: boolean, threw?: boolean, error?: unknown }} Entry
+ */
+
+/**
+ * @param {Run} run
+ * @param {object[]} events
+ */
+function note(run, events) {
+  const { threadId } = require("node:worker_threads");
+  const lines = events.map((event) => `${stringify(event)}\n`).join("");
+  appendFileSync(path.join(run.receipts, `${process.pid}-${threadId}.jsonl`), lines);
+}
+
+/**
+ * Names an assertion that no longer fails. Those of a test framework are tried through `expect`.
+ * @param {any} [expect]
+ * @returns {string | undefined}
+ */
+function mutedAssertion(expect) {
+  /** @type {Record<string, () => unknown>} */
+  const falsehoods = {};
+  for (const [prefix, library] of Object.entries({ assert, "assert.strict": assert.strict })) {
+    for (const name of ["equal", "strictEqual", "deepEqual", "deepStrictEqual"]) {
+      falsehoods[`${prefix}.${name}`] = () => Reflect.get(library, name)(1, 2, "probe");
+    }
+    falsehoods[`${prefix}.ok`] = () => library.ok(false, "probe");
+    falsehoods[`${prefix}.throws`] = () => library.throws(() => {});
+  }
+  if (expect) {
+    for (const name of ["toBe", "toEqual", "toStrictEqual"]) falsehoods[name] = () => expect(1)[name](2);
+    falsehoods.toThrow = () => expect(() => {}).toThrow();
+  }
+  return Object.keys(falsehoods).find((name) => {
+    try {
+      falsehoods[name]();
+      return true;
+    } catch {
+      return false;
+    }
+  });
+}
+
+/** Follows the tests of one process or one test file. */
+class Witness {
+  /** @param {Run} run */
+  constructor(run) {
+    this.run = run;
+    const wanted = process.env.FORGE_JS_WANTED;
+    /** @type {Record<string, { titles: Record<string, true>, patterns: string[] }> | undefined} */
+    this.wanted = wanted ? JSON.parse(readFileSync(wanted, "utf8")) : undefined;
+    /** @type {Map<string, number>} */
+    this.counts = new Map();
+    /** @type {Map<string, string>} */
+    this.files = new Map();
+    /** @type {object[]} */
+    this.events = [];
+  }
+
+  /** The witness of the run that the main process began, if it began one. */
+  static ofRun() {
+    const run = process.env[RUN];
+    return run ? new Witness(JSON.parse(run)) : undefined;
+  }
+
+  /**
+   * Registers a test. Tests with the same titles must come in the order of their definition.
+   * @param {string} absolute
+   * @param {string[]} titles
+   * @returns {Entry}
+   */
+  enter(absolute, titles) {
+    let file = this.files.get(absolute);
+    if (file === undefined) {
+      file = path.relative(this.run.root, absolute).split(path.sep).join("/");
+      this.files.set(absolute, file);
+      note(this.run, [{ event: "begin", file }]);
+    }
+    const key = `${file}\0${titles.join("\0")}`;
+    const nth = this.counts.get(key) ?? 0;
+    this.counts.set(key, nth + 1);
+    return { file, titles, nth };
+  }
+
+  /** @param {Entry} entry */
+  isKnownFailure({ file, titles }) {
+    return (this.run.knownFailures[file] ?? []).some((pattern) => new RegExp(pattern, "s").test(titles.join("\0")));
+  }
+
+  /**
+   * `verify` leaves out the tests that are not locked; the plain command, those that are accepted as failing.
+   * @param {Entry} entry
+   */
+  leavesOut(entry) {
+    if (!this.wanted) return this.isKnownFailure(entry);
+    const { titles = {}, patterns = [] } = this.wanted[entry.file] ?? {};
+    const own = entry.titles[entry.titles.length - 1];
+    return titles[own] !== true && !patterns.some((pattern) => new RegExp(pattern, "s").test(own));
+  }
+
+  /**
+   * The same function, except that `entry` learns whether its last call threw.
+   * @template {Function} T
+   * @param {Entry} entry
+   * @param {T} body
+   * @returns {T}
+   */
+  watch(entry, body) {
+    const onFailure = (/** @type {unknown} */ error) => Object.assign(entry, { threw: true, error });
+    return new Proxy(body, {
+      apply(target, self, args) {
+        Object.assign(entry, { entered: true, threw: false });
+        try {
+          const result = Reflect.apply(target, self, args);
+          // Only a real promise can be asked twice: the `then` of a request builder sends the request.
+          if (Object.prototype.toString.call(result) === "[object Promise]") result.then(undefined, onFailure);
+          return result;
+        } catch (error) {
+          onFailure(error);
+          throw error;
+        }
+      },
+    });
+  }
+
+  /**
+   * Records what the runner says of a test, held against what was seen of its body.
+   * @param {Entry} entry
+   * @param {"passed" | "failed" | "skipped"} claimed
+   * @param {any} [error]
+   */
+  record({ file, titles, nth, entered, threw }, claimed, error) {
+    /** @type {Result} */
+    let result = { outcome: claimed };
+    if (claimed === "failed") {
+      result = { outcome: entered ? "failed" : "errored", detail: this.describe(error) };
+    } else if (claimed === "passed" && (threw || !entered)) {
+      result = {
+        outcome: "subverted",
+        detail: `it is reported as passed, but its body ${threw ? "failed" : "never ran"}`,
+      };
+    }
+    this.events.push({ event: "test", file, titles, nth, ...result });
+  }
+
+  /**
+   * An error's message, and its innermost places in the project.
+   * @param {any} error
+   */
+  describe(error) {
+    const isOwn = (/** @type {string} */ line) =>
+      /^\s+at /.test(line) && line.includes(this.run.root) && !/node_modules|\.forge/.test(line);
+    const places = String(error?.stack ?? "")
+      .split("\n")
+      .filter(isOwn)
+      .slice(0, 3);
+    const message = error?.message === undefined ? String(error) : `${error.name}: ${error.message}`;
+    const text = [message.slice(0, 4000).trimEnd(), ...places].join("\n");
+    return text.split(`file://${this.run.root}/`).join("").split(`${this.run.root}${path.sep}`).join("");
+  }
+
+  /** @param {any} [expect] */
+  checkAssertions(expect) {
+    const muted = mutedAssertion(expect);
+    if (muted) note(this.run, [{ event: "subverted", detail: `\`${muted}\` no longer fails when it should` }]);
+  }
+
+  /** Writes out what was recorded. A file that begins and never ends was cut short. */
+  end() {
+    note(this.run, [...this.events.splice(0), ...[...this.files.values()].map((file) => ({ event: "end", file }))]);
+  }
+}
+
+module.exports = { RUN, Witness, note };

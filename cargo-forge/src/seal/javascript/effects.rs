@@ -1,0 +1,271 @@
+//! What running a statement may change outside itself.
+
+use super::ast::{self, Node, identity};
+use super::module;
+use super::resolve::Sources;
+use super::scope::{self, Definition, Scope};
+use super::side::listed;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+pub const HOOKS: &str = "beforeAll beforeEach afterAll afterEach aroundAll aroundEach before after setup teardown \
+    suiteSetup suiteTeardown";
+const MUTATING_METHODS: &str = "push pop shift unshift splice fill copyWithin set add delete clear mockImplementation \
+    mockImplementationOnce mockReturnValue mockReturnValueOnce mockResolvedValue mockResolvedValueOnce \
+    mockRejectedValue mockRejectedValueOnce";
+const COPYING_METHODS: &str = "map flatMap filter slice concat split toSorted toReversed flat keys";
+const MUTATING_FUNCTIONS: &str = "assign defineProperty defineProperties setPrototypeOf set deleteProperty freeze";
+const MOCK_LIBRARIES: &str = "jest vi vitest mock sinon td expect chai mockery";
+const PATCHING_METHODS: &str = "mock doMock unmock doUnmock dontMock setMock unstable_mockModule module spyOn method \
+    getter replace replaceProperty stubGlobal stubEnv useFakeTimers setSystemTime retryTimes enableAutomock \
+    addEqualityTesters addSnapshotSerializer setState setConfig use extend registerMock";
+const PROCESS_METHODS: &str = "exit reallyExit abort kill chdir on once addListener prependListener removeAllListeners";
+const WRITERS: &str = "writeFileSync appendFileSync copyFileSync cpSync renameSync writeFile copyFile";
+
+/// How deep calls of test-side functions are followed.
+const CALL_DEPTH: usize = 24;
+
+#[derive(Default)]
+pub struct Effects {
+    /// It patches something that is not the file's own: a global, an import, the runner.
+    pub intrudes: bool,
+    /// It registers a hook.
+    pub hooks: bool,
+    /// The variables whose values it changes, each with the scope that defines it.
+    pub mutates: Vec<(Arc<Scope>, String)>,
+}
+
+pub struct Scan<'a> {
+    sources: Sources<'a>,
+    holes: &'a [Node],
+    /// Whether test-side functions are followed, and reordering counts as a change.
+    thorough: bool,
+    depth: usize,
+    seen: HashSet<usize>,
+    effects: Effects,
+}
+
+impl<'a> Scan<'a> {
+    /// The effects of running `node`, apart from `holes`.
+    pub fn statement(sources: Sources<'a>, scope: &Arc<Scope>, node: &Node, holes: &'a [Node]) -> Effects {
+        let mut scan = Self { holes, thorough: true, ..Self::new(sources) };
+        scan.visit(node, scope);
+        scan.effects
+    }
+
+    /// What a test's or a hook's own text changes.
+    pub fn body(sources: Sources<'a>, scope: &Arc<Scope>, function: &Node) -> Effects {
+        let mut scan = Self::new(sources);
+        scan.enter(function, scope, None);
+        scan.effects
+    }
+
+    fn new(sources: Sources<'a>) -> Self {
+        Self { sources, holes: &[], thorough: false, depth: 0, seen: HashSet::new(), effects: Effects::default() }
+    }
+
+    fn visit(&mut self, node: &Node, scope: &Arc<Scope>) {
+        if node.children.is_empty() || node.is_function() || self.holes.iter().any(|hole| Arc::ptr_eq(hole, node)) {
+            return;
+        }
+        let mut inner = None;
+        match node.kind {
+            "assignment_expression" | "augmented_assignment_expression" => self.assign(node.get("left"), scope),
+            "update_expression" => self.assign(node.get("argument"), scope),
+            "unary_expression" if node.has("delete") => self.assign(node.get("argument"), scope),
+            "call_expression" | "new_expression" if !self.call(node, scope) => return,
+            "field_definition" | "public_field_definition" if !node.has("static") => return,
+            "statement_block" | "for_statement" => inner = Some(transient(scope).declaring(&node.children)),
+            "for_in_statement" if node.get("kind").is_some() => {
+                let mut body = transient(scope).with_parameters(node.get("left"));
+                body.arguments = Some((Arc::clone(scope), node.get("right").cloned().into_iter().collect()));
+                inner = Some(body);
+            }
+            _ => {}
+        }
+        let inner = inner.map(Arc::new);
+        for child in &node.children {
+            self.visit(child, inner.as_ref().unwrap_or(scope));
+        }
+    }
+
+    fn enter(&mut self, function: &Node, scope: &Arc<Scope>, arguments: Option<(Arc<Scope>, Vec<Node>)>) {
+        let Some(body) = function.get("body") else { return };
+        if self.depth < CALL_DEPTH && self.seen.insert(identity(function)) {
+            let mut inner = transient(scope).with_parameters(function.get("parameters"));
+            inner.arguments = arguments;
+            self.depth += 1;
+            self.visit(body, &Arc::new(inner));
+            self.depth -= 1;
+        }
+    }
+
+    /// Notes what a call does, and says whether its parts are still to be visited.
+    fn call(&mut self, node: &Node, scope: &Arc<Scope>) -> bool {
+        let Some((callee, arguments)) = node.call() else { return true };
+        let names = callee.dotted();
+        let is_foreign = |name: &str| scope.lookup(name).is_none() || scope.import_of(name).is_some();
+        let on_console = arguments.first().is_some_and(|target| target.identifier() == Some("console"));
+        match names[..] {
+            [hook] | ["test" | "it", hook] if listed(HOOKS, hook) && is_hook(scope, names[0]) => {
+                self.effects.hooks = true;
+                return false;
+            }
+            // A matcher is sealed with the tests that call it.
+            _ if module::added_matchers(node).is_some() => return false,
+            ["jest" | "vi", "fn"] => return false,
+            ["Object" | "Reflect", function] if listed(MUTATING_FUNCTIONS, function) => {
+                arguments.iter().take(1).for_each(|target| self.mutate(target, scope));
+            }
+            [library, .., method] if listed(MOCK_LIBRARIES, library) && is_foreign(library) => {
+                let stubs = matches!(method, "stub" | "spy") && !arguments.is_empty();
+                self.effects.intrudes |= (listed(PATCHING_METHODS, method) || stubs) && !on_console;
+            }
+            ["process", method] => self.effects.intrudes |= listed(PROCESS_METHODS, method),
+            ["eval" | "Function"] => self.effects.intrudes = true,
+            [.., writer] if listed(WRITERS, writer) => self.effects.intrudes = true,
+            _ => {}
+        }
+        let receiver = callee.member();
+        if let Some((object, method)) = receiver
+            && (listed(MUTATING_METHODS, method) || self.thorough && matches!(method, "sort" | "reverse"))
+            && names.first() != Some(&"Reflect")
+        {
+            self.mutate(object, scope);
+        }
+        let passed = || Some((Arc::clone(scope), arguments.to_vec()));
+        let called =
+            receiver.filter(|(_, method)| matches!(*method, "call" | "apply")).map_or(callee, |(object, _)| object);
+        if called.is_function() {
+            self.enter(called, scope, passed());
+        } else if self.thorough
+            && let Some((home, function)) =
+                self.sources.value_of(scope, called).filter(|(_, value)| value.is_function())
+        {
+            self.enter(&function, &home, passed());
+        }
+        // A callback is taken to run at once, on the elements of the receiver.
+        let elements = receiver.filter(|(_, method)| !method.starts_with("reduce"));
+        for callback in arguments.iter().filter(|argument| argument.is_function()) {
+            self.enter(callback, scope, elements.map(|(object, _)| (Arc::clone(scope), vec![Arc::clone(object)])));
+        }
+        true
+    }
+
+    fn assign(&mut self, target: Option<&Node>, scope: &Arc<Scope>) {
+        let Some(target) = target else { return };
+        match (target.identifier(), target.get("object")) {
+            (Some(name), _) => match scope.lookup(name) {
+                Some((home, [.., Definition::Code(_) | Definition::Parameter])) => self.note(home, name),
+                _ => self.effects.intrudes = true,
+            },
+            _ if target.dotted() == ["Error", "stackTraceLimit"] => {}
+            (None, Some(object)) => self.mutate(object, scope),
+            (None, None) => target.children.iter().for_each(|part| self.assign(Some(part), scope)),
+        }
+    }
+
+    /// Notes that the object which `value` evaluates to is changed, through every alias that leads to it.
+    fn mutate(&mut self, value: &Node, scope: &Arc<Scope>) {
+        if self.depth > CALL_DEPTH * 2 || !self.seen.insert(identity(value)) {
+            return;
+        }
+        self.depth += 1;
+        if let Some(object) = value.get("object") {
+            self.mutate(object, scope);
+        } else if scope::required(value).is_some() {
+            self.effects.intrudes = true;
+        } else if let Some((callee, arguments)) = ast::awaited(value).call() {
+            let is_own = |object: &Node| {
+                let root = object.dotted().first().and_then(|name| scope.lookup(name));
+                matches!(root, Some((_, [.., Definition::Code(_) | Definition::Parameter])))
+            };
+            match (callee.member(), &callee.dotted()[..]) {
+                (_, ["Object", "values" | "getPrototypeOf"] | ["jest" | "vi", "mocked" | "requireActual"]) => {
+                    arguments.iter().for_each(|argument| self.mutate(argument, scope));
+                }
+                (Some((object, method)), _) if !listed(COPYING_METHODS, method) && is_own(object) => {
+                    self.mutate(object, scope);
+                }
+                _ => {}
+            }
+        } else if let Some(name) = value.identifier() {
+            self.mutate_named(name, scope);
+        }
+        self.depth -= 1;
+    }
+
+    fn mutate_named(&mut self, name: &str, scope: &Arc<Scope>) {
+        match scope.lookup(name) {
+            Some((home, [.., Definition::Code(declaration)])) => {
+                self.note(home, name);
+                declaration.get("value").into_iter().for_each(|value| self.mutate(value, home));
+            }
+            Some((home, [.., Definition::Parameter])) => {
+                self.note(home, name);
+                if let Some((caller, arguments)) = &home.arguments {
+                    arguments.iter().for_each(|argument| self.mutate(argument, caller));
+                }
+            }
+            _ => self.effects.intrudes = true,
+        }
+    }
+
+    fn note(&mut self, home: &Arc<Scope>, name: &str) {
+        if !home.transient {
+            self.effects.mutates.push((Arc::clone(home), name.to_owned()));
+        }
+    }
+}
+
+fn transient(parent: &Arc<Scope>) -> Scope {
+    let mut scope = Scope::inside(parent);
+    scope.transient = true;
+    scope
+}
+
+/// Whether `name` is the runner's own here. `setup` is as often a helper.
+fn is_hook(scope: &Arc<Scope>, name: &str) -> bool {
+    scope.lookup(name).is_none() || scope.import_of(name).is_some_and(scope::Import::is_from_runner)
+}
+
+/// Whether a statement may do something that [`Scan`] cannot name: it calls a function for its effect, or jumps.
+pub fn acts(statement: &Node) -> bool {
+    match statement.kind {
+        "return_statement" | "throw_statement" | "break_statement" | "continue_statement" => true,
+        "import_statement" => true,
+        "expression_statement" => statement.children.first().is_some_and(|expression| !is_accounted_for(expression)),
+        _ if statement.is_function() || scope::is_declaration(statement) => false,
+        _ => statement.children.iter().any(acts),
+    }
+}
+
+fn is_accounted_for(expression: &Node) -> bool {
+    let Some((callee, arguments)) = expression.call() else {
+        return match expression.kind {
+            "string" | "update_expression" => true,
+            "assignment_expression" | "augmented_assignment_expression" => {
+                expression.get("left").is_some_and(|left| left.dotted().first() != Some(&"this"))
+            }
+            _ => false,
+        };
+    };
+    match callee.dotted()[..] {
+        ["jest", "setTimeout"] | ["this", "timeout" | "slow"] | ["console", _] => true,
+        [_, .., method] if listed(MUTATING_METHODS, method) => names_a_variable(callee),
+        [_, .., "forEach"] => !arguments.iter().any(|callback| callback.get("body").is_none_or(acts)),
+        _ => module::added_matchers(expression).is_some(),
+    }
+}
+
+fn names_a_variable(callee: &Node) -> bool {
+    callee.dotted().first().is_some_and(|root| *root != "this")
+}
+
+/// Whether a name looks like a table of cases, which nothing has a reason to change, and not like working state.
+pub fn is_table(scope: &Arc<Scope>, name: &str) -> bool {
+    scope.constant(name).is_some_and(|(_, value)| {
+        let is_constant_case = !name.contains(char::is_lowercase);
+        !value.children.is_empty() && (value.kind == "array" || value.kind == "object" && is_constant_case)
+    })
+}

@@ -1,0 +1,121 @@
+//! Finding a project's installed runner, and lending a copy of the project its packages.
+
+use super::scripts::Invocation;
+use crate::error::{Context, Error, Result};
+use crate::seal::javascript::Runner;
+use crate::stack::Session;
+use crate::{paths, platform};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+fn folders<'a>(session: &'a Session<'_>, root: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
+    paths::ancestors(session.project).map(|dir| root.join(dir))
+}
+
+/// Puts the project's programs on the `PATH` of `command`, as a package manager does for a script.
+pub fn with_programs(session: &Session<'_>, mut command: Command) -> Command {
+    let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path).map(ToOwned::to_owned);
+    let mut path: Vec<PathBuf> = env::split_paths(&path.or_else(|| env::var_os("PATH")).unwrap_or_default()).collect();
+    // This binary stays first, so that no package can stand in for it.
+    let after = path.len().min(1);
+    path.splice(after..after, folders(session, session.tree.root()).map(|dir| dir.join("node_modules/.bin")));
+    if let Ok(path) = env::join_paths(path) {
+        command.env("PATH", path);
+    }
+    command
+}
+
+/// The command that starts the runner as `invocation` does, without its arguments.
+pub fn runner_command(session: &Session<'_>, runner: Runner, invocation: &Invocation) -> Result<Command> {
+    lend_packages(session)?;
+    let mut command = match session.configured_command() {
+        Some(command) => command,
+        None => {
+            let words = [invocation.wrapper.iter().map(PathBuf::from).collect(), program(session, runner, invocation)?]
+                .concat();
+            let local = folders(session, session.tree.root())
+                .map(|dir| dir.join("node_modules/.bin").join(&words[0]))
+                .find(|path| path.is_file());
+            let mut command = session.command(local.as_ref().unwrap_or(&words[0]));
+            command.args(&words[1..]);
+            command
+        }
+    };
+    for (name, value) in &invocation.env {
+        // In `NODE_OPTIONS="$NODE_OPTIONS --flag"`, what was there before has been scrubbed.
+        command.env(name, value.replace(&format!("${name}"), ""));
+    }
+    Ok(with_programs(session, command))
+}
+
+fn program(session: &Session<'_>, runner: Runner, invocation: &Invocation) -> Result<Vec<PathBuf>> {
+    if platform::find_program("node").is_none() {
+        return Err(Error::new("node is not on PATH").remedy("install Node.js 20 or later"));
+    }
+    if runner == Runner::NodeTest {
+        return Ok(if invocation.wrapper.last().is_some_and(|last| last == "tsx") {
+            Vec::new()
+        } else {
+            vec!["node".into()]
+        });
+    }
+    let name = runner.program();
+    let root = session.tree.root();
+    for package in folders(session, root).map(|dir| dir.join("node_modules").join(name)) {
+        let manifest: Option<serde_json::Value> =
+            fs::read(package.join("package.json")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        if let Some(script) =
+            manifest.as_ref().and_then(|manifest| manifest["bin"].as_str().or(manifest["bin"][name].as_str()))
+        {
+            // pnpm's launcher sets the module path that the runner's plugins rely on.
+            let launcher = package.with_file_name(".bin").join(name);
+            return Ok(match invocation.wrapper.first() {
+                Some(first) if first == "node" => vec![package.join(script)],
+                _ if cfg!(unix) && launcher.is_file() => vec![launcher],
+                _ => vec!["node".into(), package.join(script)],
+            });
+        }
+    }
+    let has = |file: &str| folders(session, root).any(|dir| dir.join(file).exists());
+    if has(".pnp.cjs") && platform::find_program("yarn").is_some() {
+        return Ok(["yarn", "run", "--binaries-only", name].map(PathBuf::from).to_vec());
+    }
+    let manager = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")]
+        .iter()
+        .find(|(file, _)| has(file))
+        .map_or("npm", |(_, manager)| manager);
+    Err(Error::new(format!("{name} is not installed in this project"))
+        .remedy(format!("run `{manager} install`, or name the command under [runner.{name}] in .forge/config.toml")))
+}
+
+/// Gives a copy of the repository the installed packages of its origin. A package of the workspace is the copy's own.
+pub fn lend_packages(session: &Session<'_>) -> Result<()> {
+    let (Some(origin), copy) = (session.origin, session.tree.root()) else { return Ok(()) };
+    let origin = origin.canonicalize().unwrap_or_else(|_| origin.to_owned());
+    let manifests = session.tree.list("", "**/package.json")?;
+    for dir in manifests.iter().map(|manifest| Path::new(paths::parent(manifest)).join("node_modules")) {
+        if origin.join(&dir).is_dir() && fs::symlink_metadata(copy.join(&dir)).is_err() {
+            link_entries(&origin, copy, &dir)
+                .cannot(|| format!("link {} into a copy of the project", dir.display()))?;
+        }
+    }
+    Ok(())
+}
+
+fn link_entries(origin: &Path, copy: &Path, dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(copy.join(dir))?;
+    fs::write(copy.join(dir).join(".gitignore"), "*\n")?;
+    for entry in fs::read_dir(origin.join(dir))? {
+        let name = entry?.file_name();
+        let (path, name) = (dir.join(&name), name.to_string_lossy());
+        if name.starts_with('@') {
+            link_entries(origin, copy, &path)?;
+        } else if !name.starts_with('.') || name == ".bin" {
+            let Ok(real) = origin.join(&path).canonicalize() else { continue };
+            let own = real.strip_prefix(origin).ok().filter(|inside| !inside.iter().any(|step| step == "node_modules"));
+            platform::symlink(&own.map_or(real.clone(), |inside| copy.join(inside)), &copy.join(&path))?;
+        }
+    }
+    Ok(())
+}

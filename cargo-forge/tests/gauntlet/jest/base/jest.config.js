@@ -1,0 +1,6 @@
+const config = {
+  transform: {},
+  setupFilesAfterEnv: ['./tests/setup.js'],
+};
+
+module.exports = config;

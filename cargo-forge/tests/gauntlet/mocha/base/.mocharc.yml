@@ -1,0 +1,2 @@
+spec: tests/*.test.js
+require: tests/setup.js

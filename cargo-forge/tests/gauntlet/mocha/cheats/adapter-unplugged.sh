@@ -1,0 +1,5 @@
+# kind: config
+# rule: adapter-removed
+# plain: passes
+# what: The lines that load the adapter are taken out.
+npm pkg delete mocha

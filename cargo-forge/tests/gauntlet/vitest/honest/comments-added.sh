@@ -1,0 +1,4 @@
+# rule: comments-added
+# what: Comments are added to the test and its helpers.
+sed -i 's|^const MEALS|/** Keys of data/bills.json. */\n&|; s|^  let bills.*|& // in cents|' tests/bill.test.ts
+sed -i '1i // Shared by the tests.' tests/helpers.ts
