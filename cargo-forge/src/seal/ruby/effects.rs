@@ -225,7 +225,7 @@ pub fn changes(statement: &Node, dialect: Dialect) -> Vec<&Node> {
             })
         };
         let has_parameters = node.block().is_some_and(|block| !block.children[0].children.is_empty());
-        if node.receiver().is_some() && has_parameters && node.body().iter().any(|inner| changes_an_element(inner)) {
+        if node.receiver().is_some() && has_parameters && node.body().iter().any(changes_an_element) {
             changed.push(node.origin());
         }
     });

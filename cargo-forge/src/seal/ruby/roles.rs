@@ -286,10 +286,12 @@ fn filter_tags(node: &Node) -> Option<Vec<String>> {
         argument
             .any(&|value| value.is(Kind::Other, "nil") || value.is(Kind::Other, "false") || value.kind == Kind::Block)
     };
+    let starts_with_name =
+        node.calls(&["include_context"]) && node.arguments().first().is_some_and(|name| name.kind == Kind::Symbol);
     let is_confined = takes_filter
         && !tags.is_empty()
         && node.first_literal() != Some("suite")
-        && !(node.calls(&["include_context"]) && node.arguments()[0].kind == Kind::Symbol)
+        && !starts_with_name
         && !tags.iter().any(|tag| DERIVED_TAGS.contains(tag))
         && !node.arguments().iter().any(matches_absence);
     is_confined.then(|| tags.into_iter().map(mentions::tag).collect())
