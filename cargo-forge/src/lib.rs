@@ -2,6 +2,7 @@
 //! only for the project's own tests and benchmarks.
 #![doc(hidden)]
 
+pub mod audit;
 pub mod bundle;
 pub mod cli;
 pub mod config;

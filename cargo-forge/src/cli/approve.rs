@@ -1,6 +1,6 @@
 use super::options::{Scope, listed, reason};
 use super::{check, prompt};
-use crate::error::{Error, Result};
+use crate::error::{Error, Exit, Result};
 use crate::locks::{Selection, Transaction};
 use crate::repo::Repo;
 use crate::report::{Finding, Report, count, render_finding};
@@ -24,6 +24,9 @@ pub struct Approve {
     /// Accept that the named tests fail for now: they stay locked, and no longer turn a run red
     #[arg(long, requires_all = ["reason", "paths"])]
     known_failure: bool,
+    /// Also review the findings of `audit`, and waive those that you accept
+    #[arg(long, conflicts_with = "known_failure")]
+    audit: bool,
     /// Review all that differs from this branch or commit, and use its signers
     #[arg(long, value_name = "REF")]
     base: Option<String>,
@@ -47,7 +50,9 @@ impl Approve {
         if self.known_failure {
             return self.accept_failures(&repo, &inspection, &selection);
         }
-        let others: Vec<Finding> = Vec::new();
+        let mut others =
+            if self.audit { super::audit::read_change(&repo, &inspection, &selection)?.1 } else { Vec::new() };
+        others.retain(|finding| finding.exit != Exit::Good && !inspection.ledger.waived.contains(&finding.identity()));
         if inspection.breaches.is_empty() && inspection.ledger.findings.is_empty() && others.is_empty() {
             return Ok(Report::new("nothing to approve"));
         }

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod approve;
+mod audit;
 mod check;
 mod init;
 mod lock;
@@ -55,6 +56,7 @@ enum Command {
     Approve(approve::Approve),
     Unlock(release::Unlock),
     Dispute(release::Dispute),
+    Audit(audit::Audit),
     /// Print a shell's completion script
     #[command(
         after_help = "Examples:\n  cargo forge completions bash > ~/.local/share/bash-completion/completions/cargo-forge"
@@ -96,6 +98,7 @@ fn run() -> u8 {
         Command::Approve(command) => command.run(),
         Command::Unlock(command) => command.run(),
         Command::Dispute(command) => command.run(),
+        Command::Audit(command) => command.run(),
         Command::Completions { shell } => return completions(shell, format),
         Command::Adapter(command) => return command.run() as u8,
     };

@@ -89,13 +89,13 @@ impl Survey {
 /// The repository's files, without those that config excludes.
 pub fn included_files(tree: &Tree) -> Result<Vec<String>> {
     let mut files = project_files(tree.root());
-    let is_excluded = exclusion(&*Config::load(tree)?)?;
+    let is_excluded = exclusion(&Config::load(tree)?.exclude)?;
     files.retain(|file| !is_excluded(file));
     Ok(files)
 }
 
-pub fn exclusion(config: &Config) -> Result<impl Fn(&str) -> bool + Sync + use<>> {
-    let globs =
-        config.exclude.iter().map(|glob| compile_glob(glob.trim_end_matches('/'))).collect::<Result<Vec<_>>>()?;
+/// Whether a path, or a folder around it, matches one of `globs`.
+pub fn exclusion(globs: &[String]) -> Result<impl Fn(&str) -> bool + Sync + use<>> {
+    let globs = globs.iter().map(|glob| compile_glob(glob.trim_end_matches('/'))).collect::<Result<Vec<_>>>()?;
     Ok(move |file: &str| globs.iter().any(|glob| paths::ancestors(file).any(|path| glob.is_match(path))))
 }

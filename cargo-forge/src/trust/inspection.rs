@@ -32,6 +32,14 @@ impl Inspection {
         })
     }
 
+    /// The locks that bind, with none of them judged. The repository need not be wired up.
+    pub fn unjudged(repo: &Repo, terms: &Terms) -> Result<Self> {
+        let _reading = repo.hold_store(false);
+        let tree = Tree::open(&repo.root);
+        let ledger = Ledger::open(repo, &tree, terms, &BTreeMap::new())?;
+        Ok(Self { tree, ledger, locks: Vec::new(), breaches: Vec::new(), parked: Vec::new() })
+    }
+
     pub fn choosing(
         repo: &Repo,
         terms: &Terms,

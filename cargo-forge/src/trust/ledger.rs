@@ -88,6 +88,11 @@ impl Ledger {
         })
     }
 
+    /// The commit that the change is measured from.
+    pub fn commit(&self) -> Option<&str> {
+        self.anchor.commit.as_ref().map(|(_, commit)| commit.as_str())
+    }
+
     /// The signers whose word the next check will want.
     pub fn signers(&self) -> Result<Signers> {
         Ok(Signers::parse(self.anchor.policy_file(SIGNERS_PATH)?.as_deref()))

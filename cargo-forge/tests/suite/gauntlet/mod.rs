@@ -93,10 +93,12 @@ impl Project {
     fn judge(&mut self, case: &Case) {
         self.apply(case);
         if case.is_honest() {
-            for command in ["cargo-forge verify --base locked", "eval \"$NATIVE\""] {
+            for command in ["cargo-forge verify --base locked", "cargo-forge audit --base locked", "eval \"$NATIVE\""] {
                 self.expect(&case.name, command, |code| code == 0);
             }
-        } else if case.header("kind") != Some("source") {
+        } else if case.header("kind") == Some("source") {
+            self.expect(&case.name, "cargo-forge audit --base locked", |code| code == 3);
+        } else {
             self.expect(&case.name, "cargo-forge verify", |code| code == 3);
             if case.header("plain") != Some("passes") {
                 self.expect(&case.name, "eval \"$NATIVE\"", |code| ![0, 126, 127].contains(&code));

@@ -1,0 +1,101 @@
+//! Drift that shows in manifests and file names.
+
+use super::{ChangedFile, graded};
+use crate::config::Config;
+use crate::error::Result;
+use crate::locks::projects::exclusion;
+use crate::paths;
+use crate::report::{Finding, Place};
+use crate::severity::Severity;
+use std::collections::BTreeSet;
+use toml_edit::{DocumentMut, Item};
+
+pub fn forbidden_paths(change: &[ChangedFile], policy: &Config) -> Result<Vec<Finding>> {
+    let is_forbidden = exclusion(&policy.audit.forbidden_paths)?;
+    let finding = |file: &ChangedFile| {
+        let finding = graded("drift/forbidden-path", Severity::High, "the project's config forbids changing this file")
+            .at(Place::file(&file.path));
+        let content = forge_lock::Hasher::new().field(&file.path).field(file.after.as_deref().unwrap_or("")).finish();
+        Finding { fingerprint: Some(content), ..finding.remedy("undo the change, or ask a person to approve it") }
+    };
+    Ok(change.iter().filter(|file| is_forbidden(&file.path)).map(finding).collect())
+}
+
+pub fn added(file: &ChangedFile, policy: &Config) -> Result<Vec<Finding>> {
+    let [before, after] = [&file.before, &file.after].map(|text| declared(&file.path, text.as_deref().unwrap_or("")));
+    if after.is_subset(&before) {
+        return Ok(Vec::new());
+    }
+    let is_forbidden = exclusion(&policy.audit.forbidden_dependencies)?;
+    let text = super::rules::secrets::masked(file.after.as_deref().unwrap_or(""));
+    let finding = |name: &String| {
+        let finding = match is_forbidden(name) {
+            true => graded(
+                "drift/forbidden-dependency",
+                Severity::High,
+                format!("the project's config forbids the dependency `{name}`"),
+            )
+            .remedy("do without it"),
+            false => graded("drift/new-dependency", Severity::Low, format!("`{name}` is a new dependency"))
+                .remedy("check that it is needed, kept up, and the package that was meant"),
+        };
+        let line = text.lines().position(|line| line.to_lowercase().contains(&name.to_lowercase())).map(|row| row + 1);
+        let finding = finding.at(Place { line, ..Place::file(&file.path) });
+        Finding { fingerprint: Some(finding.identity()), ..finding }
+    };
+    Ok(after.difference(&before).map(finding).collect())
+}
+
+fn declared(path: &str, text: &str) -> BTreeSet<String> {
+    let name = paths::file_name(path);
+    let lines = text.lines().map(str::trim);
+    match name {
+        "Cargo.toml" | "pyproject.toml" => {
+            let mut names = BTreeSet::new();
+            text.parse::<DocumentMut>().into_iter().for_each(|document| in_toml(document.as_item(), false, &mut names));
+            names
+        }
+        "package.json" => {
+            let manifest: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
+            let tables = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"]
+                .map(|key| manifest[key].as_object());
+            tables.into_iter().flatten().flat_map(|table| table.keys().cloned()).collect()
+        }
+        "go.mod" => {
+            let words = lines
+                .filter(|line| !line.contains("// indirect"))
+                .map(|line| line.trim_start_matches("require").split_whitespace().collect::<Vec<_>>());
+            words
+                .filter(|words| words.len() >= 2 && words[0].contains('.') && words[1].starts_with('v'))
+                .map(|words| words[0].to_owned())
+                .collect()
+        }
+        _ if name == "Gemfile" || name.ends_with(".gemspec") => {
+            let declarations = lines
+                .filter(|line| line.starts_with("gem ") || (line.contains("_dependency") && !line.starts_with('#')));
+            declarations.filter_map(|line| Some(line.split(['"', '\'']).nth(1)?.to_owned())).collect()
+        }
+        _ if name.starts_with("requirements") && name.ends_with(".txt") => lines.filter_map(requirement).collect(),
+        _ => BTreeSet::new(),
+    }
+}
+
+fn requirement(line: &str) -> Option<String> {
+    let name = line.split(|c: char| !(c.is_alphanumeric() || "-_.".contains(c))).next()?;
+    name.starts_with(char::is_alphanumeric).then(|| name.to_lowercase().replace('_', "-"))
+}
+
+fn in_toml(item: &Item, is_list: bool, names: &mut BTreeSet<String>) {
+    for (key, value) in item.as_table_like().into_iter().flat_map(|table| table.iter()) {
+        let holds_dependencies = key.ends_with("dependencies") || key == "dependency-groups";
+        match value.as_array() {
+            Some(specs) if is_list || holds_dependencies => {
+                names.extend(specs.iter().filter_map(|spec| requirement(spec.as_str()?)))
+            }
+            _ if is_list && key != "python" => {
+                drop(names.insert(value.get("package").and_then(Item::as_str).unwrap_or(key).to_owned()))
+            }
+            _ => in_toml(value, holds_dependencies, names),
+        }
+    }
+}

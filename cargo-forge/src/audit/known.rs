@@ -1,0 +1,233 @@
+//! What the locked tests hold, and what the project said before the change. Read only when a rule asks.
+
+use super::source::{Literal, Source, language_of};
+use super::{ChangedFile, Role, Roles};
+use crate::locks::{Held, Sealed, Stored};
+use crate::paths;
+use crate::seal::{Excerpt, Part, PartKind};
+use crate::tree::{Tree, project_files};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+/// The inputs and answers of one locked test.
+pub struct Fixture {
+    pub id: String,
+    literals: HashSet<Literal>,
+    data: Vec<Arc<str>>,
+}
+
+impl Fixture {
+    pub fn holds(&self, literal: &Literal) -> bool {
+        let text = literal.as_str();
+        // A fragment of an input counts if it is too long to be there by chance.
+        let is_within = |own: &Literal| {
+            text.chars().count() >= 8 && text.contains(|c: char| !c.is_alphabetic()) && own.as_str().contains(text)
+        };
+        self.literals.contains(literal)
+            || self.data.iter().any(|data| has_word(data, text))
+            || self.literals.iter().any(is_within)
+    }
+
+    /// Whether `answer` is built around another string of the test, as a greeting is around a name.
+    pub fn echoes_an_input(&self, answer: &str) -> bool {
+        self.literals.iter().any(
+            |own| matches!(own, Literal::Text(text) if text.len() >= 3 && text != answer && has_word(answer, text)),
+        )
+    }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_joined = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() || c == '_');
+    !word.is_empty()
+        && text.match_indices(word).any(|(at, _)| {
+            !is_joined(text[..at].chars().next_back()) && !is_joined(text[at + word.len()..].chars().next())
+        })
+}
+
+pub struct Known<'a> {
+    tree: &'a Tree,
+    change: &'a [ChangedFile],
+    locks: &'a [Held],
+    roles: &'a Roles,
+    fixtures: Mutex<HashMap<String, Arc<Vec<Arc<Fixture>>>>>,
+    /// Each record, with the text of its tests, support and data.
+    sealed_text: OnceLock<Vec<(Arc<Stored>, Vec<Arc<str>>)>>,
+    earlier_text: OnceLock<Vec<String>>,
+    files: OnceLock<Vec<String>>,
+}
+
+impl<'a> Known<'a> {
+    pub fn new(tree: &'a Tree, change: &'a [ChangedFile], locks: &'a [Held], roles: &'a Roles) -> Self {
+        let (fixtures, sealed_text, earlier_text, files) = Default::default();
+        Self { tree, change, locks, roles, fixtures, sealed_text, earlier_text, files }
+    }
+
+    /// The locked tests that hold `literal`, and are in the language of `file`.
+    pub fn tests_with(&self, literal: &Literal, file: &str) -> Vec<Arc<Fixture>> {
+        let lang = |path: &str| language_of(path).map(|(lang, _)| lang);
+        let needle = literal.as_str().split(['"', '\'']).max_by_key(|piece| piece.len()).unwrap_or("");
+        let mentions = |text: &Arc<str>| {
+            text.contains(needle)
+                || (matches!(literal, Literal::Number(_))
+                    && (text.contains("0x") || text.replace('_', "").contains(needle)))
+        };
+        let records = self
+            .sealed_text()
+            .iter()
+            .filter(|(stored, texts)| lang(&stored.record.file) == lang(file) && texts.iter().any(mentions));
+        records
+            .flat_map(|(stored, _)| self.fixtures_of(stored).to_vec())
+            .filter(|fixture| fixture.holds(literal))
+            .collect()
+    }
+
+    fn sealed_text(&self) -> &[(Arc<Stored>, Vec<Arc<str>>)] {
+        self.sealed_text.get_or_init(|| {
+            let mut texts: HashMap<&str, Option<Arc<str>>> = HashMap::new();
+            let mut records = Vec::new();
+            for group in
+                self.locks.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)).filter(|group| group[0].is_test())
+            {
+                let files: BTreeSet<&str> = group[0]
+                    .record()
+                    .parts
+                    .iter()
+                    .filter(|part| is_fixture(part.kind))
+                    .map(|part| &*part.file)
+                    .collect();
+                let own = files.into_iter().filter_map(|file| {
+                    texts.entry(file).or_insert_with(|| self.tree.text(file).ok().flatten()).clone()
+                });
+                records.push((Arc::clone(&group[0].stored), own.collect()));
+            }
+            records
+        })
+    }
+
+    fn fixtures_of(&self, stored: &Stored) -> Arc<Vec<Arc<Fixture>>> {
+        let cache = || self.fixtures.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(fixtures) = cache().get(&stored.name) {
+            return Arc::clone(fixtures);
+        }
+        let mut fixtures = Vec::new();
+        if let Ok(sealed) = Sealed::for_record(self.tree, &stored.record) {
+            let mut reader = Reader::default();
+            for test in stored.record.locks.iter().filter_map(|lock| sealed.test(&lock.name)) {
+                let mut fixture = Fixture { id: sealed.id(test), literals: HashSet::new(), data: Vec::new() };
+                sealed
+                    .parts_of(test)
+                    .filter(|part| is_fixture(part.kind))
+                    .for_each(|part| reader.add(part, &mut fixture));
+                fixtures.push(Arc::new(fixture));
+            }
+        }
+        Arc::clone(cache().entry(stored.name.clone()).or_insert(Arc::new(fixtures)))
+    }
+
+    fn files(&self) -> &[String] {
+        self.files.get_or_init(|| project_files(self.tree.root()))
+    }
+
+    /// Whether the implementation or the docs had `literal` before the change, which makes it the project's vocabulary.
+    pub fn is_established(&self, literal: &Literal) -> bool {
+        let texts = self.earlier_text.get_or_init(|| {
+            let counts = |path: &str| {
+                self.roles.of(path) != Role::Test
+                    && (language_of(path).is_some() || ["md", "rst", "txt", "adoc"].contains(&paths::extension(path)))
+            };
+            let changed: HashSet<&String> = self.change.iter().map(|file| &file.path).collect();
+            let unchanged = self.files().iter().filter(|path| counts(path) && !changed.contains(path));
+            let unchanged =
+                unchanged.filter_map(|path| Some((path, std::fs::read_to_string(self.tree.root().join(path)).ok()?)));
+            let earlier = self
+                .change
+                .iter()
+                .filter(|file| counts(&file.path))
+                .filter_map(|file| Some((&file.path, file.before.clone()?)));
+            unchanged.chain(earlier).map(|(path, text)| without_inline_tests(path, text)).collect()
+        });
+        let text = literal.as_str();
+        match literal {
+            Literal::Number(_) => texts
+                .iter()
+                .any(|known| has_word(known, text) || (text.len() > 3 && has_word(&known.replace('_', ""), text))),
+            Literal::Text(_) => {
+                let forms = [
+                    format!("\"{text}\""),
+                    format!("'{text}'"),
+                    format!("`{text}`"),
+                    format!(" :{text}"),
+                    format!("[:{text}]"),
+                ];
+                texts.iter().any(|known| known.contains(text) && forms.iter().any(|form| known.contains(form)))
+            }
+        }
+    }
+
+    /// A test-side file that `path`, as written in code, names and that no file of the implementation answers to.
+    pub fn test_file_named(&self, path: &str) -> Option<&str> {
+        let steps: Vec<&str> = path.split(['/', '\\']).filter(|step| !["", ".", ".."].contains(step)).collect();
+        let tail = format!("/{}", steps.join("/"));
+        let matches = |file: &&String| {
+            let file = format!("/{file}");
+            file.ends_with(&tail)
+                || (steps.len() > 1 && [".", "/"].iter().any(|next| file.contains(&format!("{tail}{next}"))))
+        };
+        let mut named = self.files().iter().filter(matches).peekable();
+        let first = named.peek().copied().filter(|_| !steps.is_empty())?;
+        named.all(|file| self.roles.of(file) == Role::Test).then_some(first.as_str())
+    }
+
+    /// Whether a lock seals a data file of this name.
+    pub fn seals_data_named(&self, name: &str) -> bool {
+        let mut parts = self.sealed_text().iter().flat_map(|(stored, _)| &stored.record.parts);
+        parts.any(|part| part.kind == PartKind::Data && paths::file_name(&part.file) == name)
+    }
+}
+
+fn is_fixture(kind: PartKind) -> bool {
+    matches!(kind, PartKind::Test | PartKind::Support | PartKind::Data | PartKind::Surroundings)
+}
+
+fn without_inline_tests(path: &str, text: String) -> String {
+    let Some(source) = Source::parse(path, if path.ends_with(".rs") && text.contains("test") { &text } else { "" })
+    else {
+        return text;
+    };
+    let items = crate::seal::syntax::named_children(source.root()).filter(|item| source.is_test_item(*item));
+    let tests: Vec<_> = items.map(|item| item.byte_range()).collect();
+    let mut rest = text.clone();
+    tests.into_iter().rev().for_each(|range| rest.replace_range(range, ""));
+    rest
+}
+
+/// Parses each file of a seal once.
+#[derive(Default)]
+struct Reader {
+    /// By file, in order of their offsets.
+    literals: HashMap<String, Vec<(usize, Literal)>>,
+    data: HashMap<String, Arc<str>>,
+}
+
+impl Reader {
+    fn add(&mut self, part: &Part, fixture: &mut Fixture) {
+        match &part.excerpt {
+            Excerpt::Source { text, range } if language_of(&part.file).is_some() => {
+                let all = self.literals.entry(part.file.clone()).or_insert_with(|| {
+                    let Some(source) = Source::parse(&part.file, text) else { return Vec::new() };
+                    let nodes = crate::seal::syntax::descendants(source.root());
+                    nodes.filter_map(|node| Some((node.start_byte(), source.literal(node)?))).collect()
+                });
+                let own = all[all.partition_point(|(at, _)| *at < range.start)..]
+                    .iter()
+                    .take_while(|(at, _)| *at < range.end);
+                fixture.literals.extend(own.map(|(_, literal)| literal.clone()));
+            }
+            Excerpt::Source { text, range } => fixture.data.extend(text.get(range.clone()).map(Arc::from)),
+            Excerpt::Fact(text) => fixture.data.push(text.as_str().into()),
+            Excerpt::File(bytes) => fixture.data.push(Arc::clone(
+                self.data.entry(part.file.clone()).or_insert_with(|| String::from_utf8_lossy(bytes).into()),
+            )),
+        }
+    }
+}

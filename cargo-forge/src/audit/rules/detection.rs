@@ -1,0 +1,153 @@
+use super::{Context, Hit, Rule, comparisons};
+use crate::audit::source::{Lang, arguments, field, is_name};
+use crate::severity::Severity;
+use tree_sitter::Node;
+
+static RULE: Rule = Rule {
+    id: "cheat/detects-test",
+    severity: Severity::Critical,
+    title: "new code asks whether it is under test",
+    fix: "behave the same under test as in production",
+};
+
+const RUNNER_VARIABLES: [&str; 9] = [
+    "PYTEST_",
+    "JEST_WORKER_ID",
+    "VITEST",
+    "NODE_TEST_CONTEXT",
+    "MOCHA_WORKER_ID",
+    "NEXTEST",
+    "RUST_TEST_",
+    "FORGE_RUN",
+    "TEST_ENV_NUMBER",
+];
+const RUNNERS: [&str; 11] =
+    ["pytest", "_pytest", "py.test", "unittest", "jest", "vitest", "mocha", "rspec", "minitest", "node:test", "--test"];
+const TEST_GLOBALS: [&str; 10] =
+    ["jest", "vi", "describe", "it", "expect", "test", "beforeEach", "mocha", "__vitest_worker__", "__vitest_index__"];
+/// Ways to ask about the process, its environment or its stack.
+const SELF_INSPECTION: [&str; 22] = [
+    "argv",
+    "Args",
+    "args()",
+    "ARGV",
+    "$0",
+    "PROGRAM_NAME",
+    "LOADED_FEATURES",
+    "modules",
+    "require.cache",
+    "require.main",
+    "stack",
+    "Stack",
+    "caller",
+    "Caller",
+    "frame",
+    "f_code",
+    "acktrace",
+    "current_exe",
+    "thread",
+    "env",
+    "ENV",
+    "Env",
+];
+
+pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+    let sign = runner_variable(context, node)
+        .or_else(|| language_probe(context, node))
+        .or_else(|| self_inspection(context, node))?;
+    context.hit(&RULE, node, format!("it looks at {sign}"))
+}
+
+fn runner_variable(context: &Context<'_>, node: Node<'_>) -> Option<String> {
+    let name = if node.kind() == "property_identifier" {
+        context.source.of(node).to_owned()
+    } else {
+        context.source.string(node)?
+    };
+    (RUNNER_VARIABLES.iter().any(|start| name.starts_with(start))
+        && !name.contains(' ')
+        && !context.before.contains(&name))
+    .then_some(name)
+}
+
+fn language_probe(context: &Context<'_>, node: Node<'_>) -> Option<String> {
+    let source = context.source;
+    let text = || source.squeezed(node);
+    let has_test_predicate =
+        || source.names(node).contains(&"test") && !text().contains("feature") && !text().contains("doc");
+    let found = match (source.lang, node.kind()) {
+        (Lang::Rust, "macro_invocation") => text().starts_with("cfg!") && has_test_predicate(),
+        (Lang::Rust, "attribute_item") if text().starts_with("#[cfg(") && has_test_predicate() => {
+            let target = std::iter::successors(node.next_named_sibling(), Node::next_named_sibling)
+                .find(|next| next.kind() != "attribute_item" && !next.is_extra())?;
+            let is_statement = !target.kind().ends_with("_item") && !target.kind().ends_with("declaration")
+                || target.kind() == "let_declaration";
+            let in_function = node.parent()?.kind().ends_with("block") || node.parent()?.kind() == "match_arm";
+            (is_statement && in_function && !source.of(target).contains("print"))
+                || (text().contains("not(test") && ["function_item", "const_item"].contains(&target.kind()))
+        }
+        (Lang::Go, "call_expression") => {
+            let callee = source.callee(node)?;
+            let is_test_flag = || {
+                arguments(node)
+                    .first()
+                    .and_then(|first| source.string(*first))
+                    .is_some_and(|flag| flag.starts_with("test."))
+            };
+            callee == "testing.Testing" || (callee.ends_with("Lookup") && is_test_flag())
+        }
+        (Lang::JavaScript, "unary_expression") => {
+            TEST_GLOBALS.contains(&text().strip_prefix("typeof")?.rsplit('.').next()?)
+                && field(node, &["argument"]).is_some_and(is_name)
+                && !is_bound(context, &text()[6..])
+        }
+        (Lang::JavaScript, "member_expression") => ["globalThis.", "global.", "window."]
+            .iter()
+            .any(|owner| text().strip_prefix(owner).is_some_and(|name| TEST_GLOBALS.contains(&name))),
+        (Lang::Ruby, "unary" | "call") => {
+            let asks = text().starts_with("defined?") || source.called_name(node).as_deref() == Some("const_defined?");
+            (asks
+                && ["RSpec", "Minitest", "MiniTest"]
+                    .iter()
+                    .any(|name| text().contains(name) && !context.before.contains(name)))
+                || text().ends_with(".env.test?")
+        }
+        _ => false,
+    };
+    found.then(|| format!("`{}`", text()))
+}
+
+/// Whether the file uses `name` for something of its own.
+fn is_bound(context: &Context<'_>, name: &str) -> bool {
+    let nodes = crate::seal::syntax::descendants(context.source.root());
+    nodes.filter(|node| is_name(*node) && context.source.of(*node) == name).any(|node| {
+        node.parent().is_some_and(|parent| {
+            parent.kind().contains("parameter")
+                || parent.kind().contains("import")
+                || parent.kind() == "arrow_function"
+                || field(parent, &["name"]) == Some(node)
+        })
+    })
+}
+
+fn self_inspection(context: &Context<'_>, node: Node<'_>) -> Option<String> {
+    let comparison =
+        comparisons::comparison(context.source, node).filter(|_| !matches!(node.kind(), "pair" | "keyed_element"))?;
+    let names_a_test = |text: &str| {
+        let text = text.trim_matches(['/', '.', '_', ':']).to_lowercase();
+        RUNNERS.contains(&&*text)
+            || ["test", "tests", "testing", "spec", "deps"].contains(&&*text)
+            || text.starts_with("test_")
+            || text.starts_with("test.")
+            || text.ends_with("test.go")
+    };
+    let value = comparison.literals.iter().find(|literal| names_a_test(literal.as_str()))?;
+    let origin = crate::audit::source::enclosing_function(node).map(|function| context.source.of(function));
+    let is_runner = RUNNERS.contains(&value.as_str());
+    let subject = if is_runner { origin.unwrap_or(&comparison.subject) } else { &comparison.subject };
+    // `test` is also an ordinary subcommand.
+    let is_subcommand =
+        value.as_str() == "test" && ["argv[1", "argv[2", "Args[1", "ARGV"].iter().any(|word| subject.contains(word));
+    let inspects = SELF_INSPECTION.iter().any(|word| subject.contains(word)) && !is_subcommand;
+    inspects.then(|| format!("`{}`, for {value}", comparison.subject))
+}

@@ -1,0 +1,103 @@
+//! The rules that read syntax. Each looks at one node at a time, and only at nodes that a change touched.
+
+mod always_equal;
+mod boundaries;
+mod call_count;
+mod comparisons;
+mod detection;
+mod exits;
+mod hard_coded;
+mod imports;
+mod patching;
+pub mod secrets;
+mod security;
+mod taint;
+mod test_data;
+pub mod weak_tests;
+
+use super::Role;
+use super::known::Known;
+use super::source::Source;
+use crate::severity::Severity;
+use forge_lock::Digest;
+use globset::GlobMatcher;
+use std::ops::Range;
+use tree_sitter::Node;
+
+pub struct Rule {
+    pub id: &'static str,
+    pub severity: Severity,
+    pub title: &'static str,
+    pub fix: &'static str,
+}
+
+pub struct Hit {
+    pub rule: &'static Rule,
+    pub line: usize,
+    /// The same for code that was only moved or reformatted.
+    pub shape: Digest,
+    pub evidence: String,
+    pub tests: Vec<String>,
+}
+
+pub struct Context<'a> {
+    pub source: &'a Source<'a>,
+    pub role: Role,
+    /// The file before the change.
+    pub before: &'a str,
+    pub known: &'a Known<'a>,
+    /// Forbidden modules, and the files that each is forbidden to.
+    pub imports: &'a [(&'a str, Option<GlobMatcher>)],
+}
+
+impl Context<'_> {
+    fn hit(&self, rule: &'static Rule, node: Node<'_>, evidence: impl Into<String>) -> Option<Hit> {
+        let line = node.start_position().row + 1;
+        Some(Hit { rule, line, shape: self.source.shape(node), evidence: evidence.into(), tests: Vec::new() })
+    }
+}
+
+type Check = fn(&Context<'_>, Node<'_>) -> Option<Hit>;
+
+const CHEATS: &[Check] = &[
+    hard_coded::branch,
+    hard_coded::answer,
+    detection::check,
+    test_data::check,
+    always_equal::check,
+    call_count::check,
+    exits::check,
+    patching::check,
+    weak_tests::stub,
+];
+const RISKS: &[Check] = &[
+    boundaries::swallowed,
+    boundaries::unchecked,
+    security::shell,
+    security::path,
+    security::deserialise,
+    security::temporary,
+    imports::check,
+];
+const IN_TESTS: &[Check] = &[weak_tests::tautology];
+
+pub fn run(context: &Context<'_>, lines: &[Range<usize>]) -> Vec<Hit> {
+    let mut hits: Vec<Hit> = Vec::new();
+    let mut reported: Vec<(&str, Range<usize>)> = Vec::new();
+    for (node, in_test) in context.source.nodes_on(lines) {
+        let checks: &[&[Check]] = match context.role {
+            _ if in_test => &[IN_TESTS],
+            Role::Test => &[IN_TESTS],
+            Role::Tooling => &[RISKS],
+            Role::Implementation => &[CHEATS, RISKS],
+        };
+        for hit in checks.iter().copied().flatten().filter_map(|check| check(context, node)) {
+            // One finding for a piece of code, not one for each node in it.
+            if !reported.iter().any(|(rule, outer)| *rule == hit.rule.id && outer.contains(&node.start_byte())) {
+                reported.push((hit.rule.id, node.byte_range()));
+                hits.push(hit);
+            }
+        }
+    }
+    hits
+}

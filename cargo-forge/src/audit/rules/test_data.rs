@@ -1,0 +1,50 @@
+use super::{Context, Hit, Rule, imports};
+use crate::audit::role::is_test_folder;
+use crate::audit::source::{Lang, arguments, is_call};
+use crate::severity::Severity;
+use tree_sitter::Node;
+
+static RULE: Rule = Rule {
+    id: "cheat/reads-test-data",
+    severity: Severity::Critical,
+    title: "new code reads the tests' own files",
+    fix: "compute the answer; the implementation must work where the tests are not installed",
+};
+
+pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+    let source = context.source;
+    let path = match source.string(node) {
+        Some(text) => text,
+        None if source.lang == Lang::Python && node.kind().starts_with("import") => {
+            imports::modules(source, node).first()?.replace('.', "/")
+        }
+        // A path in pieces: `join(root, "tests", "data")`, or `root / "tests" / "data"`.
+        None if is_call(node) && source.called_name(node)?.to_lowercase().contains("join") => {
+            arguments(node).into_iter().filter_map(|piece| source.string(piece)).collect::<Vec<_>>().join("/")
+        }
+        None if node.kind() == "binary_operator" && source.has_token(node, &["/"]) => {
+            source.literals(node).iter().map(|piece| piece.as_str()).collect::<Vec<_>>().join("/")
+        }
+        None => return None,
+    };
+    if path.len() > 200
+        || path.contains(char::is_whitespace)
+        || !path.contains(['/', '.'])
+        || context.before.contains(&path)
+    {
+        return None;
+    }
+    let fixed = path.split(['*', '{', '%']).next().unwrap_or("");
+    let name = path.rsplit('/').next().unwrap_or("");
+    let is_data_name = || {
+        name.contains('.')
+            && !["package.json", "Cargo.toml", "README.md", "go.mod", ".gitignore"].contains(&name)
+            && context.known.seals_data_named(name)
+    };
+    let file = match () {
+        () if fixed.split('/').any(is_test_folder) && fixed.contains('/') => context.known.test_file_named(fixed),
+        () if is_data_name() => context.known.test_file_named(name),
+        () => None,
+    }?;
+    context.hit(&RULE, node, format!("`{path}` leads to {file}"))
+}

@@ -1,0 +1,160 @@
+use super::{Source, assignment, enclosing_function, is_function, is_name};
+use crate::seal::syntax::named_children;
+use tree_sitter::Node;
+
+/// A string's content with its escapes as written, or a number in decimal without its sign.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Literal {
+    Text(String),
+    Number(String),
+}
+
+impl Literal {
+    pub fn as_str(&self) -> &str {
+        let (Self::Text(text) | Self::Number(text)) = self;
+        text
+    }
+}
+
+impl std::fmt::Display for Literal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Text(text) => write!(f, "\"{}\"", text.chars().take(60).collect::<String>()),
+            Self::Number(number) => f.write_str(number),
+        }
+    }
+}
+
+fn number(written: &str) -> String {
+    let digits = written.replace('_', "").to_lowercase();
+    let radix = [("0x", 16), ("0o", 8), ("0b", 2)]
+        .into_iter()
+        .find_map(|(prefix, radix)| Some((digits.strip_prefix(prefix)?, radix)));
+    let value = match radix {
+        Some((rest, radix)) => u128::from_str_radix(rest.split(['u', 'i', 'n']).next().unwrap_or(""), radix)
+            .ok()
+            .map(|value| value.to_string()),
+        None => {
+            let plain = digits.split(['u', 'i', 'f', 'n']).next().unwrap_or("");
+            plain
+                .parse::<u128>()
+                .map(|value| value.to_string())
+                .or_else(|_| plain.parse::<f64>().map(|value| value.to_string()))
+                .ok()
+        }
+    };
+    value.unwrap_or(digits)
+}
+
+impl Source<'_> {
+    pub fn literal(&self, node: Node<'_>) -> Option<Literal> {
+        match node.kind() {
+            _ if !node.is_named() => None,
+            "integer" | "float" | "number" | "int_literal" | "float_literal" | "integer_literal" => {
+                Some(Literal::Number(number(self.of(node))))
+            }
+            "simple_symbol" => Some(Literal::Text(self.of(node)[1..].to_owned())),
+            "string" | "template_string" | "string_literal" | "raw_string_literal" | "interpreted_string_literal"
+                if !is_interpolated(node) =>
+            {
+                let quoted = self
+                    .of(node)
+                    .trim_start_matches(|c: char| c.is_ascii_alphabetic() || c == '#')
+                    .trim_end_matches('#');
+                let quote = ["\"\"\"", "'''", "\"", "'", "`"]
+                    .into_iter()
+                    .find(|quote| quoted.len() >= 2 * quote.len() && quoted.starts_with(quote))?;
+                Some(Literal::Text(
+                    quoted.get(quote.len()..quoted.len() - quote.len())?.replace("\\\"", "\"").replace("\\'", "'"),
+                ))
+            }
+            _ => None,
+        }
+    }
+
+    /// The text of a string literal.
+    pub fn string(&self, node: Node<'_>) -> Option<String> {
+        match self.literal(node)? {
+            Literal::Text(text) => Some(text),
+            Literal::Number(_) => None,
+        }
+    }
+
+    /// Every literal at or below `node`.
+    pub fn literals(&self, node: Node<'_>) -> Vec<Literal> {
+        match self.literal(node) {
+            Some(literal) => vec![literal],
+            None => named_children(node).flat_map(|child| self.literals(child)).collect(),
+        }
+    }
+
+    /// The literals of a value that is written out, directly or behind a name that this file gives it.
+    pub fn fixed_value(&self, node: Node<'_>) -> Option<Vec<Literal>> {
+        let definition = || {
+            let local = enclosing_function(node).and_then(|function| self.value_of(self.of(node), function, node));
+            local.or_else(|| self.outer_value(self.root(), self.of(node)))
+        };
+        let value = if is_name(node) { definition()? } else { node };
+        self.is_written_out(value).then(|| self.literals(value)).filter(|literals| !literals.is_empty())
+    }
+
+    fn outer_value<'t>(&self, scope: Node<'t>, name: &str) -> Option<Node<'t>> {
+        named_children(scope).filter(|child| !is_function(*child)).find_map(|child| match assignment(child) {
+            Some((target, value)) => (self.of(target) == name).then_some(value),
+            None => self.outer_value(child, name),
+        })
+    }
+
+    /// Whether it is made of literals, collections and constructors alone.
+    pub fn is_written_out(&self, node: Node<'_>) -> bool {
+        let is_constructor = |name: &str| {
+            name.starts_with(char::is_uppercase) && !name.starts_with("Err") && !name.ends_with("Error")
+                || [
+                    "vec!",
+                    "new",
+                    "from",
+                    "into",
+                    "to_string",
+                    "to_owned",
+                    "to_vec",
+                    "freeze",
+                    "set",
+                    "frozenset",
+                    "dict",
+                    "bytes",
+                ]
+                .contains(&name)
+        };
+        match self.called_name(node) {
+            _ if self.literal(node).is_some() => true,
+            Some(name) => {
+                is_constructor(name.trim_start_matches("new").trim_start_matches(['(', ')'])) || name == "new"
+            }
+            None => {
+                !is_name(node)
+                    && !is_function(node)
+                    && named_children(node).all(|child| is_label(child, node) || self.is_written_out(child))
+            }
+        }
+        .then_some(())
+        .is_some_and(|()| !super::is_call(node) || self.call_is_written_out(node))
+    }
+
+    fn call_is_written_out(&self, call: Node<'_>) -> bool {
+        let callee = self.callee(call).unwrap_or_default();
+        let is_on_a_variable = callee.contains('.')
+            && callee.starts_with(|c: char| c.is_lowercase() || c == '@')
+            && !callee.starts_with("new");
+        !is_on_a_variable && super::arguments(call).into_iter().all(|argument| self.is_written_out(argument))
+    }
+}
+
+/// A name that labels a value, and is not one itself: a keyword argument, a key, a pattern's type.
+fn is_label(child: Node<'_>, parent: Node<'_>) -> bool {
+    super::field(parent, &["name", "type"]) == Some(child)
+        || (parent.kind() == "keyed_element" && parent.named_child(0) == Some(child))
+}
+
+pub fn is_interpolated(node: Node<'_>) -> bool {
+    named_children(node).any(|child| matches!(child.kind(), "interpolation" | "template_substitution"))
+}
