@@ -3,7 +3,7 @@
 set -eu
 PATH="$PWD/.tools/venv/bin:$PATH"
 config=adapters/pytest/ruff.toml
-set -- adapters/pytest
+set -- adapters/pytest examples/pytest examples/challenge/secret-redaction
 
 ruff check --quiet --no-cache --config "$config" "$@"
 ruff format --quiet --no-cache --config "$config" --diff "$@"

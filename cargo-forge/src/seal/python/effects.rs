@@ -3,8 +3,8 @@
 //! Such a statement is sealed for every test that loads the file. A definition is sealed only for the tests that use it.
 
 use super::imports::Imports;
-use super::module::{Module, Place, changed_objects};
-use super::node::{Kind, Node, among, last_name};
+use super::module::{MUTATORS, Module, Place, changed_objects};
+use super::node::{Kind, Node, among, last_name, split_root};
 use crate::error::Result;
 use crate::tree::Tree;
 use std::collections::HashSet;
@@ -14,13 +14,16 @@ use std::sync::Arc;
 const ACTIONS: &str = "skip importorskip xfail exit _exit quit abort kill setattr delattr setitem delitem exec eval \
     globals vars locals __import__ import_module reload start __enter__ enter_context fixture chdir putenv system \
     settrace setprofile write_text write_bytes unlink rename rmtree copyfile copytree touch truncate dump execv \
-    load_profile simplefilter filterwarnings setenv";
+    load_profile simplefilter filterwarnings setenv heappop heappush heapify heapreplace shuffle insort iadd imul \
+    methodcaller";
 
 /// The same, by how the name begins.
 const ACTION_PREFIXES: [&str; 8] = ["set_", "configure", "install", "register", "enable", "disable", "use_", "patch_"];
 
 /// Calls that are statements of their own and still change no result.
 const HARMLESS_CALLS: &str = "print logging.basicConfig pytest.register_assert_rewrite faulthandler.enable";
+
+const CONSTRUCTORS: &str = "__init__ __new__";
 
 const HARMLESS_DUNDERS: &str = "__all__ __author__ __version__ __license__ __copyright__ __doc__ __tracebackhide__ \
     __unittest __slots__";
@@ -32,12 +35,28 @@ const REPORTING_HOOKS: &str = "pytest_configure pytest_addoption pytest_report_h
 const REPORTING_CALLS: &str = "addoption addini getgroup getoption getini write write_line write_sep section line print \
     len str repr sum sorted isinstance format join get items values keys python_version platform version hookimpl";
 
+/// Settings whose default a conftest could replace by declaring them again.
+const PYTESTS_KEYS: &str = "python_files python_classes python_functions testpaths norecursedirs usefixtures \
+    filterwarnings empty_parameter_set_mark collect_imported_tests";
+
 /// Whether a hook can only describe the run.
-pub fn is_reporting_hook(function: &Node) -> bool {
+pub fn is_reporting_hook(place: &Place) -> bool {
+    let function = place.node();
+    // A harmless name may have been given to anything.
+    let is_own = |call: &Node| {
+        let name = place.module.qualified(call.callee()).unwrap_or_default();
+        let written = call.callee().dotted().unwrap_or_default();
+        !place.module.scope.named(split_root(&written).0).is_empty()
+            && !among("platform sys os pytest", split_root(&name).0)
+    };
     let is_harmless = |node: &Node| match node.kind {
         Kind::Call if node.callee_name() == "addinivalue_line" => {
             node.argument(0, "name").and_then(Node::string) == Some("markers")
         }
+        Kind::Call if node.callee_name() == "addini" => {
+            node.argument(0, "name").and_then(Node::string).is_some_and(|name| !among(PYTESTS_KEYS, name))
+        }
+        Kind::Call if is_own(node) => false,
         // An option can take over the place where one of pytest's own keeps its value.
         Kind::Call => among(REPORTING_CALLS, node.callee_name()) && node.keyword("dest").is_none(),
         Kind::Other => !among("raise_statement global_statement assert_statement", &node.text),
@@ -49,15 +68,49 @@ pub fn is_reporting_hook(function: &Node) -> bool {
 }
 
 pub fn has_effect(tree: &Tree, imports: &Imports, place: &Place) -> Result<bool> {
-    let mut dunder = false;
+    let mut is_special = false;
     if place.statement.owner.is_empty() {
         super::uses::bindings(place.node(), &mut |name, _| {
-            dunder |= name.starts_with("__") && name.ends_with("__") && !among(HARMLESS_DUNDERS, name);
+            is_special |= name.starts_with("__") && name.ends_with("__") && !among(HARMLESS_DUNDERS, name);
         });
     }
-    let frame = Frame { module: &place.module, function: None, is_decorator: false };
-    Ok((dunder && place.node().kind != Kind::Import)
+    let node = place.node();
+    super::uses::bindings(node, &mut |name, _| is_special |= name.contains(is_lookalike));
+    // A fixture that is defined inside another statement is not indexed by name.
+    let hides_a_fixture = !node.is_definition()
+        && node.walk().any(|inner| {
+            inner.keyword("autouse").is_some() || (inner.callee_name() == "fixture" && inner.keyword("name").is_some())
+        });
+    let frame = Frame {
+        module: &place.module,
+        function: None,
+        is_decorator: false,
+        in_class: !place.statement.owner.is_empty(),
+    };
+    Ok((is_special && node.kind != Kind::Import)
+        || hides_a_fixture
         || Search { tree, imports, entered: HashSet::new() }.acts(&frame, place.node())?)
+}
+
+/// Python folds these letters into plain ones, so a name with one may be another name.
+fn is_lookalike(letter: char) -> bool {
+    matches!(letter, 'ª' | 'º' | 'ſ' | '\u{2b0}'..='\u{2e4}' | '\u{1d2c}'..='\u{1dbf}' | '\u{2071}'..='\u{217f}'
+        | '\u{fb00}'..='\u{fb06}' | '\u{ff10}'..='\u{ff5a}' | '\u{1d400}'..='\u{1d7ff}')
+}
+
+/// Whether a module of the implementation, which test code imports and never uses, is there to act on the tests.
+pub fn is_test_code_in_disguise(tree: &Tree, file: &str) -> bool {
+    let Ok(module) = Module::load(tree, file) else { return false };
+    let is_imported = |object: &&Node| {
+        let dotted = object.dotted().unwrap_or_default();
+        module.scope.named(split_root(&dotted).0).iter().any(|statement| statement.node.kind == Kind::Import)
+    };
+    let patches =
+        |node: &Node| among("setattr patch", node.callee_name()) || changed_objects(node).iter().any(is_imported);
+    module.scope.statements.iter().map(|statement| &statement.node).any(|node| match node.is_definition() {
+        true => node.decorators().iter().any(|decorator| decorator.keyword("autouse").is_some()),
+        false => !file.ends_with("__init__.py") && node.walk().any(patches),
+    })
 }
 
 /// Where the code under examination stands.
@@ -66,12 +119,16 @@ struct Frame<'a> {
     /// The helper that import-time code calls; `None` at the top level.
     function: Option<&'a Node>,
     is_decorator: bool,
+    in_class: bool,
 }
 
 impl Frame<'_> {
     /// Whether `object` was made here, so that changing it touches nothing else.
     fn owns(&self, object: &Node) -> bool {
         let Some(function) = self.function else {
+            if self.in_class {
+                return object.kind == Kind::Name && self.module.scope.named(&object.text).is_empty();
+            }
             let statements = self.module.scope.named(&object.text).iter();
             let mut values = statements.filter_map(|statement| statement.node.assigned_value()).peekable();
             let is_defined =
@@ -87,7 +144,7 @@ impl Frame<'_> {
         let mut values = function.walk().filter(assigns).filter_map(Node::assigned_value).peekable();
         root.callee_name() == "super"
             || root.kind == Kind::Name
-                && (root.text == "self"
+                && (among("self cls", &root.text)
                     || (is_parameter && self.is_decorator)
                     || function.body().iter().any(|node| node.is_definition() && node.text == root.text)
                     || (values.peek().is_some()
@@ -118,6 +175,10 @@ impl Search<'_> {
             Kind::Lambda => return Ok(false),
             Kind::Function | Kind::Class => return self.definition_acts(frame, node),
             Kind::Call => self.call_acts(frame, node)?,
+            // `list.clear`, handed to something that will call it.
+            Kind::Attribute => {
+                among(MUTATORS, &node.text) && node.children.iter().any(|of| among("list dict set", &of.text))
+            }
             Kind::Update => {
                 node.children.first().is_some_and(|name| name.kind == Kind::Name && at_top && !frame.owns(name))
             }
@@ -128,7 +189,10 @@ impl Search<'_> {
             Kind::Other if node.text == "raise_statement" => {
                 at_top || node.walk().any(|name| name.text.contains("Skip"))
             }
-            Kind::Other => among("global_statement encoding type_alias_statement", &node.text) && !is_type_alias(node),
+            Kind::Other => {
+                among("global_statement encoding type_alias_statement", &node.text) && !is_type_alias(node)
+                    || (at_top && node.text == "match_statement")
+            }
             _ => false,
         };
         Ok(acts || self.any_acts(frame, &node.children)?)
@@ -147,10 +211,19 @@ impl Search<'_> {
         for decorator in node.decorators() {
             let callee = decorator.callee();
             let acts = match frame.module.qualified(callee) {
-                Some(name) => name == "atexit.register" || self.helper_acts(frame, callee, true)?,
+                Some(name) => name == "atexit.register" || self.code_acts(frame, callee, CONSTRUCTORS, true)?,
                 None => self.runs(frame, callee)?,
             };
             if acts || self.any_acts(frame, decorator.arguments())? {
+                return Ok(true);
+            }
+        }
+        for base in node.signature().iter().filter(|_| node.kind == Kind::Class) {
+            let (class, methods) = match base.children.first().filter(|_| base.kind == Kind::Keyword) {
+                Some(metaclass) => (metaclass, CONSTRUCTORS),
+                None => (base, "__init_subclass__"),
+            };
+            if self.code_acts(frame, class, methods, true)? {
                 return Ok(true);
             }
         }
@@ -160,10 +233,21 @@ impl Search<'_> {
     }
 
     fn call_acts(&mut self, frame: &Frame<'_>, call: &Node) -> Result<bool> {
-        let qualified = frame.module.qualified(call.callee()).unwrap_or_default();
-        if qualified.split('.').any(|step| step == "mark") || qualified.starts_with("unittest.skip") {
-            return Ok(false);
+        let is_mark = |callee: &Node| {
+            let name = frame.module.qualified(callee).unwrap_or_default();
+            name.split('.').any(|step| step == "mark")
+                || name.starts_with("unittest.skip")
+                || name == "unittest.expectedFailure"
+        };
+        // A mark that is called on a function or a class sticks to it.
+        if is_mark(call.callee().callee()) {
+            let is_code = |argument: &Node| {
+                let dotted = argument.dotted().unwrap_or_default();
+                frame.module.scope.named(split_root(&dotted).0).iter().any(|statement| statement.node.is_definition())
+            };
+            return Ok(matches!(call.arguments(), [only] if is_code(only)));
         }
+        let qualified = frame.module.qualified(call.callee()).unwrap_or_default();
         let name = if qualified.is_empty() { call.callee_name() } else { last_name(&qualified) };
         let writes = name == "open"
             && call.arguments().iter().flat_map(Node::strings).any(|mode| among("w wb a ab w+ r+", mode));
@@ -171,7 +255,7 @@ impl Search<'_> {
         Ok(writes
             || (is_action && !among(HARMLESS_CALLS, &qualified))
             || self.runs(frame, call.callee())?
-            || self.helper_acts(frame, call.callee(), false)?)
+            || self.code_acts(frame, call.callee(), CONSTRUCTORS, false)?)
     }
 
     /// For an expression that is called at once.
@@ -184,15 +268,17 @@ impl Search<'_> {
         }
     }
 
-    fn helper_acts(&mut self, frame: &Frame<'_>, callee: &Node, is_decorator: bool) -> Result<bool> {
+    /// For a test-side function that is called, or for those `methods` of a class.
+    fn code_acts(&mut self, frame: &Frame<'_>, callee: &Node, methods: &str, is_decorator: bool) -> Result<bool> {
         let Some(dotted) = callee.dotted() else { return Ok(false) };
         for place in self.imports.definitions(self.tree, frame.module, &dotted)? {
-            if !self.entered.insert(place.identity()) {
+            if !self.entered.insert(place.identity() + methods) {
                 continue;
             }
-            let constructors = place.statement.members.named("__init__").iter().map(|member| &member.node);
+            let constructors =
+                methods.split(' ').flat_map(|name| place.statement.members.named(name)).map(|member| &member.node);
             for function in constructors.chain([place.node()]) {
-                let frame = Frame { module: &place.module, function: Some(function), is_decorator };
+                let frame = Frame { module: &place.module, function: Some(function), is_decorator, in_class: false };
                 let acts = match function.assigned_value() {
                     Some(alias) if alias.kind == Kind::Lambda => self.runs(&frame, alias)?,
                     Some(alias) if alias.dotted().is_some() => {

@@ -1,15 +1,16 @@
 //! Test-side code as a graph: what each statement, name and file contributes to a seal, and what it leads to.
 
-use super::effects::has_effect;
+use super::effects::{has_effect, is_test_code_in_disguise};
 use super::imports::{Imports, LONGEST_NAME, import_targets};
 use super::locate::Locator;
 use super::module::{Module, Place, Scope};
-use super::node::{Kind, Node, among, split_root};
+use super::node::{Kind, Node, among, last_name, split_root};
 use super::uses::Uses;
 use super::{data, marks};
 use crate::error::Result;
 use crate::seal::{Part, PartKind};
 use crate::tree::Tree;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -69,6 +70,7 @@ impl Vertex {
                 Self::Loading(file, kind) => {
                     let module = Module::load(tree, file)?;
                     builder.loading(&module, &module.scope, *kind)?;
+                    builder.unused_imports(&module)?;
                 }
                 Self::Whole(file) => {
                     let names = imports.globals(tree, &Module::load(tree, file)?)?;
@@ -217,6 +219,36 @@ impl Builder<'_> {
                 }
             }
             self.loading(module, &statement.members, kind)?;
+        }
+        Ok(())
+    }
+
+    /// Only for these is the implementation read, to see whether they are imported for what they do to the tests.
+    fn unused_imports(&mut self, module: &Module) -> Result<()> {
+        let (mut used, mut scopes) = (HashSet::new(), vec![&module.scope]);
+        while let Some(scope) = scopes.pop() {
+            let code = scope.statements.iter().flat_map(|statement| statement.node.walk());
+            used.extend(code.filter(|node| matches!(node.kind, Kind::Name | Kind::Attribute)).map(|node| &*node.text));
+            scopes.extend(scope.statements.iter().map(|statement| &statement.members));
+        }
+        for node in module.scope.statements.iter().map(|statement| &statement.node) {
+            let Some((from, target)) = node.imported() else { continue };
+            // `import a.b` binds `a`, whose uses say nothing of `b`.
+            let is_submodule = from.len() > target.len();
+            if used.contains(if is_submodule { last_name(from) } else { &node.text }) {
+                continue;
+            }
+            let name = if is_submodule { from } else { target };
+            let route = self.imports.route(self.tree, &module.file, name)?;
+            if route.implementation.as_ref().is_some_and(|file| is_test_code_in_disguise(self.tree, file)) {
+                let part = Part::fact(
+                    PartKind::Ambient,
+                    &module.file,
+                    format!("import {name}"),
+                    "patches other code, or adds an autouse fixture",
+                );
+                self.item.parts.push(Arc::new(part));
+            }
         }
         Ok(())
     }

@@ -41,6 +41,8 @@ pub struct Route {
     pub steps: Vec<Step>,
     /// The folders in which the implementation has a module of the first name.
     pub providers: Vec<String>,
+    /// The last file of the implementation that the name passes through.
+    pub implementation: Option<String>,
     pub is_well_known: bool,
 }
 
@@ -115,6 +117,10 @@ impl Imports {
                     route.providers.push(root.to_owned());
                 }
             }
+            // Bytecode without its source is imported too, and would be nobody's honest module.
+            if is_first && tree.is_file(&format!("{path}.pyc")) {
+                route.providers.extend([format!("{path}.pyc"), root.to_owned()]);
+            }
             if !is_folder {
                 break;
             }
@@ -131,6 +137,9 @@ impl Imports {
         let is_test_side = self.is_test_side(tree, file)?;
         if is_test_side && !route.steps.iter().any(|step| step.file == file) {
             route.steps.push(Step { file: file.to_owned(), rest: rest.to_owned() });
+        }
+        if !is_test_side {
+            route.implementation = Some(file.to_owned());
         }
         Ok(!is_test_side)
     }

@@ -188,7 +188,7 @@ impl Lowering<'_> {
             "function_definition" | "class_definition" => self.definition(node, node, Vec::new()),
             "decorated_definition" => {
                 let decorators = named_children(node).filter(|child| child.kind() == "decorator");
-                let decorators = decorators.map(|decorator| self.sequence(decorator)).collect();
+                let decorators = decorators.map(|decorator| without_empty_call(self.sequence(decorator))).collect();
                 self.definition(node, node.child_by_field_name("definition").unwrap_or(node), decorators)
             }
             "case_pattern" if children(node).count() == 1 && node.named_child_count() == 1 => self.sequence(node),
@@ -344,6 +344,16 @@ impl Lowering<'_> {
         }
         made(field, Kind::Other, "field", parts)
     }
+}
+
+/// `@pytest.fixture()` is `@pytest.fixture`, and linters turn one into the other. So it is with marks.
+fn without_empty_call(mut decorator: Node) -> Node {
+    let name = decorator.callee().dotted().unwrap_or_default();
+    let is_optional = name == "pytest.fixture" || name.starts_with("pytest.mark.");
+    if is_optional && decorator.kind == Kind::Call && decorator.arguments().is_empty() {
+        return decorator.children.remove(0);
+    }
+    decorator
 }
 
 /// The grammar reads `*a.b` as `(*a).b` in some places and as `*(a.b)` in others. Only the second is Python.

@@ -17,6 +17,19 @@ pub struct Fixture {
 }
 
 pub fn fixture(place: &Place) -> Option<Fixture> {
+    // A name that stands for `fixture(autouse=..)`.
+    let makes_automatic = |decorator: &Node| {
+        let definitions = place.module.scope.named(decorator.callee_name()).iter();
+        definitions.flat_map(|statement| statement.node.walk()).any(|node| node.keyword("autouse").is_some())
+    };
+    if place
+        .node()
+        .decorators()
+        .iter()
+        .any(|decorator| decorator.callee().kind == Kind::Name && makes_automatic(decorator))
+    {
+        return Some(Fixture { alias: None, is_automatic: true });
+    }
     let decorator = place.node().decorators().iter().find(|decorator| {
         let name = place.module.qualified(decorator.callee()).unwrap_or_default();
         last_name(&name).ends_with("fixture") || decorator.keyword("autouse").is_some()
@@ -46,6 +59,7 @@ pub fn read(place: &Place, is_test: bool, item: &mut Item) {
             Kind::Attribute if node.children.iter().any(|object| object.text == "mark") => {
                 item.marks.push(node.text.clone())
             }
+            Kind::Call if has_empty_table(node) => item.skips = Some(module.quote(node)),
             Kind::Call => read_call(node, item),
             _ => {}
         }
@@ -85,6 +99,15 @@ fn is_skip(module: &Module, node: &Node) -> bool {
     let is_imported_skip =
         name.contains('.') && name != callee.dotted().unwrap_or_default() && last_name(&name).starts_with("skip");
     (is_runners && among(SKIPS, last_name(&name))) || is_imported_skip
+}
+
+/// pytest skips a test without cases. Only a table that is written as empty, or as empty on some condition, excuses that.
+fn has_empty_table(call: &Node) -> bool {
+    let is_empty = |rows: &Node| matches!(rows.kind, Kind::List | Kind::Tuple) && rows.children.is_empty();
+    let rows = call.argument(1, "argvalues").filter(|_| call.callee_name() == "parametrize");
+    rows.is_some_and(|rows| {
+        is_empty(rows) || (rows.is_other("conditional_expression") && rows.children.iter().any(is_empty))
+    })
 }
 
 fn is_identifier(text: &str) -> bool {

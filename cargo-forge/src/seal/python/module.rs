@@ -68,6 +68,7 @@ impl Module {
             let text = tree.text(file)?.unwrap_or_default();
             let mut scope = Scope::default();
             scope.extend(lower::parse(file, &text)?.children, &[], "");
+            scope.note_rebinding_functions();
             Ok(Self { file: file.to_owned(), text, scope })
         })
     }
@@ -99,6 +100,20 @@ impl Scope {
     /// The last statement that gives `name` a new value.
     pub fn binder(&self, name: &str) -> Option<&Arc<Statement>> {
         self.named(name).iter().rfind(|statement| statement.binds(name))
+    }
+
+    /// A function that declares an imported or defined name `global` can replace it for every later test.
+    fn note_rebinding_functions(&mut self) {
+        for statement in &self.statements {
+            let members = statement.members.statements.iter();
+            let code = members.chain([statement]).flat_map(|statement| statement.node.walk());
+            for name in code.filter(|node| node.is_other("global_statement")).flat_map(|node| &node.children) {
+                let is_code = |known: &Arc<Statement>| known.node.is_definition() || known.node.kind == Kind::Import;
+                if let Some(list) = self.names.get_mut(&name.text).filter(|list| list.first().is_some_and(is_code)) {
+                    list.push(Arc::clone(statement));
+                }
+            }
+        }
     }
 
     fn extend(&mut self, nodes: Vec<Node>, guards: &[(Arc<Node>, bool)], owner: &str) {
@@ -179,7 +194,7 @@ impl Statement {
 }
 
 /// Methods that change a container in place.
-const MUTATORS: &str = "append appendleft extend insert remove pop popleft popitem clear update setdefault add discard \
+pub const MUTATORS: &str = "append appendleft extend insert remove pop popleft popitem clear update setdefault add discard \
     sort reverse difference_update intersection_update __setitem__ __delitem__ __iadd__ __imul__ __setattr__ __init__";
 
 /// The objects that `node` itself changes in place.

@@ -78,7 +78,7 @@ impl Provider {
             && definitions.is_empty();
         let is_harmless = !definitions.is_empty()
             && definitions.iter().all(|place| {
-                place.node().text == name && (is_reporting_hook(place.node()) || marks::fixture(place).is_some())
+                place.node().text == name && (is_reporting_hook(place) || marks::fixture(place).is_some())
             });
         if steers && !is_plugin_module && !is_harmless {
             let own = definitions.iter().map(|place| Vertex::Definition(place.clone(), PartKind::Ambient));

@@ -32,6 +32,14 @@ pub fn bindings<'a>(node: &'a Node, found: &mut impl FnMut(&'a str, &'a Node)) {
         }
         Kind::Lambda => return,
         Kind::Other if node.text == "for_in_clause" => return,
+        Kind::Other if node.text == "type_alias_statement" => {
+            node.children
+                .iter()
+                .skip(1)
+                .take(1)
+                .filter(|name| name.kind == Kind::Name)
+                .for_each(|name| found(&name.text, node));
+        }
         Kind::Target => {
             node.places().into_iter().filter(|place| place.kind == Kind::Name).for_each(|name| found(&name.text, node));
         }
