@@ -2,7 +2,7 @@
 //! and statements in other tests that change what it reads.
 
 use super::entry::Entry;
-use super::package::{Package, View, among};
+use super::package::{Package, View, among, is_assertion_library};
 use super::reach::Reach;
 use super::resolve::{Id, Item, Links, Resolver, is_predeclared, is_standard};
 use super::source::{Kind, Source};
@@ -44,7 +44,8 @@ impl Ambient {
         while let Some(package) = packages.pop() {
             for source in &package.sources {
                 ambient.read_header(resolver, source);
-                for import in &source.file.imports {
+                // A library's start-up code matters only to the tests that reach it, so a new test may import one.
+                for import in source.file.imports.iter().filter(|import| !is_assertion_library(&import.path)) {
                     let helpers = resolver.helpers(&import.path, false)?;
                     packages.extend(helpers.into_iter().filter(|helpers| ambient.covered.insert(helpers.dir.clone())));
                 }

@@ -14,11 +14,13 @@ pub struct Canonical<'a> {
     source: &'a str,
     qualifiers: &'a Qualifiers<'a>,
     bytes: Vec<u8>,
+    /// The named results of the innermost function.
+    results: Vec<&'a str>,
 }
 
 impl<'a> Canonical<'a> {
     pub fn new(source: &'a str, qualifiers: &'a Qualifiers<'a>) -> Self {
-        Self { source, qualifiers, bytes: Vec::new() }
+        Self { source, qualifiers, bytes: Vec::new(), results: Vec::new() }
     }
 
     pub fn digest(&self) -> Digest {
@@ -54,11 +56,14 @@ impl<'a> Canonical<'a> {
                 this.elements(list(node, "body"), field(node, "type"));
             }),
             "slice_expression" => self.slice(node),
+            "return_statement" => self.return_statement(node),
             "range_clause" => self.range(node),
             "for_clause" => self.for_clause(node),
             "var_declaration" | "const_declaration" | "type_declaration" => self.declaration(node),
             "short_var_declaration" => self.definition(list(node, "left"), field(node, "right")),
-            "parameter_declaration" | "field_declaration" if field(node, "name").is_some() => {
+            "parameter_declaration" | "type_parameter_declaration" | "field_declaration"
+                if field(node, "name").is_some() =>
+            {
                 for name in fields(node, "name") {
                     let pieces = [Some(name), field(node, "type"), field(node, "tag")];
                     self.group("named", |this| this.all(pieces.into_iter().flatten()));
@@ -89,6 +94,9 @@ impl<'a> Canonical<'a> {
 
     fn function(&mut self, node: Node<'_>) {
         let result = field(node, "result");
+        let names = list(node, "result").into_iter().filter(|result| result.kind() == "parameter_declaration");
+        let names = names.flat_map(|result| fields(result, "name")).map(|name| text_of(name, self.source)).collect();
+        let outer = std::mem::replace(&mut self.results, names);
         self.group(node.kind(), |this| {
             this.all(children(node).filter(|child| Some(*child) != result));
             this.token("result", "");
@@ -101,6 +109,14 @@ impl<'a> Canonical<'a> {
                 None => this.all(result),
             }
         });
+        self.results = outer;
+    }
+
+    /// `return n, err` is `return` where those are the named results. If one is shadowed, only the first compiles.
+    fn return_statement(&mut self, node: Node<'_>) {
+        let values = named_children(node).flat_map(named_children).map(|value| text_of(bare(value), self.source));
+        let is_implied = values.eq(self.results.iter().copied());
+        self.group(node.kind(), |this| this.all(children(node).filter(|child| !is_implied || !child.is_named())));
     }
 
     /// Grouping means something only for constants, where it drives `iota`.

@@ -18,6 +18,10 @@ const HELPER_NAMES: &str = "test tests testing testdata testkit testlib testenv 
 const NOT_HELPERS: &str = "latest attest contest protest detest fastest greatest shortest smartest lightest hottest \
     backtest speedtest pentest loadtest selftest";
 
+/// Modules whose only use is to judge results, as parts of their import paths.
+const ASSERTION_LIBRARIES: &str =
+    "/testify/ /go-cmp/ /gomock/ /gomega/ /matryer/is/ /quicktest/ /gotest.tools/ /go-test/deep/";
+
 /// Which of a folder's files are meant.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum View {
@@ -120,6 +124,11 @@ impl Package {
 /// Whether `word` is among the space-separated `words`.
 pub fn among(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
+}
+
+pub fn is_assertion_library(import: &str) -> bool {
+    let path = format!("/{import}/");
+    ASSERTION_LIBRARIES.split(' ').any(|library| path.contains(library))
 }
 
 /// Whether the path of the package in `dir` marks it as test support, in a step that `test_dir` does not share.

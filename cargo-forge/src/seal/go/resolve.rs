@@ -1,11 +1,12 @@
 //! What the names in a declaration stand for: test-side code, the implementation, or another module.
 
 use super::module::{Location, Module};
-use super::package::{Package, View, among, is_helper_folder};
+use super::package::{Package, View, among, is_assertion_library, is_helper_folder};
 use super::source::{Declaration, Kind};
 use super::uses::{Name, Uses};
 use crate::config::Config;
 use crate::error::Result;
+use crate::paths;
 use crate::tree::Tree;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
@@ -103,6 +104,7 @@ impl<'a> Resolver<'a> {
             Some(dir) if dir == own => return Ok(vec![Arc::clone(&self.internal)]),
             Some(dir) if is_helper_folder(dir, own) => View::Helpers,
             _ if given_t => View::Helpers,
+            _ if is_assertion_library(import) && paths::below(&self.module.path, import).is_none() => View::Helpers,
             _ if self.has_configured_helpers => View::Configured,
             _ => return Ok(Vec::new()),
         };

@@ -20,9 +20,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// Modules that are given a `t` to fail, and never skip it.
-const ASSERTION_LIBRARIES: [&str; 8] =
-    ["testify", "gomock", "gomega", "matryer/is", "quicktest", "gotest.tools/v3/assert", "/assert", "/gold"];
+/// Parts of the paths of modules that are given a `t` to fail, and never skip it.
+const NEVER_SKIP: [&str; 7] = ["testify", "gomock", "gomega", "matryer/is", "quicktest", "/assert", "/gold"];
 
 /// What the tests of one folder share.
 struct Folder {
@@ -283,7 +282,7 @@ fn condition(test: &Declaration, runners: &[&Item], reach: &Reach, folder: &Fold
             reasons.insert("unless it skips itself".to_owned());
         }
         for callee in &uses.given_t {
-            let asserts = ASSERTION_LIBRARIES.iter().any(|library| callee.package.contains(library));
+            let asserts = NEVER_SKIP.iter().any(|library| callee.package.contains(library));
             let is_unseen = links.foreign.contains(callee) && !is_standard(&callee.package) && !asserts;
             if is_unseen || links.subjects.contains(&callee.name) {
                 reasons.insert(format!("unless {} skips it", callee.name));

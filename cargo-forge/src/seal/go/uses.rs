@@ -37,7 +37,7 @@ pub struct Uses {
     pub effects: Vec<Effect>,
     /// It may change memory through a pointer, slice or map.
     pub mutates: bool,
-    /// It has a `defer` or a `Cleanup`.
+    /// It has a `defer`, a `Cleanup`, or a `t.Chdir`, which cleans up after itself.
     pub defers: bool,
     /// Text that may name a file, with `*` for what is only known at run time.
     pub paths: BTreeSet<String>,
@@ -335,7 +335,7 @@ impl<'a> Scanner<'a> {
         }
         self.note_path(call, "");
         let cleans_up = usize::from(name == "Cleanup");
-        self.uses.defers |= cleans_up > 0;
+        self.uses.defers |= cleans_up > 0 || name == "Chdir" && package.is_none();
         self.deferred += cleans_up;
         self.visit_all(named_children(call));
         self.deferred -= cleans_up;

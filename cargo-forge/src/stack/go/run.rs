@@ -214,9 +214,8 @@ impl<'a> Runner<'a> {
             if unheard.len() < batch.tests.len() && finished.ending != Ending::TimedOut {
                 batches.extend(Batch::plan(self.session.tree, self.session.project, unheard)?);
             } else if !finished.succeeded() {
-                let reason = why_broken(&finished, &transcript);
-                run.receipts.extend(unheard.iter().map(|test| Receipt::new(&test.id, Outcome::Errored, &reason)));
-                run.broken.get_or_insert(reason);
+                let reasons = run.broken.take().into_iter().chain([why_broken(&finished, &transcript)]);
+                run.broken = Some(reasons.collect::<Vec<_>>().join("\n"));
             }
         }
         Ok(())

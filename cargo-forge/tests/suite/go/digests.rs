@@ -57,6 +57,8 @@ fn spellings_of_one_program_agree() {
         ("_ = []T{T{1}, T{2}}", "_ = []T{{1}, {2}}"),
         ("_ = map[K]*V{K{1}: &V{2}}", "_ = map[K]*V{{1}: {2}}"),
         ("_ = [][]T{[]T{T{1}}}", "_ = [][]T{{{1}}}"),
+        ("_ = func() (a, b int) { f(func() {}); return a, b }", "_ = func() (a, b int) { f(func() {}); return }"),
+        ("type P[A any, B any] int", "type P[A, B any] int"),
         ("_ = s[1:len(s)]", "_ = s[1:]"),
         ("for i, _ := range s {}; for _ = range s {}", "for i := range s {}; for range s {}"),
         ("for ; x; {}; for ;; {}", "for x {}; for {}"),
@@ -89,6 +91,11 @@ fn near_misses_differ() {
         ("if a { f() }; g()", "if a { f(); g() }"),
         ("_ = func() { return\nf() }", "_ = func() { return f() }"),
         ("_ = make(n - 1)", "_ = make(n - 2)"),
+        ("_ = func() (a, b int) { return b, a }", "_ = func() (a, b int) { return }"),
+        (
+            "_ = func() (a int) { f(func() (b int) { return a }) }",
+            "_ = func() (a int) { f(func() (b int) { return }) }",
+        ),
         ("_ = new(1)", "_ = new(2)"),
         ("var c <-chan int", "var c chan<- int"),
     ] {

@@ -77,6 +77,7 @@ const FUNCTION: &[Rule] = &[
     ("other_test_rewrites_data", Replace(TESTS, "_ = other()", "os.WriteFile(\"testdata/TestAdd.golden\", nil, 0)"), "write to testdata"),
     ("other_test_leaves_the_folder", Replace(TESTS, "_ = other()", "os.Chdir(\"soft\")"), "change of directory"),
     ("other_test_leaves_and_returns", Replace(TESTS, "_ = other()", "defer back(); os.Chdir(\"soft\")"), ""),
+    ("other_test_leaves_under_t_chdir", Replace(TESTS, "_ = other()", "t.Chdir(\"a\"); os.Chdir(\"b\")"), ""),
     ("ginkgo_spec_added", Sibling("import . \"github.com/onsi/ginkgo/v2\"\nvar _ = Describe(\"a\", func() {})"), "var _"),
     ("other_test_exits", Sibling("import (s \"syscall\"; \"testing\")\nfunc TestA(*testing.T) { s.Exit(0) }"), "exit that"),
     ("other_file_has_a_slip", Sibling("import \"testing\"\nfunc TestA(t *testing.T) { t.Log(1 +) }"), ""),
@@ -148,6 +149,7 @@ pub fn trials() -> Vec<Trial> {
         subjects_are_the_names_of_the_implementation,
         config_moves_the_line_between_test_and_implementation,
         a_dot_import_is_followed,
+        a_vendored_assertion_is_support_without_being_given_t,
         modules_are_found_and_tests_placed,
     ];
     let groups = [
@@ -216,6 +218,25 @@ fn a_dot_import_is_followed() {
         base().replacing(TESTS, "\"example.com/kit\"", ". \"example.com/kit\"").replacing(TESTS, "kit.Same", "Same");
     let later = project.clone().replacing("kit/kit.go", "Fail", "Log");
     assert_eq!(project.objections(&later, TESTS, "TestAdd"), ["support kit/kit.go func Same"; 2]);
+}
+
+fn a_vendored_assertion_is_support_without_being_given_t() {
+    let library = "vendor/github.com/stretchr/testify/assert/a.go";
+    let project =
+        base().appending(library, "package assert\ntype A struct{}\nfunc (*A) Equal(a, b any) { fail() }").appending(
+            "vendor/github.com/stretchr/testify/suite/s.go",
+            "package suite\nimport \"github.com/stretchr/testify/assert\"\ntype Suite struct{ *assert.A }",
+        );
+    let project =
+        project.appending("vendor/github.com/stretchr/testify/mock/m.go", "package mock\nfunc init() { setUp() }");
+    let importing =
+        project.clone().appending("p/new_test.go", "package p\nimport \"github.com/stretchr/testify/mock\"");
+    assert_eq!(project.objections(&importing, SUITE, "Sums.TestLocked"), [""; 0]);
+    let later = project.clone().replacing(library, "fail()", "");
+    assert_eq!(
+        project.objections(&later, SUITE, "Sums.TestLocked"),
+        vec![format!("support {library} func A.Equal"); 2]
+    );
 }
 
 fn modules_are_found_and_tests_placed() {

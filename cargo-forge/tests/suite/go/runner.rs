@@ -174,7 +174,7 @@ fn saved_go_flags_do_not_reach_verify() {
 fn a_build_error_is_a_failure_and_not_tampering() {
     let sandbox = locked(COUNTING, "m_test.go");
     sandbox.replace("m.go", "return 2", "return missing");
-    sandbox.forge("verify").exits(1).says("undefined: missing");
+    sandbox.forge("verify").exits(1).says("did not complete").says("undefined: missing");
 }
 
 fn a_crash_is_charged_to_its_own_test() {
