@@ -177,9 +177,9 @@ fn subtests_are_counted_only_where_they_must_run() {
         (format!("for range three {{ {run} }}"), 3),
         (
             format!(
-                "two := []int{{1, 2}}; for range two {{ t.Run(\"\", func(u *testing.T) {{ for range three {{ u.Run(\"\", f) }} }}) }}"
+                "two := []int{{1, 2}}; for range two {{ t.Run(\"\", func(u *testing.T) {{ for range three {{ u.Run(\"\", f) }} }}) }}; {run}"
             ),
-            8,
+            9,
         ),
         (format!("three := load(); for range three {{ {run} }}"), 0),
         (format!("two := []int{{1, 2}}; two = two[:1]; for range two {{ {run} }}"), 0),
