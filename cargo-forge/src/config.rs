@@ -18,6 +18,76 @@ pub struct Config {
     /// Keyed by stack.
     pub runner: BTreeMap<String, Runner>,
     pub audit: Audit,
+    pub harden: Harden,
+    pub lane: BTreeMap<String, Lane>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Harden {
+    pub builder: Option<String>,
+    pub breakers: Vec<String>,
+    pub auditor: Option<String>,
+    pub test_dir: Option<String>,
+    pub local_only: bool,
+    /// Globs of ignored files that the copies need, such as generated code.
+    pub include: Vec<String>,
+    /// How often the proof gate runs a test.
+    pub repeat: u32,
+    /// Further turns for a Builder whose work was refused or left findings open.
+    pub retries: u32,
+    /// In seconds, for one run of a generated test.
+    pub test_time_limit: u64,
+    /// In MiB, for each process of a generated test.
+    pub test_memory_limit: u64,
+    pub sandbox: bool,
+}
+
+impl Default for Harden {
+    fn default() -> Self {
+        let (builder, breakers, auditor, test_dir, local_only, include) = Default::default();
+        Self {
+            builder,
+            breakers,
+            auditor,
+            test_dir,
+            local_only,
+            include,
+            repeat: 3,
+            retries: 2,
+            test_time_limit: 60,
+            test_memory_limit: 4096,
+            sandbox: true,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Lane {
+    pub preset: Option<String>,
+    pub command: Vec<String>,
+    pub api: Option<Api>,
+    pub url: Option<String>,
+    pub model: Option<String>,
+    /// The name of the variable that holds the key.
+    pub key_env: Option<String>,
+    /// In seconds, for one turn or request.
+    pub time_limit: Option<u64>,
+    /// In tokens: the model's window, and the longest reply.
+    pub context: Option<usize>,
+    pub max_tokens: Option<usize>,
+    pub family: Option<String>,
+    /// The user's word that a command sends nothing off this machine.
+    pub local: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    OpenAi,
+    Ollama,
+    Anthropic,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

@@ -3,7 +3,8 @@
 use std::fmt;
 
 /// The exit codes are a contract. A greater one outranks a lesser.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(from = "u8", into = "u8")]
 pub enum Exit {
     #[default]
     Good = 0,
@@ -11,6 +12,18 @@ pub enum Exit {
     Failing = 1,
     CannotJudge = 2,
     Tampered = 3,
+}
+
+impl From<u8> for Exit {
+    fn from(code: u8) -> Self {
+        [Self::Good, Self::Failing, Self::CannotJudge].get(usize::from(code)).copied().unwrap_or(Self::Tampered)
+    }
+}
+
+impl From<Exit> for u8 {
+    fn from(exit: Exit) -> Self {
+        exit as Self
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -165,3 +165,9 @@ impl Git {
         Ok(stashes.lines().chain(branches.lines()).map(str::to_owned).collect())
     }
 }
+
+/// The three-way merge of `[ours, base, theirs]`, unless they conflict. It needs no repository.
+pub fn merge_files(versions: [PathBuf; 3]) -> Option<Vec<u8>> {
+    let output = process::query(Command::new("git").args(["merge-file", "-p", "-q", "--"]).args(versions), Vec::new());
+    output.ok().filter(|output| output.status.success()).map(|output| output.stdout)
+}

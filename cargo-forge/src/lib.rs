@@ -21,3 +21,6 @@ pub mod severity;
 pub mod stack;
 pub mod tree;
 pub mod trust;
+
+/// Room to recurse through the deepest syntax that is accepted. Only what is touched is ever allocated.
+pub const STACK_BYTES: usize = 256 << 20;

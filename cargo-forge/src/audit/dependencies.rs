@@ -93,7 +93,7 @@ fn in_toml(item: &Item, is_list: bool, names: &mut BTreeSet<String>) {
                 names.extend(specs.iter().filter_map(|spec| requirement(spec.as_str()?)))
             }
             _ if is_list && key != "python" => {
-                drop(names.insert(value.get("package").and_then(Item::as_str).unwrap_or(key).to_owned()))
+                names.extend([value.get("package").and_then(Item::as_str).unwrap_or(key).to_owned()])
             }
             _ => in_toml(value, holds_dependencies, names),
         }

@@ -1,6 +1,6 @@
 //! What the locked tests hold, and what the project said before the change. Read only when a rule asks.
 
-use super::source::{Literal, Source, language_of};
+use super::source::{Literal, Source, language_of, without_inline_tests};
 use super::{ChangedFile, Role, Roles};
 use crate::locks::{Held, Sealed, Stored};
 use crate::paths;
@@ -187,18 +187,6 @@ impl<'a> Known<'a> {
 
 fn is_fixture(kind: PartKind) -> bool {
     matches!(kind, PartKind::Test | PartKind::Support | PartKind::Data | PartKind::Surroundings)
-}
-
-fn without_inline_tests(path: &str, text: String) -> String {
-    let Some(source) = Source::parse(path, if path.ends_with(".rs") && text.contains("test") { &text } else { "" })
-    else {
-        return text;
-    };
-    let items = crate::seal::syntax::named_children(source.root()).filter(|item| source.is_test_item(*item));
-    let tests: Vec<_> = items.map(|item| item.byte_range()).collect();
-    let mut rest = text.clone();
-    tests.into_iter().rev().for_each(|range| rest.replace_range(range, ""));
-    rest
 }
 
 /// Parses each file of a seal once.

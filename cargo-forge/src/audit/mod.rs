@@ -10,6 +10,7 @@ pub mod source;
 
 pub use change::{ChangedFile, since};
 pub use role::{Role, Roles};
+pub use rules::secrets::masked;
 
 use crate::config::Config;
 use crate::error::{Exit, Result};

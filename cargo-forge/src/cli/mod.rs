@@ -4,24 +4,25 @@ mod adapter;
 mod approve;
 mod audit;
 mod check;
+mod doctor;
+mod harden;
 mod init;
 mod lock;
 mod options;
 mod prompt;
 mod release;
 mod restore;
+mod review;
 mod status;
 mod verify;
 
+use crate::STACK_BYTES;
 use crate::error::{Exit, Result};
 use crate::report::{Format, Report};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
-
-/// Room to recurse through the deepest syntax that is accepted. Only what is touched is ever allocated.
-const STACK_BYTES: usize = 256 << 20;
 
 /// Attacks code with failing tests, locks them, and accepts a fix only on evidence that they ran, unchanged, and passed
 #[derive(Parser)]
@@ -56,7 +57,12 @@ enum Command {
     Approve(approve::Approve),
     Unlock(release::Unlock),
     Dispute(release::Dispute),
+    Prove(harden::Prove),
+    Harden(harden::Harden),
     Audit(audit::Audit),
+    Review(review::Review),
+    Rollback(review::Rollback),
+    Doctor(doctor::Doctor),
     /// Print a shell's completion script
     #[command(
         after_help = "Examples:\n  cargo forge completions bash > ~/.local/share/bash-completion/completions/cargo-forge"
@@ -99,6 +105,11 @@ fn run() -> u8 {
         Command::Unlock(command) => command.run(),
         Command::Dispute(command) => command.run(),
         Command::Audit(command) => command.run(),
+        Command::Prove(command) => command.run(),
+        Command::Harden(command) => command.run(),
+        Command::Review(command) => command.run(),
+        Command::Rollback(command) => command.run(),
+        Command::Doctor(command) => command.run(),
         Command::Completions { shell } => return completions(shell, format),
         Command::Adapter(command) => return command.run() as u8,
     };

@@ -17,6 +17,11 @@ pub trait Breaker: Sync {
 
     /// An error means that the lane broke down, which is not the same as finding nothing.
     fn attack(&self, brief: &Brief<'_>) -> Result<Attack>;
+
+    /// Another try at a test that did not build or load, for a lane that could not run it itself.
+    fn repair(&self, _brief: &Brief<'_>, _hypothesis: &Hypothesis, _error: &str) -> Result<Attack> {
+        Ok(Attack::default())
+    }
 }
 
 /// All that a Breaker is told.
@@ -78,4 +83,46 @@ pub struct Hypothesis {
     pub test: String,
     /// Whatever the lane needs in order to search near this input again.
     pub replay: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Builder,
+    Breaker,
+    Auditor,
+}
+
+impl Role {
+    pub fn as_str(self) -> &'static str {
+        ["builder", "breaker", "auditor"][self as usize]
+    }
+}
+
+/// A lane that reads a prompt: an agent's command line, or a model over HTTP. It can play any role.
+pub trait Agent: Sync {
+    /// When it returns, a Builder's edits are in the workspace.
+    fn ask(&self, job: &Job<'_>) -> Result<Reply>;
+
+    /// Whether it works in the workspace itself, and so can run its own tests.
+    fn has_tools(&self) -> bool;
+
+    /// What would keep it from working, found without spending anything.
+    fn examine(&self) -> Result<String>;
+}
+
+pub struct Job<'a> {
+    pub role: Role,
+    pub round: u32,
+    pub prompt: &'a str,
+    pub workspace: &'a Path,
+    /// The files that matter most, for a lane that cannot look around.
+    pub reading: &'a [String],
+    pub time: Option<Duration>,
+    pub isolation: &'a super::Isolation,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Reply {
+    pub text: String,
+    pub cost_usd: f64,
 }

@@ -1,4 +1,19 @@
-//! The Breaker and Builder loop.
+//! The Breaker and Builder loop. `docs/harden.md` describes it.
 
+pub mod apply;
+pub mod auditor;
 pub mod builtin;
+mod copy;
+pub mod evidence;
+mod gate;
+mod isolation;
 pub mod lane;
+pub mod lanes;
+mod narrative;
+mod prompts;
+pub mod prove;
+pub mod run;
+mod snapshot;
+pub mod state;
+
+pub use isolation::Isolation;

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 #[derive(Deserialize)]
 struct ShardReport {
     command: String,
-    exit_code: u8,
+    exit_code: Exit,
     summary: String,
     tests: Vec<TestResult>,
     #[serde(default)]
@@ -32,13 +32,9 @@ pub fn merge(reports: &[PathBuf], locks: &[Held], commit: Option<&str>) -> Resul
         {
             return Err(Error::new(format!("{name} is about another command or commit")).remedy(remedy));
         }
-        if report.exit_code != 0 {
-            let exit = [Exit::Failing, Exit::CannotJudge]
-                .get(usize::from(report.exit_code) - 1)
-                .copied()
-                .unwrap_or(Exit::Tampered);
+        if report.exit_code != Exit::Good {
             findings.push(
-                Finding::new("merge/failed", exit, format!("{name} did not pass"))
+                Finding::new("merge/failed", report.exit_code, format!("{name} did not pass"))
                     .note(report.summary)
                     .remedy("see that shard's report"),
             );

@@ -25,6 +25,6 @@ pub use moves::{Found, find_moves, is_same_test};
 pub use projects::Project;
 pub use sealed::Sealed;
 pub use select::Selection;
-pub use store::{Held, Store, Stored, decision_path, record_path, signature_path};
+pub use store::{Held, Store, Stored, decision_path, paths_of, record_path, signature_path};
 pub use texts::Texts;
 pub use write::Transaction;

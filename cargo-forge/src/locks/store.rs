@@ -171,3 +171,12 @@ pub fn decision_path(name: &str) -> String {
 pub fn signature_path(decision: &str) -> String {
     format!("{}.sig", decision_path(decision))
 }
+
+/// A record's own file, and those of the texts that it may have kept.
+pub fn paths_of(stored: &Stored) -> impl Iterator<Item = String> {
+    let texts = stored.record.inputs.iter().filter_map(|input| match input.observed {
+        format::Observed::Bytes(digest) => Some(format::text_path(digest)),
+        _ => None,
+    });
+    std::iter::once(record_path(&stored.name)).chain(texts)
+}

@@ -101,6 +101,16 @@ impl Transaction {
         Ok(subjects)
     }
 
+    pub fn locks(&self) -> impl Iterator<Item = Held> {
+        self.records.iter().flat_map(|(stored, _)| Held::all_of(stored))
+    }
+
+    /// The files that committing may add.
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        let records = self.records.iter().flat_map(|(stored, _)| super::paths_of(stored));
+        self.decisions.iter().map(|edit| edit.path.clone()).chain(records)
+    }
+
     pub fn has_decisions(&self) -> bool {
         !self.decisions.is_empty()
     }

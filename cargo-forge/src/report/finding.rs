@@ -1,16 +1,16 @@
 use crate::error::{Error, Exit};
 use crate::severity::Severity;
 use forge_lock::{Digest, Hasher};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// One thing that is wrong, from any command.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Finding {
     /// `family/name`.
     pub rule: String,
     pub severity: Severity,
     /// What it makes the command exit with.
-    #[serde(rename = "exit_code", serialize_with = "as_number")]
+    #[serde(rename = "exit_code")]
     pub exit: Exit,
     pub title: String,
     pub place: Option<Place>,
@@ -22,11 +22,11 @@ pub struct Finding {
     pub notes: Vec<String>,
     pub remedy: String,
     /// What a waiver names. Only findings that can be waived have one.
-    #[serde(serialize_with = "as_hex")]
+    #[serde(serialize_with = "as_hex", skip_deserializing)]
     pub fingerprint: Option<Digest>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     pub file: String,
     /// Counted from 1.
@@ -124,10 +124,6 @@ impl Place {
     pub fn labelled(self, label: &str) -> Self {
         Self { label: label.to_owned(), ..self }
     }
-}
-
-fn as_number<S: Serializer>(exit: &Exit, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_u8(*exit as u8)
 }
 
 fn as_hex<S: Serializer>(digest: &Option<Digest>, serializer: S) -> Result<S::Ok, S::Error> {

@@ -65,6 +65,8 @@ pub struct Report {
     pub data: Map<String, Value>,
     /// Show every finding and whole diffs.
     pub unabridged: bool,
+    /// The person at the terminal has just read the findings, so text leaves them out.
+    pub shown: bool,
 }
 
 impl Report {

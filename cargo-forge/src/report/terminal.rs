@@ -11,7 +11,7 @@ const MOST_DIFF_LINES: usize = 24;
 
 pub(super) fn render(report: &Report) -> String {
     let mut out: String = report.lines.iter().map(|line| one_line(line) + "\n").collect();
-    let mut findings: Vec<&Finding> = report.findings.iter().collect();
+    let mut findings: Vec<&Finding> = report.findings.iter().filter(|_| !report.shown).collect();
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.exit));
     let shown = if report.unabridged { findings.len() } else { MOST_FINDINGS };
     for finding in findings.iter().take(shown) {
@@ -31,7 +31,11 @@ pub(super) fn render(report: &Report) -> String {
 }
 
 pub fn render_finding(finding: &Finding, unabridged: bool) -> String {
-    let level = if finding.exit == Exit::Good { Level::WARNING } else { Level::ERROR };
+    let level = match finding.exit {
+        Exit::Good if finding.rule == "harden/fixed" => Level::NOTE,
+        Exit::Good => Level::WARNING,
+        _ => Level::ERROR,
+    };
     let (first_line, rest) = finding.title.split_once('\n').unwrap_or((&finding.title, ""));
     let mut title = level.primary_title(one_line(first_line));
     if finding.rule != "error" {

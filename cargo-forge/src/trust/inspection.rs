@@ -35,6 +35,10 @@ impl Inspection {
     /// The locks that bind, with none of them judged. The repository need not be wired up.
     pub fn unjudged(repo: &Repo, terms: &Terms) -> Result<Self> {
         let _reading = repo.hold_store(false);
+        Self::unjudged_while_held(repo, terms)
+    }
+
+    pub fn unjudged_while_held(repo: &Repo, terms: &Terms) -> Result<Self> {
         let tree = Tree::open(&repo.root);
         let ledger = Ledger::open(repo, &tree, terms, &BTreeMap::new())?;
         Ok(Self { tree, ledger, locks: Vec::new(), breaches: Vec::new(), parked: Vec::new() })

@@ -93,6 +93,10 @@ impl Ledger {
         self.anchor.commit.as_ref().map(|(_, commit)| commit.as_str())
     }
 
+    pub fn is_committed(&self, held: &Held) -> bool {
+        self.anchor.committed.contains(&held.stored.name)
+    }
+
     /// The signers whose word the next check will want.
     pub fn signers(&self) -> Result<Signers> {
         Ok(Signers::parse(self.anchor.policy_file(SIGNERS_PATH)?.as_deref()))

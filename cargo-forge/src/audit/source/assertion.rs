@@ -38,12 +38,6 @@ const ALWAYS_FAIL: [&str; 13] = [
     "FailNow",
 ];
 
-/// A statement whose outcome does not depend on the code under test.
-pub struct Constant {
-    pub line: usize,
-    pub text: String,
-}
-
 impl Source<'_> {
     pub fn is_assertion(&self, node: Node<'_>) -> bool {
         let is_outermost = || {
@@ -96,7 +90,7 @@ impl Source<'_> {
     }
 
     /// In the test whose text is `range`, a statement that always runs and always gives the same outcome.
-    pub fn constant_outcome(&self, range: &Range<usize>) -> Option<Constant> {
+    pub fn constant_outcome(&self, range: &Range<usize>) -> Option<String> {
         let within = |node: &Node<'_>| node.start_byte() >= range.start && node.end_byte() <= range.end;
         let around = self.root().descendant_for_byte_range(range.start, range.end)?;
         let bodies = descendants(around)
@@ -109,10 +103,7 @@ impl Source<'_> {
                     ALWAYS_FAIL.contains(&&*name) || self.callee(statement).as_deref() == Some("t.Error")
                 });
             if fails || (self.is_assertion(statement) && self.is_tautology(statement)) {
-                return Some(Constant {
-                    line: statement.start_position().row + 1,
-                    text: self.of(statement).to_owned(),
-                });
+                return Some(self.of(statement).to_owned());
             }
             if assignment(statement).is_none() && may_return(statement) {
                 break;

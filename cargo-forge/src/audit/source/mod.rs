@@ -3,7 +3,6 @@
 mod assertion;
 mod literal;
 
-pub use assertion::Constant;
 pub use literal::Literal;
 
 use crate::paths;
@@ -243,4 +242,16 @@ impl<'a> Source<'a> {
 
 fn squeeze(text: &str) -> String {
     text.chars().filter(|c| !c.is_whitespace()).take(400).collect()
+}
+
+pub fn without_inline_tests(path: &str, text: String) -> String {
+    let Some(source) = Source::parse(path, if path.ends_with(".rs") && text.contains("test") { &text } else { "" })
+    else {
+        return text;
+    };
+    let items = named_children(source.root()).filter(|item| source.is_test_item(*item));
+    let tests: Vec<_> = items.map(|item| item.byte_range()).collect();
+    let mut rest = text.clone();
+    tests.into_iter().rev().for_each(|range| rest.replace_range(range, ""));
+    rest
 }

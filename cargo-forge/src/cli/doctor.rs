@@ -1,0 +1,75 @@
+use crate::config::Config;
+use crate::error::Result;
+use crate::harden::Isolation;
+use crate::harden::lanes::{BUILTIN, Lane};
+use crate::locks::projects::Survey;
+use crate::locks::verify::Bench;
+use crate::platform::find_program;
+use crate::repo::Repo;
+use crate::report::{Finding, Report, count};
+use crate::tree::Tree;
+use serde_json::json;
+
+/// Check the runners and the lanes, and say what is missing
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cargo forge doctor\n  cargo forge doctor claude ollama:qwen3-coder")]
+pub struct Doctor {
+    /// Lanes to check besides those that config names; no prompt is sent
+    #[arg(value_name = "LANE")]
+    lanes: Vec<String>,
+    /// Refuse any lane that could send code off this machine
+    #[arg(long)]
+    local_only: bool,
+}
+
+impl Doctor {
+    pub fn run(self) -> Result<Report> {
+        let repo = Repo::here()?;
+        let tree = Tree::open(&repo.root);
+        let (config, bench) = (Config::load(&tree)?, Bench::at_home(&repo));
+        let isolation = Isolation::new(&repo.root, &config);
+        let mut checks: Vec<(String, Result<String>)> = Vec::new();
+        for project in Survey::of(&tree)?.projects.iter().rev() {
+            checks.push((
+                project.to_string(),
+                bench.session(&tree, project, &[]).and_then(|session| project.stack.describe_runner(&session)),
+            ));
+        }
+        let harden = &config.harden;
+        let named = self
+            .lanes
+            .iter()
+            .chain(&harden.builder)
+            .chain(&harden.breakers)
+            .chain(&harden.auditor)
+            .chain(config.lane.keys());
+        for name in named.filter(|name| *name != BUILTIN).collect::<std::collections::BTreeSet<_>>() {
+            let lane = Lane::named(name, &config, &repo.root, self.local_only || harden.local_only);
+            checks.push((format!("lane {name}"), lane.and_then(|lane| lane.agent.examine())));
+        }
+        let mut report = Report::default();
+        for (name, outcome) in &checks {
+            match outcome {
+                Ok(detail) => report.lines.push(format!("{:>10} {name}: {detail}", "Ready")),
+                Err(error) => report
+                    .findings
+                    .push(Finding { title: isolation.redact(&format!("{name}: {error}")), ..error.clone().into() }),
+            }
+        }
+        report.summary = format!("{} ready, {} not", count(report.lines.len(), "thing"), report.findings.len());
+        let advice = [
+            isolation.caveat(),
+            (!repo.is_initialised()).then_some("nothing is wired up yet; run `cargo forge init`"),
+            find_program("git").is_none().then_some("git is not on PATH; --base and audit need it"),
+            find_program("ssh-keygen").is_none().then_some("ssh-keygen is not on PATH; signed approvals need it"),
+            find_program("cargo-forge")
+                .is_none()
+                .then_some("cargo-forge is not on PATH, where shims and hooks look for it"),
+        ];
+        report.findings.extend(advice.into_iter().flatten().map(|advice| Finding::warning("doctor/advice", advice)));
+        Ok(report.with(
+            "checks",
+            checks.iter().map(|(name, outcome)| json!({ "name": name, "ready": outcome.is_ok() })).collect::<Vec<_>>(),
+        ))
+    }
+}

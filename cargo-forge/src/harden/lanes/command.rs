@@ -1,0 +1,132 @@
+//! An agent's command line as a lane.
+
+use super::presets::Invocation;
+use crate::config;
+use crate::error::{Error, Result};
+use crate::harden::lane::{Agent, Job, Reply, Role};
+use crate::process::{self, Limits};
+use crate::report::tail;
+use crate::{files, platform};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const DEFAULT_SECONDS: u64 = 1800;
+/// Linux takes no single argument over 128 KiB.
+const LONGEST_ARGUMENT: usize = 100_000;
+
+pub struct Program {
+    preset: Option<&'static Invocation>,
+    spec: config::Lane,
+    root: PathBuf,
+}
+
+impl Program {
+    pub fn new(preset: Option<&'static Invocation>, spec: &config::Lane, root: &Path) -> Self {
+        Self { preset, spec: spec.clone(), root: root.to_owned() }
+    }
+
+    fn words(&self, role: Role) -> Vec<&str> {
+        let Some(preset) = self.preset.filter(|_| self.spec.command.is_empty()) else {
+            return self.spec.command.iter().map(String::as_str).collect();
+        };
+        let model = self.spec.model.iter().flat_map(|model| ["--model", model]);
+        let rights = if role == Role::Auditor { preset.reading } else { preset.editing };
+        preset.always.iter().copied().chain(model).chain(rights.iter().copied()).collect()
+    }
+
+    fn program(&self) -> Result<PathBuf> {
+        let name = self.words(Role::Builder).first().copied().unwrap_or_default();
+        let found = if name.contains('/') {
+            Some(self.root.join(name)).filter(|path| platform::is_executable(path))
+        } else {
+            platform::find_program(name)
+        };
+        found.ok_or_else(|| {
+            Error::new(format!("`{name}` is not a program here"))
+                .remedy("install it and put it on PATH, or name another lane")
+        })
+    }
+}
+
+impl Agent for Program {
+    fn ask(&self, job: &Job<'_>) -> Result<Reply> {
+        let scratch = files::scratch_dir("prompt")?;
+        let file = scratch.path().join("prompt.md");
+        files::write(&file, job.prompt.as_bytes())?;
+        let pointer = format!("Read {} and follow the instructions in it.", file.display());
+        let words = self.words(job.role);
+        let mut command = job.isolation.agent_command(&self.program()?, job.workspace, self.spec.key_env.as_deref());
+        // A placeholder is a whole argument, so no text of the user's ever meets a shell.
+        for word in &words[1..] {
+            match *word {
+                "{prompt}" if job.prompt.len() > LONGEST_ARGUMENT || job.prompt.contains('\0') => command.arg(&pointer),
+                "{prompt}" => command.arg(job.prompt),
+                "{prompt_file}" => command.arg(&file),
+                "{model}" => command.arg(self.spec.model.as_deref().unwrap_or("")),
+                word => command.arg(word),
+            };
+        }
+        command.env("FORGE_ROLE", job.role.as_str()).env("FORGE_ROUND", job.round.to_string()).env("NO_COLOR", "1");
+        command.envs(
+            self.preset
+                .iter()
+                .filter(|_| job.role == Role::Auditor)
+                .flat_map(|preset| preset.reading_env.iter().copied()),
+        );
+        let input = if words.iter().any(|word| word.starts_with("{prompt")) { "" } else { job.prompt };
+        let own_limit = Duration::from_secs(self.spec.time_limit.unwrap_or(DEFAULT_SECONDS));
+        let limits =
+            Limits { output_bytes: 32 << 20, ..Limits::time(job.time.map_or(own_limit, |left| left.min(own_limit))) };
+        let finished = process::run_with_input(&mut command, &limits, input.into())?;
+        let reply = if self.preset.is_some() {
+            read_events(&finished.stdout)
+        } else {
+            Ok(Reply { text: finished.stdout.clone(), cost_usd: 0.0 })
+        };
+        match (finished.succeeded(), reply) {
+            (true, Ok(reply)) => Ok(reply),
+            (true, Err(problem)) => Err(Error::new(format!("`{}` reported an error: {problem}", words[0]))),
+            (false, _) => Err(Error::new(format!("`{}` {}\n{}", words[0], finished.ending, tail(&finished.log(), 10)))),
+        }
+    }
+
+    fn has_tools(&self) -> bool {
+        true
+    }
+
+    fn examine(&self) -> Result<String> {
+        Ok(self.program()?.display().to_string())
+    }
+}
+
+/// The presets print one JSON object, or one event on each line. Their field names do not clash.
+fn read_events(output: &str) -> std::result::Result<Reply, String> {
+    let whole = serde_json::from_str::<Value>(output).map(|event| vec![event]);
+    let events = whole.unwrap_or_else(|_| output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect());
+    let mut reply = Reply::default();
+    let mut problem = events.is_empty().then(|| format!("its output is not JSON: {}", tail(output, 3)));
+    for event in &events {
+        let kind = event["type"].as_str().unwrap_or("");
+        let said = match kind {
+            "item.completed" if event["item"]["type"] == "agent_message" => &event["item"]["text"],
+            "assistant.message" => &event["data"]["content"],
+            "text" => &event["part"]["text"],
+            _ if event["result"].is_string() => &event["result"],
+            _ => &event["response"],
+        };
+        if let Some(text) = said.as_str().filter(|text| !text.is_empty()) {
+            (reply.text, problem) = (text.to_owned(), None);
+        }
+        reply.cost_usd += event["total_cost_usd"].as_f64().or(event["part"]["cost"].as_f64()).unwrap_or(0.0);
+        let exited_badly = event["exitCode"].as_i64().is_some_and(|code| code != 0);
+        if event["is_error"] == true
+            || ["turn.failed", "error"].contains(&kind)
+            || event["error"].is_object()
+            || exited_badly
+        {
+            problem = Some(tail(&event.to_string(), 1));
+        }
+    }
+    problem.map_or(Ok(reply), Err)
+}

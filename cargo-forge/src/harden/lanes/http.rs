@@ -1,0 +1,259 @@
+//! One question to a model server, in any of three dialects.
+
+use super::reply::without_reasoning;
+use crate::config::{self, Api};
+use crate::error::{Error, Result};
+use crate::harden::lane::Reply;
+use crate::process;
+use serde_json::{Value, json};
+use std::time::{Duration, Instant};
+use ureq::http::Uri;
+
+const ATTEMPTS: u32 = 4;
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+#[derive(Clone)]
+pub struct Client {
+    name: String,
+    api: Api,
+    url: String,
+    host: String,
+    spec: config::Lane,
+}
+
+struct Response {
+    status: u16,
+    retry_after: Option<Duration>,
+    body: String,
+}
+
+impl Client {
+    pub fn new(name: &str, api: Api, url: &str, spec: &config::Lane) -> Result<Self> {
+        let uri = url
+            .parse::<Uri>()
+            .ok()
+            .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && !url.contains('@'));
+        let host = uri.as_ref().and_then(Uri::host).ok_or_else(|| {
+            Error::new(format!("the url of the lane `{name}` is not usable"))
+                .remedy("write it as http://HOST:PORT/PATH, with any key in the variable that `key-env` names")
+        })?;
+        let url = url.trim_end_matches('/');
+        let url = if api == Api::OpenAi { url } else { url.trim_end_matches("/v1") };
+        let client =
+            Self { name: name.to_owned(), api, url: url.to_owned(), host: host.to_owned(), spec: spec.clone() };
+        if spec.model.is_none() && (api != Api::OpenAi || !client.is_loopback()) {
+            return Err(Error::new(format!("the lane `{name}` names no model"))
+                .remedy(format!("write `{name}:MODEL`, or set `model`")));
+        }
+        Ok(client)
+    }
+
+    fn is_loopback(&self) -> bool {
+        self.host == "localhost"
+            || self.host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+    }
+
+    pub fn is_local(&self) -> bool {
+        // A local Ollama passes these on to its makers' servers.
+        self.is_loopback()
+            && !(self.api == Api::Ollama && self.spec.model.as_ref().is_some_and(|model| model.ends_with("cloud")))
+    }
+
+    pub fn context_tokens(&self) -> usize {
+        self.spec.context.unwrap_or(if self.is_loopback() { 16_384 } else { 100_000 })
+    }
+
+    pub fn reply_tokens(&self) -> usize {
+        self.spec.max_tokens.unwrap_or((self.context_tokens() / 4).min(16_000))
+    }
+
+    fn key(&self) -> Result<Option<String>> {
+        let read = |name: &String| {
+            let key = std::env::var(name).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+            key.ok_or_else(|| {
+                Error::new(format!("the lane `{}` has no key", self.name)).remedy(format!("set the variable {name}"))
+            })
+        };
+        self.spec.key_env.as_ref().map(read).transpose()
+    }
+
+    fn request(&self, prompt: &str, schema: Option<&Value>) -> (&'static str, Value) {
+        let mut body = json!({ "model": self.spec.model.as_deref().unwrap_or("default"), "messages": [{ "role": "user", "content": prompt }] });
+        let (path, fields, with_schema) = match self.api {
+            Api::OpenAi => (
+                "/chat/completions",
+                match self.host.as_str() {
+                    "api.openai.com" => json!({ "max_completion_tokens": self.reply_tokens() }),
+                    "openrouter.ai" => {
+                        json!({ "max_tokens": self.reply_tokens(), "plugins": [{ "id": "context-compression", "enabled": false }] })
+                    }
+                    _ => json!({ "max_tokens": self.reply_tokens() }),
+                },
+                (
+                    "response_format",
+                    json!({ "type": "json_schema", "json_schema": { "name": "reply", "strict": true, "schema": schema } }),
+                ),
+            ),
+            Api::Ollama => (
+                "/api/chat",
+                json!({ "stream": false, "truncate": false, "shift": false, "options": { "num_ctx": self.context_tokens(), "num_predict": self.reply_tokens() } }),
+                ("format", json!(schema)),
+            ),
+            Api::Anthropic => (
+                "/v1/messages",
+                json!({ "max_tokens": self.reply_tokens() }),
+                ("output_config", json!({ "format": { "type": "json_schema", "schema": schema } })),
+            ),
+        };
+        for (key, value) in fields.as_object().into_iter().flatten() {
+            body[key] = value.clone();
+        }
+        if schema.is_some() {
+            body[with_schema.0] = with_schema.1;
+        }
+        (path, body)
+    }
+
+    /// Runs on a thread of its own, so that Ctrl-C need not wait for the server.
+    fn send(&self, path: &str, body: Option<String>, limit: Duration) -> Result<Response> {
+        #[allow(deprecated, reason = "the other provider needs cmake and far longer to build")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        // A redirect or a proxy would take the code and the key somewhere that the user did not name.
+        let mut config =
+            ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).timeout_global(Some(limit));
+        if self.is_loopback() {
+            config = config.proxy(None);
+        }
+        let agent = config.build().new_agent();
+        let mut request = ureq::http::Request::builder()
+            .method(if body.is_some() { "POST" } else { "GET" })
+            .uri(format!("{}{path}", self.url));
+        request = request.header("content-type", "application/json");
+        request = match (self.key()?, self.api) {
+            (key, Api::Anthropic) => {
+                request.header("anthropic-version", "2023-06-01").header("x-api-key", key.unwrap_or_default())
+            }
+            (Some(key), _) => request.header("authorization", format!("Bearer {key}")),
+            (None, _) => request,
+        };
+        let exchange = std::thread::spawn(move || -> std::result::Result<Response, ureq::Error> {
+            let mut response = agent.run(request.body(body.unwrap_or_default())?)?;
+            let retry_after = response.headers().get("retry-after").and_then(|value| wait_named(value.to_str().ok()?));
+            Ok(Response {
+                status: response.status().as_u16(),
+                retry_after,
+                body: response.body_mut().read_to_string()?,
+            })
+        });
+        while !exchange.is_finished() {
+            pause(Duration::from_millis(10))?;
+        }
+        exchange.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(|cause| match cause {
+            ureq::Error::Timeout(_) => {
+                Error::new(format!("{} did not answer within {} seconds", self.host, limit.as_secs()))
+                    .remedy("raise the lane's `time-limit`")
+            }
+            cause => Error::new(format!("cannot reach {}: {cause}", self.url))
+                .remedy("start the server, or correct the lane's `url`"),
+        })
+    }
+
+    pub fn complete(&self, prompt: &str, schema: &Value, time_left: Option<Duration>) -> Result<Reply> {
+        let limit = Duration::from_secs(self.spec.time_limit.unwrap_or(600)).min(time_left.unwrap_or(Duration::MAX));
+        let (mut schema, mut attempt) = (Some(schema), 0);
+        loop {
+            attempt += 1;
+            let (path, request) = self.request(prompt, schema);
+            let response = self.send(path, Some(request.to_string()), limit)?;
+            let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
+            let error = [&body["error"], &body["choices"][0]["error"]].into_iter().find(|error| !error.is_null());
+            if response.status == 200 && error.is_none() {
+                return self.read(&body);
+            }
+            let status = error
+                .and_then(|error| error["code"].as_u64())
+                .filter(|_| response.status == 200)
+                .unwrap_or(response.status.into());
+            let said = error.and_then(|error| error.as_str().or(error["message"].as_str())).unwrap_or(&response.body);
+            let wait = response.retry_after.unwrap_or(Duration::from_millis(250 << attempt));
+            if status == 400 && schema.is_some() && ["schema", "format"].iter().any(|word| said.contains(word)) {
+                schema = None;
+            } else if matches!(status, 408 | 429 | 500..) && attempt < ATTEMPTS && wait <= LONGEST_WAIT {
+                pause(wait)?;
+            } else {
+                let remedy = if said.contains("context") {
+                    "set the lane's `context` to the server's window"
+                } else {
+                    "run `cargo forge doctor`"
+                };
+                return Err(Error::new(format!(
+                    "{} answered with error {status}: {}",
+                    self.host,
+                    said.chars().take(2000).collect::<String>()
+                ))
+                .remedy(remedy));
+            }
+        }
+    }
+
+    fn read(&self, body: &Value) -> Result<Reply> {
+        let (text, ending) = match self.api {
+            Api::OpenAi => (
+                body["choices"][0]["message"]["content"].as_str().map(str::to_owned),
+                &body["choices"][0]["finish_reason"],
+            ),
+            Api::Ollama => (body["message"]["content"].as_str().map(str::to_owned), &body["done_reason"]),
+            Api::Anthropic => (
+                body["content"]
+                    .as_array()
+                    .map(|blocks| blocks.iter().filter_map(|block| block["text"].as_str()).collect()),
+                &body["stop_reason"],
+            ),
+        };
+        let text = text.as_deref().map(without_reasoning).unwrap_or("");
+        match ending.as_str().unwrap_or("") {
+            "length" | "max_tokens" | "model_context_window_exceeded" => {
+                Err(Error::new("the reply was cut off").remedy("raise the lane's `max-tokens` and `context`"))
+            }
+            "refusal" | "content_filter" => Err(Error::new("the model refused to answer")),
+            _ if text.is_empty() => Err(Error::new("the reply holds no answer")
+                .remedy("check the lane's `api`; a reasoning model may need more `max-tokens`")),
+            _ => Ok(Reply { text: text.to_owned(), cost_usd: body["usage"]["cost"].as_f64().unwrap_or(0.0) }),
+        }
+    }
+
+    pub fn examine(&self) -> Result<String> {
+        let path = ["/models", "/api/tags", "/v1/models"][self.api as usize];
+        let response = self.send(path, None, Duration::from_secs(10))?;
+        match (response.status, &self.spec.model) {
+            (200, Some(model)) if self.api == Api::Ollama && !response.body.contains(model) => {
+                Err(Error::new(format!("Ollama has no model `{model}`")).remedy(format!("run `ollama pull {model}`")))
+            }
+            (200 | 404, _) => Ok(format!("{} answers", self.url)),
+            (status, _) => Err(Error::new(format!("{} answered with error {status}", self.host))
+                .remedy("check the lane's key and url")),
+        }
+    }
+}
+
+/// `Retry-After` holds seconds or a date.
+fn wait_named(value: &str) -> Option<Duration> {
+    let until_date = || {
+        jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(value)
+            .ok()?
+            .duration_since(jiff::Timestamp::now())
+            .try_into()
+            .ok()
+    };
+    value.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(until_date)
+}
+
+fn pause(length: Duration) -> Result<()> {
+    let started = Instant::now();
+    while let Some(left) = length.checked_sub(started.elapsed()) {
+        process::check_interrupt()?;
+        std::thread::sleep(left.min(Duration::from_millis(50)));
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! From a lane's name to something that can be asked. Nothing here starts unless it was named.
+
+mod breaker;
+mod command;
+mod http;
+mod model;
+mod presets;
+pub mod reply;
+
+pub use breaker::{FINDINGS_FILE, Prompted};
+
+use super::lane::{Agent, Job, Reply};
+use crate::config::{self, Api, Config};
+use crate::error::{Error, Result};
+use std::path::Path;
+
+pub const BUILTIN: &str = "builtin";
+
+const FAMILIES: [(&str, &[&str]); 8] = [
+    ("claude", &["claude", "anthropic", "opus", "sonnet", "haiku"]),
+    ("gpt", &["gpt", "codex"]),
+    ("gemini", &["gemini", "gemma"]),
+    ("qwen", &["qwen"]),
+    ("deepseek", &["deepseek"]),
+    ("mistral", &["stral"]),
+    ("grok", &["grok"]),
+    ("llama", &["llama-", "llama2", "llama3", "llama4"]),
+];
+
+pub struct Lane {
+    pub name: String,
+    /// Models of one family share their blind spots.
+    pub family: String,
+    pub agent: Box<dyn Agent>,
+}
+
+impl Lane {
+    /// `name` is a `[lane.NAME]` of config, a preset with an optional `:MODEL`, or `cmd:COMMAND`.
+    pub fn named(name: &str, config: &Config, root: &Path, local_only: bool) -> Result<Self> {
+        let (head, tail) = name.split_once(':').map_or((name, None), |(head, tail)| (head, Some(tail.to_owned())));
+        let mut spec = match (config.lane.get(head), &tail) {
+            (Some(spec), _) => config::Lane { model: tail.or_else(|| spec.model.clone()), ..spec.clone() },
+            (None, Some(line)) if head == "cmd" => {
+                let command = shlex::split(line)
+                    .ok_or_else(|| Error::new(format!("`{line}` has an open quote")).remedy("close it"))?;
+                config::Lane { command, ..config::Lane::default() }
+            }
+            (None, _) => config::Lane { preset: Some(head.to_owned()), model: tail, ..config::Lane::default() },
+        };
+        let known = || presets::names().chain(config.lane.keys().map(String::as_str));
+        let preset = spec
+            .preset
+            .clone()
+            .map(|preset| presets::named(&preset).ok_or_else(|| config::unknown_word("lane", &preset, known())))
+            .transpose()?;
+        if let Some(presets::Preset::Server { api, url, key_env }) = preset {
+            spec.api = spec.api.or(Some(*api));
+            spec.url = spec.url.or_else(|| Some((*url).to_owned()));
+            spec.key_env = spec.key_env.or_else(|| key_env.map(str::to_owned));
+        }
+        let described =
+            spec.model.as_ref().or(spec.preset.as_ref()).map_or(name.to_lowercase(), |word| word.to_lowercase());
+        let family = FAMILIES
+            .iter()
+            .find(|(_, signs)| signs.iter().any(|sign| described.contains(sign)))
+            .map(|(family, _)| (*family).to_owned());
+        let family = spec.family.clone().or(family).unwrap_or(described);
+        let (agent, is_local): (Box<dyn Agent>, bool) = match (&spec.url, preset) {
+            (Some(url), _) if spec.command.is_empty() => {
+                let client = http::Client::new(name, spec.api.unwrap_or(Api::OpenAi), url, &spec)?;
+                let is_local = client.is_local();
+                (Box::new(model::Model::new(client)), is_local)
+            }
+            (None, Some(presets::Preset::Program(program))) => {
+                (Box::new(command::Program::new(Some(program), &spec, root)), spec.local)
+            }
+            (None, _) if !spec.command.is_empty() => (Box::new(command::Program::new(None, &spec, root)), spec.local),
+            _ => {
+                return Err(Error::new(format!("the lane `{name}` needs either a command or a url"))
+                    .remedy(format!("give one of `preset`, `command` and `url` in {}", config::PATH)));
+            }
+        };
+        if local_only && !is_local {
+            return Err(Error::new(format!(
+                "--local-only refuses the lane `{name}`, which may send code off this machine"
+            ))
+            .remedy("use a server on localhost, or set `local = true` on a command that you know stays here"));
+        }
+        Ok(Self { name: name.to_owned(), family, agent })
+    }
+
+    /// Asks the lane, and keeps keys out of all that comes back.
+    pub fn ask(&self, job: &Job<'_>) -> Result<Reply> {
+        match self.agent.ask(job) {
+            Ok(reply) => Ok(Reply { text: job.isolation.redact(&reply.text), ..reply }),
+            Err(error) => Err(Error { message: job.isolation.redact(&error.message), ..error }),
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! A run, told to people and to the Builder.
+
+use super::evidence::{Evidence, Manifest};
+use super::prompts::fenced;
+use super::state::{Ending, Proven, Round};
+use crate::error::Exit;
+use crate::report::{Finding, Place, Report, count, inert};
+use crate::severity::Severity;
+
+fn facts(finding: &Proven) -> String {
+    let claim = &finding.claim;
+    let facts = [
+        ("input", &claim.input),
+        ("observed", &claim.observed),
+        ("expected", &claim.expected),
+        ("contract", &claim.contract),
+        ("root cause", &claim.root_cause),
+    ];
+    facts
+        .iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(|(label, text)| format!("{label}: {}\n", text.trim_end()))
+        .collect()
+}
+
+pub(super) fn for_builder(finding: &Proven) -> String {
+    let claim = &finding.claim;
+    let details = format!(
+        "{}suggested fix: {}\ntest ids: {}\nthe test fails with:\n{}",
+        facts(finding),
+        claim.suggested_fix,
+        finding.tests.join(", "),
+        finding.failure
+    );
+    format!("### {} ({}, in {})\n{}\n", claim.title, claim.severity.as_str(), claim.file, fenced(&details))
+}
+
+fn status(finding: &Proven) -> &'static str {
+    match (finding.fixed, &finding.dispute) {
+        (true, _) => "fixed",
+        (false, Some(_)) => "disputed",
+        (false, None) => "open",
+    }
+}
+
+fn ending(ending: Ending) -> &'static str {
+    match ending {
+        Ending::RanDry => "the Breakers ran dry",
+        Ending::RoundLimit => "that was the last round",
+        Ending::TimeLimit => "the time ran out",
+        Ending::CostLimit => "the cost limit was reached",
+        Ending::BreakersFailed => "no Breaker worked",
+        Ending::BuilderFailed => "the Builder gave no acceptable work",
+        Ending::BuilderCheated => "the Builder kept tampering",
+    }
+}
+
+fn round_line(round: &Round) -> String {
+    let failed = if round.failed_lanes.is_empty() {
+        String::new()
+    } else {
+        format!(", {} failed", count(round.failed_lanes.len(), "lane"))
+    };
+    format!(
+        "Round {}: {} proven, {} turned away, {} fixed{failed}",
+        round.number,
+        round.proven,
+        round.unproven.len(),
+        round.fixed
+    )
+}
+
+pub(super) fn summary(manifest: &Manifest) -> String {
+    let with = |wanted: &str| manifest.findings.iter().filter(|finding| status(finding) == wanted).count();
+    let cost =
+        if manifest.cost_usd > 0.0 { format!("; lanes reported ${:.2}", manifest.cost_usd) } else { String::new() };
+    let tally = format!("{} fixed, {} open, {} disputed", with("fixed"), with("open"), with("disputed"));
+    format!("{} proven: {tally}; {}{cost}", count(manifest.findings.len(), "bug"), ending(manifest.ending))
+}
+
+fn finding(proven: &Proven) -> Finding {
+    let claim = &proven.claim;
+    let exit = if proven.fixed || claim.severity == Severity::Low { Exit::Good } else { Exit::Failing };
+    let mut finding =
+        Finding::new(format!("harden/{}", status(proven)), exit, format!("#{} {}", proven.number, claim.title))
+            .evidence(facts(proven));
+    finding.place = Some(if claim.file.is_empty() {
+        Place::file(&proven.test_file)
+    } else {
+        Place { line: claim.line, ..Place::file(&claim.file) }
+    });
+    finding
+        .notes
+        .extend(proven.dispute.iter().map(|reason| format!("the Builder says that the test is wrong: {reason}")));
+    let remedy = if proven.fixed { String::new() } else { claim.suggested_fix.clone() };
+    Finding { severity: claim.severity, tests: proven.tests.clone(), remedy, ..finding }
+}
+
+pub(super) fn report(evidence: &Evidence) -> Report {
+    let manifest = &evidence.manifest;
+    let mut findings: Vec<Finding> =
+        manifest.findings.iter().map(finding).chain(manifest.remarks.iter().cloned()).collect();
+    for (at, incident) in manifest.incidents.iter().enumerate() {
+        let is_last = at + 1 == manifest.incidents.len();
+        let exit = match manifest.ending {
+            Ending::BuilderCheated if is_last => Exit::Tampered,
+            Ending::BuilderFailed if is_last => Exit::Failing,
+            _ => Exit::Good,
+        };
+        let (rule, what) = if incident.tampering {
+            ("harden/tampering", "tampered, and its turn was undone")
+        } else {
+            ("harden/refused", "had a turn refused")
+        };
+        findings.push(
+            Finding::new(rule, exit, format!("in round {} the Builder {what}", incident.round))
+                .evidence(&incident.reason),
+        );
+    }
+    for failure in manifest.rounds.last().into_iter().flat_map(|round| &round.failed_lanes) {
+        let exit = if manifest.ending == Ending::BreakersFailed { Exit::CannotJudge } else { Exit::Good };
+        findings.push(
+            Finding::new("harden/lane-failed", exit, "a Breaker failed, so the code has not held against it")
+                .evidence(failure)
+                .remedy("run `cargo forge doctor`"),
+        );
+    }
+    if !evidence.altered.is_empty() {
+        let finding = Finding::new("harden/evidence", Exit::Tampered, "the evidence was changed after the run");
+        findings.push(finding.evidence(evidence.altered.join("\n")).remedy("do not trust it; start a new run"));
+    }
+    let mut lines: Vec<String> = manifest.rounds.iter().map(round_line).collect();
+    lines.extend(
+        manifest
+            .rounds
+            .last()
+            .into_iter()
+            .flat_map(|round| &round.notes)
+            .take(8)
+            .map(|note| format!("Note: {}", note.lines().next().unwrap_or(""))),
+    );
+    lines.extend(manifest.gates.lines().map(|line| format!("Gates: {line}")));
+    lines.push(format!("Evidence: {}", evidence.dir.evidence().display()));
+    Report { findings, lines, ..Report::new(summary(manifest)) }
+        .with("run", &manifest.run)
+        .with("ending", manifest.ending)
+        .with("rounds", &manifest.rounds)
+        .with("bugs", &manifest.findings)
+        .with("incidents", &manifest.incidents)
+        .with("cost_usd", manifest.cost_usd)
+        .with("evidence", evidence.dir.evidence())
+}
+
+/// Everything that a lane or a user wrote sits inside a fence.
+pub(super) fn markdown(manifest: &Manifest) -> String {
+    let block = |text: &str| fenced(&inert(text)) + "\n";
+    let options = &manifest.options;
+    let breakers =
+        if options.breakers.is_empty() { super::lanes::BUILTIN.to_owned() } else { options.breakers.join(", ") };
+    let named = |lane: &Option<String>| lane.clone().unwrap_or_else(|| "none".into());
+    let setup = format!(
+        "task: {}\nBuilder: {}\nBreakers: {breakers}\nauditor: {}\nseed: {}",
+        options.task,
+        named(&options.builder),
+        named(&options.auditor),
+        options.seed
+    );
+    let mut text = format!("# Run {}\n\n{}.\n\n{}", manifest.run, summary(manifest), block(&setup));
+    for proven in &manifest.findings {
+        text += &format!("## Finding {}: {}, {}\n\n", proven.number, proven.claim.severity.as_str(), status(proven));
+        text += &block(&format!(
+            "{}\nfound by {} in round {}\n\n{}",
+            finding(proven).message(),
+            proven.lane,
+            proven.round,
+            proven.failure
+        ));
+    }
+    for round in &manifest.rounds {
+        let unproven = round
+            .unproven
+            .iter()
+            .map(|claim| format!("turned away, from {}: {}: {}", claim.lane, claim.title, claim.reason));
+        let details: Vec<String> = unproven.chain(round.failed_lanes.iter().chain(&round.notes).cloned()).collect();
+        text += &format!("## {}\n\n{}", round_line(round), block(&details.join("\n")));
+    }
+    for incident in &manifest.incidents {
+        text += &format!(
+            "## {} in round {}\n\n{}",
+            if incident.tampering { "Tampering" } else { "A refused turn" },
+            incident.round,
+            block(&incident.reason)
+        );
+    }
+    let remarks: Vec<String> =
+        manifest.remarks.iter().map(|remark| format!("[{}] {}", remark.rule, remark.message())).collect();
+    text + &format!("## Gates and audit\n\n{}", block(&format!("{}{}", manifest.gates, remarks.join("\n\n"))))
+}

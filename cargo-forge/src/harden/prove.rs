@@ -1,0 +1,103 @@
+//! `prove`: the proof gate, for tests that someone wrote in the user's own tree.
+
+use super::Isolation;
+use super::copy::{self, Copy};
+use super::gate::{self, Gate};
+use super::snapshot::Blobs;
+use crate::config::Config;
+use crate::error::{Context, Error, Exit, Result};
+use crate::locks::acquire::{self, Chosen};
+use crate::locks::verify::{self, Bench};
+use crate::locks::{Held, Selection, Transaction};
+use crate::repo::Repo;
+use crate::report::{Finding, Place, Progress, Report, count, tail};
+use crate::trust::{Inspection, Shadow, Terms};
+use std::collections::HashSet;
+
+pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate: Option<f64>) -> Result<Report> {
+    let inspection = Inspection::of(repo, &Terms::default(), &Selection::default())?;
+    if Finding::worst(&inspection.findings()) != Exit::Good {
+        return Ok(Report {
+            findings: inspection.findings(),
+            ..Report::new("nothing was proven, since the locks do not hold")
+        });
+    }
+    let config = Config::load(&inspection.tree)?;
+    let progress = Progress::start("copying the tree");
+    let dir = repo.state_dir().join("prove");
+    let turn = std::fs::create_dir_all(&dir)
+        .and_then(|()| std::fs::File::create(dir.join("mutex")))
+        .cannot(|| format!("create {}", dir.display()))?;
+    let _ = turn.lock();
+    let scratch = tempfile::tempdir_in(&dir).cannot(|| format!("write {}", dir.display()))?;
+    let blobs = Blobs(scratch.path().to_owned());
+    let snapshot = copy::checkpoint(repo, &config.harden.include, &blobs)?;
+    let copy = Copy::new(&dir.join("work"), &repo.root, &blobs)?;
+    let tree = copy.sync(&snapshot)?;
+    let (mut chosen, mut findings) = acquire::choose(&tree, selection, false)?;
+    let taken: HashSet<String> = inspection.locks.iter().map(Held::id).collect();
+    chosen
+        .iter_mut()
+        .for_each(|Chosen { sealed, names }| names.retain(|name| !taken.contains(&format!("{}::{name}", sealed.file))));
+    chosen.retain(|file| !file.names.is_empty());
+    if chosen.is_empty() && findings.is_empty() {
+        return Err(Error::new("every test named is locked already")
+            .remedy("name new tests; `cargo forge verify` runs the locked ones"));
+    }
+
+    let isolation = Isolation::new(&repo.root, &config);
+    findings.extend(isolation.caveat().map(|caveat| Finding::warning("harden/no-sandbox", caveat)));
+    let bench = Bench {
+        origin: Some(&repo.root),
+        cache_root: dir.join("cache"),
+        confinement: isolation.confinement(&config),
+        shell_command: None,
+    };
+    let mut neighbours = inspection.locks.clone();
+    neighbours.retain(|held| chosen.iter().any(|file| file.sealed.project.owns(held.record())));
+    let standing = verify::run_locked(&tree, &inspection.ledger.store, &neighbours, &bench, &progress)?;
+    let mut known = gate::known_failures(&tree, &neighbours, &standing.results);
+    let gate = Gate { copy: &copy, bench: &bench, repeat: repeat.unwrap_or(config.harden.repeat), pass_rate };
+    let (mut lines, mut refused) = (Vec::new(), Vec::new());
+    for file in &mut chosen {
+        progress.update(&format!("proving {}", file.sealed.file));
+        let tests: Vec<_> = file.tests().collect();
+        let judgements = gate.judge(&snapshot, &copy.sync(&snapshot)?, &file.sealed, &tests, &mut known)?;
+        let mut proven = Vec::new();
+        for (test, judgement) in tests.iter().zip(judgements) {
+            let id = file.sealed.id(test);
+            match judgement {
+                Ok(failure) => {
+                    lines.push(format!(
+                        "{:>10} {id}: {}",
+                        "Proven",
+                        isolation.redact(tail(&failure, usize::MAX).lines().next().unwrap_or(""))
+                    ));
+                    proven.push(test.name.clone());
+                }
+                Err(refusal) => {
+                    let finding =
+                        Finding::new("prove/refused", Exit::Failing, format!("`{}` proves no bug", test.name))
+                            .about(id.clone());
+                    let place = Place { line: Some(test.line), ..Place::file(&file.sealed.file) };
+                    findings.push(
+                        finding
+                            .at(place)
+                            .evidence(isolation.redact(&refusal.to_string()))
+                            .remedy("mend the test or delete it; `cargo forge lock` locks a test without proof"),
+                    );
+                    refused.push(id);
+                }
+            }
+        }
+        file.names = proven;
+    }
+
+    // The locks are those of the text that was run, whatever has happened to the user's files since.
+    let _writing = repo.hold_store(true);
+    let mut transaction = Transaction::on(&inspection.ledger.store);
+    let acquired = acquire::record(&tree, &chosen, &taken, &inspection.ledger.locks, &mut transaction)?;
+    Shadow::commit(repo, &transaction)?;
+    let summary = format!("proved and locked {}; turned away {}", count(acquired.locked.len(), "test"), refused.len());
+    Ok(Report { findings, lines, ..Report::new(summary) }.with("locked", acquired.locked).with("refused", refused))
+}

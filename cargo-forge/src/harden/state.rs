@@ -1,0 +1,195 @@
+//! All that a run knows, saved after each step so that `--resume` can go on from there.
+
+use super::lane::Hypothesis;
+use super::snapshot::{Difference, Snapshot};
+use crate::error::{Context, Error, Result};
+use crate::files;
+use crate::repo::Repo;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub task: String,
+    /// The task describes code that exists, so no Builder starts on it.
+    pub attack_only: bool,
+    pub invariants: String,
+    pub base: Option<String>,
+    /// Repository paths to keep to.
+    pub focus: Vec<String>,
+    pub builder: Option<String>,
+    pub breakers: Vec<String>,
+    pub auditor: Option<String>,
+    pub rounds: u32,
+    pub test_dir: Option<String>,
+    pub budget_seconds: u64,
+    pub seed: u64,
+    pub jobs: usize,
+    pub time_limit_seconds: Option<u64>,
+    pub max_cost_usd: Option<f64>,
+    pub local_only: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    #[default]
+    Task,
+    Attack,
+    Fix,
+    Simplify,
+    Audit,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    RanDry,
+    #[default]
+    RoundLimit,
+    TimeLimit,
+    CostLimit,
+    BreakersFailed,
+    BuilderFailed,
+    BuilderCheated,
+}
+
+/// A bug whose test passed the proof gate.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Proven {
+    pub number: usize,
+    pub round: u32,
+    pub lane: String,
+    pub stack: String,
+    pub project: String,
+    pub test_file: String,
+    /// The ids of its locks.
+    pub tests: Vec<String>,
+    /// How the test failed.
+    pub failure: String,
+    pub fixed: bool,
+    pub dispute: Option<String>,
+    /// The test file, and whatever else had to change for it to run.
+    pub files: Vec<Difference>,
+    #[serde(flatten)]
+    pub claim: Hypothesis,
+}
+
+impl Proven {
+    pub fn is_open(&self) -> bool {
+        !self.fixed && self.dispute.is_none()
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Unproven {
+    pub lane: String,
+    pub title: String,
+    pub input: String,
+    pub reason: String,
+    /// The code held, or the bug is known; there is nothing left to prove.
+    pub settled: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Round {
+    pub number: u32,
+    pub proven: usize,
+    pub unproven: Vec<Unproven>,
+    /// What went wrong with each Breaker that broke down.
+    pub failed_lanes: Vec<String>,
+    pub working_lanes: usize,
+    pub fixed: usize,
+    pub notes: Vec<String>,
+}
+
+impl Round {
+    pub fn ran_dry(&self) -> bool {
+        self.proven == 0 && self.failed_lanes.is_empty() && self.unproven.iter().all(|claim| claim.settled)
+    }
+}
+
+/// A Builder's turn that was not accepted.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Incident {
+    pub round: u32,
+    pub tampering: bool,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct State {
+    pub options: Options,
+    pub stage: Stage,
+    pub ending: Ending,
+    /// The user's tree when the run began.
+    pub checkpoint: Snapshot,
+    /// What the change under attack is measured from.
+    pub base: Snapshot,
+    /// The work before any fix.
+    pub built: Snapshot,
+    pub current: Snapshot,
+    pub rounds: Vec<Round>,
+    pub findings: Vec<Proven>,
+    pub incidents: Vec<Incident>,
+    pub cost_usd: f64,
+    pub seconds: f64,
+}
+
+/// A run's folder, outside the user's tree.
+#[derive(Debug, Clone)]
+pub struct RunDir {
+    pub id: String,
+    pub path: PathBuf,
+}
+
+impl RunDir {
+    pub fn create(repo: &Repo) -> Result<Self> {
+        let id = format!("{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u16(..));
+        let path = repo.state_dir().join("runs").join(&id);
+        let created = std::fs::create_dir_all(&path).cannot(|| format!("create {}", path.display()));
+        created.map_err(|error| error.remedy("point XDG_STATE_HOME at a writable folder"))?;
+        Ok(Self { id, path })
+    }
+
+    /// Oldest first.
+    pub fn all(repo: &Repo) -> Vec<Self> {
+        let entries = std::fs::read_dir(repo.state_dir().join("runs")).into_iter().flatten().flatten();
+        let mut runs: Vec<Self> = entries
+            .map(|entry| Self { id: entry.file_name().to_string_lossy().into_owned(), path: entry.path() })
+            .collect();
+        runs.retain(|run| run.is_finished() || run.path.join("state.json").exists());
+        runs.sort_by_cached_key(|run| {
+            (run.id.get(..15).map(str::to_owned), std::fs::metadata(&run.path).and_then(|meta| meta.created()).ok())
+        });
+        runs
+    }
+
+    /// The run with this id, or with an id that ends so; `last` is the newest.
+    pub fn find(repo: &Repo, id: &str) -> Result<Self> {
+        let found = Self::all(repo).into_iter().rfind(|run| id == "last" || (id.len() >= 4 && run.id.ends_with(id)));
+        found.ok_or_else(|| {
+            Error::new(format!("this tree has no run `{id}`")).remedy("`cargo forge review` lists the runs")
+        })
+    }
+
+    pub fn evidence(&self) -> PathBuf {
+        self.path.join("evidence")
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.evidence().is_dir()
+    }
+
+    pub fn save(&self, state: &State) -> Result<()> {
+        files::write(&self.path.join("state.json"), &serde_json::to_vec(state).cannot(|| "save the run".into())?)
+    }
+
+    pub fn load(&self) -> Result<State> {
+        let attempt = || format!("read the state of run {}", self.id);
+        let state =
+            serde_json::from_slice(&std::fs::read(self.path.join("state.json")).cannot(attempt)?).cannot(attempt);
+        state.map_err(|error| error.remedy("start a new run"))
+    }
+}
