@@ -1,9 +1,10 @@
 //! Compares the recorded parts of locks with the files. It objects only where `cargo forge check` would.
 
-use crate::repository::{Locks, Repository};
+use crate::repository::{join, Locks, Repository};
 use crate::{bindings, manifest, report};
 use forge_lock::rust::{Binding, Source, FILE_KEY, SCHEME};
 use forge_lock::store::{Part, PartKind};
+use std::collections::BTreeSet;
 
 /// One way in which the files differ from a lock.
 #[derive(Clone, PartialEq)]
@@ -38,16 +39,32 @@ pub fn breaches(repository: &mut Repository, locks: &Locks) -> Vec<(String, Brea
     }
     let verdicts: Vec<Option<Breach>> = record.parts.iter().map(|part| check_part(repository, locks, part)).collect();
     let manifest = manifest::Manifest::read(repository, &record.project);
+    let ambient = new_ambient_code(repository, locks);
     let mut found = Vec::new();
     for lock in &record.locks {
         let broken = || lock.parts.iter().copied().chain(0..record.shared).filter(|part| verdicts[*part].is_some());
         let first = broken().find(|part| record.parts[*part].kind == PartKind::Test).or_else(|| broken().next());
-        let breach = first.and_then(|part| verdicts[part].clone());
-        if let Some(breach) = breach.or_else(|| manifest.unplugs(lock).map(Breach::new)) {
+        let breach = first.and_then(|part| verdicts[part].clone()).or_else(|| ambient.clone());
+        if let Some(breach) = breach.or_else(|| manifest.unplugs(locks, lock).map(Breach::new)) {
             found.push((lock.name.clone(), breach));
         }
     }
     found
+}
+
+/// An item that runs unasked, added to a sealed file of an integration test.
+fn new_ambient_code(repository: &mut Repository, locks: &Locks) -> Option<Breach> {
+    let tests = join(&locks.record.project, "tests/");
+    let is_code =
+        |part: &&Part| matches!(part.kind, PartKind::Test | PartKind::Support) && part.file.starts_with(&tests);
+    let paths: BTreeSet<&str> = locks.record.parts.iter().filter(is_code).map(|part| part.file.as_str()).collect();
+    paths.into_iter().filter(|_| locks.record.file.starts_with(&tests)).find_map(|path| {
+        let file = repository.file(path).filter(|file| locks.read.get(path) != Some(&file.digest))?;
+        let locked = repository.locked_file(locks, path)?;
+        let (before, now) = (locked.source().ok()?, file.source().ok()?);
+        let item = now.items.iter().find(|item| item.is_ambient() && before.named(&item.key).is_empty())?;
+        Some(Breach::new(format!("would run beside `{}` in {path}, which is new and runs unasked", item.key)))
+    })
 }
 
 fn check_part(repository: &mut Repository, locks: &Locks, part: &Part) -> Option<Breach> {

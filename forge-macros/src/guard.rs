@@ -26,6 +26,7 @@ fn errors(repository: &mut Repository, project: &str) -> Result<Vec<String>, Str
     for locks in repository.locks("")?.iter().filter(|locks| locks.record.project == project) {
         if locks.record.is_settings() {
             errors.extend(manifest::new_runner(repository, locks));
+            errors.extend(manifest::new_build_script(repository, locks));
             continue;
         }
         let mut breaches = check::breaches(repository, locks);

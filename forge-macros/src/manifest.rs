@@ -1,9 +1,10 @@
 //! The few settings that switch a test target off. A TOML parser would double the cost of building this crate, so
 //! only plain `key = value` lines are understood; `cargo forge check` reads the rest.
 
-use crate::repository::{join, Locks, Repository};
-use forge_lock::rust::{GUARD_FILE, GUARD_TARGET};
-use forge_lock::store::Lock;
+use crate::repository::{join, File, Locks, Repository};
+use forge_lock::rust::{Source, GUARD_FILE, GUARD_TARGET};
+use forge_lock::store::{Input, Lock, Observed, Probe};
+use std::rc::Rc;
 
 #[derive(Default)]
 struct Table {
@@ -42,19 +43,28 @@ impl Manifest {
     }
 
     /// Why `cargo test` no longer runs a locked test, if this manifest is the cause.
-    pub fn unplugs(&self, lock: &Lock) -> Option<String> {
-        let setting = self.switches_off(lock.selector.split(' ').next()?, lock.condition.is_empty())?;
+    pub fn unplugs(&self, locks: &Locks, lock: &Lock) -> Option<String> {
+        let target = lock.selector.split(' ').next()?;
+        let is_another_root =
+            |path: &&str| !locks.read.keys().any(|file| file.ends_with(path.trim_start_matches(['.', '/'])));
+        let moved =
+            self.declaration(target).and_then(|table| table.get("path")).filter(is_another_root).map(|_| "path");
+        let setting = moved.or_else(|| self.switches_off(target, lock.condition.is_empty()))?;
         Some(format!("is no longer run by `cargo test`: Cargo.toml sets `{setting}`"))
     }
 
     /// `target` is `lib`, or a kind and a name as in `test=parsing`.
-    fn switches_off(&self, target: &str, needs_no_features: bool) -> Option<&'static str> {
+    fn declaration(&self, target: &str) -> Option<&Table> {
         let (kind, name) = target.split_once('=').map_or((target, None), |(kind, name)| (kind, Some(name)));
-        let is_target = |table: &&Table| table.header == kind && (name.is_none() || table.get("name") == name);
-        let Some(table) = self.0.iter().find(is_target) else {
+        self.0.iter().find(|table| table.header == kind && (name.is_none() || table.get("name") == name))
+    }
+
+    fn switches_off(&self, target: &str, needs_no_features: bool) -> Option<&'static str> {
+        let Some(table) = self.declaration(target) else {
             let undiscovered = |table: &Table| table.header == "package" && table.get("autotests") == Some("false");
             let is_inline = self.0[0].get("test").is_some();
-            return (kind == "test" && !is_inline && self.0.iter().any(undiscovered)).then_some("autotests = false");
+            return (target.starts_with("test=") && !is_inline && self.0.iter().any(undiscovered))
+                .then_some("autotests = false");
         };
         match (table.get("test"), table.get("harness"), table.get("required-features")) {
             (Some("false"), ..) => Some("test = false"),
@@ -90,10 +100,29 @@ pub fn new_runner(repository: &mut Repository, settings: &Locks) -> Option<Strin
     let project = settings.record.project.as_str();
     let folders = project.match_indices('/').map(|(end, _)| &project[..end]).chain(["", project]);
     let mut paths = folders.flat_map(|dir| [join(dir, ".cargo/config"), join(dir, ".cargo/config.toml")]);
-    let has_runner = |table: &Table| table.header.starts_with("target.") && table.get("runner").is_some();
+    let has_runner = |table: &Table| {
+        let sets_one =
+            |(key, value): &(String, String)| key.ends_with("runner") || value.replace(' ', "").contains("{runner=");
+        table
+            .pairs
+            .iter()
+            .any(|pair| sets_one(pair) && [&table.header, &pair.0].iter().any(|it| it.starts_with("target")))
+    };
     let path = paths.find(|path| Manifest::at(repository, path).0.iter().any(has_runner))?;
     Some(format!(
         "{path} now sets a `runner` for the locked tests\n\
          help: remove it; if it is wanted, a person accepts it with `cargo forge approve`"
     ))
+}
+
+/// Objects to a build script where the locked settings had none: it runs before the tests, and may write anything.
+pub fn new_build_script(repository: &mut Repository, settings: &Locks) -> Option<String> {
+    let path = join(&settings.record.project, "build.rs");
+    let was_absent = Input { probe: Probe::Content(path.clone()), observed: Observed::Absent };
+    let acts = |file: Rc<File>| !file.source().is_ok_and(Source::is_inert_build_script);
+    // Config can put the script on the side of the implementation, and is read only by the binary.
+    let may_be_exempt = repository.file(".forge/config.toml").is_some_and(|config| config.text().contains("build.rs"));
+    (settings.record.inputs.contains(&was_absent) && !may_be_exempt && repository.file(&path).is_some_and(acts)).then(|| {
+        format!("{path} is new, and runs before the locked tests\nhelp: remove it; if it is wanted, a person accepts it with `cargo forge approve`")
+    })
 }

@@ -3,6 +3,7 @@
 mod engine;
 mod go;
 mod python;
+mod rust;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../../tests/suite/support/mod.rs"]
 mod support;
@@ -12,7 +13,8 @@ use table::Table;
 
 type Group = (&'static str, fn(&mut Table));
 
-const GROUPS: &[Group] = &[("engine", engine::measure), ("go", go::measure), ("python", python::measure)];
+const GROUPS: &[Group] =
+    &[("engine", engine::measure), ("rust", rust::measure), ("go", go::measure), ("python", python::measure)];
 
 fn main() -> std::process::ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

@@ -99,8 +99,10 @@ fn write_unparsed(out: &mut String, text: &str) {
         let word = &text[token.start..token.end];
         let next = tokens.get(at + 1);
         // Formatters add a last comma only where the list ends on a line of its own.
-        let ends_a_list =
-            |next: &super::Token| next.kind == TokenKind::Close && text[token.end..next.start].contains('\n');
+        let ends_a_list = |next: &super::Token| {
+            (next.kind == TokenKind::Close || text[next.start..].starts_with('>'))
+                && text[token.end..next.start].contains('\n')
+        };
         if !(word == "," && next.is_some_and(ends_a_list)) {
             let is_doubled = matches!(word, "&" | "|" | "<") && text[token.end..].starts_with(word);
             out.extend([word, if is_doubled { "" } else { " " }]);

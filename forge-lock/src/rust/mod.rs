@@ -4,6 +4,7 @@
 //! and an item that nobody asks about is never parsed. `syn` then parses single items, to digest them.
 
 mod attribute;
+mod build_script;
 mod canonical;
 mod imports;
 mod lexer;

@@ -52,6 +52,14 @@ impl Item {
             && !self.has("template")
     }
 
+    /// Whether it runs, or takes another item's place, without being named.
+    pub fn is_ambient(&self) -> bool {
+        let marks = |name: &str| {
+            matches!(name, "ctor" | "dtor" | "link_section" | "global_allocator" | "no_mangle" | "export_name")
+        };
+        self.attributes.iter().any(|attribute| marks(attribute.name()))
+    }
+
     /// Its name with the inline modules around it.
     pub fn path(&self) -> String {
         qualified(&self.module, &self.name)
@@ -108,6 +116,10 @@ impl Outline<'_> {
                 let item = self.read_item(at..end, parent)?;
                 let holds_items = matches!(item.kind, ItemKind::Module | ItemKind::Impl | ItemKind::Trait);
                 at = item.tokens.end;
+                if let Some(tests) = self.property_tests(&item) {
+                    self.items.extend(tests);
+                    continue;
+                }
                 self.items.push(item);
                 if holds_items {
                     self.read_body(self.items.len() - 1, depth + 1)?;
@@ -115,6 +127,28 @@ impl Outline<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The functions of a `proptest!` block. Each gets the macro and the block's attributes as its own.
+    fn property_tests(&self, call: &Item) -> Option<Vec<Item>> {
+        let source = self.source;
+        let body = call.body.clone().filter(|_| call.kind == ItemKind::Invocation && call.name == "proptest")?;
+        let (mut at, mut tests) = (body.start, Vec::new());
+        let mut shared = [call.attributes.clone(), source.attributes(call.head..body.start - 2)].concat();
+        while source.at(at) == "#" && source.at(at + 1) == "!" && source.at(at + 2) == "[" {
+            shared.extend(source.attributes(at + 3..source.tokens[at + 2].partner));
+            at = source.after(at + 2);
+        }
+        while at < body.end {
+            let mut test = self.read_item(at..body.end, call.parent).ok().filter(|it| it.kind == ItemKind::Function)?;
+            // Here the macro alone makes no test.
+            if test.is_test() {
+                test.attributes.extend(shared.iter().cloned());
+            }
+            at = test.tokens.end;
+            tests.push(test);
+        }
+        Some(tests)
     }
 
     fn read_item(&self, rest: Range<usize>, parent: usize) -> Result<Item, SyntaxError> {

@@ -14,6 +14,8 @@ use std::sync::Arc;
 const PRELUDE: &str = "Box String Vec Option Some None Ok Err ToString ToOwned TryFrom TryInto FromIterator Iterator \
                        From Into Default Clone drop size_of Debug Hash";
 
+const PRIMITIVES: &str = "bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize";
+
 /// An item, and the module that its names are looked up in: its own, or for a macro its caller's.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Node {
@@ -141,6 +143,9 @@ impl<'a> Reach<'a> {
         let is_std = found.defined.starts_with("std::") && found.defined.ends_with(&format!("::{name}"));
         let repeats_prelude = is_std && (space == Space::Macro || PRELUDE.split(' ').any(|known| known == name));
         let is_unknown = !found.exists() || repeats_prelude;
+        if !found.exists() && PRIMITIVES.split(' ').any(|known| known == name) {
+            return None;
+        }
         let target = if is_unknown && is_guarded_macro { Binding::PRELUDE } else { Binding::ELSEWHERE };
         let part_name = Binding { module: &body.item().path(), name, space, target }.part_name();
         let fact = |path: &str| Part::fact(PartKind::Binding, &body.file.path, &part_name, short(path));

@@ -6,7 +6,7 @@ use super::modules::{ModuleId, Modules};
 use super::package::{Package, Target};
 use crate::paths;
 use crate::seal::Side;
-use forge_lock::rust::{Import, ItemKind, Space};
+use forge_lock::rust::{Import, ItemKind, Space, VENDOR_DIR};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -93,12 +93,12 @@ impl<'a> Resolver<'a> {
                 let from_root = self.modules[module].package.is_2015();
                 let space = if rest.is_empty() { space } else { Space::Prefix };
                 let found = if from_root { self.member(root, name, space, module, deep) } else { Found::default() };
-                if found.exists() { found } else { self.other_crate(module, name, deep) }
+                if found.exists() { found } else { self.crate_called(module, name, deep) }
             }
             (name, []) if space != Space::Prefix => self.name(module, name, space, deep),
             (name, _) => Some(self.name(module, name, Space::Prefix, deep))
                 .filter(Found::exists)
-                .unwrap_or_else(|| self.other_crate(module, name, deep)),
+                .unwrap_or_else(|| self.crate_called(module, name, deep)),
         };
         let whole = self.walk(start.clone(), rest, space, module, deep);
         (start, whole)
@@ -139,10 +139,8 @@ impl<'a> Resolver<'a> {
         let first = import.path.first().map_or("", String::as_str);
         let is_from_root = self.modules[module].package.is_2015() && !matches!(first, "" | "self" | "super" | "crate");
         let found = match &import.path[..] {
-            [_, name] if entry.source().at(entry.item().head) == "extern" && space == Space::Prefix => {
-                self.other_crate(module, name, deep)
-            }
-            [_, _] if entry.source().at(entry.item().head) == "extern" => Found::default(),
+            [_, name] if is_extern_crate(entry) && space == Space::Prefix => self.other_crate(module, name, deep),
+            [_, _] if is_extern_crate(entry) => Found::default(),
             path if is_from_root => self.path(module, &[&[String::new()], path].concat(), space, deep).1,
             path => self.path(module, path, space, deep).1,
         };
@@ -217,9 +215,7 @@ impl<'a> Resolver<'a> {
             if (is_inside || entry.item().is_public) && !repeats_crate {
                 let mut imported = self.import(module, entry, import, space, deep);
                 // The implementation may change which of its dependencies it hands on.
-                imported.crates.retain(|_| {
-                    self.modules.is_test_side(module, entry) || entry.source().at(entry.item().head) == "extern"
-                });
+                imported.crates.retain(|_| self.modules.is_test_side(module, entry) || is_extern_crate(entry));
                 found.merge(imported, Via::Import);
             }
         }
@@ -318,6 +314,17 @@ impl<'a> Resolver<'a> {
         found
     }
 
+    /// `extern crate a as b` at the root renames a crate for every module.
+    fn crate_called(&mut self, module: ModuleId, name: &str, deep: bool) -> Found {
+        let root = self.modules[module].root;
+        let scope = self.modules.scope(root);
+        let mut imports = scope.imports.get(name).into_iter().flatten();
+        match imports.find(|(entry, import)| is_extern_crate(entry) && !import.is_plain_crate()) {
+            Some((entry, import)) => Found { via: Via::Crate, ..self.import(root, entry, import, Space::Prefix, deep) },
+            None => self.other_crate(module, name, deep),
+        }
+    }
+
     fn other_crate(&mut self, module: ModuleId, name: &str, deep: bool) -> Found {
         let (package, root) = (Arc::clone(&self.modules[module].package), self.modules[module].root);
         let tree = self.modules.tree;
@@ -326,7 +333,7 @@ impl<'a> Resolver<'a> {
             Some(dependency) => dependency
                 .dir
                 .as_deref()
-                .filter(|dir| !paths::is_outside(dir))
+                .filter(|dir| !paths::is_outside(dir) && !dir.starts_with(VENDOR_DIR))
                 .and_then(|dir| Package::load(tree, dir).ok()),
             None => Some(Arc::clone(&package)),
         };
@@ -337,7 +344,7 @@ impl<'a> Resolver<'a> {
             return if is_std { Found::at(Via::Crate, "std".to_owned()) } else { Found::default() };
         }
         let mut found = Found { crates: vec![(root, name.to_owned())], ..Found::at(Via::Crate, name.to_owned()) };
-        if let Some((owner, library)) = owner.zip(library).filter(|(owner, _)| !owner.dir.starts_with(".forge/")) {
+        if let Some((owner, library)) = owner.zip(library) {
             let is_helper = dependency.is_some_and(|it| it.is_for_tests_only && names_test_code(name));
             self.enter(&mut found, &owner, &library, is_helper, deep);
         }
@@ -360,4 +367,8 @@ pub fn is_assertion(name: &str) -> bool {
         name.trim_start_matches("debug_"),
         "assert" | "assert_eq" | "assert_ne" | "panic" | "matches" | "unreachable"
     )
+}
+
+fn is_extern_crate(import: &Entry) -> bool {
+    import.source().at(import.item().head) == "extern"
 }

@@ -16,9 +16,6 @@ use forge_lock::rust::{ItemKind, Source};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-/// Attributes that make an item run, or take another's place, without being named.
-const AMBIENT: [&str; 7] = ["ctor", "dtor", "link_section", "global_allocator", "no_mangle", "export_name", "used"];
-
 pub fn seal_file(tree: &Tree, project: &str, path: &str) -> Result<FileSeal> {
     let Some(file) = File::load(tree, path)? else { return Ok(FileSeal::default()) };
     let mut seal = FileSeal { unseen: written_by_macros(&file.source), ..FileSeal::default() };
@@ -151,7 +148,7 @@ impl Sealer<'_> {
             let below = modules.descend(around, |modules, holder, entry| modules.is_test_side(holder, entry));
             for module in below.into_iter().filter(|module| searched.insert(*module)) {
                 let scope = modules.scope(module);
-                let marked = scope.entries.iter().filter(|it| AMBIENT.iter().any(|name| it.item().has(name)));
+                let marked = scope.entries.iter().filter(|it| it.item().is_ambient());
                 roots.extend(
                     marked.filter(|it| modules.is_test_side(module, it)).map(|it| Node { module, entry: it.clone() }),
                 );

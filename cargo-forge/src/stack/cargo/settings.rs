@@ -200,7 +200,7 @@ fn build_script(tree: &Tree, package: &Package, parts: &mut Vec<Part>) -> Result
         if boundary.side(&path) == Some(crate::seal::Side::Implementation) {
             continue;
         }
-        let Some(file) = File::load(tree, &path)? else { continue };
+        let Some(file) = File::load(tree, &path)?.filter(|file| !file.source.is_inert_build_script()) else { continue };
         for module in file.source.items.iter().filter(|item| item.kind == ItemKind::Module && item.body.is_none()) {
             let dir = paths::join(&dir, &module.path().replace("::", "/"));
             pending.extend([format!("{dir}.rs"), format!("{dir}/mod.rs")].map(|path| (dir.clone(), path)));

@@ -11,7 +11,7 @@ use forge_lock::rust::{GUARD_FILE, GUARD_TARGET};
 use forge_lock::store::FORGE_DIR;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
-const GUARD: &str = "// Written by `cargo forge init`. The build fails here when a locked test of this package is changed or gone.\n\
+const GUARD: &str = "//! Written by `cargo forge init`. The build fails here when a locked test of this package is changed or gone.\n\
                      forge_runtime::guard!();\n";
 const DEV_DEPENDENCIES: &str = "dev-dependencies";
 

@@ -1,0 +1,50 @@
+//! What the proof gate and the loop ask of the stack.
+
+use super::{MANIFEST, package};
+use crate::support::{Sandbox, trials};
+use cargo_forge::config::Config;
+use cargo_forge::stack::{self, Session, TestWish};
+use cargo_forge::tree::Tree;
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    trials![&[]; a_new_test_is_adopted_and_names_its_subjects, hidden_tests_leave_the_implementation, a_suite_is_reported_by_name]
+}
+
+fn a_new_test_is_adopted_and_names_its_subjects() {
+    let sandbox =
+        package(&[("Cargo.toml", &format!("{MANIFEST}autotests = false\n")), ("src/lib.rs", "pub mod cart {}")]);
+    let (cargo, tree) = (stack::named("cargo").unwrap(), || Tree::open(&sandbox.root));
+    let file = cargo.test_path(&tree(), "", &TestWish { slug: "total", round: 1, dir: None, subject: None }).unwrap();
+    assert_eq!(file, "tests/adversarial_total.rs");
+    sandbox.write(&file, "use shop::cart::total;\nfn helper() {}\n#[test] fn t() { helper(); total(Vec::new()); }");
+    let tests = || cargo.language(&tree(), "").unwrap().seal_file(&tree(), &file).unwrap().tests;
+    assert!(tests().is_empty());
+    for edit in cargo.adopt(&tree(), "", &file).unwrap() {
+        edit.apply(&sandbox.root).unwrap();
+    }
+    assert_eq!(tests()[0].subjects, ["cart", "total"]);
+}
+
+fn hidden_tests_leave_the_implementation() {
+    let library =
+        "/// Kept.\npub fn one() {}\n\n// Tells all.\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn secret() {}\n}\n";
+    let sandbox =
+        package(&[("src/lib.rs", library), ("tests/all.rs", "#[test] fn secret() {}"), ("src/plain.rs", "fn f() {}")]);
+    let tree = Tree::open(&sandbox.root);
+    let hidden = |file| stack::named("cargo").unwrap().hide_tests(&tree, "", file).unwrap().map(|edit| edit.content);
+    assert_eq!(hidden("src/lib.rs"), Some(Some(b"/// Kept.\npub fn one() {}\n\n".to_vec())));
+    assert_eq!((hidden("tests/all.rs"), hidden("src/plain.rs")), (Some(None), None));
+}
+
+fn a_suite_is_reported_by_name() {
+    let sandbox = Sandbox::with_files(&[
+        ("Cargo.toml", MANIFEST),
+        ("src/lib.rs", "/// ```\n/// shop::one();\n/// ```\npub fn one() {}\n#[test] fn fails() { panic!() }"),
+        ("tests/all.rs", "#[test] fn passes() {}"),
+    ]);
+    let (tree, cache) = (Tree::open(&sandbox.root), sandbox.outside().join("state"));
+    let session = Session::new(&tree, Config::default().into(), "cargo", "", &[], cache).unwrap();
+    let suite = stack::named("cargo").unwrap().run_suite(&session).unwrap();
+    assert_eq!(Vec::from_iter(suite.passed), ["doc src/lib.rs - one", "test=all passes"], "{}", suite.log);
+    assert_eq!((Vec::from_iter(suite.failed), suite.broken), (vec!["lib fails".to_owned()], None));
+}
