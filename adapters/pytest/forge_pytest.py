@@ -97,10 +97,12 @@ class Watcher:
 
     def __init__(self, project: Path, plan: Any) -> None:
         self.project, self.plan = project, plan
+        self.tag = f"forge:{project}"
+        self.conftest = project / "conftest.py"
         self.binary = shutil.which("cargo-forge")
         self.tests: dict[str, Any] = {}
-        self.ids: dict[pytest.Item, str] = {}
-        self.bodies: dict[pytest.Item, Body] = {}
+        # By `id(item)`, which is several times quicker than an item's own hash.
+        self.watched: dict[int, tuple[pytest.Item, str]] = {}
         self.visited: set[str] = set()
         self.wanted: set[Path] | None = None
         self.session: pytest.Session | None = None
@@ -137,7 +139,7 @@ class Watcher:
     def pytest_configure(self, config: pytest.Config) -> None:
         self.is_worker = hasattr(config, "workerinput")
         if self.is_worker:
-            self.plan = getattr(config, "workerinput", {}).get(f"forge:{self.project}")
+            self.plan = getattr(config, "workerinput", {}).get(self.tag)
             if self.plan and "task" in self.plan:
                 use_current_code(self.plan)
         elif not self.plan and not config.option.help:
@@ -188,7 +190,7 @@ class Watcher:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput[f"forge:{self.project}"] = self.plan
+        node.workerinput[self.tag] = self.plan
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str) -> None:
@@ -197,7 +199,7 @@ class Watcher:
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         # --doctest-modules would import it, and clash with the project's other conftests.
-        if collection_path == self.project / "conftest.py":
+        if collection_path == self.conftest:
             return b">>>" not in collection_path.read_bytes() or None
         return self.is_unwanted(collection_path) or None
 
@@ -233,36 +235,35 @@ class Watcher:
             return
         key = self.identify(item)
         if self.task == "suite" or (key in self.tests and isinstance(item, pytest.Function)):
-            self.ids[item] = key
+            self.watched[id(item)] = item, key
         elif self.task == "collect":
             self.note("unknown", test=key)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if self.wanted is not None:
-            items[:] = [item for item in items if item in self.ids]
+            items[:] = [item for item in items if id(item) in self.watched]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if not (self.log and self.plan["whole"]):
             return
-        for item in self.ids.keys() - set(session.items):
-            self.note("deselected", **self.label(item))
-        for key in self.tests.keys() - set(self.ids.values()):
+        for dropped in self.watched.keys() - set(map(id, session.items)):
+            self.note("deselected", **self.label(*self.watched[dropped]))
+        for key in self.tests.keys() - {key for _, key in self.watched.values()}:
             test = self.tests[key]
             self.note("absent" if test["file"] in self.visited else "unvisited", test=test["id"])
 
-    def label(self, item: pytest.Item) -> dict[str, str]:
-        key = self.ids[item]
+    def label(self, item: pytest.Item, key: str) -> dict[str, str]:
         case = item.name[len(getattr(item, "originalname", item.name)) :]
         return {"test": self.tests[key]["id"] if key in self.tests else key, "case": case}
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_call(self, item: Any) -> Generator[None, Any, None]:
-        if item not in self.ids or self.task == "suite":
+        if id(item) not in self.watched or self.task == "suite":
             yield
             return
-        body = self.bodies[item] = Body(item.obj)
-        item.obj = body.watched()
+        body = Body(item.obj)
+        item.obj, vars(item)[self.tag] = body.watched(), body
         # unittest looks an async test up on the instance.
         members = getattr(item.instance, "__dict__", {}) if hasattr(item, "addSuccess") else {}
         members[item.name] = item.obj
@@ -273,12 +274,13 @@ class Watcher:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        if item not in self.ids:
+        body = vars(item).get(self.tag) if call.when == "call" else vars(item).pop(self.tag, None)
+        # A report that comes while the body runs is a subtest's.
+        is_news = report.outcome != "passed" or (call.when == "call" and not (body and body.state == "running"))
+        if not is_news or id(item) not in self.watched:
             return
-        body = self.bodies.get(item) if call.when == "call" else self.bodies.pop(item, None)
-        if report.passed and (call.when != "call" or (body and body.state == "running")):
-            return
-        seen: dict[str, Any] = {"saw": report.outcome, "phase": call.when, **self.label(item)}
+        key = self.watched[id(item)][1]
+        seen: dict[str, Any] = {"saw": report.outcome, "phase": call.when, **self.label(item, key)}
         error = call.excinfo.value if call.excinfo else None
         if body and call.when == "call":
             code = getattr(body.function, "__code__", None)
@@ -288,8 +290,8 @@ class Watcher:
         if not report.passed:
             seen.update(self.describe(report, error))
         # It travels with the report, since a plugin may run the test in a child process.
-        vars(report)[f"forge:{self.project}"] = seen
-        if report.failed and self.tests.get(self.ids[item], {}).get("known_failure"):
+        vars(report)[self.tag] = seen
+        if report.failed and self.tests.get(key, {}).get("known_failure"):
             report.outcome, report.wasxfail = "skipped", "cargo forge: accepted as a known failure"
 
     def describe(self, report: Any, error: BaseException | None) -> dict[str, Any]:
@@ -306,7 +308,7 @@ class Watcher:
         }
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        seen = vars(report).get(f"forge:{self.project}")
+        seen = vars(report).get(self.tag)
         if seen and str(report.outcome) != "rerun" and not self.is_worker:
             self.has_failure |= report.failed
             self.note(**seen)
