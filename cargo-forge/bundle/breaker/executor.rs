@@ -186,7 +186,7 @@ fn serve(mut machine: Machine, ledger: &Arc<Mutex<Ledger>>, inbox: &Receiver<Bat
                 cost: probe.cost() + OVERHEAD * if fault.is_some() { 4 } else { 1 } + size as u64 * 4,
                 accepted: outcome == Some(true),
                 said: machine.said.take(),
-                comparisons: probe.comparisons.clone(),
+                comparisons: probe.comparisons(),
                 novel: false,
                 fault,
             };

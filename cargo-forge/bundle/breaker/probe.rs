@@ -9,7 +9,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::backtrace::Backtrace;
 use std::cell::Cell;
 use std::ptr;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 /// The stack of a test's thread. Unoptimised, the test needs more than the search did.
 pub const STACK_BYTES: usize = 2 << 20;
@@ -21,6 +21,10 @@ const WATCHED_EDGES: i64 = 20_000;
 const COMPARISONS: usize = 256;
 
 static EDGES: AtomicU32 = AtomicU32::new(0);
+/// Whether comparisons are recorded. It is cheaper to ask than the thread's probe.
+static TRACING: AtomicBool = AtomicBool::new(false);
+/// Counts the `match`es met, so that each time another few of the cases are recorded.
+static SWITCHES: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
     static ACTIVE: Cell<*mut Probe> = const { Cell::new(ptr::null_mut()) };
@@ -50,7 +54,7 @@ pub struct Probe {
     pub counts: Vec<u8>,
     /// The edges whose count is not 0. It has room for all of them.
     pub touched: Vec<u32>,
-    pub comparisons: Vec<(u64, u64)>,
+    comparisons: [(u64, u64); COMPARISONS],
     pub panic: Option<Fault>,
     pub live_bytes: usize,
     allocated_bytes: usize,
@@ -73,7 +77,7 @@ impl Probe {
         Self {
             counts: vec![0; edge_count()],
             touched: Vec::with_capacity(edge_count()),
-            comparisons: Vec::with_capacity(COMPARISONS),
+            comparisons: [(0, 0); COMPARISONS],
             panic: None,
             live_bytes: 0,
             allocated_bytes: 0,
@@ -89,7 +93,10 @@ impl Probe {
 
     pub fn observe<T>(&mut self, allowance: Allowance, work: impl FnOnce() -> T) -> T {
         self.touched.drain(..).for_each(|edge| self.counts[edge as usize] = 0);
-        self.comparisons.clear();
+        TRACING.store(allowance.comparisons, Ordering::Relaxed);
+        if allowance.comparisons {
+            self.comparisons.fill((0, 0));
+        }
         (self.allowance, self.fuel, self.watch, self.panic) = (allowance, allowance.fuel, None, None);
         (self.live_bytes, self.allocated_bytes) = (0, 0);
         self.stack_floor = stack_position().saturating_sub(STACK_BYTES);
@@ -97,6 +104,12 @@ impl Probe {
         let result = work();
         ACTIVE.set(ptr::null_mut());
         result
+    }
+
+    /// Operands that differed in the last run, if it recorded them.
+    pub fn comparisons(&self) -> Vec<(u64, u64)> {
+        let recorded = if self.allowance.comparisons { &self.comparisons[..] } else { &[] };
+        recorded.iter().copied().filter(|(left, right)| left != right).collect()
     }
 
     /// The work of the last run, in edges.
@@ -262,14 +275,16 @@ unsafe extern "C" fn __sanitizer_cov_trace_pc_guard(guard: *const u32) {
 
 #[inline(always)]
 fn compared(left: u64, right: u64) {
-    with_probe(|probe| {
-        if probe.allowance.comparisons && left != right && !probe.comparisons.contains(&(left, right)) {
-            if probe.comparisons.len() == COMPARISONS {
-                probe.comparisons.swap_remove(probe.fuel as usize % COMPARISONS);
-            }
-            probe.comparisons.push((left, right));
-        }
-    });
+    if TRACING.load(Ordering::Relaxed) && left != right {
+        record_comparison(left, right);
+    }
+}
+
+/// A pair has one slot, so a loop cannot crowd out the rest.
+#[inline(never)]
+fn record_comparison(left: u64, right: u64) {
+    let slot = (left.rotate_left(20) ^ right).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56;
+    with_probe(|probe| probe.comparisons[slot as usize] = (left, right));
 }
 
 macro_rules! comparison_callbacks {
@@ -289,11 +304,10 @@ comparison_callbacks! {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __sanitizer_cov_trace_switch(value: u64, table: *const u64) {
-    let mut wanted = false;
-    with_probe(|probe| wanted = probe.allowance.comparisons);
-    if wanted {
+    if TRACING.load(Ordering::Relaxed) {
         // SAFETY: LLVM passes the number of cases, their width, and then the cases.
         let cases = unsafe { std::slice::from_raw_parts(table.add(2), *table as usize) };
-        cases.iter().step_by(cases.len() / 16 + 1).for_each(|&case| compared(case, value));
+        let turn = SWITCHES.fetch_add(1, Ordering::Relaxed) as usize * 8;
+        (turn..turn + cases.len().min(8)).for_each(|index| compared(cases[index % cases.len()], value));
     }
 }

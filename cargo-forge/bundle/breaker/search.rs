@@ -20,6 +20,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const BATCH: usize = 96;
+/// Programs up to each of these sizes get a like share of the work. Unchecked, the long ones would take it all.
+const SIZES: [usize; 4] = [24, 96, 768, usize::MAX];
 /// How long shrinking may go on after the budget is spent.
 const OVERTIME: Duration = Duration::from_secs(2);
 /// An operation that takes a process down this often is left alone.
@@ -47,6 +49,8 @@ struct Target {
     spent: u64,
     /// How often it has run out of fuel or memory. It gets huge inputs the less often.
     exhausted: usize,
+    /// The work spent on programs of each of the [`SIZES`].
+    spent_by_size: [u64; SIZES.len()],
 }
 
 struct Search {
@@ -176,6 +180,20 @@ impl Search {
     }
 
     fn program_for(&mut self, op: usize) -> Call {
+        let spent = self.targets[op].spent_by_size;
+        let fair = spent.iter().sum::<u64>() / (SIZES.len() as u64 - 1);
+        let mut best = self.draw_program(op);
+        for _ in 0..3 {
+            let class = size_class(&best);
+            if class == 0 || spent[class] <= fair {
+                break;
+            }
+            best = std::cmp::min_by_key(best, self.draw_program(op), Call::size);
+        }
+        best
+    }
+
+    fn draw_program(&mut self, op: usize) -> Call {
         let (target, generator) = (&self.targets[op], &mut self.generator);
         let bold = generator.random().one_in(2 + target.exhausted.min(2000) / 4);
         generator.begin(op, bold);
@@ -195,6 +213,7 @@ impl Search {
             self.progress.runs += 1;
             self.spent += run.cost;
             self.targets[program.op].spent += run.cost;
+self.targets[program.op].spent_by_size[size_class(program)] += run.cost;
             let mut new = run.novel;
             if let Some(fault) = &run.fault {
                 self.targets[program.op].exhausted += usize::from(fault.kind != Kind::Panic);
@@ -249,6 +268,11 @@ impl Search {
         }
         fs::write(journal, suspects.encode())
     }
+}
+
+fn size_class(program: &Call) -> usize {
+    let size = program.size();
+    SIZES.partition_point(|&limit| limit < size)
 }
 
 fn tracing() -> Limits {

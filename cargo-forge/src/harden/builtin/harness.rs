@@ -22,7 +22,7 @@ pub fn read_api(toolchain: &Toolchain<'_>, package: &Package) -> Result<Api> {
     rustdoc.args(["--lib", "-p", &format!("{}@{}", package.name, package.version), "--"]);
     rustdoc.args(["-Zunstable-options", "--output-format=json", "--cap-lints=allow"]);
     toolchain::succeed(toolchain.brief, rustdoc, &format!("read the API of {}", package.name))?;
-    let path = toolchain.output(Build::Search).join(format!("doc/{}.json", package.library));
+    let path = toolchain.docs_dir().join(format!("{}.json", package.library));
     let attempt = || format!("read {}", path.display());
     let json: Value = serde_json::from_slice(&fs::read(&path).cannot(attempt)?).cannot(attempt)?;
     let mut api = api::read(&json, &package.library);

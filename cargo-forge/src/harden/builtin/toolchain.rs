@@ -97,6 +97,8 @@ impl<'a> Toolchain<'a> {
         let mut rustc = command(self.brief, "rustc");
         rustc.args(["--edition=2024", "--crate-type=rlib", "--crate-name=engine", "--cap-lints=allow"]);
         rustc.args(["-Copt-level=1", "-Cdebug-assertions=off", "-Cembed-bitcode=no", "-Ccodegen-units=4"]);
+        // It makes the thread-local variable that every edge reads cheaper.
+        rustc.args(self.host.contains("linux-gnu").then_some("-Crelocation-model=pie"));
         rustc.arg(dir.join("lib.rs")).arg("--out-dir").arg(&dir);
         succeed(self.brief, rustc, "compile the search engine")?;
         Ok(built)
@@ -107,12 +109,13 @@ impl<'a> Toolchain<'a> {
         self.brief.cache_dir.join("breaker").join(build.name()).join(&package.name)
     }
 
-    pub fn output(&self, build: Build) -> PathBuf {
-        self.target_dir(build).join(&self.host)
+    pub fn docs_dir(&self) -> PathBuf {
+        self.target_dir().join(&self.host).join("doc")
     }
 
-    fn target_dir(&self, build: Build) -> PathBuf {
-        self.brief.cache_dir.join("breaker").join(format!("{}-target", build.name()))
+    /// One for both kinds of build, which share their build scripts and macros.
+    fn target_dir(&self) -> PathBuf {
+        self.brief.cache_dir.join("breaker/target")
     }
 
     /// Writes the manifest of a crate that depends on `package`, with the versions and patches that it has.
@@ -140,15 +143,13 @@ impl<'a> Toolchain<'a> {
         let mut cargo = command(self.brief, "cargo");
         cargo.arg(subcommand).arg("--manifest-path").arg(self.folder(package, build).join("Cargo.toml"));
         // With a target named, build scripts and macros are spared the flags.
-        cargo.args(["--target", &self.host]).arg("--target-dir").arg(self.target_dir(build));
+        cargo.args(["--target", &self.host]).arg("--target-dir").arg(self.target_dir());
         cargo.args(self.brief.confinement.sandbox.as_ref().map(|_| "--offline"));
         let own = env::var("RUSTFLAGS").unwrap_or_default();
         let mut flags: Vec<&str> = own.split_whitespace().chain(["--cap-lints=allow"]).collect();
-        if build == Build::Search {
-            flags.extend(COVERAGE);
-            // Unlocks rustdoc's JSON for these crates alone. Every command has it, or build scripts would run again.
-            cargo.env("RUSTC_BOOTSTRAP", &self.libraries);
-        }
+        flags.extend(COVERAGE.iter().filter(|_| build == Build::Search));
+        // Unlocks rustdoc's JSON for these crates alone. Every command has it, or build scripts would run again.
+        cargo.env("RUSTC_BOOTSTRAP", &self.libraries);
         cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")).env("CARGO_INCREMENTAL", "0");
         cargo
     }

@@ -1,3 +1,116 @@
+//! The built-in Breaker, on small crates with known bugs.
+
+mod target;
+
+use crate::support::{Sandbox, trials};
+use cargo_forge::severity::Severity;
+use target::{Target, assert_notes, manifest, slugs};
+
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    Vec::new()
+    trials![&[];
+        the_example_has_three_bugs_and_its_patch_fixes_them,
+        every_shape_of_api_is_reached_and_misuse_is_only_noted,
+        hangs_and_crashes_become_tests_that_contain_them,
+        a_fix_for_the_locked_input_alone_gets_a_new_test,
+        a_workspace_is_searched_within_the_focus,
+        a_project_that_cannot_be_searched_is_an_error,
+    ]
+}
+
+fn the_example_has_three_bugs_and_its_patch_fixes_them() {
+    let target = Target::new(Sandbox::copy_of("examples/rust"));
+    let attack = target.find(3, 1);
+    let expected =
+        ["parse_size_does_not_overflow", "quota_percent_used_does_not_divide_by_zero", "shorten_handles_multibyte_text"];
+    assert_eq!(slugs(&attack), expected);
+    let worst = &attack.hypotheses[0];
+    assert_eq!((&*worst.slug, worst.severity, &*worst.file), (expected[0], Severity::High, "src/lib.rs"));
+    assert!(attack.hypotheses.iter().any(|found| found.test.contains(r#"let _ = quota::shorten("é", 1);"#)));
+    assert_eq!(target.find(3, 1).hypotheses[0].root_cause, worst.root_cause);
+    for found in &attack.hypotheses {
+        assert_eq!(target.sandbox.sh_with_input("rustfmt --edition 2021", &*found.test).exits(0).stdout, found.test);
+    }
+    assert_eq!(target.run_tests(&attack).fails().stdout.matches("test result: FAILED").count(), 3);
+    target.sandbox.sh("git apply fix.patch && cargo test --tests").exits(0);
+    assert_eq!(target.attack(1).unwrap().hypotheses, []);
+}
+
+fn every_shape_of_api_is_reached_and_misuse_is_only_noted() {
+    let target = Target::library("2018", include_str!("fixtures/shapes.rs"));
+    let expected = [
+        "checksum_try_from_does_not_divide_by_zero",
+        "escape_round_trips",
+        "keys_does_not_panic",
+        "layout_room_does_not_overflow",
+        "mean_does_not_divide_by_zero",
+        "parse_header_stays_in_bounds",
+        "read_tag_does_not_panic",
+        "ring_push_stays_in_bounds",
+        "str_initial_handles_multibyte_text",
+    ];
+    let attack = target.find(expected.len(), 4);
+    assert_eq!(slugs(&attack), expected);
+    assert_eq!(attack.hypotheses.last().map(|last| (&*last.slug, last.severity)), Some((expected[1], Severity::Low)));
+    assert_notes(&attack, "the documentation declares it", "`share`");
+    assert_notes(&attack, "precondition", "`scale`");
+    assert_notes(&attack, "position out of range", "`Ring::slot`");
+    assert_notes(&attack, "buffer", "`copy`");
+    assert_notes(&attack, "huge argument", "`blanks`");
+    assert_notes(&attack, "unsafe", "`forbidden`");
+    assert_notes(&attack, "may touch files", "`save`");
+    assert_notes(&attack, "did not compile", "`uncallable`");
+    assert!(!target.sandbox.root.join("saved").exists());
+}
+
+fn hangs_and_crashes_become_tests_that_contain_them() {
+    let target = Target::library("2015", include_str!("fixtures/runaways.rs"));
+    let attack = target.find(4, 8);
+    let expected =
+        ["count_fields_finishes", "read_table_keeps_memory_bounded", "resolve_does_not_overflow_the_stack", "verify_does_not_crash"];
+    assert_eq!(slugs(&attack), expected);
+    let ran = target.run_tests(&attack).fails().says("the call did not finish\n").says("within 256 MiB").says("crashed");
+    assert_eq!(ran.stdout.matches("test result: FAILED").count(), 4);
+    for (bug, fix) in [("!= b';'", "!= b';' || true"), ("count as usize", "count.min(9) as usize"), ("resolve(name)", "0"), ("== 7", "> 255")] {
+        target.sandbox.replace("src/lib.rs", bug, fix);
+    }
+    target.run_tests(&attack).exits(0);
+}
+
+fn a_fix_for_the_locked_input_alone_gets_a_new_test() {
+    let source = "pub fn last(text: &str) -> &str {\n    &text[text.len().saturating_sub(1)..]\n}\n";
+    let mut target = Target::library("2024", source);
+    target.earlier = target.find(1, 1).hypotheses;
+    assert_eq!(target.earlier[0].input, r#"let _ = subject::last("é");"#);
+    assert_eq!(target.attack(1).unwrap().hypotheses, [], "a finding that is still open is not repeated");
+    target.sandbox.replace("src/lib.rs", "{\n", "{\n    if text == \"é\" { return text; }\n");
+    let again = target.find(1, 1);
+    assert_eq!(slugs(&again), ["last_handles_multibyte_text_2"]);
+    assert_ne!(again.hypotheses[0].input, target.earlier[0].input);
+}
+
+fn a_workspace_is_searched_within_the_focus() {
+    let dependency = "[dependencies]\nbase = { path = \"../base\" }\n";
+    let mut target = Target::new(Sandbox::with_files(&[
+        ("Cargo.toml", "[workspace]\nresolver = \"2\"\nmembers = [\"base\", \"the app\"]\n"),
+        ("base/Cargo.toml", &manifest("base", "2021")),
+        ("base/src/lib.rs", "pub fn first(bytes: &[u8]) -> u8 { bytes[0] }\n"),
+        ("the app/Cargo.toml", &(manifest("my-app", "2021") + dependency)),
+        ("the app/src/lib.rs", "pub mod tag;\npub fn inverse(value: u8) -> u8 { 1 / value }\n"),
+        ("the app/src/tag.rs", "pub fn of(bytes: &[u8]) -> Option<u8> {\n    Some(base::first(bytes))\n}\n"),
+    ]));
+    target.focus = vec!["the app/src/tag.rs".into()];
+    target.changed = vec![("the app/src/tag.rs".into(), 2..=2)];
+    let attack = target.find(1, 1);
+    assert_eq!(slugs(&attack), ["tag_of_stays_in_bounds"]);
+    assert_eq!((&*attack.hypotheses[0].file, attack.hypotheses[0].line), ("the app/src/tag.rs", Some(2)));
+    assert_notes(&attack, "outside the paths to attack", "`inverse`");
+}
+
+fn a_project_that_cannot_be_searched_is_an_error() {
+    let files = [("Cargo.toml", &*manifest("tool", "2021")), ("src/main.rs", "fn main() {}\n")];
+    let target = Target::new(Sandbox::with_files(&files));
+    assert!(target.attack(1).unwrap_err().message.contains("found no library"));
+    target.sandbox.write("src/lib.rs", "pub fn broken() -> u8 { \"text\" }\n");
+    let error = target.attack(1).unwrap_err();
+    assert!(error.message.contains("mismatched types") && error.remedy.is_some(), "{error}");
 }

@@ -6,6 +6,9 @@ use crate::harden::builtin::api::{Api, Function, Substitution, Ty, UNNAMEABLE};
 /// How many items of an iterator that may be endless are read.
 const ITEMS: usize = 1000;
 
+/// Ends an operation that gives the error of a call, for others to print and inspect.
+pub const ERROR_OF: &str = ".err()";
+
 const OPERATORS: &[(&str, &str)] = &[
     ("Add", "$0 + $1"),
     ("Sub", "$0 - $1"),
@@ -59,7 +62,7 @@ pub fn operations(api: &Api, index: usize, solution: &Substitution) -> Vec<Opera
         && api.is_local(error.path())
         && operation.params.iter().any(Param::is_content)
     {
-        let template = format!("{}.err()", operation.template);
+        let template = format!("{}{ERROR_OF}", operation.template);
         found.push(Operation { template, ..operation.clone() }.giving(&Ty::of("Option", error.clone())));
     }
     let inner = if operation.wrapper.is_some() { args.first().unwrap_or(&output) } else { &output };

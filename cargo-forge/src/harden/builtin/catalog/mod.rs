@@ -5,7 +5,7 @@ mod round_trip;
 mod solve;
 mod values;
 
-pub use calls::is_operator;
+pub use calls::{ERROR_OF, is_operator};
 pub use round_trip::BROKEN;
 
 use super::api::{Api, Function, Substitution, Ty};

@@ -27,6 +27,7 @@ pub enum Excuse {
     Operator,
     Proportional,
     Fields,
+Settings,
 }
 
 impl Excuse {
@@ -39,7 +40,8 @@ impl Excuse {
             Self::Buffer => "a buffer of the wrong length",
             Self::Operator => "arithmetic that panics as that of integers does",
             Self::Proportional => "work or memory in proportion to a huge argument",
-            Self::Fields => "public fields set to values that no constructor gives",
+            Self::Settings => "a round trip under settings that may not allow one",
+Self::Fields => "public fields set to values that no constructor gives",
         }
     }
 }
@@ -50,7 +52,7 @@ pub fn judge(case: &Case<'_>) -> Result<Severity, Excuse> {
     let takes_content = case.arguments().iter().any(|(_, _, node)| node.content().is_some());
     let is_arithmetic = catalog::is_operator(case.function) || ["Sum", "Product"].contains(&case.function.trait_name());
     match symptom {
-        RoundTrip if case.sets_fields() => Err(Excuse::Fields),
+        RoundTrip if case.arguments().len() > case.operation.params.len() => Err(Excuse::Settings),
         RoundTrip => Ok(Severity::Low),
         Unimplemented if !case.is_parser() => Err(Excuse::Unimplemented),
         Hang | Memory if case.witness.program.has_huge_number() => Err(Excuse::Proportional),
@@ -60,7 +62,7 @@ pub fn judge(case: &Case<'_>) -> Result<Severity, Excuse> {
         OutOfBounds | CharBoundary | Check | Overflow | Assumption | Expectation if is_misplaced(case) => {
             Err(Excuse::Position)
         }
-        OutOfBounds | Check | Overflow if has_short_buffer(case) => Err(Excuse::Buffer),
+        OutOfBounds | Check | Overflow | Assumption | Expectation if has_short_buffer(case) => Err(Excuse::Buffer),
         _ if case.sets_fields() && !case.is_parser() && !takes_content => Err(Excuse::Fields),
         _ if case.sets_fields() => Ok(Severity::Low),
         Overflow if has_extreme_integer(case) && !fallible && !takes_content => Ok(Severity::Low),
@@ -192,9 +194,8 @@ fn has_short_buffer(case: &Case<'_>) -> bool {
         let has_input = operation.params.iter().any(|other| other != *param && other.name != "self");
         let is_blank = node.content().is_none_or(|content| content.iter().all(|&byte| byte == 0));
         let is_named = pattern!("out|dst|dest|target|into").is_match(&param.name);
-        is_output
-            && operation.role == Role::Call
-            && (is_named || (is_blank && (has_input || operation.wrapper.is_none())))
+        let is_blamed = param.pass == Pass::Mutable && node.content().is_some() && pattern!("capacity|buffer|space").is_match(&case.witness.fault.message);
+        is_blamed || is_output && operation.role == Role::Call && (is_named || (is_blank && (has_input || operation.wrapper.is_none())))
     })
 }
 

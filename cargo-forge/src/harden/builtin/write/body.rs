@@ -31,8 +31,8 @@ struct Expression {
     holds: Pass,
     /// It needs brackets as an operand.
     loose: bool,
-    /// A variable or a constant: a borrow of it outlives the statement.
-    lasting: bool,
+    /// A borrow of it is `'static`.
+    is_constant: bool,
 }
 
 struct Writer<'a> {
@@ -51,17 +51,16 @@ pub fn body(operations: &[Operation], program: &Call) -> Body {
 }
 
 impl Expression {
-    fn value(code: String, lasting: bool) -> Self {
+    fn value(code: String, is_constant: bool) -> Self {
         Self {
             loose: code.starts_with('-') || code.contains("::MAX -") || code.contains("::MIN +"),
             code,
-            holds: Pass::Owned,
-            lasting,
+            holds: Pass::Owned, is_constant,
         }
     }
 
     fn reference(code: String) -> Self {
-        Self { loose: code.starts_with('&'), code, holds: Pass::Shared, lasting: true }
+        Self { loose: code.starts_with('&'), code, holds: Pass::Shared, is_constant: true }
     }
 
     fn operand(&self) -> String {
@@ -92,7 +91,7 @@ impl Writer<'_> {
                 code.strip_prefix('{').and_then(|code| code.strip_suffix('}')).unwrap_or(&code).trim().to_owned()
             }
             role if is_unit || role == Role::Fields => format!("{code};"),
-            _ => format!("let _ = {code};"),
+            _ => format!("let _ = {};", code.trim_end_matches(catalog::ERROR_OF)),
         }
     }
 
@@ -106,6 +105,9 @@ impl Writer<'_> {
         if operation.is_variadic() && arguments.is_empty() {
             let ty = operation.output.as_ref().and_then(|(ty, _)| ty.spell_as_prefix());
             return self.shorten(&format!("{}::new()", ty.unwrap_or_else(|| "Vec".into())));
+        }
+        if operation.template.starts_with("[$0, ") && arguments.len() > 4 && arguments.iter().all(|it| it.is_constant && it.code == arguments[0].code) {
+            operation.template = format!("[$0; {}]", arguments.len());
         }
         operation.template = self.shorten(&operation.template);
         operation.expand(|index, is_receiver| match operation.is_variadic() {
@@ -175,10 +177,11 @@ impl Writer<'_> {
         let steps: Vec<Vec<Expression>> = call.steps.iter().map(|step| self.arguments(step, 1)).collect();
         let arguments = self.arguments(call, 0);
         let holds = operation.output.as_ref().map_or(Pass::Owned, |(_, pass)| *pass);
-        let is_reference = operation.template == "$0";
+        let is_literal = operation.template == "$0" || (operation.role == Role::Container && operation.template.starts_with(['[', '(']));
+        let is_constant = operation.role == Role::Constant || (is_literal && arguments.iter().all(|it| it.is_constant));
         let code = self.fill(call, &arguments);
         let loose = operation.loose || code.starts_with('&');
-        let expression = Expression { code, holds, loose, lasting: operation.role == Role::Constant || is_reference };
+        let expression = Expression { code, holds, loose, is_constant };
         if steps.is_empty() && operation.wrapper.is_none() {
             return self.bound_if_borrowed(expression, param);
         }
@@ -198,7 +201,7 @@ impl Writer<'_> {
     fn bound_if_borrowed(&mut self, expression: Expression, param: &Param) -> Expression {
         match (expression.holds, param.pass) {
             (Pass::Owned, Pass::Mutable) => self.bind(&expression, param, true, None),
-            (Pass::Owned, Pass::Shared) if !expression.lasting => self.bind(&expression, param, false, None),
+            (Pass::Owned, Pass::Shared) if !expression.is_constant => self.bind(&expression, param, false, None),
             _ => expression,
         }
     }
@@ -213,7 +216,7 @@ impl Writer<'_> {
             Some(Wrapper::Result) => format!("let Ok({pattern}) = {code} else {{ return }};"),
             None => format!("let {pattern} = {code};"),
         });
-        Expression { code: name, holds: expression.holds, loose: false, lasting: true }
+        Expression { code: name, holds: expression.holds, loose: false, is_constant: false }
     }
 
     fn variable(&mut self, param: &Param) -> String {

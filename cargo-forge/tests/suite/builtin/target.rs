@@ -1,0 +1,79 @@
+//! A scratch project that the Breaker attacks directly, without the loop and its proof gate.
+
+use crate::support::{Ran, Sandbox};
+use cargo_forge::error::Result;
+use cargo_forge::harden::builtin::Builtin;
+use cargo_forge::harden::lane::{Attack, Breaker, Brief, Hypothesis};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+pub struct Target {
+    pub sandbox: Sandbox,
+    pub focus: Vec<String>,
+    pub changed: Vec<(String, RangeInclusive<usize>)>,
+    pub earlier: Vec<Hypothesis>,
+}
+
+pub fn manifest(name: &str, edition: &str) -> String {
+    format!("[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"{edition}\"\n")
+}
+
+impl Target {
+    pub fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, focus: Vec::new(), changed: Vec::new(), earlier: Vec::new() }
+    }
+
+    pub fn library(edition: &str, source: &str) -> Self {
+        Self::new(Sandbox::with_files(&[("Cargo.toml", &manifest("subject", edition)), ("src/lib.rs", source)]))
+    }
+
+    pub fn attack(&self, seconds: u64) -> Result<Attack> {
+        let cache_dir = self.sandbox.outside().join("tmp");
+        Builtin.attack(&Brief {
+            workspace: &self.sandbox.root,
+            stack: "cargo",
+            project: "",
+            cache_dir: &cache_dir,
+            round: 1,
+            seed: 7,
+            budget: Duration::from_secs(seconds),
+            jobs: 1,
+            focus: &self.focus,
+            changed: &self.changed,
+            earlier: &self.earlier,
+            prompt: "",
+            confinement: &Default::default(),
+            progress: &|_| (),
+        })
+    }
+
+    /// Attacks with ever more time until there are `count` findings, so a busy machine only makes the trial slower.
+    #[track_caller]
+    pub fn find(&self, count: usize, first_budget: u64) -> Attack {
+        let mut attacks = [1, 4, 16].into_iter().map(|factor| self.attack(first_budget * factor).unwrap()).enumerate();
+        attacks.find(|(index, attack)| attack.hypotheses.len() >= count || *index == 2).unwrap().1
+    }
+
+    /// Runs the findings' tests. They use `#[test]`, which spares the trial a build of the attribute.
+    pub fn run_tests(&self, attack: &Attack) -> Ran {
+        for Hypothesis { slug, test, .. } in &attack.hypotheses {
+            let lines = test.lines().filter(|line| !line.contains("forge_runtime"));
+            let plain = lines.map(|line| line.replace("#[adversarial]", "#[test]") + "\n").collect::<String>();
+            self.sandbox.write(&format!("tests/adversarial_{slug}.rs"), plain);
+        }
+        self.sandbox.sh("cargo test --no-fail-fast --test 'adversarial*'")
+    }
+}
+
+/// Sorted.
+pub fn slugs(attack: &Attack) -> Vec<&str> {
+    let mut slugs: Vec<&str> = attack.hypotheses.iter().map(|hypothesis| &*hypothesis.slug).collect();
+    slugs.sort_unstable();
+    slugs
+}
+
+#[track_caller]
+pub fn assert_notes(attack: &Attack, reason: &str, function: &str) {
+    let is_it = |note: &String| note.contains(reason) && note.contains(function);
+    assert!(attack.notes.iter().any(is_it), "no note has `{reason}` and `{function}`: {:#?}", attack.notes);
+}
