@@ -195,7 +195,7 @@ impl Search {
 
     fn draw_program(&mut self, op: usize) -> Call {
         let (target, generator) = (&self.targets[op], &mut self.generator);
-        let bold = generator.random().one_in(2 + target.exhausted.min(2000) / 4);
+        let bold = generator.random().one_in(2 + target.exhausted.min(1000));
         generator.begin(op, bold);
         let (random, count) = (generator.random(), target.kept.len());
         if count == 0 || random.one_in(if count < 8 { 2 } else { 5 }) {
@@ -213,7 +213,7 @@ impl Search {
             self.progress.runs += 1;
             self.spent += run.cost;
             self.targets[program.op].spent += run.cost;
-self.targets[program.op].spent_by_size[size_class(program)] += run.cost;
+            self.targets[program.op].spent_by_size[size_class(program)] += run.cost;
             let mut new = run.novel;
             if let Some(fault) = &run.fault {
                 self.targets[program.op].exhausted += usize::from(fault.kind != Kind::Panic);
@@ -261,7 +261,8 @@ self.targets[program.op].spent_by_size[size_class(program)] += run.cost;
         self.log_progress()?;
         let mut suspects = Vec::new();
         if let Some((program, fault)) = self.executor.stuck.clone() {
-            match fault.kind == Kind::Stuck && program.size() <= 4096 && !program.has_huge_number() {
+            match fault.kind == Kind::Stuck && program.size() <= 4096 && !self.generator.plan.has_huge_number(&program)
+            {
                 true => suspects.push(program),
                 false => self.log.add(&Event::Troubled((fault.op, fault.kind)))?,
             }

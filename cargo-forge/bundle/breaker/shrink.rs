@@ -60,6 +60,19 @@ fn float_weight(value: f64) -> u64 {
     }
 }
 
+/// `program` with an ordinary number in place of each huge one.
+pub fn tamed(plan: &Plan, program: &Call) -> Call {
+    let mut tamed = program.clone();
+    for (index, (slot, node)) in plan.arguments(program).into_iter().enumerate() {
+        match tamed.node_mut(&mut index.clone()).filter(|_| plan.is_huge(slot, node)) {
+            Some(Node::Int(value)) => *value = 3,
+            Some(Node::Float(value)) => *value = 0.5,
+            _ => {}
+        }
+    }
+    tamed
+}
+
 /// Programs that end sooner: each inner call, and each step, as the last thing done.
 pub fn endings(program: &Call) -> Vec<Call> {
     let mut found = Vec::new();

@@ -34,6 +34,8 @@ pub struct Triage {
     routes: HashMap<u64, usize>,
     /// The runaway loops and recursions that have a witness. Another would cost much and add little.
     confirmed: HashSet<u64>,
+    /// The operations that are known to run away with a huge number.
+    scaling: HashSet<usize>,
     reported: Vec<Call>,
     /// The work done so far, in edges.
     pub cost: u64,
@@ -66,8 +68,8 @@ fn is_same(wanted: &Fault, seen: &Fault) -> bool {
 
 impl Triage {
     pub fn new(dir: PathBuf, deadline: Instant, history: &[Event]) -> Self {
-        let (sightings, routes, confirmed, reported) = Default::default();
-        let mut triage = Self { dir, deadline, sightings, routes, confirmed, reported, cost: 0 };
+        let (sightings, routes, confirmed, scaling, reported) = Default::default();
+        let mut triage = Self { dir, deadline, sightings, routes, confirmed, scaling, reported, cost: 0 };
         for event in history {
             match event {
                 Event::Examined(route) => triage.count_examination(*route),
@@ -80,7 +82,9 @@ impl Triage {
 
     /// Looks into a fault if it is new, or has come up much more often since last time. Says whether it is new.
     pub fn consider(&mut self, bench: &mut Bench<'_>, program: &Call, fault: &Fault, spent: u64) -> io::Result<bool> {
-        let route = (key(fault), fault.op);
+        // A fault that needs a huge number must not use up the examinations of one that does not.
+        let is_huge = bench.generator.plan.has_huge_number(program);
+        let route = (key(fault) ^ u64::from(is_huge), fault.op);
         let routes = self.routes.get(&route.0).copied().unwrap_or(0);
         let sightings = self.sightings.entry(route).or_default();
         sightings.met += 1;
@@ -88,12 +92,13 @@ impl Triage {
         let affordable = self.cost <= spent / 3 + SHRINK_FUEL || (routes == 0 && !is_runaway(fault.kind));
         // With a long input, much work may be honest work.
         let telling = !is_runaway(fault.kind) || program.size() <= 4096;
-        if !(due && affordable && telling) || routes >= ROUTES_PER_FAULT || self.confirmed.contains(&route.0) {
+        if !(due && affordable && telling) || routes >= ROUTES_PER_FAULT || self.confirmed.contains(&key(fault)) {
             return Ok(false);
         }
         self.count_examination(route);
         bench.log.add(&Event::Examined(route))?;
-        let (program, settled) = self.shrink(bench, program.clone(), fault)?;
+        let Some(program) = self.without_huge_numbers(bench, program, fault)? else { return Ok(false) };
+        let (program, settled) = self.shrink(bench, program, fault)?;
         if !self.reported.contains(&program) {
             let confirmed = match is_runaway(fault.kind) {
                 true if settled => self.confirm_runaway(bench.executor, &program)?,
@@ -106,6 +111,29 @@ impl Triage {
             }
         }
         Ok(routes == 0)
+    }
+
+    /// A program that runs away only with a huge number shows no bug, so it is recorded as it is, and once.
+    fn without_huge_numbers(
+        &mut self,
+        bench: &mut Bench<'_>,
+        program: &Call,
+        fault: &Fault,
+    ) -> io::Result<Option<Call>> {
+        let plan = bench.generator.plan;
+        if !(is_runaway(fault.kind) || fault.kind == Kind::Allocation) || !plan.has_huge_number(program) {
+            return Ok(Some(program.clone()));
+        }
+        let tamed = shrink::tamed(plan, program);
+        let run = bench.executor.run_one(&tamed, Limits::RETRY)?;
+        self.cost += run.cost;
+        if run.fault.is_some_and(|seen| is_same(fault, &seen)) {
+            return Ok(Some(tamed));
+        }
+        if self.scaling.insert(fault.op) {
+            bench.log.add(&Event::Found(Witness { program: program.clone(), fault: fault.clone() }))?;
+        }
+        Ok(None)
     }
 
     /// Finds the program, among those that the last process was running, that ended it.
@@ -136,7 +164,10 @@ impl Triage {
 
     fn remember(&mut self, witness: &Witness) {
         self.reported.push(witness.program.clone());
-        if is_runaway(witness.fault.kind) || witness.fault.kind == Kind::StackOverflow {
+        // Only a confirmed fault has a backtrace.
+        if (is_runaway(witness.fault.kind) || witness.fault.kind == Kind::StackOverflow)
+            && !witness.fault.backtrace.is_empty()
+        {
             self.confirmed.insert(key(&witness.fault));
         }
     }

@@ -152,6 +152,19 @@ impl Plan {
             && call.steps.iter().all(follows)
     }
 
+    /// Whether a literal is so large that work or memory in proportion to it would run out.
+    pub fn is_huge(&self, slot: Slot, node: &Node) -> bool {
+        match (node, self.shapes[slot.ty]) {
+            (Node::Int(value), Shape::Int(int)) => value.unsigned_abs() > 5000 || (*value < 0 && !int.signed),
+            (Node::Float(value), _) => value.is_finite() && *value != 0.0 && !(1e-5..=1e5).contains(&value.abs()),
+            _ => false,
+        }
+    }
+
+    pub fn has_huge_number(&self, call: &Call) -> bool {
+        self.arguments(call).into_iter().any(|(slot, node)| self.is_huge(slot, node))
+    }
+
     /// Every argument within `call`, outer ones first, with the slot that it fills.
     pub fn arguments<'a>(&self, call: &'a Call) -> Vec<(Slot, &'a Node)> {
         let mut found = Vec::new();

@@ -92,15 +92,4 @@ impl Call {
         self.each_call(&mut |call| size += call.times as usize);
         size
     }
-
-    /// Whether a finite number in it is so large that work or memory in proportion to it would run out.
-    pub fn has_huge_number(&self) -> bool {
-        let mut huge = false;
-        self.each_node(&mut |node| match node {
-            Node::Int(value) => huge |= value.unsigned_abs() > char::MAX as u128,
-            Node::Float(value) => huge |= value.is_finite() && *value != 0.0 && !(1e-6..=1e6).contains(&value.abs()),
-            _ => {}
-        });
-        huge
-    }
 }

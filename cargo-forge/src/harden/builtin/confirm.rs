@@ -4,7 +4,7 @@
 
 use super::Subject;
 use super::finding::Draft;
-use super::judge::Bug;
+use super::judge::{Failure, Site};
 use super::toolchain::{self, Build, Toolchain};
 use super::write::Guard;
 use crate::error::Result;
@@ -18,6 +18,7 @@ use std::time::Duration;
 
 /// For one library and one round. The next round brings up the rest.
 const MOST_FINDINGS: usize = 12;
+const TESTS_PER_FINDING: usize = 6;
 const ATTEMPTS: usize = 3;
 const TEST_TIME: Duration = Duration::from_secs(60);
 
@@ -30,44 +31,57 @@ enum Outcome {
 pub fn findings(
     toolchain: &Toolchain<'_>,
     subject: &Subject<'_>,
-    bugs: Vec<Bug<'_>>,
+    bugs: &[Vec<Failure<'_>>],
     attack: &mut Attack,
 ) -> Result<()> {
-    let (name, tried) = (&subject.package.name, bugs.len().min(MOST_FINDINGS));
-    let mut witnesses: Vec<_> =
-        bugs[..tried].iter().map(|bug| bug.iter().map(|(severity, case)| Draft::new(*severity, case))).collect();
-    let mut pending: BTreeMap<usize, Draft<'_>> = witnesses.iter_mut().filter_map(Iterator::next).enumerate().collect();
-    let mut confirmed = BTreeMap::new();
+    let (name, (tried, waiting)) = (&subject.package.name, bugs.split_at(bugs.len().min(MOST_FINDINGS)));
+    let failures: Vec<&Failure<'_>> = tried.iter().flat_map(|bug| bug.iter().take(TESTS_PER_FINDING)).collect();
+    let mut outcomes = confirm(toolchain, subject, &failures)?.into_iter();
+    for bug in tried {
+        let mut drafts =
+            outcomes.by_ref().take(bug.len().min(TESTS_PER_FINDING)).flatten().collect::<Vec<_>>().into_iter();
+        let Some(first) = drafts.next() else {
+            let (label, Site { file, line, .. }) = (bug[0][0].1.function.label(), bug[0][0].1.site());
+            attack.notes.push(format!("{name}: `{label}` failed at {file}:{line} in the search, but not as a test"));
+            continue;
+        };
+        let is_free =
+            |slug: &String| attack.hypotheses.iter().chain(toolchain.brief.earlier).all(|other| other.slug != *slug);
+        let numbered = (2..).map(|number| format!("{}_{number}", first.name()));
+        let slug = std::iter::once(first.name()).chain(numbered).find(is_free).unwrap_or_default();
+        let others: Vec<Draft<'_>> = drafts.filter(|other| other.guard == first.guard).collect();
+        attack.hypotheses.push(first.hypothesis(slug, &others));
+    }
+    if !waiting.is_empty() {
+        attack.notes.push(format!("{name}: {} lesser findings wait until these are fixed", waiting.len()));
+    }
+    Ok(())
+}
+
+/// For each failure, the first of its witnesses that fails as a test.
+fn confirm<'a>(
+    toolchain: &Toolchain<'_>,
+    subject: &Subject<'_>,
+    failures: &[&'a Failure<'a>],
+) -> Result<Vec<Option<Draft<'a>>>> {
+    let drafts = |failure: &&'a Failure<'a>| failure.iter().map(|(severity, case)| Draft::new(*severity, case));
+    let mut witnesses: Vec<_> = failures.iter().map(drafts).collect();
+    let mut pending: BTreeMap<usize, Draft<'a>> = witnesses.iter_mut().filter_map(Iterator::next).enumerate().collect();
+    let mut confirmed: Vec<Option<Draft<'a>>> = failures.iter().map(|_| None).collect();
     for _ in 0..ATTEMPTS {
         let programs = build(toolchain, subject, &pending)?;
-        for (bug, mut draft) in std::mem::take(&mut pending) {
-            match programs.get(&bug).map_or(Ok(Outcome::Unconfirmed), |program| run(toolchain, program))? {
-                Outcome::Fails => drop(confirmed.insert(bug, draft)),
+        for (index, mut draft) in std::mem::take(&mut pending) {
+            match programs.get(&index).map_or(Ok(Outcome::Unconfirmed), |program| run(toolchain, program))? {
+                Outcome::Fails => confirmed[index] = Some(draft),
                 Outcome::KillsTheBinary if draft.guard != Guard::Process => {
                     draft.guard = Guard::Process;
-                    pending.insert(bug, draft);
+                    pending.insert(index, draft);
                 }
-                _ => pending.extend(witnesses[bug].next().map(|next| (bug, next))),
+                _ => pending.extend(witnesses[index].next().map(|next| (index, next))),
             }
         }
     }
-    for draft in confirmed.values() {
-        let is_free =
-            |slug: &String| attack.hypotheses.iter().chain(toolchain.brief.earlier).all(|other| other.slug != *slug);
-        let numbered = (2..).map(|number| format!("{}_{number}", draft.name()));
-        let slug = std::iter::once(draft.name()).chain(numbered).find(is_free).unwrap_or_default();
-        attack.hypotheses.push(draft.hypothesis(slug));
-    }
-    for (_, bug) in bugs[..tried].iter().enumerate().filter(|(index, _)| !confirmed.contains_key(index)) {
-        let (label, site) = (bug[0].1.function.label(), bug[0].1.site());
-        attack
-            .notes
-            .push(format!("{name}: `{label}` failed at {}:{} in the search, but not as a test", site.file, site.line));
-    }
-    if bugs.len() > tried {
-        attack.notes.push(format!("{name}: {} lesser findings wait until these are fixed", bugs.len() - tried));
-    }
-    Ok(())
+    Ok(confirmed)
 }
 
 /// The test binaries of the drafts that compile.

@@ -2,7 +2,7 @@
 
 use super::judge::{Case, Symptom};
 use super::replay;
-use super::write::{self, Body, Guard, Test};
+use super::write::{self, File, Guard, Imports, Test};
 use crate::harden::lane::Hypothesis;
 use crate::severity::Severity;
 
@@ -43,7 +43,6 @@ pub struct Draft<'a> {
     pub severity: Severity,
     pub case: &'a Case<'a>,
     pub guard: Guard,
-    body: Body,
 }
 
 impl<'a> Draft<'a> {
@@ -54,7 +53,7 @@ impl<'a> Draft<'a> {
             Symptom::StackOverflow | Symptom::Crash => Guard::Process,
             _ => Guard::None,
         };
-        Self { severity, case, guard, body: write::body(&case.subject.catalog.operations, &case.witness.program) }
+        Self { severity, case, guard }
     }
 
     pub fn name(&self) -> String {
@@ -66,21 +65,39 @@ impl<'a> Draft<'a> {
     }
 
     pub fn plain_test(&self) -> String {
-        Test { name: &self.name(), about: "", body: &self.body, guard: self.guard }.plain(self.case.subject.package)
+        self.file(&self.name(), &[]).plain(self.case.subject.package)
     }
 
-    pub fn hypothesis(&self, slug: String) -> Hypothesis {
+    /// Its own test, then those of `others`.
+    fn file(&self, name: &str, others: &[Self]) -> File {
+        let mut imports = Imports::default();
+        let test = |(index, draft): (usize, &Self)| Test {
+            name: if index == 0 { name.to_owned() } else { format!("{}_case_{}", draft.name(), index + 1) },
+            about: draft.contract(),
+            statements: write::statements(
+                &draft.case.subject.catalog.operations,
+                &draft.case.witness.program,
+                &mut imports,
+            ),
+        };
+        let tests = std::iter::once(self).chain(others).enumerate().map(test).collect();
+        File { imports, tests, guard: self.guard }
+    }
+
+    /// `others` fail elsewhere for the same reason, and need the same guard.
+    pub fn hypothesis(&self, slug: String, others: &[Self]) -> Hypothesis {
         let (case, Wording { complaint, fix, .. }) = (self.case, wording(self.case.symptom));
         let (label, site) = (case.function.label(), case.site());
         let message: String =
             case.witness.fault.message.lines().next().unwrap_or_default().chars().take(LONGEST_MESSAGE).collect();
-        let contract = self.contract(&label);
-        let test = Test { name: &slug, about: &contract, body: &self.body, guard: self.guard };
+        let file = self.file(&slug, others);
+        let also =
+            others.iter().map(|other| format!(", and likewise {}:{}", other.case.site().file, other.case.site().line));
         let code = case.subject.sources.code_at(&site.file, site.line, 1);
         Hypothesis {
             title: format!("`{label}` {complaint}"),
             severity: self.severity,
-            input: self.body.statements.join(" "),
+            input: file.tests[0].statements.join(" "),
             observed: match message.is_empty() {
                 true => format!("it {complaint}, in {}:{}", site.file, site.line),
                 false => format!("a panic at {}:{}: {}", site.file, site.line, message.replace(char::is_control, "?")),
@@ -91,18 +108,19 @@ impl<'a> Draft<'a> {
                 (_, None) => "the call returns",
             }
             .into(),
-            root_cause: format!("{}:{}: `{code}`", site.file, site.line),
+            root_cause: format!("{}:{}: `{code}`{}", site.file, site.line, also.collect::<String>()),
             suggested_fix: fix.into(),
             file: site.file.clone(),
             line: Some(site.line),
-            test: test.adversarial(case.subject.package),
+            test: file.adversarial(case.subject.package),
             replay: replay::encode(&case.witness.program, &case.subject.catalog.operations),
-            contract,
+            contract: self.contract(),
             slug,
         }
     }
 
-    fn contract(&self, label: &str) -> String {
+    fn contract(&self) -> String {
+        let label = self.case.function.label();
         match (self.case.symptom, self.case.operation.wrapper) {
             (Symptom::RoundTrip, _) => format!("`{label}` and its inverse should undo each other."),
             (Symptom::Hang | Symptom::Memory, _) => {

@@ -98,10 +98,10 @@ fn attack_library(
     say("searching");
     let plan = plan::make(brief, &subject);
     let search = workers::search(brief, &program, &plan, budget)?;
-    let verdicts = judge::weigh(&subject, &search);
+    let verdicts = judge::weigh(&subject, &plan, &search);
     say("writing tests for");
     attack.notes.extend(reach::describe(&subject, &plan, &search));
-    confirm::findings(toolchain, &subject, verdicts.bugs, attack)?;
+    confirm::findings(toolchain, &subject, &verdicts.bugs, attack)?;
     attack.notes.extend(verdicts.notes);
     Ok(())
 }

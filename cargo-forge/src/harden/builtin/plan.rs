@@ -67,7 +67,7 @@ pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
 fn weight(operation: &Operation, function: &Function) -> u32 {
     match operation.params.iter().any(Param::is_content) {
         _ if operation.template.ends_with(catalog::ERROR_OF) => 0,
-_ if operation.params.is_empty() || function.derived || catalog::is_operator(function) => 1,
+        _ if operation.params.is_empty() || function.derived || catalog::is_operator(function) => 1,
         true if operation.wrapper.is_some() => 12,
         true => 8,
         false => 3,

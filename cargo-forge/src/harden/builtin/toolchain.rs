@@ -18,6 +18,8 @@ const BUILD_TIME: Duration = Duration::from_secs(3600);
 
 const COVERAGE: &[&str] = &[
     "-Cpasses=sancov-module",
+    // Merged code has no line of its own to put in a backtrace.
+    "-Cllvm-args=-enable-tail-merge=false",
     "-Cllvm-args=-sanitizer-coverage-level=3",
     "-Cllvm-args=-sanitizer-coverage-trace-pc-guard",
     "-Cllvm-args=-sanitizer-coverage-trace-compares",

@@ -20,8 +20,11 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
 fn the_example_has_three_bugs_and_its_patch_fixes_them() {
     let target = Target::new(Sandbox::copy_of("examples/rust"));
     let attack = target.find(3, 1);
-    let expected =
-        ["parse_size_does_not_overflow", "quota_percent_used_does_not_divide_by_zero", "shorten_handles_multibyte_text"];
+    let expected = [
+        "parse_size_does_not_overflow",
+        "quota_percent_used_does_not_divide_by_zero",
+        "shorten_handles_multibyte_text",
+    ];
     assert_eq!(slugs(&attack), expected);
     let worst = &attack.hypotheses[0];
     assert_eq!((&*worst.slug, worst.severity, &*worst.file), (expected[0], Severity::High, "src/lib.rs"));
@@ -50,7 +53,8 @@ fn every_shape_of_api_is_reached_and_misuse_is_only_noted() {
     ];
     let attack = target.find(expected.len(), 4);
     assert_eq!(slugs(&attack), expected);
-    assert_eq!(attack.hypotheses.last().map(|last| (&*last.slug, last.severity)), Some((expected[1], Severity::Low)));
+    let severity = |slug: &str| attack.hypotheses.iter().find(|found| found.slug == slug).unwrap().severity;
+    assert_eq!([5, 7, 1].map(|index| severity(expected[index])), [Severity::High, Severity::Medium, Severity::Low]);
     assert_notes(&attack, "the documentation declares it", "`share`");
     assert_notes(&attack, "precondition", "`scale`");
     assert_notes(&attack, "position out of range", "`Ring::slot`");
@@ -65,12 +69,22 @@ fn every_shape_of_api_is_reached_and_misuse_is_only_noted() {
 fn hangs_and_crashes_become_tests_that_contain_them() {
     let target = Target::library("2015", include_str!("fixtures/runaways.rs"));
     let attack = target.find(4, 8);
-    let expected =
-        ["count_fields_finishes", "read_table_keeps_memory_bounded", "resolve_does_not_overflow_the_stack", "verify_does_not_crash"];
+    let expected = [
+        "count_fields_finishes",
+        "read_table_keeps_memory_bounded",
+        "resolve_does_not_overflow_the_stack",
+        "verify_does_not_crash",
+    ];
     assert_eq!(slugs(&attack), expected);
-    let ran = target.run_tests(&attack).fails().says("the call did not finish\n").says("within 256 MiB").says("crashed");
+    let ran =
+        target.run_tests(&attack).fails().says("the call did not finish\n").says("within 256 MiB").says("crashed");
     assert_eq!(ran.stdout.matches("test result: FAILED").count(), 4);
-    for (bug, fix) in [("!= b';'", "!= b';' || true"), ("count as usize", "count.min(9) as usize"), ("resolve(name)", "0"), ("== 7", "> 255")] {
+    for (bug, fix) in [
+        ("!= b';'", "!= b';' || true"),
+        ("count as usize", "count.min(9) as usize"),
+        ("resolve(name)", "0"),
+        ("== 7", "> 255"),
+    ] {
         target.sandbox.replace("src/lib.rs", bug, fix);
     }
     target.run_tests(&attack).exits(0);

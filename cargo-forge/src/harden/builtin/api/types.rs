@@ -87,7 +87,14 @@ impl Names<'_> {
     /// `Sized` stands for `?Sized`, the only form of it that tells anything.
     fn bounds(&self, json: &Value, depth: usize) -> Vec<Bound> {
         let traits = list(json).iter().map(|bound| &bound["trait_bound"]).filter(|bound| !bound.is_null());
-        let read = traits.map(|json| (self.bound(&json["trait"], depth), json["modifier"] == "maybe"));
+        let with_defaults = |json: &Value| {
+            let mut bound = self.bound(json, depth);
+            let params = type_params(&self.item(&json["id"])["inner"]["trait"]["generics"]).skip(bound.args.len());
+            let defaults = params.map(|param| &tagged(&param["kind"]).1["default"]).take_while(|it| it.is_object());
+            bound.args.extend(defaults.map(|default| self.nested(default, depth + 1)));
+            bound
+        };
+        let read = traits.map(|json| (with_defaults(&json["trait"]), json["modifier"] == "maybe"));
         read.filter(|(bound, maybe)| *maybe || bound.name() != "Sized").map(|(bound, _)| bound).collect()
     }
 

@@ -140,7 +140,7 @@ impl Param {
     }
 
     pub fn is_content(&self) -> bool {
-        shape_of(&self.ty).is_some_and(is_content) || self.ty.parts().1 == [Ty::bytes()]
+        is_speech(self.ty.referent()) || self.ty.parts().1 == [Ty::bytes()]
     }
 }
 
@@ -151,7 +151,8 @@ impl Operation {
 
     /// Names it in a way that outlasts changes to the rest of the API.
     pub fn key(&self) -> String {
-        let params: Vec<String> = self.params.iter().filter_map(|param| param.ty.spell()).collect();
+        let params: Vec<String> =
+            self.params.iter().filter_map(|param| Some(format!("{:?}:{}", param.pass, param.ty.spell()?))).collect();
         format!("{} {}", self.template, params.join(" "))
     }
 

@@ -137,7 +137,10 @@ impl Solver<'_> {
                 types.push((0, known.owner.clone()));
             } else if self.depth < DEEPEST && !self.is_wrapper(&known.generics, bound) {
                 let solver = Solver { generics: &known.generics, inputs: &[], depth: self.depth + 1, ..self };
-                let solutions = solver.solutions(&Substitution::new());
+                let asked = Ty::Tuple(known.of_trait.args.clone()).unify(&Ty::Tuple(bound.args.clone()));
+                let mut preset = asked.unwrap_or_default();
+                preset.retain(|_, ty| !ty.is_generic());
+                let solutions = solver.solutions(&preset);
                 types.extend(solutions.iter().take(2).map(|solution| (1, known.owner.substitute(solution))));
             }
         }

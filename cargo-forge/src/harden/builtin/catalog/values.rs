@@ -22,6 +22,7 @@ const STANDARD: &[(&str, &str, &str)] = &[
     ("std::net::SocketAddr", "std::net::SocketAddr::new($0, $1)", "std::net::IpAddr u16"),
     ("std::path::PathBuf", "std::path::PathBuf::from($0)", "&str"),
     ("std::ffi::OsString", "std::ffi::OsString::from($0)", "&str"),
+    ("std::ops::RangeFull", "..", ""),
     ("std::cmp::Ordering", "$0.cmp(&1)", "u8"),
     (HASHER, "std::collections::hash_map::DefaultHasher::new()", ""),
 ];

@@ -2,8 +2,9 @@
 
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::Function;
-use crate::harden::builtin::catalog::{BROKEN, Operation, Param, Role};
+use crate::harden::builtin::catalog::{self, BROKEN, Operation, Param, Role};
 use crate::harden::builtin::shared::event::{Kind, Witness};
+use crate::harden::builtin::shared::plan::{Pass, Plan};
 use crate::harden::builtin::shared::program::{Call, Node};
 use crate::harden::builtin::source::Item;
 
@@ -46,11 +47,12 @@ pub struct Case<'a> {
     pub frames: Vec<Site>,
     /// The panic was raised in the library's own code.
     pub is_own: bool,
+    pub has_huge_number: bool,
 }
 
 impl<'a> Case<'a> {
     /// `None` if no function of the library was running.
-    pub fn new(subject: &'a Subject<'a>, witness: &'a Witness) -> Option<Self> {
+    pub fn new(subject: &'a Subject<'a>, plan: &Plan, witness: &'a Witness) -> Option<Self> {
         let fault = &witness.fault;
         let operation = subject.catalog.operations.get(fault.op)?;
         let function = &subject.api.functions[operation.function?];
@@ -70,7 +72,8 @@ impl<'a> Case<'a> {
             frames.push(Site { file, line, column: 1 });
         }
         let code = subject.sources.code_at(&frames[0].file, frames[0].line, frames[0].column);
-        Some(Self { subject, witness, operation, function, symptom: symptom(witness, &code), frames, is_own })
+        let (symptom, has_huge_number) = (symptom(witness, &code, is_own), plan.has_huge_number(&witness.program));
+        Some(Self { subject, witness, operation, function, symptom, frames, is_own, has_huge_number })
     }
 
     pub fn site(&self) -> &Site {
@@ -94,16 +97,24 @@ impl<'a> Case<'a> {
         self.subject.api.functions.iter().find(|function| function.place.as_ref().is_some_and(is_there))
     }
 
-    /// It takes text or bytes, and has a way to refuse them.
-    pub fn is_parser(&self) -> bool {
-        self.operation.wrapper.is_some() && self.operation.params.iter().any(Param::is_content)
+    /// The fault is in the body of the function that was called.
+    pub fn is_at_entry(&self) -> bool {
+        self.public_at(self.site()).is_some_and(|function| function.place == self.function.place)
     }
 
-    /// Whether any call of the program passes `test`.
-    pub fn uses(&self, test: impl Fn(&Operation) -> bool) -> bool {
-        let mut found = false;
-        self.witness.program.each_call(&mut |call| found |= test(&self.subject.catalog.operations[call.op]));
-        found
+    /// The function that was called takes text or bytes.
+    pub fn reads_content(&self) -> bool {
+        self.operation.params.iter().any(|param| is_input(self.operation, param))
+    }
+
+    /// Some call of the program does.
+    pub fn has_content(&self) -> bool {
+        self.arguments().iter().any(|(operation, param, _)| is_input(operation, param))
+    }
+
+    /// It takes text or bytes, and has a way to refuse them.
+    pub fn is_parser(&self) -> bool {
+        self.operation.wrapper.is_some() && self.reads_content()
     }
 
     /// Every argument of the program, with the operation and the parameter that take it.
@@ -119,11 +130,18 @@ impl<'a> Case<'a> {
     }
 
     pub fn sets_fields(&self) -> bool {
-        self.uses(|operation| operation.role == Role::Fields)
+        self.arguments().iter().any(|(operation, ..)| operation.role == Role::Fields)
     }
 }
 
-fn symptom(witness: &Witness, code: &str) -> Symptom {
+/// Text or bytes that are read. A mutable slice may be decoded in place, unless there is other input.
+fn is_input(operation: &Operation, param: &Param) -> bool {
+    let is_alone = || operation.params.iter().all(|other| other == param || other.name == "self");
+    param.is_content()
+        && (param.pass != Pass::Mutable || catalog::shape_of(&param.ty).is_none() || param.slice && is_alone())
+}
+
+fn symptom(witness: &Witness, code: &str, is_own: bool) -> Symptom {
     let message = &*witness.fault.message;
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     let is_check = code.split('!').next().is_some_and(|name| name.contains("assert") || name.ends_with("panic"))
@@ -137,7 +155,7 @@ fn symptom(witness: &Witness, code: &str) -> Symptom {
         Kind::Panic if says(&["not implemented", "not yet implemented"]) => Symptom::Unimplemented,
         Kind::Panic if says(&["entered unreachable code", "unwrap()"]) => Symptom::Assumption,
         Kind::Panic if is_check => Symptom::Check,
-        Kind::Panic if says(&["capacity overflow"]) => Symptom::Memory,
+        Kind::Panic if says(&["capacity overflow", "Formatting argument out of range"]) => Symptom::Memory,
         Kind::Panic if says(&["with overflow", "overflow when", "overflow in"]) => Symptom::Overflow,
         Kind::Panic if says(&["divide by zero", "divisor of zero", "must be non-zero"]) => Symptom::DivisionByZero,
         Kind::Panic if says(&["char boundary", "char_boundary"]) => Symptom::CharBoundary,
@@ -155,9 +173,8 @@ fn symptom(witness: &Witness, code: &str) -> Symptom {
         {
             Symptom::OutOfBounds
         }
-        Kind::Panic if Option::is_some(&code.split_once('!').filter(|(name, _)| !name.contains([' ', '(']))) => {
-            Symptom::Check
-        }
+        Kind::Panic if code.split_once('!').is_some_and(|(name, _)| !name.contains([' ', '('])) => Symptom::Check,
+        Kind::Panic if !is_own || says(&["radix"]) => Symptom::Check,
         Kind::Panic => Symptom::Assumption,
     }
 }

@@ -1,11 +1,13 @@
 //! Sorts what the search found into bugs, one for each root cause, and faults that are the caller's doing.
 
 mod case;
+mod promises;
 mod rules;
 
 pub use case::{Case, Site, Symptom};
 
 use super::Subject;
+use super::shared::plan::Plan;
 use super::workers::Search;
 use crate::severity::Severity;
 use rules::Excuse;
@@ -14,59 +16,91 @@ use std::collections::{BTreeMap, BTreeSet};
 
 const EXAMPLES: usize = 4;
 
-/// The witnesses of one root cause, best first.
-pub type Bug<'a> = Vec<(Severity, Case<'a>)>;
+macro_rules! pattern {
+    ($text:literal) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("it is a literal"));
+        &*PATTERN
+    }};
+}
+use pattern;
+
+/// The witnesses of a failure at one place, best first.
+pub type Failure<'a> = Vec<(Severity, Case<'a>)>;
 
 pub struct Verdicts<'a> {
-    /// Worst first.
-    pub bugs: Vec<Bug<'a>>,
+    /// Worst first. A bug is the failures that share a root cause.
+    pub bugs: Vec<Vec<Failure<'a>>>,
     pub notes: Vec<String>,
 }
 
-/// A file, a line, and whether the code there runs away or panics.
-type Cause = (String, usize, bool);
+/// A file, a line, and whether that stands for its whole function.
+type Place = (String, usize, bool);
 
-pub fn weigh<'a>(subject: &'a Subject<'a>, search: &'a Search) -> Verdicts<'a> {
-    let cases = |witnesses: &'a [_]| witnesses.iter().filter_map(|witness| Case::new(subject, witness));
-    let open: BTreeSet<Cause> = cases(&search.unfixed).map(|case| cause(&case)).collect();
-    let mut bugs: BTreeMap<Cause, Bug<'a>> = BTreeMap::new();
-    let mut excused: BTreeMap<Cause, (Excuse, String)> = BTreeMap::new();
-    for case in cases(&search.found).filter(|case| !open.contains(&cause(case))) {
-        match rules::judge(&case) {
-            Ok(severity) => bugs.entry(cause(&case)).or_default().push((severity, case)),
+pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> Verdicts<'a> {
+    let cases = |witnesses: &'a [_]| witnesses.iter().filter_map(|witness| Case::new(subject, plan, witness));
+    let open: BTreeSet<Place> = cases(&search.unfixed).map(|case| place(&case)).collect();
+    let runaways = cases(&search.found).filter(|case| matches!(case.symptom, Symptom::Hang | Symptom::Memory));
+    let scaling: BTreeSet<_> =
+        runaways.filter(|case| case.has_huge_number).map(|case| case.operation.function).collect();
+    let mut failures: BTreeMap<Place, Failure<'a>> = BTreeMap::new();
+    let mut excused: BTreeMap<Place, (Excuse, String)> = BTreeMap::new();
+    for case in cases(&search.found).filter(|case| !open.contains(&place(case))) {
+        match rules::judge(&case, scaling.contains(&case.operation.function)) {
+            Ok(severity) => failures.entry(place(&case)).or_default().push((severity, case)),
             Err(excuse) => {
                 let example = format!("`{}` at {}:{}", case.function.label(), case.site().file, case.site().line);
-                excused.entry(cause(&case)).or_insert((excuse, example));
+                excused.entry(place(&case)).or_insert((excuse, example));
             }
         }
     }
-    excused.retain(|cause, _| !bugs.contains_key(cause));
-    let mut bugs: Vec<Bug<'a>> = bugs.into_values().collect();
+    excused.retain(|place, _| !failures.contains_key(place));
+    let mut failures: Vec<Failure<'a>> = failures.into_values().collect();
     let rank = |(severity, case): &(Severity, Case<'a>)| (Reverse(*severity), length(case));
-    bugs.iter_mut().for_each(|bug| bug.sort_by_key(rank));
-    bugs.sort_by_key(|bug| rank(&bug[0]));
+    failures.iter_mut().for_each(|failure| failure.sort_by_key(rank));
+    failures.sort_by_key(|failure| rank(&failure[0]));
+    let mut bugs: Vec<Vec<Failure<'a>>> = Vec::new();
+    for failure in failures {
+        match bugs.iter_mut().find(|bug| bug.iter().any(|other| share_a_cause(&other[0].1, &failure[0].1))) {
+            Some(bug) => bug.push(failure),
+            None => bugs.push(vec![failure]),
+        }
+    }
     Verdicts { bugs, notes: notes(&subject.package.name, excused.into_values()) }
 }
 
-fn cause(case: &Case<'_>) -> Cause {
+fn place(case: &Case<'_>) -> Place {
     let start =
         |site: &Site| (site.file.clone(), case.item_of(site).map_or(site.line, |item| *item.lines.start()), true);
     match case.symptom {
         // A recursion is caught at any of its functions, so the one that comes first in the source stands for it.
         Symptom::StackOverflow => {
-            let recurring =
-                case.frames.iter().filter(|site| case.frames.iter().filter(|other| other == site).count() > 2);
-            start(recurring.min().unwrap_or(case.site()))
+            let recurs = |site: &&Site| case.frames.iter().filter(|other| other == site).count() > 2;
+            start(case.frames.iter().filter(recurs).min().unwrap_or(case.site()))
         }
         Symptom::Hang | Symptom::Memory | Symptom::RoundTrip => start(case.site()),
         _ => (case.site().file.clone(), case.site().line, false),
     }
 }
 
+/// The same kind of panic, within one function or in copies of one line.
+fn share_a_cause(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let function = |case: &Case<'_>| case.item_of(case.site()).map(|item| (item.file.clone(), *item.lines.start()));
+    let shape = |case: &Case<'_>| {
+        let line = case.subject.sources.code_at(&case.site().file, case.site().line, 1);
+        // Outside a function, the line calls the macro that holds the code.
+        let line = if function(case).is_some() { &line } else { line.split('!').next().unwrap_or_default() };
+        pattern!(r"\b[A-Z][A-Z0-9_]+\b|\d+").replace_all(line, "").into_owned()
+    };
+    one.symptom == other.symptom
+        && one.symptom < Symptom::RoundTrip
+        && (function(one).is_some_and(|own| Some(own) == function(other)) || shape(one) == shape(other))
+}
+
 fn length(case: &Case<'_>) -> usize {
     let mut calls = 0;
     case.witness.program.each_call(&mut |_| calls += 1);
-    calls * 20 + case.witness.program.size() + usize::from(case.witness.program.has_huge_number()) * 30
+    calls * 20 + case.witness.program.size() + usize::from(case.has_huge_number) * 30
 }
 
 fn notes(package: &str, excused: impl Iterator<Item = (Excuse, String)>) -> Vec<String> {

@@ -17,12 +17,13 @@ static PATH: LazyLock<Regex> =
 const TAKEN: &str = "Ok Err Some None Option Result Vec String Box Default Clone From Into Iterator Drop Send Sync \
     Duration Command Layout System GlobalAlloc Ordering AtomicUsize RecvTimeoutError Capped";
 
-pub struct Body {
-    pub statements: Vec<String>,
-    /// The paths to import, by their last name.
-    pub imports: BTreeMap<String, String>,
+/// What the tests of one file import.
+#[derive(Default)]
+pub struct Imports {
+    /// Paths, by their last name.
+    pub named: BTreeMap<String, String>,
     /// Traits whose names are taken.
-    pub unnamed_imports: BTreeSet<String>,
+    pub unnamed: BTreeSet<String>,
 }
 
 struct Expression {
@@ -37,26 +38,27 @@ struct Expression {
 
 struct Writer<'a> {
     operations: &'a [Operation],
-    body: Body,
+    imports: &'a mut Imports,
+    statements: Vec<String>,
     variables: BTreeSet<String>,
 }
 
-pub fn body(operations: &[Operation], program: &Call) -> Body {
-    let body = Body { statements: Vec::new(), imports: BTreeMap::new(), unnamed_imports: BTreeSet::new() };
-    let mut writer = Writer { operations, body, variables: BTreeSet::new() };
+pub fn statements(operations: &[Operation], program: &Call, imports: &mut Imports) -> Vec<String> {
+    let mut writer = Writer { operations, imports, statements: Vec::new(), variables: BTreeSet::new() };
     let arguments = writer.arguments(program, 0);
     let last = writer.statement(program, arguments);
-    writer.body.statements.push(last);
-    writer.body
+    writer.statements.push(last);
+    writer.statements
 }
 
 impl Expression {
-    fn value(code: String, is_constant: bool) -> Self {
-        Self {
-            loose: code.starts_with('-') || code.contains("::MAX -") || code.contains("::MIN +"),
-            code,
-            holds: Pass::Owned, is_constant,
-        }
+    fn literal(code: String) -> Self {
+        let loose = code.starts_with('-') || code.contains("::MAX -") || code.contains("::MIN +");
+        Self { code, holds: Pass::Owned, loose, is_constant: true }
+    }
+
+    fn made(code: String) -> Self {
+        Self { code, holds: Pass::Owned, loose: false, is_constant: false }
     }
 
     fn reference(code: String) -> Self {
@@ -74,6 +76,7 @@ impl Expression {
             (Pass::Owned, true) if is_receiver => format!("(*{})", self.operand()),
             (Pass::Owned, true) => format!("{borrow}*{}", self.operand()),
             _ if is_receiver => self.operand(),
+            (Pass::Owned, false) if self.is_constant && self.code.starts_with('-') => format!("{borrow}{}", self.code),
             (Pass::Owned, false) if param.pass != Pass::Owned => format!("{borrow}{}", self.operand()),
             (Pass::Mutable, _) if param.pass == Pass::Shared && param.exact => format!("&*{}", self.operand()),
             _ => self.code.clone(),
@@ -99,14 +102,17 @@ impl Writer<'_> {
         let mut operation = self.operations[call.op].clone();
         for path in &operation.imports {
             if self.shorten(path) == *path {
-                self.body.unnamed_imports.insert(path.clone());
+                self.imports.unnamed.insert(path.clone());
             }
         }
         if operation.is_variadic() && arguments.is_empty() {
             let ty = operation.output.as_ref().and_then(|(ty, _)| ty.spell_as_prefix());
             return self.shorten(&format!("{}::new()", ty.unwrap_or_else(|| "Vec".into())));
         }
-        if operation.template.starts_with("[$0, ") && arguments.len() > 4 && arguments.iter().all(|it| it.is_constant && it.code == arguments[0].code) {
+        if operation.template.starts_with("[$0, ")
+            && arguments.len() > 4
+            && arguments.iter().all(|it| it.is_constant && it.code == arguments[0].code)
+        {
             operation.template = format!("[$0; {}]", arguments.len());
         }
         operation.template = self.shorten(&operation.template);
@@ -124,7 +130,7 @@ impl Writer<'_> {
         let shortened = PATH.replace_all(code, |found: &Captures<'_>| {
             let (path, name) = (&found[0], &found[1]);
             let free = !TAKEN.split_whitespace().any(|taken| taken == name);
-            let imported = free && self.body.imports.entry(name.to_owned()).or_insert_with(|| path.to_owned()) == path;
+            let imported = free && self.imports.named.entry(name.to_owned()).or_insert_with(|| path.to_owned()) == path;
             if imported { name } else { path }.to_owned()
         });
         shortened.into_owned()
@@ -141,19 +147,17 @@ impl Writer<'_> {
         let expression = match (node, catalog::shape_of(&param.ty)) {
             (Node::Call(call), _) => return self.built(call, param),
             (Node::Int(value), Some(Shape::Int(int))) => {
-                Expression::value(literal::integer(*value, int, ty, param.exact), true)
+                Expression::literal(literal::integer(*value, int, ty, param.exact))
             }
-            (Node::Int(value), Some(Shape::Bool)) => Expression::value((*value != 0).to_string(), true),
+            (Node::Int(value), Some(Shape::Bool)) => Expression::literal((*value != 0).to_string()),
             (Node::Int(value), _) => {
-                Expression::value(format!("{:?}", char::from_u32(*value as u32).unwrap_or_default()), true)
+                Expression::literal(format!("{:?}", char::from_u32(*value as u32).unwrap_or_default()))
             }
-            (Node::Float(value), _) => Expression::value(literal::float(*value, ty, param.exact), true),
+            (Node::Float(value), _) => Expression::literal(literal::float(*value, ty, param.exact)),
             (Node::Text(text), _) => match literal::repeated_text(text) {
                 None if borrowed => return Expression::reference(format!("{text:?}")),
-                repeated => Expression {
-                    loose: false,
-                    ..Expression::value(repeated.unwrap_or_else(|| format!("String::from({text:?})")), false)
-                },
+                None if text.is_empty() => Expression::made("String::new()".into()),
+                repeated => Expression::made(repeated.unwrap_or_else(|| format!("String::from({text:?})"))),
             },
             (Node::Bytes(bytes), _) => {
                 let array = literal::bytes(bytes, param.exact || !borrowed);
@@ -161,10 +165,8 @@ impl Writer<'_> {
                 match literal::repeated_bytes(bytes) {
                     None if borrowed && param.exact => return Expression::reference(format!("&{bare}[..]")),
                     None if borrowed => return Expression::reference(array),
-                    repeated => Expression {
-                        loose: false,
-                        ..Expression::value(repeated.unwrap_or_else(|| format!("{bare}.to_vec()")), false)
-                    },
+                    _ if bytes.is_empty() => Expression::made("Vec::<u8>::new()".into()),
+                    repeated => Expression::made(repeated.unwrap_or_else(|| format!("{bare}.to_vec()"))),
                 }
             }
         };
@@ -177,7 +179,8 @@ impl Writer<'_> {
         let steps: Vec<Vec<Expression>> = call.steps.iter().map(|step| self.arguments(step, 1)).collect();
         let arguments = self.arguments(call, 0);
         let holds = operation.output.as_ref().map_or(Pass::Owned, |(_, pass)| *pass);
-        let is_literal = operation.template == "$0" || (operation.role == Role::Container && operation.template.starts_with(['[', '(']));
+        let is_literal = operation.template == "$0"
+            || (operation.role == Role::Container && operation.template.starts_with(['[', '(']));
         let is_constant = operation.role == Role::Constant || (is_literal && arguments.iter().all(|it| it.is_constant));
         let code = self.fill(call, &arguments);
         let loose = operation.loose || code.starts_with('&');
@@ -190,7 +193,7 @@ impl Writer<'_> {
         for (step, mut arguments) in call.steps.iter().zip(steps) {
             arguments.insert(0, Expression { code: variable.code.clone(), ..variable });
             let statement = self.statement(step, arguments);
-            self.body.statements.push(match step.times {
+            self.statements.push(match step.times {
                 1 => statement,
                 times => format!("for _ in 0..{times} {{ {statement} }}"),
             });
@@ -211,7 +214,7 @@ impl Writer<'_> {
         let name = self.variable(param);
         let pattern = if changes && expression.holds == Pass::Owned { format!("mut {name}") } else { name.clone() };
         let code = &expression.code;
-        self.body.statements.push(match wrapper {
+        self.statements.push(match wrapper {
             Some(Wrapper::Option) => format!("let Some({pattern}) = {code} else {{ return }};"),
             Some(Wrapper::Result) => format!("let Ok({pattern}) = {code} else {{ return }};"),
             None => format!("let {pattern} = {code};"),

@@ -3,7 +3,7 @@
 mod body;
 mod literal;
 
-pub use body::{Body, body};
+pub use body::{Imports, statements};
 
 use super::package::Package;
 use crate::{bundle, process};
@@ -18,15 +18,20 @@ pub enum Guard {
     Process,
 }
 
-pub struct Test<'a> {
-    pub name: &'a str,
+pub struct Test {
+    pub name: String,
     /// A sentence for its doc comment.
-    pub about: &'a str,
-    pub body: &'a Body,
+    pub about: String,
+    pub statements: Vec<String>,
+}
+
+pub struct File {
+    pub imports: Imports,
+    pub tests: Vec<Test>,
     pub guard: Guard,
 }
 
-impl Test<'_> {
+impl File {
     /// The file as it is locked.
     pub fn adversarial(&self, package: &Package) -> String {
         let text = self.file(package, true);
@@ -44,28 +49,32 @@ impl Test<'_> {
     }
 
     fn file(&self, package: &Package, adversarial: bool) -> String {
-        let (name, statements) = (self.name, self.body.statements.join("\n"));
-        let (helper, statements) = match self.guard {
-            Guard::None => (String::new(), statements),
-            Guard::Deadline => {
-                (bundle::file("breaker/guards/deadline.rs"), format!("must_finish(|| {{ {statements} }});"))
-            }
-            Guard::Memory => (bundle::file("breaker/guards/memory.rs"), format!("must_finish(|| {{ {statements} }});")),
-            Guard::Process => {
-                (bundle::file("breaker/guards/process.rs"), format!("must_not_crash({name:?}, || {{ {statements} }});"))
-            }
+        let mut text = String::new();
+        if package.edition == "2015" {
+            text += if adversarial { "extern crate forge_runtime;\n" } else { "" };
+            text += &format!("extern crate {};\n\n", package.library);
+        }
+        text += if adversarial { "use forge_runtime::adversarial;\n" } else { "" };
+        text.extend(self.imports.named.values().map(|path| format!("use {path};\n")));
+        text.extend(self.imports.unnamed.iter().map(|path| format!("use {path} as _;\n")));
+        let helper = match self.guard {
+            Guard::None => String::new(),
+            Guard::Deadline => bundle::file("breaker/guards/deadline.rs"),
+            Guard::Memory => bundle::file("breaker/guards/memory.rs"),
+            Guard::Process => bundle::file("breaker/guards/process.rs"),
         };
         let (helper_imports, helper) = helper.split_once("\n\n").unwrap_or_default();
-        let mut head = String::new();
-        if package.edition == "2015" {
-            head += if adversarial { "extern crate forge_runtime;\n" } else { "" };
-            head += &format!("extern crate {};\n\n", package.library);
+        text += &format!("{helper_imports}\n\n");
+        for Test { name, about, statements } in &self.tests {
+            let body = match (self.guard, statements.join("\n")) {
+                (Guard::None, body) => body,
+                (Guard::Deadline | Guard::Memory, body) => format!("must_finish(|| {{ {body} }});"),
+                (Guard::Process, body) => format!("must_not_crash({name:?}, || {{ {body} }});"),
+            };
+            let attribute = if adversarial { "adversarial" } else { "test" };
+            text += &format!("{}#[{attribute}]\nfn {name}() {{\n{body}\n}}\n\n", doc_comment(about));
         }
-        head += if adversarial { "use forge_runtime::adversarial;\n" } else { "" };
-        head.extend(self.body.imports.values().map(|path| format!("use {path};\n")));
-        head.extend(self.body.unnamed_imports.iter().map(|path| format!("use {path} as _;\n")));
-        let (about, attribute) = (doc_comment(self.about), if adversarial { "adversarial" } else { "test" });
-        format!("{head}{helper_imports}\n\n{about}#[{attribute}]\nfn {name}() {{\n{statements}\n}}\n\n{helper}")
+        text + helper
     }
 }
 
@@ -85,7 +94,8 @@ fn doc_comment(text: &str) -> String {
 pub fn snake_case(text: &str) -> String {
     let (mut snake, mut previous) = (String::new(), '_');
     for char in text.chars() {
-        if !char.is_ascii_alphanumeric() || (char.is_uppercase() && previous.is_lowercase()) {
+        if !char.is_ascii_alphanumeric() || (char.is_uppercase() && (previous.is_lowercase() || previous.is_numeric()))
+        {
             snake.push('_');
         }
         snake.extend(char.is_ascii_alphanumeric().then(|| char.to_ascii_lowercase()));

@@ -1,0 +1,74 @@
+//! Reads what a library's documentation says about panics.
+
+use super::case::{Case, Symptom};
+use super::pattern;
+use crate::harden::builtin::api::Function;
+use regex::Regex;
+
+/// The prose of the docs, without examples and without promises not to panic.
+fn prose(docs: &str) -> String {
+    let text = docs.split("```").step_by(2).collect::<String>().to_lowercase();
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let denial =
+        pattern!(r"(not|never|n't|without|instead of|rather than|no) (\w+ )?panic\w*|panic-free|non-panicking");
+    denial.replace_all(&text, "").into_owned()
+}
+
+/// Whether the docs speak of a panic, and from there on of `topic`.
+fn declares(docs: &str, topic: &Regex) -> bool {
+    prose(docs).split(". ").skip_while(|sentence| !sentence.contains("panic")).any(|sentence| topic.is_match(sentence))
+}
+
+fn says(function: &Function, phrase: &Regex) -> bool {
+    phrase.is_match(&prose(&function.docs))
+}
+
+pub fn is_documented(case: &Case<'_>) -> bool {
+    let (function, is_fallible) = (case.function, case.operation.wrapper.is_some());
+    // A declared panic excuses a slip only if it may be the one that is meant.
+    let topic = match case.symptom {
+        Symptom::StackOverflow => return says(function, pattern!(r"stack overflow|overflow the stack")),
+        Symptom::Hang | Symptom::Memory => {
+            return says(function, pattern!(r"infinite|forever|never (return|end|termin)"));
+        }
+        Symptom::Crash => return says(function, pattern!(r"abort")),
+        _ if !is_fallible && !case.reads_content() => pattern!(""),
+        Symptom::Overflow => {
+            pattern!(r"flow|too (large|big|small)|exceed|range|bounds|fit|negative|zero|\b0\b|less|greater")
+        }
+        Symptom::DivisionByZero => pattern!(r"zero|\b0\b|empty"),
+        Symptom::OutOfBounds => pattern!(r"bounds|range|length|\blen\b|small|short|large|empty|index|size|enough"),
+        Symptom::CharBoundary => pattern!(r"boundar|ascii|utf-?8"),
+        _ => pattern!(""),
+    };
+    // A parser that hands bad input to a function that may panic is at fault itself.
+    let on_stack = case.frames.iter().filter_map(|site| case.public_at(site));
+    let mut callees = on_stack.filter(|_| !is_fallible && !case.reads_content());
+    let makers = case.arguments().into_iter().filter_map(|(operation, ..)| operation.function);
+    let warning = pattern!(r"(later|subsequent\w*|may|will|can) (\w+ ){0,3}(cause|lead to|result in) (\w+ ){0,2}panic");
+    let owner = function.owner.as_ref().and_then(|owner| case.subject.api.types.get(owner.referent().path()));
+    let is_explicit = matches!(case.symptom, Symptom::Check | Symptom::Expectation);
+    let requirement = pattern!(
+        r"\b(must (not )?(be|have|contain)|assume[sd]?|precondition|(caller|user)'?s? (must|is responsible|responsibility))\b"
+    );
+    declares(&function.docs, topic)
+        || pattern!(r"(^|_)(unwrap|expect|assert|must|strict|panic)(_|$)").is_match(function.short_name())
+        || callees.any(|callee| declares(&callee.docs, topic))
+        || (!case.is_parser() && is_explicit && owner.is_some_and(|owner| declares(&owner.docs, topic)))
+        || makers.into_iter().any(|maker| says(&case.subject.api.functions[maker], warning))
+        || (!is_fallible && says(function, requirement))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_declared_panic_on_the_topic_counts() {
+        let zero = pattern!("zero");
+        assert!(declares("Divides.\n\n# Panics\n\nIf `by` is\nzero.", zero));
+        assert!(!declares("Gives zero for nothing. Panics if it is too long.", zero));
+        assert!(!declares("It will never panic, even for zero.", zero));
+        assert!(!declares("```\npanic!(\"zero\");\n```", zero));
+    }
+}
