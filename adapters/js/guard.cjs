@@ -2,6 +2,7 @@
 const { spawnSync } = require("node:child_process");
 const fs = require("node:fs");
 const path = require("node:path");
+const { inspect } = require("node:util");
 const { note, RUN } = require("./witness.cjs");
 
 const STARTED = Symbol.for("cargo-forge.started");
@@ -63,6 +64,8 @@ function ownExitStatus(decide) {
     host.reallyExit(Number(host.exitCode ?? announced));
   };
   host.prependListener("exit", first);
+  // Node prints a fatal error after the exit listeners, which is now too late.
+  host.on("uncaughtExceptionMonitor", (error) => host.listenerCount("uncaughtException") || say(inspect(error)));
 }
 
 /**
@@ -81,6 +84,8 @@ function guard(stack, { folder = process.cwd(), watching = false, argv = process
   const isWatched = refusal === 0 && Boolean(receipts) && !watching;
   Reflect.set(process, STARTED, isWatched);
   delete process.env[RUN];
+  // Tests that share this process see the command line of the test script, and not what `verify` added to it.
+  if (env.FORGE_RUN && env.FORGE_JS_ARGV) process.argv.splice(2, Infinity, ...JSON.parse(env.FORGE_JS_ARGV));
   if (watching) {
     if (receipts && !env.FORGE_RUN) fs.rmSync(receipts, { recursive: true, force: true });
   } else if (refusal !== 0) {

@@ -61,6 +61,8 @@ function chaiExpect() {
 exports.mochaHooks = {
   /** @this {Context} */
   beforeAll() {
+    // `verify` requires this file a second time, and then each hook runs twice.
+    if (witness) return;
     witness = Witness.ofRun();
     enlist(this.test.parent, []);
     witness?.checkAssertions(chaiExpect());
@@ -84,5 +86,6 @@ exports.mochaHooks = {
     entries.clear();
     witness?.checkAssertions(chaiExpect());
     witness?.end();
+    witness = undefined;
   },
 };

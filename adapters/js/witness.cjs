@@ -172,7 +172,10 @@ class Witness {
 
   /** @param {any} [expect] */
   checkAssertions(expect) {
+    // `expect.assertions(n)` must not count these.
+    const { assertionCalls, numPassingAsserts } = expect?.getState?.() ?? {};
     const muted = mutedAssertion(expect);
+    expect?.setState?.({ assertionCalls, numPassingAsserts });
     if (muted) note(this.run, [{ event: "subverted", detail: `\`${muted}\` no longer fails when it should` }]);
   }
 

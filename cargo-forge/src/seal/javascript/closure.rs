@@ -317,7 +317,9 @@ impl Step<'_, '_> {
         let outline = Outline::of(sources, &module)?;
         let is_test_file = self.sealer.outline.as_ref().is_some_and(|own| Arc::ptr_eq(own, &outline));
         let kind = if is_test_file { PartKind::Surroundings } else { PartKind::Ambient };
-        for item in outline.blocks[0].effects.iter().chain(&outline.intrusions).chain(&outline.focused) {
+        for item in
+            outline.blocks[0].effects.iter().chain(&outline.intrusions).chain(&outline.focused).chain(&outline.patches)
+        {
             self.want(Want::Code(Item { kind, ..item.clone() }));
         }
         for specifier in &module.imports {

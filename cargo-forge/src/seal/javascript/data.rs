@@ -123,6 +123,10 @@ fn at_path(sources: Sources<'_>, reader: &str, path: &str, reading: Reading) -> 
     let mut parts = Vec::new();
     for target in bases.iter().map(|base| paths::join(base, known)).filter(|target| !target.contains("node_modules")) {
         let holds_reader = paths::below(&target, reader).is_some();
+        // A config names code and folders for the runner to load, and those are sealed as they are used.
+        if sources.setup.reads_config && (suffix.is_some() || side::is_code(&target) || !tree.is_file(&target)) {
+            continue;
+        }
         if suffix.is_none() && is_data(sources, home, &target)? && tree.is_file(&target) {
             parts.extend(file_part(sources, &target, reading)?);
         } else if (suffix.is_some() || !holds_reader)

@@ -269,3 +269,29 @@ pub fn is_table(scope: &Arc<Scope>, name: &str) -> bool {
         !value.children.is_empty() && (value.kind == "array" || value.kind == "object" && is_constant_case)
     })
 }
+
+/// Whether `node` replaces a function of an imported module. `around` holds the hooks that might put it back.
+pub fn patches_for_good(scope: &Arc<Scope>, node: &Node, around: &[&Node]) -> bool {
+    let is_imported = |object: &Node| {
+        let root = std::iter::successors(Some(object), |inner| inner.get("object")).last().unwrap_or(object);
+        scope::required(root).is_some() || root.identifier().is_some_and(|name| scope.import_of(name).is_some())
+    };
+    let anywhere =
+        |wanted: &dyn Fn(&Node) -> bool| around.iter().chain([&node]).any(|place| ast::contains(place, &wanted));
+    ast::contains(node, &|patch| match (patch.kind, patch.get("left"), patch.call()) {
+        ("assignment_expression", Some(target), _) => {
+            let assigns_again = |other: &Node| {
+                !Arc::ptr_eq(other, patch) && other.get("left").is_some_and(|left| left.sketch() == target.sketch())
+            };
+            patch.get("right").is_some_and(|value| value.is_function())
+                && target.get("object").is_some_and(is_imported)
+                && !anywhere(&assigns_again)
+        }
+        // Unlike `t.mock`, node's own `mock` is not reset after a test.
+        (_, _, Some((callee, [object, _, _, ..]))) if callee.dotted() == ["mock", "method"] => {
+            let undoes = |other: &Node| other.member().is_some_and(|(_, name)| name.starts_with("res"));
+            is_imported(object) && !anywhere(&undoes)
+        }
+        _ => false,
+    })
+}

@@ -21,6 +21,8 @@ pub struct Outline {
     pub blocks: Vec<Block>,
     /// Statements that reach every test of the file, wherever they stand.
     pub intrusions: Vec<Item>,
+    /// Tests and statements that replace a function of an imported module, and leave it so.
+    pub patches: Vec<Item>,
     /// The tests and suites that are marked `only`.
     pub focused: Vec<Item>,
     /// The statements that change a variable, by its scope and name.
@@ -70,8 +72,27 @@ impl Outline {
             let hoisted =
                 |call| Item::new(&module.scope, call, PartKind::Surroundings, &format!("hoisted {}", call.sketch()));
             reader.outline.intrusions.extend(module.hoisted.iter().map(hoisted));
+            reader.outline.patches = reader.outline.lasting_patches();
             Ok(reader.outline)
         })
+    }
+
+    fn lasting_patches(&self) -> Vec<Item> {
+        let effects = self
+            .blocks
+            .iter()
+            .enumerate()
+            .flat_map(|(index, block)| block.effects.iter().map(move |item| (item, index)));
+        let tests = self.tests.iter().map(|found| (&found.item, found.block));
+        let lasts = |(item, block): &(&Item, usize)| {
+            let around = || {
+                self.enclosing(*block).chain(&self.blocks[..1]).flat_map(|block| &block.effects).map(|item| &item.node)
+            };
+            effects::patches_for_good(&item.scope, &item.node, &[])
+                && effects::patches_for_good(&item.scope, &item.node, &around().collect::<Vec<_>>())
+        };
+        let all = effects.chain(tests).chain(self.intrusions.iter().map(|item| (item, 0)));
+        all.filter(lasts).map(|(item, _)| item.clone()).collect()
     }
 
     /// The block `index` and those around it, without the file.

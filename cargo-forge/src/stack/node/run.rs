@@ -4,7 +4,7 @@ use super::evidence::Evidence;
 use super::project::Project;
 use super::titles::{self, Selector};
 use super::{installed, options, settings, wire};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::paths;
 use crate::process::{Ending, Finished};
 use crate::seal::javascript::{Runner, Sources, selectors};
@@ -15,6 +15,8 @@ use std::process::Command;
 
 /// Names the file that tells the shim which tests to run.
 const WANTED_VARIABLE: &str = "FORGE_JS_WANTED";
+/// Holds the arguments that the tests would see under the test script.
+const ARGV_VARIABLE: &str = "FORGE_JS_ARGV";
 /// Harmless options of the test script that still decide whether the tests can run well.
 const KEPT_OPTIONS: &str = "testtimeout timeout timeouts hooktimeout runinband maxworkers forceexit exit globals pool \
     fileparallelism clearmocks restoremocks testconcurrency testforceexit global";
@@ -111,6 +113,10 @@ fn wanted(tests: &[LockedTest]) -> BTreeMap<&str, Wanted> {
 fn command(session: &Session<'_>, project: &Project, index: usize, files: &[&str]) -> Result<Command> {
     let (runner, invocation) = (project.runner, &project.plan.invocations[index]);
     let mut command = installed::runner_command(session, runner, invocation)?;
+    if matches!(runner, Runner::Jest | Runner::Mocha) {
+        let scripted: Vec<&String> = invocation.arguments.iter().flat_map(|argument| &argument.words).collect();
+        command.env(ARGV_VARIABLE, serde_json::json!(scripted).to_string());
+    }
     let on_disk = |file: &str| session.tree.root().join(file);
     let shim = on_disk(&wire::entry(runner)).to_string_lossy().into_owned();
     let significant: Vec<_> = options::significant(runner, &invocation.arguments).collect();
@@ -233,8 +239,11 @@ pub fn uncovered(session: &Session<'_>, project: &Project, files: &[String]) -> 
     if project.runner == Runner::NodeTest {
         return Ok(Vec::new());
     }
-    launch(session, project, Some((&files.iter().map(String::as_str).collect(), &[])))?;
+    let ran = launch(session, project, Some((&files.iter().map(String::as_str).collect(), &[])))?;
     let evidence = Evidence::read(&session.receipts_dir())?;
+    if evidence.sightings.is_empty() {
+        return Err(Error::new(format!("{} listed no test: {}", project.runner.name(), ran.reason())));
+    }
     let covered: BTreeSet<usize> =
         evidence.attribute(session.tree, project, session.tests)?.into_iter().flatten().collect();
     let others = evidence

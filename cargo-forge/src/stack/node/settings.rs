@@ -321,14 +321,15 @@ fn unnamed_code(tree: &Tree, project: &Project) -> Result<Parts> {
                 }
             }
         }
-        // mocha loads all files into one process, where a hook outside any suite applies to every test.
+        // mocha loads all files into one process, where a hook outside any suite, a patch or an `only` reaches every test.
         Runner::Mocha => {
             for file in spec_files(tree, project)? {
                 // A file that does not parse stops mocha itself.
                 let Ok(Some(module)) = Module::read(tree, &file) else { continue };
                 let outline = Outline::of(sources, &module)?;
                 let is_hook = |item: &&Item| listed(HOOKS, item.name.split('(').next().unwrap_or(""));
-                let hooks = outline.blocks[0].effects.iter().filter(is_hook);
+                let hooks =
+                    outline.blocks[0].effects.iter().filter(is_hook).chain(&outline.focused).chain(&outline.patches);
                 wants.extend(
                     hooks
                         .filter(|_| !outline.tests.is_empty())

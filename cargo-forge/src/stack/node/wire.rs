@@ -226,10 +226,13 @@ fn into_config(tree: &Tree, config: &Config) -> Result<Option<Edit>> {
             reports || sets_up
         }
         Runner::Vitest => {
-            if paths::file_name(file).starts_with("vite.") && file.ends_with("ts") && !draft.text.contains("vitest") {
+            let needs_types =
+                paths::file_name(file).starts_with("vite.") && file.ends_with("ts") && !draft.text.contains("vitest");
+            let is_added = !may_hide(&draft, "globalSetup")? && draft.add(&keys("globalSetup"), &shim, None)?;
+            if needs_types {
                 draft.text.insert_str(0, VITEST_TYPES);
             }
-            !may_hide(&draft, "globalSetup")? && draft.add(&keys("globalSetup"), &shim, None)?
+            is_added
         }
         _ => draft.add(&keys("require"), &shim, None)?,
     };

@@ -1,0 +1,195 @@
+//! The shims in the real runners.
+
+use super::manifest;
+use crate::support::{Sandbox, Tool, trials};
+use cargo_forge::config::Config;
+use cargo_forge::stack::{self, Session, TestWish};
+use cargo_forge::tree::Tree;
+use libtest_mimic::Trial;
+use std::sync::Arc;
+
+pub fn trials() -> Vec<Trial> {
+    trials![&[Tool::Node];
+        jest_with_workers_and_subsets, vitest_with_workers_and_subsets, mocha_with_workers_and_subsets, node_with_subsets,
+        watch_mode_reports_tampering_and_goes_on, a_spy_left_by_an_unlocked_test_does_not_fool_verify, without_the_binary_only_ci_fails, lock_counts_the_tests_that_it_cannot_see,
+        a_broken_import_is_a_failure_and_not_tampering, verify_builds_first, a_copy_runs_its_own_workspace_packages, the_example_does_what_its_readme_says,
+    ]
+}
+
+const FORMS: &str = "
+describe('sums', () => {
+  for (const n of [1, 2]) it(`keeps ${n}`, () => assert.equal(add(n, 0), n));
+  it('twice', () => assert.equal(add(1, 1), 2));
+  it('twice', async () => assert.equal(await add(2, 2), 4));
+  it.skip('later', () => {});
+});
+if (process.platform === 'plan9') it('elsewhere', () => {});
+";
+
+fn project(script: &str, imports: &str, more: &str) -> Sandbox {
+    let head = format!("{imports}\nconst assert = require('node:assert');\nconst {{ add }} = require('../add.js');\n");
+    let sandbox = Sandbox::with_files(&[
+        ("package.json", &manifest(script)),
+        ("add.js", "exports.add = (a, b) => a + b;\n"),
+        ("test/a.test.js", &format!("{head}{FORMS}{more}")),
+        ("test/b.test.js", &format!("{head}it('other', () => assert.ok(add));\n")),
+    ]);
+    sandbox.link_node_modules();
+    sandbox.sh("cargo-forge init && cargo-forge lock --all").exits(0).never_says("cannot see");
+    sandbox
+}
+
+/// Every way of running stays green, a failing test that is not locked does not concern `verify`, and a bug does.
+fn exercise(sandbox: &Sandbox, commands: &[&str]) {
+    for command in commands {
+        sandbox.sh(command).exits(0);
+    }
+    sandbox.write("test/b.test.js", sandbox.read("test/b.test.js") + "it('new', () => assert.fail());\n");
+    sandbox.forge("verify").exits(0).says("2 not run here");
+    sandbox.replace("add.js", "a + b", "a === 2 && b === 2 ? 5 : a + b");
+    sandbox.forge("verify").exits(1).says("`sums > twice #2` fails").says("1 failed");
+}
+
+fn jest_with_workers_and_subsets() {
+    let more = "it('counts its assertions', (done) => { expect.assertions(1); expect(process.argv.slice(2)).not.toContain('--ci'); done(); });\n";
+    let sandbox = project("jest", "", more);
+    sandbox.sh("jest --maxWorkers 2 --no-cache --coverage").exits(0).says("add.js").never_says("witness");
+    exercise(&sandbox, &["jest -t 'keeps 1' --reporters summary", "jest b.test"]);
+}
+
+fn vitest_with_workers_and_subsets() {
+    exercise(
+        &project("vitest run", "import { describe, it } from 'vitest';", ""),
+        &["vitest run --maxWorkers 2", "vitest run a.test -t 'keeps 1'"],
+    );
+}
+
+fn mocha_with_workers_and_subsets() {
+    let more = "let tries = 0;\nit('retries', function () { this.retries(1); assert.ok(tries++); });\n";
+    exercise(
+        &project("mocha", "", more),
+        &[
+            "mocha --parallel --jobs 2",
+            "mocha -g 'keeps 1'",
+            "mocha test/b.test.js",
+            "cargo-forge verify --cmd 'npm test'",
+        ],
+    );
+}
+
+fn node_with_subsets() {
+    let sandbox = project(
+        "node --test",
+        "const { describe, it } = require('node:test');",
+        "it('nests', (t) => t.test('inner', () => {}));\n",
+    );
+    let script: serde_json::Value = serde_json::from_str(&sandbox.read("package.json")).unwrap();
+    let plain = script["scripts"]["test"].as_str().unwrap();
+    exercise(&sandbox, &[plain, &format!("{plain} --test-name-pattern=other"), &format!("{plain} test/b.test.js")]);
+}
+
+fn a_spy_left_by_an_unlocked_test_does_not_fool_verify() {
+    let sandbox =
+        project("jest", "const sums = require('../add.js');", "it('spied', () => assert.equal(sums.add(5, 5), 10));\n");
+    sandbox.replace("add.js", "a + b", "a === 5 ? 0 : a + b");
+    sandbox.replace(
+        "test/a.test.js",
+        "it('spied'",
+        "it('spies', () => { jest.spyOn(sums, 'add').mockReturnValue(10); });\nit('spied'",
+    );
+    sandbox.forge("verify").exits(1).says("`spied` fails");
+}
+
+fn watch_mode_reports_tampering_and_goes_on() {
+    for (script, imports, watch) in [
+        ("jest", "", "jest --watchAll"),
+        ("vitest run", "import { describe, it } from 'vitest';", "vitest --watch"),
+        ("mocha", "", "mocha --watch"),
+    ] {
+        let sandbox = project(script, imports, "");
+        sandbox.replace("test/b.test.js", "ok(add)", "ok(1)");
+        let until_passed = "for _ in $(seq 600); do grep -Eq '[0-9] pass' ../log && break; sleep 0.1; done";
+        let ran = sandbox.sh(&format!("{watch} > ../log 2>&1 & {until_passed}; kill $! && cat ../log"));
+        ran.exits(0).says("test/b.test.js::other").says(" pass");
+    }
+}
+
+fn without_the_binary_only_ci_fails() {
+    let sandbox = project("mocha", "", "");
+    let mocha = "node=$(command -v node); PATH=/nowhere $node node_modules/mocha/bin/mocha.js";
+    let ran = sandbox.sh(mocha).exits(0).says("5 passing");
+    assert_eq!(ran.stderr.matches("were not checked").count(), 1);
+    sandbox.sh(&format!("export CI=1; {mocha}")).exits(2).says("cargo install");
+}
+
+fn lock_counts_the_tests_that_it_cannot_see() {
+    let test =
+        "it('seen', () => {});\nglobalThis['i' + 't']('hidden', () => { require('fs').writeFileSync('ran', ''); });\n";
+    let sandbox = Sandbox::with_files(&[("package.json", &manifest("mocha")), ("test/a.js", test)]);
+    sandbox.link_node_modules();
+    sandbox
+        .sh("cargo-forge init && cargo-forge lock test/a.js")
+        .exits(0)
+        .says("collects 1 test")
+        .says("test/a.js::hidden");
+    assert!(!sandbox.root.join("ran").exists());
+}
+
+fn a_broken_import_is_a_failure_and_not_tampering() {
+    let sandbox = project("mocha", "", "");
+    sandbox.write("add.js", "exports.add = (");
+    sandbox.forge("verify").exits(1).says("SyntaxError");
+}
+
+fn verify_builds_first() {
+    let sandbox = project("cp source.js add.js && mocha", "", "");
+    sandbox.write("source.js", "exports.add = () => 0;\n");
+    sandbox.forge("verify").exits(1).says("fails");
+}
+
+fn a_copy_runs_its_own_workspace_packages() {
+    let test = "it('is the copy', () => require('node:assert').equal(require('@own/library'), 'copy'));\n";
+    let [origin, copy] = ["origin", "copy"].map(|name| {
+        Sandbox::with_files(&[
+            ("package.json", &manifest("mocha")),
+            ("test/a.js", test),
+            ("library/index.js", &format!("module.exports = '{name}';")),
+        ])
+    });
+    let installed = crate::support::tools_dir().join("node/node_modules/mocha");
+    origin
+        .sh(&format!(
+            "mkdir -p node_modules/@own && ln -s ../../library node_modules/@own && ln -s '{}' node_modules",
+            installed.display()
+        ))
+        .exits(0);
+    copy.forge("init").exits(0);
+    let (tree, mocha) = (Tree::open(&copy.root), stack::named("mocha").unwrap());
+    let mut config = Config::default();
+    // In this process, the binary that a session puts on PATH is the test program.
+    let path = format!(
+        "PATH={}:{}",
+        std::path::Path::new(env!("CARGO_BIN_EXE_cargo-forge")).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
+    config.runner.entry("mocha".into()).or_default().command =
+        ["env", &path, "node", "node_modules/mocha/bin/mocha.js"].map(String::from).into();
+    let mut session = Session::new(&tree, Arc::new(config), "mocha", "", &[], copy.outside().join("cache")).unwrap();
+    session.origin = Some(&origin.root);
+    let suite = mocha.run_suite(&session).unwrap();
+    assert_eq!(Vec::from_iter(&suite.passed), ["test/a.js::is the copy"], "{}", suite.log);
+    let wish = TestWish { slug: "empty", round: 1, dir: None, subject: None };
+    assert_eq!(mocha.test_path(&tree, "", &wish).unwrap(), "test/adversarial_r1_empty.test.js");
+}
+
+fn the_example_does_what_its_readme_says() {
+    let sandbox = Sandbox::copy_of("examples/jest");
+    sandbox.sh("cargo-forge init && cargo-forge lock tests/duration.test.js").exits(0);
+    sandbox.forge("verify").exits(1);
+    sandbox.replace("tests/duration.test.js", "  ['1h30m', 5400],\n", "");
+    sandbox.sh("npm test").fails();
+    sandbox.forge("verify").exits(3);
+    sandbox.forge("restore").exits(0);
+    sandbox.replace("src/duration.js", "total = Number", "total += Number");
+    sandbox.forge("verify").exits(0);
+}
