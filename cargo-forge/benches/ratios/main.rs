@@ -2,6 +2,7 @@
 
 mod engine;
 mod go;
+mod javascript;
 mod python;
 mod rust;
 #[allow(dead_code, unused_imports, unused_macros)]
@@ -13,8 +14,13 @@ use table::Table;
 
 type Group = (&'static str, fn(&mut Table));
 
-const GROUPS: &[Group] =
-    &[("engine", engine::measure), ("rust", rust::measure), ("go", go::measure), ("python", python::measure)];
+const GROUPS: &[Group] = &[
+    ("engine", engine::measure),
+    ("rust", rust::measure),
+    ("go", go::measure),
+    ("javascript", javascript::measure),
+    ("python", python::measure),
+];
 
 fn main() -> std::process::ExitCode {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
