@@ -3,8 +3,12 @@
 set -eu
 PATH="$PWD/.tools/venv/bin:$PATH"
 config=adapters/pytest/ruff.toml
-set -- adapters/pytest examples/pytest examples/challenge/secret-redaction
 
-ruff check --quiet --no-cache --config "$config" "$@"
-ruff format --quiet --no-cache --config "$config" --diff "$@"
+ruff_on() {
+    ruff check --quiet --no-cache --config "$config" "$@"
+    ruff format --quiet --no-cache --config "$config" --diff "$@"
+}
+
+ruff_on adapters/pytest
+ruff_on --target-version py310 examples/pytest examples/billing-webhook examples/challenge/secret-redaction
 mypy --strict --cache-dir .tools/mypy-cache adapters/pytest

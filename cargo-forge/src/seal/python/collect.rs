@@ -267,7 +267,10 @@ impl Collector<'_> {
         let skips = reach.items().find_map(|item| item.skips.clone());
         let deselected = || self.python.deselection(reach.items().flat_map(|item| &item.marks));
         let mocked: HashSet<&String> = reach.items().flat_map(|item| &item.mocked).collect();
-        let subjects = reach.items().flat_map(|item| &item.subjects).filter(|subject| !mocked.contains(subject));
+        // A module that is named beside a mock is usually there to be patched.
+        let modules = reach.items().flat_map(|item| &item.modules).filter(|_| mocked.is_empty());
+        let subjects =
+            reach.items().flat_map(|item| &item.subjects).filter(|subject| !mocked.contains(subject)).chain(modules);
         self.seal.tests.push(SealedTest {
             name: full_name,
             line: if place.module.file == self.module.file { place.node().line } else { around.line },

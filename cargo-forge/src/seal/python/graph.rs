@@ -42,6 +42,8 @@ pub struct Item {
     /// Code that may skip the test or expect it to fail, in words.
     pub skips: Option<String>,
     pub subjects: Vec<String>,
+    /// Modules of the implementation that it uses as a whole.
+    pub modules: Vec<String>,
     pub mocked: Vec<String>,
 }
 
@@ -195,10 +197,10 @@ impl Builder<'_> {
             });
         }
         if route.is_implementation() {
-            let names = target.trim_start_matches('.').split('.');
-            self.item
-                .subjects
-                .extend(names.skip(usize::from(!target.starts_with('.') && target.contains('.'))).map(str::to_owned));
+            match route.implementation.as_ref().map_or(last_name(target), |step| &step.rest) {
+                "" => self.item.modules.push(last_name(target).to_owned()),
+                items => self.item.subjects.extend(items.split('.').map(str::to_owned)),
+            }
         }
         Ok(route.describe())
     }
@@ -240,7 +242,7 @@ impl Builder<'_> {
             }
             let name = if is_submodule { from } else { target };
             let route = self.imports.route(self.tree, &module.file, name)?;
-            if route.implementation.as_ref().is_some_and(|file| is_test_code_in_disguise(self.tree, file)) {
+            if route.implementation.as_ref().is_some_and(|step| is_test_code_in_disguise(self.tree, &step.file)) {
                 let part = Part::fact(
                     PartKind::Ambient,
                     &module.file,

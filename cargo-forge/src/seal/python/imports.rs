@@ -29,7 +29,7 @@ pub struct Imports {
     pub roots: Vec<String>,
 }
 
-/// A test-side module that a dotted name passes through.
+/// A module that a dotted name passes through.
 pub struct Step {
     pub file: String,
     /// What is left of the name there; empty if it names the module.
@@ -38,11 +38,12 @@ pub struct Step {
 
 #[derive(Default)]
 pub struct Route {
+    /// The test-side modules.
     pub steps: Vec<Step>,
     /// The folders in which the implementation has a module of the first name.
     pub providers: Vec<String>,
     /// The last file of the implementation that the name passes through.
-    pub implementation: Option<String>,
+    pub implementation: Option<Step>,
     pub is_well_known: bool,
 }
 
@@ -139,7 +140,7 @@ impl Imports {
             route.steps.push(Step { file: file.to_owned(), rest: rest.to_owned() });
         }
         if !is_test_side {
-            route.implementation = Some(file.to_owned());
+            route.implementation = Some(Step { file: file.to_owned(), rest: rest.to_owned() });
         }
         Ok(!is_test_side)
     }

@@ -3,7 +3,7 @@
 use super::graph::Item;
 use super::imports::Imports;
 use super::module::{Module, Place};
-use super::node::{Kind, Node, among, last_name};
+use super::node::{Kind, Node, among, last_name, split_root};
 use crate::error::Result;
 use crate::tree::Tree;
 
@@ -61,6 +61,14 @@ pub fn read(place: &Place, is_test: bool, item: &mut Item) {
             }
             Kind::Call if has_empty_table(node) => item.skips = Some(module.quote(node)),
             Kind::Call => read_call(node, item),
+            Kind::Target => {
+                let is_global = |place: &&Node| {
+                    place.dotted().is_some_and(|name| !module.scope.named(split_root(&name).0).is_empty())
+                };
+                let replaced =
+                    node.places().into_iter().filter(|place| place.kind == Kind::Attribute).filter(is_global);
+                item.mocked.extend(replaced.map(|place| place.text.clone()));
+            }
             _ => {}
         }
         if item.skips.is_none()

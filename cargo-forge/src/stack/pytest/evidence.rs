@@ -122,7 +122,10 @@ impl Judge<'_> {
     fn failed(&self, seen: &Observation) -> (Outcome, String) {
         let lacks_a_name = among("NameError ImportError ModuleNotFoundError", &seen.error)
             || (seen.error == "AttributeError" && seen.detail.contains("module '"));
-        let is_own_mistake = lacks_a_name && !seen.frames.iter().any(|(file, _)| self.is_implementation(file));
+        let is_miscalled = seen.error == "TypeError"
+            && ["positional argument", "keyword argument"].iter().any(|words| seen.detail.contains(words));
+        let is_own_mistake =
+            (lacks_a_name || is_miscalled) && !seen.frames.iter().any(|(file, _)| self.is_implementation(file));
         let places: String =
             seen.frames.iter().rev().take(5).map(|(file, line)| format!("\n  at {file}:{line}")).collect();
         let message: Vec<&str> = seen.detail.lines().take(14).collect();

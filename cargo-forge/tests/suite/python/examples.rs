@@ -5,7 +5,7 @@ use libtest_mimic::Trial;
 use std::collections::BTreeSet;
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[Tool::Python]; the_example_follows_its_readme, the_challenge_is_red_for_each_bug_until_it_is_fixed]
+    trials![&[Tool::Python]; the_example_follows_its_readme, the_gate_admits_only_a_test_of_the_code, the_webhook_goes_from_attack_to_merge, the_challenge_is_red_for_each_bug_until_it_is_fixed]
 }
 
 fn the_example_follows_its_readme() {
@@ -18,6 +18,50 @@ fn the_example_follows_its_readme() {
     sandbox.forge("restore").exits(0);
     sandbox.replace("durations.py", "h|m|s|ms", "ms|h|m|s");
     sandbox.forge("verify").exits(0);
+}
+
+const CANDIDATES: &str = r#"
+from unittest import mock
+import durations
+
+def test_real():
+    assert durations.parse("5ms") == 0.005
+
+def test_undefined_name():
+    assert durations.parse(nothing) == 1
+
+def test_wrong_arguments():
+    assert durations.parse("1s", 2) == 1
+
+@mock.patch.object(durations, "parse", return_value=1)
+def test_mock(fake):
+    assert durations.parse("1s") == 2
+
+def test_monkeypatch(monkeypatch):
+    monkeypatch.setattr(durations, "parse", len)
+    assert durations.parse("1s") == 3
+
+def test_assignment():
+    durations.parse = len
+    assert durations.parse("1s") == 4
+"#;
+
+fn the_gate_admits_only_a_test_of_the_code() {
+    let sandbox = Sandbox::copy_of("examples/pytest");
+    sandbox.forge("init").exits(0);
+    sandbox.commit("start");
+    sandbox.write("tests/test_new.py", CANDIDATES);
+    sandbox
+        .forge("prove tests/test_new.py --repeat 2")
+        .exits(1)
+        .says("Proven tests/test_new.py::test_real")
+        .says("turned away 5");
+}
+
+fn the_webhook_goes_from_attack_to_merge() {
+    let script = repository().join("examples/billing-webhook/walkthrough.sh");
+    let ran = Sandbox::new().sh(&format!("sh '{}'", script.display())).exits(0);
+    ran.says("proved and locked 2 tests").says("lock/test").says("Merge the webhook fixes").says("2 passed");
 }
 
 fn the_challenge_is_red_for_each_bug_until_it_is_fixed() {
