@@ -10,6 +10,8 @@ pub mod error;
 pub mod files;
 pub mod git;
 pub mod harden;
+pub mod hook;
+pub mod install;
 pub mod locks;
 pub mod paths;
 pub mod platform;

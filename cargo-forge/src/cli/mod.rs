@@ -3,10 +3,12 @@
 mod adapter;
 mod approve;
 mod audit;
+mod challenge;
 mod check;
 mod doctor;
 mod harden;
 mod init;
+mod install;
 mod lock;
 mod options;
 mod prompt;
@@ -63,6 +65,10 @@ enum Command {
     Review(review::Review),
     Rollback(review::Rollback),
     Doctor(doctor::Doctor),
+    Install(install::Install),
+    Hook(install::Hook),
+    #[command(subcommand)]
+    Challenge(challenge::Challenge),
     /// Print a shell's completion script
     #[command(
         after_help = "Examples:\n  cargo forge completions bash > ~/.local/share/bash-completion/completions/cargo-forge"
@@ -110,6 +116,9 @@ fn run() -> u8 {
         Command::Review(command) => command.run(),
         Command::Rollback(command) => command.run(),
         Command::Doctor(command) => command.run(),
+        Command::Install(command) => command.run(),
+        Command::Challenge(command) => command.run(),
+        Command::Hook(command) => return command.run(),
         Command::Completions { shell } => return completions(shell, format),
         Command::Adapter(command) => return command.run() as u8,
     };

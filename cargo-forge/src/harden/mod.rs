@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod auditor;
 pub mod builtin;
+pub mod challenge;
 mod copy;
 pub mod evidence;
 mod gate;

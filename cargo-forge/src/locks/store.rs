@@ -65,14 +65,17 @@ pub struct Store {
 impl Store {
     /// The store on disk. The caller holds [`crate::repo::Repo::hold_store`].
     pub fn load(root: &Path) -> Result<Self> {
-        let names = |dir, suffix| format::names(root, dir, suffix).cannot(|| format!("list {dir}"));
-        let records = names(format::LOCKS_DIR, format::RECORD_SUFFIX)?;
+        Self::load_records(root, names(root, format::LOCKS_DIR, format::RECORD_SUFFIX)?)
+    }
+
+    /// The named records, and every decision.
+    pub fn load_records(root: &Path, records: Vec<String>) -> Result<Self> {
         let records: Vec<_> = records.into_par_iter().map(|name| (format::read_record(root, &name), name)).collect();
         let mut store = Self::default();
         for (record, name) in records {
             store.add_record(name, record);
         }
-        for name in names(format::DECISIONS_DIR, format::DECISION_SUFFIX)? {
+        for name in names(root, format::DECISIONS_DIR, format::DECISION_SUFFIX)? {
             store.add_decision(&name, format::read_decision(root, &name));
         }
         Ok(store.settled())
@@ -158,6 +161,10 @@ impl Store {
             known_failure: self.is_known_failure(held),
         }
     }
+}
+
+fn names(root: &Path, dir: &str, suffix: &str) -> Result<Vec<String>> {
+    format::names(root, dir, suffix).cannot(|| format!("list {dir}"))
 }
 
 pub fn record_path(name: &str) -> String {

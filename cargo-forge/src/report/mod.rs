@@ -65,7 +65,7 @@ pub struct Report {
     pub data: Map<String, Value>,
     /// Show every finding and whole diffs.
     pub unabridged: bool,
-    /// The person at the terminal has just read the findings, so text leaves them out.
+    /// The reader has the findings in another form already, so text leaves them out.
     pub shown: bool,
 }
 

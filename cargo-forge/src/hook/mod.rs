@@ -1,0 +1,214 @@
+//! The handler that coding agents call around their tools. It never reads a shell command; it looks at files.
+
+mod index;
+mod patch;
+pub mod payload;
+
+use crate::error::{Exit, Result};
+use crate::files::{self, Edit};
+use crate::locks::{self, Selection, Texts};
+use crate::repo::Repo;
+use crate::report::{Finding, Report};
+use crate::tree::Tree;
+use crate::trust::{Inspection, Terms};
+use crate::{paths, platform};
+use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR, TEXT_DIR};
+use forge_lock::{Digest, Hasher};
+use payload::{Event, Payload, Write};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Agent {
+    Claude,
+    Codex,
+    Gemini,
+    Cursor,
+    Copilot,
+    Windsurf,
+}
+
+/// Every agent takes this status, with standard error, as a refusal.
+const REFUSED: u8 = 2;
+
+const WAYS_FORWARD: &str = "What you may do: fix the code under test; run `cargo-forge restore` to put locked text back; or, if a test is \
+    wrong, run `cargo-forge dispute ID --reason TEXT` and tell the user. Adding tests is always free. Only a person may approve or unlock.";
+
+#[derive(Default)]
+pub struct Answer {
+    pub status: u8,
+    pub stdout: Option<Value>,
+    pub stderr: String,
+}
+
+/// `event` is what the agent's config says that this call is, for a payload that does not.
+pub fn answer(agent: Agent, event: Option<Event>, input: &[u8]) -> Answer {
+    let payload = match Payload::parse(agent, event, input) {
+        Ok(payload) => payload,
+        Err(error) => {
+            return Answer {
+                status: REFUSED,
+                stdout: None,
+                stderr: format!("cargo forge: {error}; {}\n", error.remedy.as_deref().unwrap_or("")),
+            };
+        }
+    };
+    let objection = match payload.event {
+        None => Ok(None),
+        Some(Event::Before) => before(&payload),
+        Some(Event::After) => after(&payload),
+        Some(Event::Stop) if payload.is_continuation => Ok(None),
+        Some(Event::Stop) => {
+            after(&payload).map(|objection| objection.filter(|text| is_first_objection(&payload, text)))
+        }
+    };
+    match objection {
+        Ok(None) => Answer {
+            stdout: (payload.agent != Agent::Claude && payload.agent != Agent::Codex).then(|| json!({})),
+            ..Answer::default()
+        },
+        Ok(Some(text)) => object(&payload, format!("{text}\n{WAYS_FORWARD}")),
+        // A broken config must not keep the agent from mending it. The commit hook and CI still fail closed.
+        Err(error) => Answer { stderr: Report::from(error).plain_text(), ..Answer::default() },
+    }
+}
+
+fn object(payload: &Payload, reason: String) -> Answer {
+    let (status, stdout) = match (payload.event, payload.agent) {
+        (Some(Event::Before), Agent::Cursor) => {
+            (REFUSED, Some(json!({ "permission": "deny", "agent_message": reason })))
+        }
+        (Some(Event::Before), Agent::Copilot) => {
+            (REFUSED, Some(json!({ "permissionDecision": "deny", "permissionDecisionReason": reason })))
+        }
+        (Some(Event::Before), _) | (_, Agent::Windsurf) => (REFUSED, None),
+        (Some(Event::Stop), Agent::Cursor) => (0, Some(json!({ "followup_message": reason }))),
+        (Some(Event::Stop), Agent::Gemini) => (0, Some(json!({ "decision": "deny", "reason": reason }))),
+        (Some(Event::After), Agent::Cursor) => (0, Some(json!({ "additional_context": reason }))),
+        (Some(Event::After), Agent::Copilot) => (0, Some(json!({ "additionalContext": reason }))),
+        (Some(Event::After), Agent::Gemini) => {
+            (0, Some(json!({ "hookSpecificOutput": { "hookEventName": "AfterTool", "additionalContext": reason } })))
+        }
+        _ => (0, Some(json!({ "decision": "block", "reason": reason }))),
+    };
+    Answer { status, stdout, stderr: if status == REFUSED { reason + "\n" } else { String::new() } }
+}
+
+/// `path` with every link resolved, as far as it exists.
+fn real(path: &Path) -> PathBuf {
+    let resolved =
+        path.ancestors().find_map(|known| Some((known.canonicalize().ok()?, path.strip_prefix(known).ok()?)));
+    let Some((mut real, rest)) = resolved else { return path.to_owned() };
+    for step in rest.components() {
+        match step {
+            std::path::Component::ParentDir => drop(real.pop()),
+            step => real.push(step),
+        }
+    }
+    real
+}
+
+fn repo_of(file: &Path) -> Option<Repo> {
+    Repo::around(file.ancestors().find(|dir| dir.is_dir())?).ok()
+}
+
+fn before(payload: &Payload) -> Result<Option<String>> {
+    let mut by_repo: BTreeMap<PathBuf, (Repo, Vec<Edit>)> = BTreeMap::new();
+    for Write { path, change } in &payload.writes {
+        let file = real(path);
+        let repo = repo_of(&file).filter(Repo::is_initialised);
+        let inner = repo.as_ref().and_then(|repo| paths::from_disk(&repo.root, &file));
+        let is_store = |path: &String| {
+            [LOCKS_DIR, DECISIONS_DIR, TEXT_DIR, crate::trust::signature::SIGNERS_PATH]
+                .iter()
+                .any(|own| paths::below(own, path).is_some() || paths::below(path, own).is_some())
+        };
+        let state = real(&platform::state_home());
+        if inner.as_ref().is_some_and(is_store)
+            || file.strip_prefix(&state).is_ok_and(|rest| rest.iter().nth(2) == Some("shadow".as_ref()))
+        {
+            return Ok(Some(format!(
+                "cargo forge: {} is part of the lock store, which only cargo-forge itself writes.",
+                crate::report::one_line(&file.to_string_lossy())
+            )));
+        }
+        let Some((repo, inner)) = repo.zip(inner) else { continue };
+        let edits = &mut by_repo.entry(repo.root.clone()).or_insert_with(|| (repo, Vec::new())).1;
+        let earlier = edits.iter().rfind(|edit| edit.path == inner).map(|edit| edit.content.clone());
+        // An edit that cannot be followed here will probably fail. If not, the check afterwards sees it.
+        edits.extend(
+            change
+                .result(earlier.unwrap_or_else(|| std::fs::read(&file).ok()))
+                .map(|content| Edit { path: inner, content }),
+        );
+    }
+    for (repo, edits) in by_repo.into_values() {
+        let held = index::locks_concerned(&repo, &edits)?;
+        let (tree, texts) = (Tree::open(&repo.root), Texts { roots: vec![repo.root.clone()], commits: Vec::new() });
+        let mut breaches = if held.is_empty() { Vec::new() } else { locks::judge(&tree.edited(edits), &held, &texts)? };
+        if !breaches.is_empty() {
+            let broken_already: HashSet<String> =
+                locks::judge(&tree, &held, &texts)?.iter().map(|breach| breach.held.id()).collect();
+            breaches.retain(|breach| !broken_already.contains(&breach.held.id()));
+        }
+        if !breaches.is_empty() {
+            return Ok(Some(told(
+                "cargo forge: this edit was not made, because it would break a lock.",
+                locks::explain(&breaches),
+            )));
+        }
+    }
+    Ok(None)
+}
+
+fn told(opening: &str, mut findings: Vec<Finding>) -> String {
+    findings.truncate(5);
+    findings.iter_mut().for_each(|finding| finding.remedy.clear());
+    format!("{opening}\n\n{}", Report { findings, ..Report::default() }.plain_text())
+}
+
+fn session_dir(payload: &Payload) -> PathBuf {
+    platform::state_home().join("sessions").join(Digest::of(&payload.session).prefix(24))
+}
+
+/// Checks the repository around the working directory, and each one that the session has edited.
+fn after(payload: &Payload) -> Result<Option<String>> {
+    let list = session_dir(payload).join("repositories");
+    let known = std::fs::read_to_string(&list).ok().filter(|_| !payload.session.is_empty()).unwrap_or_default();
+    let mut roots: BTreeSet<PathBuf> = known.lines().map(PathBuf::from).collect();
+    let edited = payload.writes.iter().filter_map(|write| repo_of(&real(&write.path))).filter(Repo::is_initialised);
+    if edited.map(|repo| roots.insert(repo.root)).filter(|is_new| *is_new).count() > 0 && !payload.session.is_empty() {
+        let _ = files::write(
+            &list,
+            roots.iter().map(|root| format!("{}\n", root.display())).collect::<String>().as_bytes(),
+        );
+    }
+    roots.extend(payload.folders.iter().filter_map(|folder| Some(repo_of(folder)?.root)));
+    for repo in roots.iter().filter_map(|root| Repo::around(root).ok()) {
+        let mut findings = match Inspection::of(&repo, &Terms::default(), &Selection::default()) {
+            Ok(inspection) => inspection.findings(),
+            Err(_) if !repo.is_initialised() => continue,
+            Err(error) => vec![error.into()],
+        };
+        findings.retain(|finding| finding.exit >= Exit::CannotJudge);
+        if !findings.is_empty() {
+            return Ok(Some(told(
+                &format!("cargo forge: the locks in {} do not hold.", repo.root.display()),
+                findings,
+            )));
+        }
+    }
+    Ok(None)
+}
+
+/// An agent that does not say whether it was sent back already is sent back once for each state of affairs.
+fn is_first_objection(payload: &Payload, text: &str) -> bool {
+    if payload.reports_continuations {
+        return true;
+    }
+    let mark = session_dir(payload).join(Hasher::new().field(text).finish().prefix(24));
+    let told_already = std::fs::read_dir(session_dir(payload)).map_or(0, Iterator::count);
+    let may_tell = payload.session.is_empty() || told_already < 4;
+    may_tell && !mark.exists() && files::write(&mark, b"").is_ok()
+}
