@@ -102,19 +102,22 @@ impl Package {
     /// The target of this kind whose root is `file`, found without listing a folder.
     pub fn rooted_at(&self, tree: &Tree, kind: &'static str, file: &str) -> Option<Target> {
         let declared = self.declared(tree, kind);
-        declared.iter().find(|target| target.root == file).cloned().or_else(|| {
-            self.discovered(kind, file).filter(|target| !declared.iter().any(|other| other.name == target.name))
-        })
+        declared.iter().find(|target| target.root == file).cloned().or_else(|| self.discovered(kind, file, &declared))
     }
 
     /// Every binary, or every integration test.
-    pub fn targets(&self, tree: &Tree, kind: &'static str) -> Result<Vec<Target>> {
-        let mut roots = tree.list(&self.folder(kind), "{*.rs,*/main.rs}")?.to_vec();
-        roots.extend(Some(paths::join(&self.dir, "src/main.rs")).filter(|main| kind == "bin" && tree.is_file(main)));
-        roots.extend(self.declared(tree, kind).into_iter().map(|target| target.root));
-        roots.sort_unstable();
-        roots.dedup();
-        Ok(roots.iter().filter_map(|root| self.rooted_at(tree, kind, root)).collect())
+    pub fn targets(&self, tree: &Tree, kind: &'static str) -> Result<Arc<Vec<Target>>> {
+        tree.memo(&format!("{kind} targets\0{}", self.dir), |tree| {
+            let mut roots = tree.list(&self.folder(kind), "{*.rs,*/main.rs}")?.to_vec();
+            roots
+                .extend(Some(paths::join(&self.dir, "src/main.rs")).filter(|main| kind == "bin" && tree.is_file(main)));
+            let declared = self.declared(tree, kind);
+            let mut targets: Vec<Target> =
+                roots.iter().filter_map(|root| self.discovered(kind, root, &declared)).collect();
+            targets.extend(declared.iter().cloned());
+            targets.sort_by(|a, b| a.root.cmp(&b.root));
+            Ok(targets)
+        })
     }
 
     /// Whether plain `cargo test` turns the feature on.
@@ -142,23 +145,28 @@ impl Package {
         paths::join(&self.dir, folder)
     }
 
-    fn discovered(&self, kind: &'static str, file: &str) -> Option<Target> {
+    fn discovered(&self, kind: &'static str, file: &str, declared: &[Target]) -> Option<Target> {
         let name = match paths::below(&self.folder(kind), file) {
             Some(rest) => rest.strip_suffix("/main.rs").or(rest.strip_suffix(".rs"))?,
             None => Some(self.name()).filter(|_| kind == "bin" && file == paths::join(&self.dir, "src/main.rs"))?,
         };
-        (self.discovers(kind) && !name.contains('/')).then(|| self.target(kind, name, file.to_owned(), &Value::Null))
+        let is_declared = declared.iter().any(|target| target.name == name || target.root == file);
+        (self.discovers(kind) && !is_declared && !name.contains('/'))
+            .then(|| self.target(kind, name, file.to_owned(), &Value::Null))
     }
 
-    fn declared(&self, tree: &Tree, kind: &'static str) -> Vec<Target> {
-        let target = |table: &Value| {
+    fn declared(&self, tree: &Tree, kind: &'static str) -> Arc<Vec<Target>> {
+        let target = |tree: &Tree, table: &Value| {
             let (name, folder) = (table["name"].as_str()?, self.folder(kind));
             let mut roots = vec![format!("{folder}/{name}.rs"), format!("{folder}/{name}/main.rs")];
             roots.extend((kind == "bin").then(|| paths::join(&self.dir, "src/main.rs")));
             let root = roots.iter().find(|root| table["path"].is_string() || tree.is_file(root)).unwrap_or(&roots[0]);
             Some(self.target(kind, name, root.clone(), table))
         };
-        self.manifest[kind].as_array().into_iter().flatten().filter_map(target).collect()
+        let all = |tree: &Tree| {
+            Ok(self.manifest[kind].as_array().into_iter().flatten().filter_map(|it| target(tree, it)).collect())
+        };
+        tree.memo(&format!("declared {kind}\0{}", self.dir), all).unwrap_or_default()
     }
 
     fn target(&self, kind: &'static str, name: &str, root: String, table: &Value) -> Target {

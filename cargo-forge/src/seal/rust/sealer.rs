@@ -78,7 +78,7 @@ fn mount(modules: &mut Modules<'_>, package: &Arc<Package>, file: &str) -> Resul
     if let Some(found) = search(&likely, false) {
         return Ok(Some(found));
     }
-    likely.extend(package.targets(tree, "bin")?.into_iter().chain(package.targets(tree, "test")?));
+    likely.extend(package.targets(tree, "bin")?.iter().chain(package.targets(tree, "test")?.iter()).cloned());
     Ok(search(&likely, false).or_else(|| search(&likely, true)))
 }
 

@@ -20,11 +20,25 @@ pub fn reported(test: &LockedTest, report: &Report) -> Vec<Receipt> {
         let (outcome, detail) = match status {
             Status::Passed => (Outcome::Passed, String::new()),
             Status::Ignored => (Outcome::Skipped, "the harness ignored it".to_owned()),
-            Status::Failed => (Outcome::Failed, failure(report.output.get(name).map_or("", String::as_str))),
+            Status::Failed => {
+                let detail = failure(report.output.get(name).map_or("", String::as_str));
+                (if is_unprepared(test, &detail) { Outcome::Errored } else { Outcome::Failed }, detail)
+            }
         };
         Receipt { case: name.strip_prefix(&prefix).unwrap_or("").to_owned(), ..Receipt::new(&test.id, outcome, detail) }
     };
     report.statuses.get_key_value(selector.name).into_iter().chain(cases).map(receipt).collect()
+}
+
+/// Whether an integration test stopped in its own file, on a missing file or variable or on a placeholder.
+fn is_unprepared(test: &LockedTest, detail: &str) -> bool {
+    let Some((place, message)) = detail.split_once("panicked at ").and_then(|(_, rest)| rest.split_once('\n')) else {
+        return false;
+    };
+    let is_own = test.selector.starts_with("test=") && test.file.ends_with(place.split(':').next().unwrap_or(place));
+    let is_unmet = ["kind: NotFound", ": NotPresent"].iter().any(|sign| message.contains(sign))
+        && !message.starts_with("assertion");
+    is_own && (is_unmet || message.starts_with("not yet implemented") || message.starts_with("not implemented"))
 }
 
 /// What a test printed, without what differs from one run to the next.

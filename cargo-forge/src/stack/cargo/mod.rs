@@ -134,7 +134,8 @@ fn has_tests(tree: &Tree, package: &Package) -> Result<bool> {
     if !package.manifest["package"].is_object() {
         return Ok(false);
     }
-    let mut others = package.targets(tree, "bin")?.into_iter().chain(package.targets(tree, "test")?);
+    let has_binary = package.targets(tree, "bin")?.iter().any(|target| target.runs);
     Ok(package.library(tree).is_some_and(|library| library.runs)
-        || others.any(|target| target.runs || target.kind == "test"))
+        || has_binary
+        || !package.targets(tree, "test")?.is_empty())
 }

@@ -3,11 +3,11 @@
 use super::{MANIFEST, package};
 use crate::support::{Sandbox, trials};
 use cargo_forge::config::Config;
-use cargo_forge::stack::{self, Session, TestWish};
+use cargo_forge::stack::{self, LockedTest, Outcome, Session, TestWish};
 use cargo_forge::tree::Tree;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![&[]; a_new_test_is_adopted_and_names_its_subjects, hidden_tests_leave_the_implementation, a_suite_is_reported_by_name]
+    trials![&[]; a_new_test_is_adopted_and_names_its_subjects, hidden_tests_leave_the_implementation, a_suite_is_reported_by_name, a_test_that_lacks_its_input_has_not_reached_the_code]
 }
 
 fn a_new_test_is_adopted_and_names_its_subjects() {
@@ -47,4 +47,23 @@ fn a_suite_is_reported_by_name() {
     let suite = stack::named("cargo").unwrap().run_suite(&session).unwrap();
     assert_eq!(Vec::from_iter(suite.passed), ["doc src/lib.rs - one", "test=all passes"], "{}", suite.log);
     assert_eq!((Vec::from_iter(suite.failed), suite.broken), (vec!["lib fails".to_owned()], None));
+}
+
+fn a_test_that_lacks_its_input_has_not_reached_the_code() {
+    let tests = "#[test] fn fails() { shop::open() }\n#[test] fn errs() { std::fs::read(\"missing\").unwrap(); }";
+    let library = "pub fn open() { std::fs::read(\"missing\").unwrap(); }";
+    let sandbox = Sandbox::with_files(&[("Cargo.toml", MANIFEST), ("src/lib.rs", library), ("tests/all.rs", tests)]);
+    let tests = ["fails", "errs"].map(|name| LockedTest {
+        id: name.into(),
+        file: "tests/all.rs".into(),
+        selector: format!("test=all {name}"),
+        ..LockedTest::default()
+    });
+    let (tree, cache) = (Tree::open(&sandbox.root), sandbox.outside().join("state"));
+    let session = Session::new(&tree, Config::default().into(), "cargo", "", &tests, cache).unwrap();
+    let run = stack::named("cargo").unwrap().run(&session).unwrap();
+    assert_eq!(
+        run.receipts.iter().map(|receipt| receipt.outcome).collect::<Vec<_>>(),
+        [Outcome::Failed, Outcome::Errored]
+    );
 }
