@@ -2,6 +2,7 @@
 const assert = require("node:assert");
 const { appendFileSync, readFileSync } = require("node:fs");
 const path = require("node:path");
+const { stripVTControlCharacters } = require("node:util");
 
 /** Carries the run from the main process to its workers. */
 const RUN = "FORGE_JS_RUN";
@@ -166,7 +167,7 @@ class Witness {
       .filter(isOwn)
       .slice(0, 3);
     const message = error?.message === undefined ? String(error) : `${error.name}: ${error.message}`;
-    const text = [message.slice(0, 4000).trimEnd(), ...places].join("\n");
+    const text = stripVTControlCharacters([message.slice(0, 4000).trimEnd(), ...places].join("\n"));
     return text.split(`file://${this.run.root}/`).join("").split(`${this.run.root}${path.sep}`).join("");
   }
 

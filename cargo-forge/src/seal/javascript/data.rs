@@ -154,7 +154,12 @@ fn is_data(sources: Sources<'_>, home: &str, file: &str) -> Result<bool> {
 /// A data file. JSON that is parsed and code that is run are sealed by content, since formatters rewrite them.
 pub fn file_part(sources: Sources<'_>, file: &str, reading: Reading) -> Result<Option<Arc<Part>>> {
     let is_json = paths::extension(file) == "json" && reading.parses_json;
-    let is_code = side::is_code(file) && reading.runs_code;
+    let is_script = || {
+        let first_line =
+            |text: Arc<str>| text.lines().next().is_some_and(|line| line.starts_with("#!") && line.contains("node"));
+        paths::extension(file).is_empty() && sources.tree.text(file).ok().flatten().is_some_and(first_line)
+    };
+    let is_code = reading.runs_code && (side::is_code(file) || is_script());
     let part = sources.tree.memo(&format!("javascript data\0{is_json}{is_code}\0{file}"), |tree| {
         if tree.is_ignored(file)? || Boundary::of(tree)?.side(file) == Some(Side::Implementation) {
             return Ok(None);

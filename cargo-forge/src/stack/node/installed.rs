@@ -15,6 +15,11 @@ fn folders<'a>(session: &'a Session<'_>, root: &'a Path) -> impl Iterator<Item =
 
 /// Puts the project's programs on the `PATH` of `command`, as a package manager does for a script.
 pub fn with_programs(session: &Session<'_>, mut command: Command) -> Command {
+    // Libraries that print in colour test that they do.
+    match env::var_os("NO_COLOR") {
+        Some(value) => command.env("NO_COLOR", value),
+        None => command.env_remove("NO_COLOR"),
+    };
     let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path).map(ToOwned::to_owned);
     let mut path: Vec<PathBuf> = env::split_paths(&path.or_else(|| env::var_os("PATH")).unwrap_or_default()).collect();
     // This binary stays first, so that no package can stand in for it.
@@ -95,7 +100,9 @@ pub fn lend_packages(session: &Session<'_>) -> Result<()> {
     let origin = origin.canonicalize().unwrap_or_else(|_| origin.to_owned());
     let manifests = session.tree.list("", "**/package.json")?;
     for dir in manifests.iter().map(|manifest| Path::new(paths::parent(manifest)).join("node_modules")) {
-        if origin.join(&dir).is_dir() && fs::symlink_metadata(copy.join(&dir)).is_err() {
+        // One link to the whole folder would lead to the origin's workspace, and leave vite nowhere to write.
+        let is_own = fs::symlink_metadata(copy.join(&dir)).is_ok_and(|found| found.is_dir());
+        if origin.join(&dir).is_dir() && !is_own {
             link_entries(&origin, copy, &dir)
                 .cannot(|| format!("link {} into a copy of the project", dir.display()))?;
         }
@@ -104,6 +111,9 @@ pub fn lend_packages(session: &Session<'_>) -> Result<()> {
 }
 
 fn link_entries(origin: &Path, copy: &Path, dir: &Path) -> io::Result<()> {
+    if copy.join(dir).is_symlink() {
+        fs::remove_file(copy.join(dir))?;
+    }
     fs::create_dir_all(copy.join(dir))?;
     fs::write(copy.join(dir).join(".gitignore"), "*\n")?;
     for entry in fs::read_dir(origin.join(dir))? {

@@ -38,7 +38,7 @@ struct Ran {
 
 impl Ran {
     fn add(&mut self, finished: &Finished) {
-        self.log += &finished.log();
+        self.log += &anstream::adapter::strip_str(&finished.log()).to_string();
         if self.ending == Ending::Exited(0) {
             self.ending = finished.ending;
         }

@@ -12,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
     trials![&[Tool::Node];
         jest_with_workers_and_subsets, vitest_with_workers_and_subsets, mocha_with_workers_and_subsets, node_with_subsets,
         watch_mode_reports_tampering_and_goes_on, a_spy_left_by_an_unlocked_test_does_not_fool_verify, without_the_binary_only_ci_fails, lock_counts_the_tests_that_it_cannot_see,
-        a_broken_import_is_a_failure_and_not_tampering, verify_builds_first, a_copy_runs_its_own_workspace_packages, the_example_does_what_its_readme_says,
+        a_broken_import_is_a_failure_and_not_tampering, verify_builds_first, a_vitest_test_is_proved_in_a_copy, a_copy_runs_its_own_workspace_packages, the_example_does_what_its_readme_says,
     ]
 }
 
@@ -51,7 +51,7 @@ fn exercise(sandbox: &Sandbox, commands: &[&str]) {
 }
 
 fn jest_with_workers_and_subsets() {
-    let more = "it('counts its assertions', (done) => { expect.assertions(1); expect(process.argv.slice(2)).not.toContain('--ci'); done(); });\n";
+    let more = "it('counts its assertions', (done) => { expect.assertions(1); expect([process.argv.includes('--ci'), process.env.NO_COLOR]).toEqual([false, undefined]); done(); });\n";
     let sandbox = project("jest", "", more);
     sandbox.sh("jest --maxWorkers 2 --no-cache --coverage").exits(0).says("add.js").never_says("witness");
     exercise(&sandbox, &["jest -t 'keeps 1' --reporters summary", "jest b.test"]);
@@ -141,6 +141,21 @@ fn a_broken_import_is_a_failure_and_not_tampering() {
     sandbox.forge("verify").exits(1).says("SyntaxError");
 }
 
+fn a_vitest_test_is_proved_in_a_copy() {
+    let sandbox = Sandbox::copy_of("cargo-forge/tests/gauntlet/vitest/base");
+    sandbox.forge("init").exits(0);
+    sandbox.commit("base");
+    let head = "import { expect, it, vi } from 'vitest';\nimport { split } from '../src/bill';\n";
+    let odd = "it('odd', () => expect(split(3, 2)).toEqual([2, 1]));\n";
+    sandbox.write("tests/new.test.ts", format!("{head}{odd}it('typo', () => expect(split(3, 2)).toEqual(shares));\n"));
+    sandbox.write("tests/mocked.test.ts", format!("{head}vi.mock('../src/bill');\n{odd}"));
+    let ran = sandbox.forge("prove --repeat 1 tests/new.test.ts tests/mocked.test.ts");
+    ran.says("Proven tests/new.test.ts::odd")
+        .says("before it reaches the code")
+        .says("only mocks")
+        .says("turned away 2");
+}
+
 fn verify_builds_first() {
     let sandbox = project("cp source.js add.js && mocha", "", "");
     sandbox.write("source.js", "exports.add = () => 0;\n");
@@ -163,7 +178,7 @@ fn a_copy_runs_its_own_workspace_packages() {
             installed.display()
         ))
         .exits(0);
-    copy.forge("init").exits(0);
+    copy.sh(&format!("cargo-forge init && ln -s '{}/node_modules' .", origin.root.display())).exits(0);
     let (tree, mocha) = (Tree::open(&copy.root), stack::named("mocha").unwrap());
     let mut config = Config::default();
     // In this process, the binary that a session puts on PATH is the test program.

@@ -5,7 +5,7 @@ use crate::support::{Sandbox, trials};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[]; edits_that_reach_a_test_break_its_lock, edits_beside_a_test_do_not, modules_aliases_and_types, every_form_of_test_gets_a_name, a_file_of_ten_thousand_tests_is_locked]
+    trials![&[]; edits_that_reach_a_test_break_its_lock, edits_beside_a_test_do_not, modules_aliases_and_types, every_form_of_test_gets_a_name, a_script_is_sealed_as_code_and_other_data_exactly, a_file_of_ten_thousand_tests_is_locked]
 }
 
 const TEST: &str = "tests/cart.test.js";
@@ -172,6 +172,15 @@ fn modules_aliases_and_types() {
             ("tsconfig.json", "\"paths\"", "\"strict\": true, \"paths\""),
         ],
     );
+}
+
+fn a_script_is_sealed_as_code_and_other_data_exactly() {
+    let (script, page) = ("test/fixtures/tool", "test/fixtures/page.html");
+    let test = "it('runs', () => spawn(`${__dirname}/fixtures/tool`, [`${__dirname}/fixtures/page.html`]));\n";
+    let sandbox =
+        locked("mocha", &[("test/a.js", test), (script, "#!/usr/bin/env node\nprint('a');\n"), (page, "<p>a</p>")]);
+    each_gives(&sandbox, 0, &[(script, "('a')", "(\n  \"a\",\n)")]);
+    each_gives(&sandbox, 3, &[(script, "'a'", "'b'"), (page, "a<", "a <")]);
 }
 
 fn every_form_of_test_gets_a_name() {
