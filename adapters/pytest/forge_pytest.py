@@ -19,6 +19,7 @@ from collections.abc import Generator
 from json import dumps, loads
 from pathlib import Path
 from traceback import walk_tb
+from types import FunctionType
 from typing import Any, NoReturn
 
 import pytest
@@ -320,6 +321,21 @@ class Watcher:
             return
         for name, file in replaced_assertions():
             self.note("replaced", function=name, source=self.inside(file))
+        for module in list(sys.modules.values()):
+            names = vars(module) if type(module) is type(sys) else {}
+            home = self.inside(names.get("__file__"))
+            if home and "test" in home:
+                self.note_strangers(home, names)
+
+    def note_strangers(self, home: str, names: dict[str, Any]) -> None:
+        """Functions that the file `home` seems to define, whose code is from another file of the project."""
+        text = b""
+        for name, value in names.items():
+            source = self.inside(value.__code__.co_filename) if type(value) is FunctionType else None
+            if source and source != home and os.path.isfile(names["__file__"]):
+                text = text or Path(names["__file__"]).read_bytes()
+                if f"def {name}(".encode() in text:
+                    self.note("stranger", home=home, function=name, source=source)
 
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:

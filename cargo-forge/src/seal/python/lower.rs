@@ -1,5 +1,6 @@
 //! From the parser's concrete tree to the canonical one.
 
+use super::brackets;
 use super::literal::{foreign_encoding, number_value, string_value};
 use super::node::{Kind, Node, among};
 use crate::error::Result;
@@ -15,6 +16,14 @@ const BLIND_TO_ANNOTATIONS: &str = "fixture staticmethod classmethod property se
 pub fn parse(file: &str, text: &str) -> Result<Node> {
     // Python ends a line, and so a comment, at a lone carriage return.
     let source = &text.replace('\r', "\n");
+    lower_file(file, source).or_else(|error| {
+        let mut module = lower_file(file, &brackets::on_one_line(source)).map_err(|_| error)?;
+        brackets::restore_lines(&mut module, source);
+        Ok(module)
+    })
+}
+
+fn lower_file(file: &str, source: &str) -> Result<Node> {
     let tree = syntax::parse(tree_sitter_python::LANGUAGE, file, source)?;
     let root = tree.root_node();
     let mut module = Lowering { source }.block(root, false);

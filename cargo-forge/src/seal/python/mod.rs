@@ -1,5 +1,6 @@
 //! Seals for Python tests, as pytest collects and runs them.
 
+mod brackets;
 mod collect;
 mod data;
 mod discovery;
@@ -92,6 +93,19 @@ pub struct TopLevel {
 pub fn top_level(file: &str, text: &str) -> Result<Vec<TopLevel>> {
     let statements = lower::parse(file, text)?.children.into_iter();
     Ok(statements.map(|node| TopLevel { digest: node.digest(), name: node.text, span: node.span }).collect())
+}
+
+/// Whether the global `name` of `file` can only be the undecorated function that is written there.
+pub fn defines_plainly(tree: &Tree, file: &str, name: &str) -> bool {
+    Module::load(tree, file).is_ok_and(|module| match module.scope.named(name) {
+        [only] => {
+            only.node.is_definition()
+                && only.node.decorators().is_empty()
+                && only.guards.is_empty()
+                && module.scope.named("*").is_empty()
+        }
+        _ => false,
+    })
 }
 
 impl Language for Python {

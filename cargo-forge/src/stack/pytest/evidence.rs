@@ -2,7 +2,7 @@
 
 use super::settings::Settings;
 use crate::error::Result;
-use crate::seal::python::{Trait, among, is_test_side};
+use crate::seal::python::{Trait, among, defines_plainly, is_test_side};
 use crate::stack::{LockedTest, Outcome, Receipt};
 use crate::tree::Tree;
 use serde::Deserialize;
@@ -25,6 +25,8 @@ pub enum Sight {
     Unknown,
     /// The assertion function `function` is not the framework's own.
     Replaced,
+    /// The global `function` of the file `home` has its code in `source`.
+    Stranger,
     Interference,
     /// An ordinary reason why tests did not run.
     Trouble,
@@ -52,6 +54,8 @@ pub struct Observation {
     #[serde(default)]
     function: String,
     source: Option<String>,
+    #[serde(default)]
+    home: String,
     /// The exception's class, and its way through the repository's files, outermost first.
     #[serde(default)]
     error: String,
@@ -70,6 +74,7 @@ pub fn receipts(tree: &Tree, project: &str, tests: &[LockedTest], seen: &[Observ
         let judged = match (seen.saw, by_id.get(&*seen.test)) {
             (Sight::Interference, _) => Some((Outcome::Subverted, seen.detail.clone())),
             (Sight::Replaced, _) => judge.replaced(seen, tests)?,
+            (Sight::Stranger, _) => judge.stranger(seen),
             (Sight::Passed, Some(test)) => Some(judge.passed(seen, test)),
             (Sight::Failed, Some(_)) => Some(judge.failed(seen)),
             (Sight::Skipped, Some(_)) => Some(judge.skipped(seen)),
@@ -143,6 +148,14 @@ impl Judge<'_> {
             None if is_skip && seen.by_library => (Outcome::NotHere, seen.detail.clone()),
             None => (Outcome::Skipped, seen.detail.clone()),
         }
+    }
+
+    fn stranger(&self, seen: &Observation) -> Option<(Outcome, String)> {
+        let source = seen.source.as_ref().filter(|file| self.is_implementation(file))?;
+        let is_helper = !self.is_implementation(&seen.home) && defines_plainly(self.tree, &seen.home, &seen.function);
+        is_helper.then(|| {
+            (Outcome::Subverted, format!("`{}` of {} was replaced by code in {source}", seen.function, seen.home))
+        })
     }
 
     /// Sealed test code may wrap an assertion. An unlocked test file is not sealed.

@@ -10,7 +10,7 @@ use libtest_mimic::Trial;
 use regex::Regex;
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = trials![&[]; a_mutation_changes_the_digest, punctuation_that_means_something_counts];
+    let mut all = trials![&[]; a_mutation_changes_the_digest, punctuation_that_means_something_counts, indentation_within_brackets_is_free];
     all.extend(trials![&[Tool::Python]; formatters_keep_every_digest]);
     all
 }
@@ -180,4 +180,9 @@ fn punctuation_that_means_something_counts() {
     ] {
         assert_ne!(digest(one), digest(other), "{one} against {other}");
     }
+}
+
+fn indentation_within_brackets_is_free() {
+    let ragged = "def test_a():\n    assert ('#(' and\n# it's (\nb.\n  c)\n    d()\n";
+    assert_eq!(digests(ragged), digests("def test_a():\n    assert '#(' and b.c\n    d()\n"));
 }
