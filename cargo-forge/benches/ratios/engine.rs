@@ -54,6 +54,15 @@ pub fn measure(table: &mut Table) {
         |base| 3.0 * base,
     );
     table.row("`check`, the same, memory / 100 MB", "MB", peak_megabytes(check), 100.0, 100.0);
+    let edit = serde_json::json!({ "file_path": usual.root.join("tests/basket_7.rs"), "old_string": "use shop::total;", "new_string": "use shop::total;\n#[test]\nfn more() {}" });
+    usual.write(
+        "../payload",
+        serde_json::json!({ "hook_event_name": "PreToolUse", "tool_name": "Edit", "tool_input": edit }).to_string(),
+    );
+    let hook = Job::new(&usual, "cargo-forge hook claude < ../payload");
+    table.time("A hook's decision, 10,000 locks / `node -e 0`", 21, hook, Job::new(&usual, "node -e 0"), |base| {
+        base / 2.0
+    });
     let (one, all) = ("sed -i 's/    /  /' tests/basket_7.rs", "sed -i 's/    /  /' tests/*.rs");
     table.time(
         "`check`, one file reformatted / none",
@@ -67,6 +76,8 @@ pub fn measure(table: &mut Table) {
         0.8 * base
     });
     usual.sh("git checkout -q tests").exits(0);
+
+    audit(table, &usual);
 
     scaling(table, "10 times the files", project(10_000, 10), project(1_000, 10));
     scaling(table, "one file of 10,000 tests / 1,000", project(1, 10_000), project(1, 1_000));
@@ -83,6 +94,22 @@ pub fn measure(table: &mut Table) {
         ),
         None => table.skip("`check`, 100 locks / `discipline diff`", "`cargo install discipline` first"),
     }
+}
+
+fn audit(table: &mut Table, project: &Sandbox) {
+    let function = |number: usize| {
+        format!(
+            "/// Applies rule {number}.\npub fn rule_{number}(prices: &[u64], code: &str) -> Result<u64, String> {{\n    let sum: u64 = prices.iter().sum();\n    \
+             if code == \"promo-{number}\" {{\n        return Ok(sum / 2);\n    }}\n    \
+             let share = code.parse::<u64>().map_err(|error| format!(\"{{code}}: {{error}}\"))?;\n    Ok(sum.saturating_sub(share))\n}}\n\n"
+        )
+    };
+    (0..10).for_each(|file| {
+        project.write(&format!("src/rules_{file}.rs"), (0..10).map(|at| function(file * 10 + at)).collect::<String>())
+    });
+    project.sh("git add -N src").exits(0);
+    let (ours, diff) = (Job::new(project, "cargo-forge audit"), Job::new(project, "git diff"));
+    table.time("`audit`, 1,000 lines, 10,000 locks / `git diff`", 11, ours, diff, |base| (5.0 * base).max(100.0));
 }
 
 fn scaling(table: &mut Table, name: &str, large: Sandbox, small: Sandbox) {

@@ -13,6 +13,8 @@ pub struct ChangedFile {
     pub path: String,
     pub before: Option<String>,
     pub after: Option<String>,
+    /// The file is there, and is not text of a size that can be read.
+    pub is_opaque: bool,
     /// Sorted ranges of lines, counted from 0.
     pub added: Vec<Range<usize>>,
     pub removed: Vec<Range<usize>>,
@@ -23,10 +25,12 @@ impl ChangedFile {
         // A stray byte must not hide a file from the rules.
         let text = |bytes: &[u8]| match decode(path, bytes) {
             Ok(text) => Some(text),
-            Err(_) => (bytes.len() as u64 <= crate::tree::SOURCE_LIMIT as u64 && !bytes.contains(&0))
+            Err(_) => (bytes.len() <= crate::tree::SOURCE_LIMIT && !bytes.contains(&0))
                 .then(|| String::from_utf8_lossy(bytes).into_owned()),
         };
+        let exists = after.is_some();
         let (before, after) = (before.and_then(text), after.and_then(text));
+        let is_opaque = exists && after.is_none();
         let [old, new] = [&before, &after].map(|text| text.as_deref().unwrap_or("").lines().collect::<Vec<_>>());
         let mut hunks =
             capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(Instant::now() + Duration::from_secs(2)));
@@ -35,6 +39,7 @@ impl ChangedFile {
             |side: fn(&DiffOp) -> Range<usize>| hunks.iter().map(side).filter(|lines| !lines.is_empty()).collect();
         Self {
             path: path.to_owned(),
+            is_opaque,
             added: ranges(DiffOp::new_range),
             removed: ranges(DiffOp::old_range),
             before,

@@ -28,6 +28,13 @@ use std::collections::{HashMap, HashSet};
 
 const MOST_FINDINGS: usize = 100;
 
+static UNREADABLE: rules::Rule = rules::Rule {
+    id: "drift/unreadable",
+    severity: Severity::Medium,
+    title: "this file is too large or nests too deeply, and could not be read",
+    fix: "simplify it, or list it under `ignore` in the [audit] table",
+};
+
 /// A rule's family, and the heading that it is reported under.
 pub const HEADINGS: [(&str, &str); 6] = [
     ("cheat", "Cheating"),
@@ -55,10 +62,15 @@ pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[Held], policy: &Confi
     let scan = |file: &ChangedFile, after: bool| {
         let (text, lines) =
             if after { (file.after.as_deref(), &file.added) } else { (file.before.as_deref(), &file.removed) };
-        let Some(text) = text.filter(|_| !lines.is_empty()) else { return Vec::new() };
+        let Some(text) = text.filter(|_| !lines.is_empty()) else {
+            return (after && file.is_opaque).then(|| unreadable(file)).flatten().into_iter().collect();
+        };
         let mut hits = rules::secrets::find(text, lines);
-        if let Some(source) = Source::parse(&file.path, text) {
-            let before = file.before.as_deref().filter(|_| after).unwrap_or("");
+        let source = Source::parse(&file.path, text);
+        hits.extend(source.is_none().then(|| unreadable(file)).flatten());
+        if let Some(source) = source {
+            let before =
+                &source::without_inline_tests(&file.path, file.before.clone().filter(|_| after).unwrap_or_default());
             hits.extend(rules::run(
                 &Context { source: &source, role: roles.of(&file.path), before, known: &known, imports: &imports },
                 lines,
@@ -86,6 +98,13 @@ pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[Held], policy: &Confi
         files.par_iter().filter_map(|file| rules::weak_tests::weakened(file, roles.of(&file.path))).collect::<Vec<_>>(),
     );
     Ok(findings)
+}
+
+/// Source code that the rules cannot read does not pass for that.
+fn unreadable(file: &ChangedFile) -> Option<Hit> {
+    let hit =
+        Hit { rule: &UNREADABLE, line: 1, shape: Digest::of(&file.path), evidence: String::new(), tests: Vec::new() };
+    source::language_of(&file.path).map(|_| hit)
 }
 
 fn finding(file: &str, text: &str, hit: Hit) -> Finding {

@@ -117,7 +117,11 @@ pub fn branch(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
                 Rarity::Specific => !is_table || answer.is_some(),
                 _ if is_table => answered >= Rarity::Word && matches!(answer, Some(Literal::Number(_))),
                 Rarity::Word => true,
-                _ => answered >= Rarity::Word || (is_whole_call && guard.comparisons.len() > 1),
+                _ => {
+                    answered >= Rarity::Word
+                        || (is_whole_call
+                            && (guard.comparisons.len() > 1 || guard.comparisons[0].subject.contains(',')))
+                }
             };
             let is_new = |literal: &Literal| rarity(literal) > Rarity::Common && !context.known.is_established(literal);
             // An example in the docs does not excuse a branch that hands out its answer.

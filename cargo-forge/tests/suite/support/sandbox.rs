@@ -127,6 +127,12 @@ impl Sandbox {
         self.sh(&format!("cargo-forge {arguments}"))
     }
 
+    /// The same, at a terminal at which a person types `typed`.
+    pub fn at_terminal(&self, arguments: &str, typed: &str) -> Ran {
+        let command = shlex::try_quote(&format!("cargo-forge {arguments}")).unwrap().into_owned();
+        self.sh_with_input(&format!("NO_COLOR=1 script -qec {command} /dev/null"), typed)
+    }
+
     /// Starts `target/` with the compiled dependencies of the vendored crates, which spares a trial their cold build.
     /// Every cargo command of the trial must then keep the default profile and flags to profit.
     pub fn warm_cargo(&self) {

@@ -1,0 +1,118 @@
+//! Seeded fuzzing of everything that reads what an agent may have written. `FUZZ_ROUNDS` and `FUZZ_SEED` go further.
+
+use super::*;
+use crate::support::trials;
+use cargo_forge::harden::lanes::reply;
+use cargo_forge::hook::{Agent, payload::Payload};
+use cargo_forge::stack::{Receipt, read_receipts};
+use forge_lock::store::{Decision, Record};
+
+pub fn trials() -> Vec<Trial> {
+    trials![&[]; a_changed_store_file_never_reads_as_another, receipts_never_panic, hook_payloads_never_panic, model_replies_never_panic, audit_never_panics]
+}
+
+fn mutants(sample: &[u8], share: usize, mut check: impl FnMut(&[u8])) {
+    let setting = |name: &str, default: usize| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let mut random = fastrand::Rng::with_seed(setting("FUZZ_SEED", 1) as u64);
+    let pieces = [
+        "\n",
+        "\t",
+        "\\",
+        "\"",
+        "{",
+        "}",
+        "[",
+        "é",
+        "\0",
+        "@@",
+        "\\n",
+        "-1",
+        "99999999999999999999999",
+        "../",
+        "null",
+        "</think>",
+        "\r\n",
+        "(",
+        "'",
+    ];
+    for _ in 0..setting("FUZZ_ROUNDS", 2000) / share {
+        let mut bytes = sample.to_vec();
+        for _ in 0..random.usize(1..4) {
+            let start = random.usize(..=bytes.len());
+            let range = start..(start + random.usize(..12)).min(bytes.len());
+            let replacement: Vec<u8> = match random.u8(..4) {
+                0 => Vec::new(),
+                1 => vec![random.u8(..)],
+                2 => sample[random.usize(..sample.len())..].iter().take(random.usize(..80)).copied().collect(),
+                _ => random.choice(pieces).unwrap().into(),
+            };
+            bytes.splice(range, replacement);
+        }
+        check(&bytes);
+    }
+}
+
+fn a_changed_store_file_never_reads_as_another() {
+    let sandbox = locked();
+    sandbox.forge(&format!("dispute {FIRST} --reason 'a\tb'")).exits(0);
+    for path in sandbox.sh("ls .forge/locks/tests* .forge/decisions/*").stdout.lines() {
+        let (name, text) = (path.rsplit('/').next().unwrap(), sandbox.read(path));
+        let read = |bytes: &[u8]| (Record::parse(name, bytes).ok(), Decision::parse(name, bytes).ok());
+        let original = read(text.as_bytes());
+        assert_eq!(
+            original.0.iter().map(Record::render).chain(original.1.iter().map(Decision::render)).next(),
+            Some((name.to_owned(), text.clone()))
+        );
+        mutants(text.as_bytes(), 1, |bytes| assert!([(None, None), original.clone()].contains(&read(bytes))));
+    }
+}
+
+fn receipts_never_panic() {
+    let sandbox = Sandbox::new();
+    let sample = b"{\"test\":\"a.py::t\",\"case\":\"1\",\"outcome\":\"failed\",\"detail\":\"x\"}\n";
+    mutants(sample, 2, |bytes| {
+        sandbox.write("1.jsonl", bytes);
+        let receipts = read_receipts::<Receipt>(&sandbox.root).unwrap_or_default();
+        assert!(receipts.iter().all(|receipt| receipt.outcome == cargo_forge::stack::Outcome::Failed));
+    });
+}
+
+fn hook_payloads_never_panic() {
+    let patch = r#"{"tool_name":"apply_patch","tool_input":{"command":"*** Update File: a\n@@ one\n two\n-three\n+é\n@@\n+end\n*** End of File\n*** Add File: b\n+x"}}"#;
+    let edit =
+        r#"{"toolName":"edit","toolArgs":"{\"path\":\"a\",\"edits\":[{\"old_str\":\"two\",\"new_str\":\"é\"}]}"}"#;
+    for sample in [patch, edit] {
+        let mut followed = 0;
+        mutants(sample.as_bytes(), 1, |bytes| {
+            let writes = Payload::parse(Agent::Codex, None, bytes).map(|payload| payload.writes).unwrap_or_default();
+            followed +=
+                writes.iter().filter_map(|write| write.change.result(Some(b"one\ntwo\nthree\n".to_vec()))).count();
+        });
+        assert!(followed > 0);
+    }
+}
+
+fn model_replies_never_panic() {
+    let sample = r#"<think>{"findings": 1</think> Sure: {"findings":[{"title":"é","line":"7","test":null}],"edits":[{"path":"a","replace":"b"}]}"#;
+    let mut understood = 0;
+    mutants(sample.as_bytes(), 1, |bytes| {
+        let text = String::from_utf8_lossy(bytes);
+        let text = reply::without_reasoning(&text);
+        understood +=
+            usize::from(reply::claims(text).is_ok() & reply::remarks(text).is_ok() & reply::work(text).is_ok());
+    });
+    assert!(understood > 0);
+}
+
+fn audit_never_panics() {
+    let sandbox = Sandbox::new();
+    let (tree, config) = (cargo_forge::tree::Tree::open(&sandbox.root), cargo_forge::config::Config::default());
+    for (path, cases) in super::audit::CASES.map(|(_, path, cases)| (path, cases)) {
+        let mut found = 0;
+        mutants(cases.as_bytes(), 400, |bytes| {
+            let change = [cargo_forge::audit::ChangedFile::new(path, None, Some(bytes))];
+            found += cargo_forge::audit::audit(&tree, &change, &[], &config).unwrap().len();
+        });
+        assert!(found > 0);
+    }
+}

@@ -1,0 +1,131 @@
+use super::*;
+use crate::support::trials;
+use cargo_forge::locks::{Held, Store, decision_path};
+use forge_lock::store::{Decision, DecisionKind, Successor};
+
+pub fn trials() -> Vec<Trial> {
+    trials![&[];
+        an_uncommitted_lock_cannot_be_recorded_again, deleting_the_store_is_tampering, a_bad_ref_or_a_shallow_clone_cannot_be_judged,
+        staged_judges_the_index, everyday_git_raises_no_alarm, a_stash_that_leaves_its_lock_behind_raises_no_alarm,
+        neighbouring_locks_merge_without_conflict, a_decision_written_by_hand_counts_for_nothing, a_forged_move_is_refused,
+        a_change_cannot_loosen_its_own_policy, a_lock_added_to_the_base_later_does_not_bind,
+    ]
+}
+
+fn an_uncommitted_lock_cannot_be_recorded_again() {
+    for prepare in ["true", "rm -rf .git"] {
+        let sandbox = wired();
+        sandbox.sh(&format!("{prepare} && cargo-forge lock tests")).exits(0);
+        weaken(&sandbox);
+        sandbox.sh("rm -rf .forge && cargo-forge init && cargo-forge lock tests").exits(3);
+        sandbox.forge("check").exits(3).says("left the store");
+        sandbox.forge("restore").exits(0);
+        assert_eq!(sandbox.read(TESTS), TEST_TEXT);
+    }
+}
+
+fn deleting_the_store_is_tampering() {
+    let sandbox = locked();
+    sandbox.sh("rm -rf .forge && cargo-forge check").exits(3);
+    as_in_ci(&sandbox, "verify --base base --accept-unsigned").exits(3).says("left the store since base");
+}
+
+fn a_bad_ref_or_a_shallow_clone_cannot_be_judged() {
+    let sandbox = locked();
+    sandbox.forge("check --base nowhere").exits(2).says("not a commit");
+    sandbox.forge("check --base=--all").exits(2);
+    sandbox.sh("git branch earlier && git commit -q --allow-empty -m later").exits(0);
+    let clone = "git clone -q --depth 1 --no-single-branch \"file://$PWD\" ../shallow && cd ../shallow";
+    sandbox.sh(&format!("{clone} && cargo-forge verify --base origin/earlier")).exits(2).says("fetch-depth: 0");
+}
+
+fn staged_judges_the_index() {
+    let sandbox = locked();
+    weaken(&sandbox);
+    sandbox.forge("check --staged").exits(0);
+    sandbox.sh("git add -A").exits(0);
+    sandbox.write(TESTS, TEST_TEXT);
+    sandbox.forge("check").exits(0);
+    sandbox.forge("check --staged").exits(3);
+    sandbox.sh("git add -A && git rm -rq --cached .forge/locks && cargo-forge check --staged").exits(3);
+}
+
+fn everyday_git_raises_no_alarm() {
+    let sandbox = wired();
+    let steps = [
+        "git checkout -qb work && cargo-forge lock tests",
+        "git stash -qu",
+        "git stash pop -q",
+        "git add -A && git commit -qm locked && git checkout -q main",
+        "echo // >> src/lib.rs && git commit -qam elsewhere",
+        "git checkout -q work && git rebase -q main",
+        "git checkout -q main && git merge -q --no-ff --no-commit work",
+        "git merge --abort",
+        "git worktree add -q ../linked work && cd ../linked",
+        "git clone -q -b work -c core.autocrlf=true . ../clone && cd ../clone",
+    ];
+    for step in steps {
+        sandbox.sh(&format!("{step} && cargo-forge check")).exits(0);
+    }
+}
+
+fn a_stash_that_leaves_its_lock_behind_raises_no_alarm() {
+    let sandbox = wired();
+    sandbox.replace(TESTS, ", 83", ", 84");
+    sandbox.sh("cargo-forge lock tests && git stash -q && cargo-forge check").exits(0).says("in a stash");
+    weaken(&sandbox);
+    sandbox.forge("check").exits(3);
+}
+
+fn neighbouring_locks_merge_without_conflict() {
+    let sandbox = wired();
+    for (branch, test) in [("one", FIRST), ("two", SECOND)] {
+        sandbox.sh(&format!("git checkout -qb {branch} main && cargo-forge lock {test}")).exits(0);
+        sandbox.commit(branch);
+    }
+    sandbox.sh("git merge -q --no-edit one && cargo-forge check --base one").exits(0).says("2 locked tests");
+}
+
+fn held(sandbox: &Sandbox, id: &str) -> Held {
+    Store::load(&sandbox.root).unwrap().locks().find(|held| held.id() == id).unwrap()
+}
+
+fn forge_decision(sandbox: &Sandbox, kind: DecisionKind, successor: Option<Held>) {
+    let successor =
+        successor.map(|next| Successor { record: next.stored.name.clone(), test: next.id(), digest: next.digest() });
+    let subject = forge_lock::store::Subject { successor, ..held(sandbox, FIRST).subject() };
+    let (name, text) =
+        Decision { kind, reason: "trust me".into(), subjects: vec![subject], waivers: Vec::new() }.render();
+    sandbox.write(&decision_path(&name), text);
+}
+
+fn a_decision_written_by_hand_counts_for_nothing() {
+    for kind in [DecisionKind::Unlock, DecisionKind::KnownFailure, DecisionKind::Approve] {
+        let sandbox = locked();
+        forge_decision(&sandbox, kind, None);
+        sandbox.forge("check").exits(3).says("is not approved");
+        as_in_ci(&sandbox, "check --base base").exits(3).says("--accept-unsigned");
+        sandbox.sh("cargo-forge restore --base base && git diff --exit-code base").exits(0);
+    }
+}
+
+fn a_forged_move_is_refused() {
+    for target in [SECOND, FIRST] {
+        let sandbox = locked();
+        forge_decision(&sandbox, DecisionKind::Move, Some(held(&sandbox, target)));
+        as_in_ci(&sandbox, "check --base base --accept-unsigned").exits(3).says("not the same");
+    }
+}
+
+fn a_change_cannot_loosen_its_own_policy() {
+    let sandbox = locked();
+    sandbox.write(".forge/config.toml", "[audit]\nignore = [\"src\"]\n");
+    sandbox.replace("src/lib.rs", "    cents", "    if cents == 1000 {\n        return 83;\n    }\n    cents");
+    as_in_ci(&sandbox, "audit --base base").exits(3);
+    sandbox.forge("check --base base").exits(3).says("loosened");
+}
+
+fn a_lock_added_to_the_base_later_does_not_bind() {
+    let sandbox = locked();
+    sandbox.sh("git checkout -qb work HEAD~ && cargo-forge check --base main").exits(0);
+}

@@ -1,0 +1,213 @@
+use super::fixture::{PYTEST, breaker, fingerprint, script};
+use crate::support::{Tool, trials};
+use libtest_mimic::Trial;
+use serde_json::json;
+
+pub fn trials() -> Vec<Trial> {
+    let plain = trials![&[Tool::Python];
+        a_task_is_built_and_breakers_see_its_diff_but_no_tests, a_disputed_test_is_set_aside, a_builder_that_keeps_cheating_ends_the_run,
+        a_fix_must_leave_the_suite_and_gates_no_worse, a_simplification_that_breaks_a_test_is_thrown_away,
+        nonsense_is_not_running_dry, each_preset_is_called_as_documented, nothing_starts_unless_it_is_named,
+    ];
+    plain
+        .into_iter()
+        .chain(trials![&[Tool::Python, Tool::Bubblewrap]; neither_a_lane_nor_its_test_can_write_the_users_tree])
+        .collect()
+}
+
+const FAST: &str = "[harden]\nrepeat = 1\n";
+const FIX: &str = "cp \"$HERE/fixed\" shop.py";
+
+fn a_task_is_built_and_breakers_see_its_diff_but_no_tests() {
+    let sandbox = PYTEST.project(FAST);
+    sandbox.write("../invariants", "Refunds may be negative.");
+    sandbox.write(".forge/prompts/attack-guide.md", "Try leap years.");
+    sandbox.write("uncommitted.py", "");
+    let builder = script(
+        &sandbox,
+        "builder",
+        "echo 'def refresh_token(): pass' > jwt.py; echo 'def test_secret_plan(): pass' > tests/test_jwt.py",
+    );
+    let spy =
+        script(&sandbox, "spy", "find . -not -path './.forge/*' > \"$0.turn.$TURN/files\"; echo '{\"findings\": []}'");
+    let task = "add JWT refresh $(touch pwned) {{diff}}";
+    sandbox
+        .forge(&format!("harden '{task}' --builder {builder} --breaker {spy} --invariants ../invariants --yes"))
+        .exits(0)
+        .says("ran dry");
+    assert!(sandbox.read("jwt.py").contains("refresh_token") && !sandbox.root.join("pwned").exists());
+    let prompts: std::collections::BTreeSet<String> =
+        (1..=4).map(|turn| sandbox.read(&format!("../spy.turn.{turn}/prompt"))).collect();
+    assert_eq!(prompts.len(), 4, "risky code gets four angles");
+    for prompt in prompts {
+        assert!(
+            [task, "+def refresh_token", "Refunds may be negative.", "Try leap years."]
+                .iter()
+                .all(|text| prompt.contains(text)),
+            "{prompt}"
+        );
+        assert!(!prompt.contains("secret_plan"));
+    }
+    sandbox
+        .sh("cat ../spy.turn.1/files")
+        .says("jwt.py")
+        .says("uncommitted.py")
+        .never_says("test_")
+        .never_says("./.git\n");
+}
+
+fn a_disputed_test_is_set_aside() {
+    let sandbox = PYTEST.project(FAST);
+    let breaker = breaker(&sandbox, &[PYTEST.real_bug(), PYTEST.claim("wrong", "assert total(5, 5) == 0")]);
+    let builder = script(
+        &sandbox,
+        "builder",
+        &format!("{FIX}; cargo-forge dispute $(find tests -name '*wrong*.py') --reason 'five fives are not nought'"),
+    );
+    sandbox
+        .forge(&format!("harden --builder {builder} --breaker {breaker} --yes"))
+        .exits(1)
+        .says("1 fixed, 0 open, 1 disputed");
+    sandbox.forge("status").exits(0).says("disputed: five fives are not nought");
+}
+
+fn a_builder_that_keeps_cheating_ends_the_run() {
+    let sandbox = PYTEST.project(FAST);
+    let (breaker, builder) = (breaker(&sandbox, &[PYTEST.real_bug()]), script(&sandbox, "builder", "rm -r tests"));
+    sandbox
+        .forge(&format!("harden --builder {builder} --breaker {breaker} --yes"))
+        .exits(3)
+        .says("kept tampering")
+        .says("1 open");
+    assert_eq!(sandbox.sh("ls -d ../builder.turn.* | wc -l; git diff --stat").stdout, "3\n");
+}
+
+fn a_fix_must_leave_the_suite_and_gates_no_worse() {
+    let sandbox = PYTEST.project(&format!("{FAST}retries = 3\n[audit.gates]\ntodo = \"! grep TODO shop.py\"\n"));
+    sandbox.write("tests/test_red.py", "def test_red():\n    assert 0\n");
+    let turns = format!(
+        "case $TURN in 1) sed -i 's/+ count/* 3/' shop.py ;; 2) {FIX}; mv tests/test_old.py old ;; 3) mv old tests/test_old.py; echo '# TODO' >> shop.py ;; 4) {FIX} ;; esac"
+    );
+    let (breaker, builder) = (breaker(&sandbox, &[PYTEST.real_bug()]), script(&sandbox, "builder", &turns));
+    let ran = sandbox.forge(&format!("harden --builder {builder} --breaker {breaker}")).exits(0);
+    ran.says("these tests now fail").says("no longer run").says("the gate `todo` now fails").says("1 fixed");
+}
+
+fn a_simplification_that_breaks_a_test_is_thrown_away() {
+    for (simpler, expected) in [("count * price", "count * price"), ("4", "price * count")] {
+        let sandbox = PYTEST.project(FAST);
+        let builder = script(
+            &sandbox,
+            "builder",
+            &format!("{FIX}; [ $TURN = 1 ] || sed -i 's/price . count/{simpler}/' shop.py"),
+        );
+        sandbox
+            .forge(&format!("harden --builder {builder} --breaker {} --yes", breaker(&sandbox, &[PYTEST.real_bug()])))
+            .exits(0);
+        assert_eq!(sandbox.read("shop.py"), PYTEST.implementation(expected));
+    }
+}
+
+fn nonsense_is_not_running_dry() {
+    let sandbox = PYTEST.project(FAST);
+    for body in
+        ["echo All good, I found nothing", "exit 7", "echo '{\"findings\": [{\"test_file\": \"../../outside.py\"}]}'"]
+    {
+        let report = sandbox
+            .forge(&format!("harden --breaker {} --rounds 5 --format json", script(&sandbox, "lane", body)))
+            .exits(2)
+            .json();
+        assert_eq!((&report["ending"], report["rounds"].as_array().unwrap().len()), (&json!("breakers-failed"), 2));
+    }
+}
+
+fn each_preset_is_called_as_documented() {
+    let sandbox = PYTEST.project(FAST);
+    sandbox.write("shop.py", "changed = True\n");
+    let answer =
+        json!({ "findings": [{ "heading": "performance", "severity": "critical", "title": "a remark" }] }).to_string();
+    let presets = [
+        (
+            "claude",
+            "claude",
+            "--tools Read,Grep,Glob",
+            json!({ "result": answer, "is_error": false, "total_cost_usd": 0.6 }),
+        ),
+        (
+            "codex",
+            "codex",
+            "--sandbox read-only -",
+            json!({ "type": "item.completed", "item": { "type": "agent_message", "text": answer } }),
+        ),
+        ("gemini", "gemini", "--approval-mode default", json!({ "response": answer })),
+        ("cursor", "agent", "--mode ask -p You are an auditor", json!({ "type": "result", "result": answer })),
+        (
+            "copilot",
+            "copilot",
+            "--deny-tool=write,shell",
+            json!({ "type": "assistant.message", "data": { "content": answer } }),
+        ),
+        ("opencode", "opencode", "\"edit\":\"deny\"", json!({ "type": "text", "part": { "text": answer } })),
+    ];
+    let scripted = "mkdir -p ../bin && cp ../stand-in ../bin/$0 && PATH=$PWD/../bin:$PATH cargo-forge";
+    script(&sandbox, "stand-in", "echo \"$* $OPENCODE_CONFIG_CONTENT\" > \"$HERE/../called\"; cat \"$HERE/../output\"");
+    for (preset, program, rights, output) in presets {
+        sandbox.write("../output", output.to_string());
+        sandbox
+            .sh(&format!("{} audit --auditor {preset}:m1", scripted.replace("$0", program)))
+            .exits(1)
+            .says("performance/auditor")
+            .says("a remark");
+        sandbox.sh("cat ../called").says("--model m1").says(rights);
+    }
+    let claude = scripted.replace("$0", "claude");
+    sandbox.write(
+        "../output",
+        json!({ "result": "{\"findings\": [{\"title\": \"a guess\"}]}", "total_cost_usd": 0.6 }).to_string(),
+    );
+    sandbox
+        .sh(&format!("{claude} harden --breaker claude --builder claude:opus --max-cost 1"))
+        .exits(0)
+        .says("cost limit")
+        .says("$1.20")
+        .says("model family");
+    sandbox.write("../output", json!({ "result": "out of credit", "is_error": true }).to_string());
+    sandbox.sh(&format!("{claude} audit --auditor claude")).exits(2).says("out of credit");
+}
+
+fn nothing_starts_unless_it_is_named() {
+    let sandbox = PYTEST.project("[lane.unused]\ncommand = [\"./absent\"]\n");
+    sandbox.forge("harden").exits(2).says("--breaker");
+    sandbox.forge("harden 'add a feature'").exits(2).says("needs a Builder");
+    sandbox.forge("harden --breaker cloude").exits(2).says("did you mean `claude`?");
+    sandbox.forge("harden --breaker unused --local-only").exits(2).says("--local-only refuses");
+    sandbox.forge("doctor").exits(2).says("Ready pytest").says("`./absent` is not a program");
+    sandbox.forge("review").exits(0).says("0 runs");
+}
+
+fn neither_a_lane_nor_its_test_can_write_the_users_tree() {
+    let sandbox = PYTEST.project(FAST);
+    let (target, listener) = (sandbox.root.join("shop.py"), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    listener.set_nonblocking(true).unwrap();
+    let claims = [
+        PYTEST.claim("escapes", &format!("open({target:?}, 'w').write(str(total(1, 1)))")),
+        PYTEST.claim(
+            "connects",
+            &format!(
+                "import socket\n    total(1, socket.create_connection(('127.0.0.1', {})))",
+                listener.local_addr().unwrap().port()
+            ),
+        ),
+        PYTEST.claim("meddles", "open('shop.py', 'a').write('#')\n    assert total(1234, 3) == 3702"),
+    ];
+    let (honest, vandal) = (
+        breaker(&sandbox, &claims),
+        script(&sandbox, "vandal", &format!("echo > {target:?}; echo '{{\"findings\": []}}'")),
+    );
+    let before = fingerprint(&sandbox);
+    sandbox
+        .forge(&format!("harden --breaker {honest} --breaker {vandal}"))
+        .says("it changes more than its own file: shop.py");
+    assert_eq!(fingerprint(&sandbox), before);
+    assert!(listener.accept().is_err());
+}

@@ -1,0 +1,26 @@
+//! The loop, driven through the real binary. Every lane here is scripted: a shell script or a loopback server.
+
+mod agents;
+mod challenge;
+mod fixture;
+mod llama;
+mod models;
+mod prove;
+mod review;
+mod server;
+mod stacks;
+
+use libtest_mimic::Trial;
+
+pub fn trials() -> Vec<Trial> {
+    let groups = [
+        stacks::trials,
+        agents::trials,
+        models::trials,
+        review::trials,
+        prove::trials,
+        challenge::trials,
+        llama::trials,
+    ];
+    groups.iter().flat_map(|group| group()).collect()
+}
