@@ -14,7 +14,7 @@ module CargoForge
       @folder = Dir.pwd
       @environment = { "FORGE_RUN" => ENV.fetch("FORGE_RUN", nil) }
       folders = ENV.fetch("PATH", "").split(File::PATH_SEPARATOR).reject(&:empty?)
-      candidates = folders.product(%w[cargo-forge cargo-forge.exe]).map { |folder, name| File.expand_path(name, folder) }
+      candidates = folders.product(%w[cargo-forge cargo-forge.exe]).map { |dir, name| File.expand_path(name, dir) }
       @path = candidates.find { |path| File.file?(path) && File.executable?(path) }
     end
 
@@ -23,16 +23,16 @@ module CargoForge
       !@path.nil?
     end
 
-    # Checks the seals, and ends the process if they are broken.
+    # Checks the seals, and ends the process if they are broken. A plain `exit` would make RSpec print a backtrace.
     # @return [Hash, nil] nil where the binary is missing and that is allowed
     def start
       unless installed?
         say MISSING
-        exit 2 unless ENV.fetch("CI", "").empty?
+        exit! 2 unless ENV.fetch("CI", "").empty?
         return
       end
       answer = ask("start")
-      answer["exit_code"].zero? ? answer : exit(answer["exit_code"])
+      answer["exit_code"].zero? ? answer : exit!(answer["exit_code"])
     end
 
     # @return [Integer] the verdict, as an exit code

@@ -82,7 +82,7 @@ module CargoForge
         names.each { |klass, own| @cases[klass] = own.to_h { |name, _| [name, new_case(klass, name, names)] } }
         narrow(classes)
         cases = @cases.values.flat_map(&:values).compact.sort_by { |test| test.name.b }
-        @is_filtered ? @run.plan([], []) : @run.plan(cases, $LOADED_FEATURES.grep(/\.rb\z/))
+        @is_filtered ? @run.plan([], []) : @run.plan(cases, $LOADED_FEATURES)
         Minitest::Test.prepend(Watch)
         check_assertions(classes.select { |klass| @cases[klass].values.any? })
       end
@@ -134,7 +134,8 @@ module CargoForge
 
         # An abstract class does not run its own tests, so its subclasses answer for them.
         is_abstract = owner.is_a?(Class) && !names.fetch(owner, {}).key?(method.name.to_s)
-        @run.locks_at(notes.fetch(:superclass, []), inherits: true) + @run.locks_at(is_abstract ? written_at(method) : [])
+        inherited = @run.locks_at(notes.fetch(:superclass, []), inherits: true)
+        is_abstract ? inherited + @run.locks_at(written_at(method)) : inherited
       end
 
       def written_at(method)
@@ -143,8 +144,9 @@ module CargoForge
       end
 
       def narrow(classes)
-        others = -> { @cases.flat_map { |klass, own| own.reject { |_, test| test }.keys.map { |name| "#{klass}##{name}" } } }
-        @run.list(others.call) if @run.mode == "list"
+        if @run.mode == "list"
+          @run.list(@cases.flat_map { |klass, own| own.filter_map { |name, test| "#{klass}##{name}" unless test } })
+        end
         classes.each { |klass| klass.singleton_class.prepend(OnlyLocked) } if @run.mode == "locked"
       end
 
@@ -158,7 +160,7 @@ module CargoForge
       end
 
       def known_failure(failure)
-        Minitest::Skip.new("a known failure, accepted in cargo forge").tap { |skip| skip.set_backtrace(failure.backtrace) }
+        Minitest::Skip.new(KNOWN_FAILURE).tap { |skip| skip.set_backtrace(failure.backtrace) }
       end
     end
   end

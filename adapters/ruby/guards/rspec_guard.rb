@@ -42,7 +42,7 @@ module CargoForge
       def finish(*)
         RSpecGuard.record(self) if @forge_case
         if @exception && @forge_case&.known_failure?
-          execution_result.pending_message = "a known failure, accepted in cargo forge"
+          execution_result.pending_message = KNOWN_FAILURE
           execution_result.pending_exception = @exception
           @exception = nil
         end

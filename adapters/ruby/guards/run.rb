@@ -4,7 +4,18 @@ require_relative "binary"
 
 # Ties test runs to the locks of `cargo forge`. `cargo forge init` writes these files, and they are sealed.
 module CargoForge
-  Locked = Struct.new(:id, :may_be_absent, :known_failure, :inherits)
+  KNOWN_FAILURE = "a known failure, accepted in cargo forge"
+
+  # A locked test. There is one object for each, so they compare by identity.
+  class Locked
+    attr_reader :id, :may_be_absent, :known_failure, :inherits
+
+    def initialize(test, site)
+      @id, @known_failure = test.values_at("id", "known_failure")
+      @may_be_absent = !test["selector"].empty?
+      @inherits = site["inherits"]
+    end
+  end
 
   # One run of one test, and the locks that it counts for.
   Case = Struct.new(:locks, :name, :body, :error) do
@@ -71,12 +82,13 @@ module CargoForge
       @folder = answer["receipts"]
       @log = File.open(File.join(@folder, "#{@pid}.jsonl"), "ab").tap { |file| file.sync = true }
       @files = index(answer)
+      @is_locked = Hash.new { |known, path| known[path] = @files.key?(path&.b) }
     end
 
     # The frames of the present stack that lie in locked files.
     # @return [Array<Array(String, Integer)>]
     def frames
-      caller_locations.map { |frame| [frame.absolute_path, frame.lineno] }.select { |path, _| @files.key?(path&.b) }
+      caller_locations.filter_map { |frame| [frame.absolute_path, frame.lineno] if @is_locked[frame.absolute_path] }
     end
 
     # @return [Array<Locked>] the tests that are written at any of `frames`
@@ -89,7 +101,9 @@ module CargoForge
     def plan(cases, due)
       @began = true
       name_apart(cases)
-      cases.each { |test| write_case(test, "planned") }
+      in_one_write { cases.each { |test| write_case(test, "planned") } }
+      names = @files.keys.to_h { |path| [File.basename(path), true] }
+      due = due.select { |path| names.key?(File.basename(path).b) }
       expected = due.flat_map { |path| @files.fetch(real(path), {}).values.flatten }.uniq
       (expected - cases.flat_map(&:locks)).each do |lock|
         write(lock.id, lock.may_be_absent ? "not-here" : "subverted", "it was not defined, or was filtered out")
@@ -140,7 +154,7 @@ module CargoForge
     def index(answer)
       answer["tests"].each_with_object({}) do |test, files|
         site = answer["data"][test["id"]] or next
-        lock = Locked.new(test["id"], !test["selector"].empty?, test["known_failure"], site["inherits"])
+        lock = Locked.new(test, site)
         lines = files[real(File.join(answer["root"], test["file"]))] ||= {}
         site["first"].upto(site["last"]) { |line| (lines[line] ||= []) << lock }
       end
@@ -184,12 +198,22 @@ module CargoForge
       (lines + places.first(3).map { |line| "at #{WireFormat.utf8(line.delete_prefix(here))}" }).join("\n")
     end
 
+    # Lines are otherwise written at once, so that a crash or a fork loses and repeats none.
+    def in_one_write
+      @log.sync = false
+      yield
+      @log.flush.sync = true
+    end
+
     def write_case(test, outcome, detail = "")
       test.locks.each { |lock| write(lock.id, outcome, detail, test.name) }
     end
 
     def write(id, outcome, detail = "", name = "")
-      @log.write(WireFormat.line(test: id, case: name, outcome: outcome, detail: detail)) unless @log.closed?
+      return if @log.closed?
+
+      id, name, detail = [id, name, detail].map { |text| WireFormat.quote(text) }
+      @log.write(%({"test":#{id},"case":#{name},"outcome":"#{outcome}","detail":#{detail}}\n))
     end
   end
 end

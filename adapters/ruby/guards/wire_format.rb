@@ -4,6 +4,7 @@ module CargoForge
   # Just enough JSON to talk to the binary. Requiring the json gem this early would pin its version ahead of Bundler.
   module WireFormat
     TOKEN = /"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s\[\]{}:,"]+/.freeze
+    SPECIAL = /["\\\x00-\x1f]/.freeze
     ESCAPES = { "b" => "\b", "f" => "\f", "n" => "\n", "r" => "\r", "t" => "\t" }.freeze
     WORDS = { "true" => true, "false" => false, "null" => nil }.freeze
 
@@ -14,10 +15,12 @@ module CargoForge
         value(text.dup.force_encoding(Encoding::UTF_8).scan(TOKEN))
       end
 
-      # @param fields [Hash{Symbol => String}]
-      # @return [String] one line
-      def line(fields)
-        "{#{fields.map { |key, text| "\"#{key}\":\"#{escape(text)}\"" }.join(",")}}\n"
+      # @param text [String] in any encoding
+      # @return [String] a JSON string
+      def quote(text)
+        text = utf8(text) unless text.ascii_only?
+        text = text.gsub(SPECIAL) { |letter| format("\\u%04x", letter.ord) } if text.match?(SPECIAL)
+        "\"#{text}\""
       end
 
       # @param text [String] in any encoding
@@ -35,9 +38,9 @@ module CargoForge
 
       def value(tokens)
         token = tokens.shift or raise ArgumentError, "the JSON ends early"
-        return values(tokens, "]") if token == "["
-        return values(tokens, "}").each_slice(2).to_h if token == "{"
         return unescape(token[1..-2]) if token.start_with?('"')
+        return values(tokens, "]") if token == "["
+        return Hash[*values(tokens, "}")] if token == "{"
 
         WORDS.fetch(token) { Integer(token) }
       end
@@ -50,13 +53,11 @@ module CargoForge
       end
 
       def unescape(text)
+        return text unless text.include?("\\")
+
         text.gsub(/\\(?:u\h{4}|.)/) do |escape|
           escape.size > 2 ? [escape[2, 4].hex].pack("U") : ESCAPES.fetch(escape[1], escape[1])
         end
-      end
-
-      def escape(text)
-        utf8(text).gsub(/["\\\x00-\x1f]/) { |letter| format("\\u%04x", letter.ord) }
       end
     end
   end

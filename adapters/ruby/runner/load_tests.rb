@@ -1,11 +1,13 @@
 # frozen_string_literal: true
 
 # How cargo forge starts minitest: ruby load_tests.rb PLAN [OPTION...]
-# PLAN is a folder. Its file `prelude` is the test task's, `files` lists the tests, and `results`, if present, takes them.
+# PLAN is a folder. `prelude` is the test task's, `files` lists the tests, and `results`, if present, takes outcomes.
 
 plan = ARGV.shift
 load File.join(plan, "prelude")
-File.read(File.join(plan, "files"), encoding: "UTF-8").each_line(chomp: true) { |file| require file }
+File.readlines(File.join(plan, "files"), chomp: true, encoding: Encoding.find("filesystem")).each do |file|
+  require File.expand_path(file)
+end
 require "minitest/autorun"
 
 if File.exist?(File.join(plan, "results"))

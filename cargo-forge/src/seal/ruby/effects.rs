@@ -77,9 +77,13 @@ const RUNNER_VARIABLES: &[&str] = &[
     "A",
 ];
 
+/// Their `include` adds file names.
+const RAKE_LISTS: &[&str] = &["CLEAN", "CLOBBER", "FileList"];
+
 /// What one file defines, which tells its own things from everyone's.
 pub struct Effects<'a> {
     dialect: Dialect,
+    is_foreign: &'a dyn Fn(&[&str]) -> bool,
     constants: HashSet<&'a str>,
     /// Its methods that disturb the process when they are called.
     disturbing: HashSet<&'a str>,
@@ -87,8 +91,8 @@ pub struct Effects<'a> {
 
 impl<'a> Effects<'a> {
     /// `is_foreign` says whether a class that the file opens exists without it.
-    pub fn of(program: &'a Node, dialect: Dialect, is_foreign: &dyn Fn(&[&str]) -> bool) -> Self {
-        let mut effects = Self { dialect, constants: HashSet::new(), disturbing: HashSet::new() };
+    pub fn of(program: &'a Node, dialect: Dialect, is_foreign: &'a dyn Fn(&[&str]) -> bool) -> Self {
+        let mut effects = Self { dialect, is_foreign, constants: HashSet::new(), disturbing: HashSet::new() };
         let mut methods = Vec::new();
         program.walk(&mut |node| {
             match (node.kind, node.children.first()) {
@@ -127,10 +131,20 @@ impl<'a> Effects<'a> {
     /// Whether `node` is a constant or variable that the file shares with the rest of the process.
     pub fn is_shared(&self, node: &Node) -> bool {
         match node.kind {
-            Kind::Constant => !self.constants.contains(node.text.as_str()),
+            Kind::Constant => !self.constants.contains(node.text.as_str()) && !RAKE_LISTS.contains(&node.text.as_str()),
             Kind::Variable => node.text.starts_with('$'),
             _ => node.commands(&["described_class"]),
         }
+    }
+
+    /// Whether running `code` redefines methods of a class that other tests use too.
+    pub fn patches_for_good(&self, code: &Node) -> bool {
+        code.any(&|node| {
+            let is_patch = node.calls(PATCHES)
+                || (node.calls(&["send", "__send__"])
+                    && node.first_literal().is_some_and(|name| PATCHES.contains(&name)));
+            is_patch && !makes_its_receiver(node) && (self.is_foreign)(&node.origin().constant_path())
+        })
     }
 
     /// Whether `node` is a constant that this file defines.
@@ -164,6 +178,7 @@ impl<'a> Effects<'a> {
                     || ((node.is_command() || !self.is_shared(origin)) && self.disturbing.contains(node.text.as_str()))
             }
             Kind::Assign if node.children[0].constant_path().len() > 1 => self.is_shared(&node.children[0].children[0]),
+            Kind::Assign if node.children[0].kind == Kind::Constant => self.is_shared(&node.children[0]),
             Kind::Def => self.is_shared(&node.children[0]),
             Kind::Class if node.text == "<<" => self.is_shared(node.children[0].origin()),
             _ => false,

@@ -74,6 +74,14 @@ const QUERIES: &[&str] = &[
     "__dir__",
     "include?",
     "defined?",
+    "glob",
+    "sort",
+    "root",
+    "dirname",
+    "__FILE__",
+    "+",
+    "to_s",
+    "sort_by",
 ];
 
 pub fn weigh(statement: &Node) -> Weight {
@@ -92,9 +100,17 @@ pub fn weigh(statement: &Node) -> Weight {
             target if target.is_called_on(&["Warning"]) || target.calls(&["sync"]) => Weight::Harmless,
             target => weigh_setting(target, statement.children.get(1)),
         },
+        Kind::Call if only_loads(statement) => Weight::Harmless,
         Kind::Call if statement.arguments().iter().all(is_inert) => weigh_call(statement, all(statement.body())),
         _ => Weight::Matters,
     }
+}
+
+/// `require` of a computed path, or a loop of them. What the files do is weighed where they are written.
+fn only_loads(call: &Node) -> bool {
+    let is_loop = call.calls(&["each"]) && call.receiver().is_some_and(is_inert) && !call.body().is_empty();
+    (is_loop && call.body().iter().all(only_loads))
+        || (call.commands(&["require", "require_relative"]) && call.arguments().iter().all(is_inert))
 }
 
 fn weigh_call(call: &Node, body: Weight) -> Weight {
@@ -112,12 +128,24 @@ fn weigh_call(call: &Node, body: Weight) -> Weight {
     if on_config && call.calls(&["expect_with", "mock_with"]) && call.first_literal() == Some("rspec") {
         return body;
     }
+    let aggregates = |inner: &Node| {
+        inner.kind == Kind::Assign
+            && inner.children[0].first_literal() == Some("aggregate_failures")
+            && is_inert(&inner.children[1])
+    };
+    if on_config
+        && call.calls(&["define_derived_metadata"])
+        && call.block().is_some()
+        && call.body().iter().all(aggregates)
+    {
+        return Weight::Harmless;
+    }
     let only_focus =
         call.tags().eq(["focus"]) && call.calls(&["filter_run_when_matching", "filter_run", "filter_run_including"]);
     let is_harmless = (call.commands(LOADS) && call.first_literal().is_some())
-        || call.commands(&["puts", "warn", "make_my_diffs_pretty!", "parallelize_me!", "private_constant"])
+        || call.commands(&["puts", "warn", "parallelize_me!", "private_constant"])
         || call.commands(&["i_suck_and_my_tests_are_order_dependent!"])
-        || call.calls(&["srand"])
+        || call.calls(&["srand", "make_my_diffs_pretty!"])
         || (on_config && only_focus)
         || (call.calls(&["use!"]) && root == ["Minitest", "Reporters"]);
     match call.block() {

@@ -40,6 +40,11 @@ impl Layout {
         (paths::join(project, folder), rest.replace("{,/*/**}", ""))
     }
 
+    /// The feature that defines the class called `name`, by convention.
+    pub fn feature_of(name: &str) -> String {
+        name.split("::").map(snake_case).collect::<Vec<_>>().join("/")
+    }
+
     /// Whether the plain command loads `file` as a test file.
     pub fn runs(&self, tree: &Tree, file: &str) -> Result<bool> {
         let any_matches = |patterns: &[(String, String)]| -> Result<bool> {
@@ -89,7 +94,7 @@ impl Layout {
         if last.ends_with("Test") || last.ends_with("Spec") || (last.len() > 4 && !last.contains(char::is_lowercase)) {
             return false;
         }
-        let file = |path: &[&str]| path.iter().map(|name| snake_case(name)).collect::<Vec<_>>().join("/") + ".rb";
+        let file = |path: &[&str]| Self::feature_of(&path.join("::")) + ".rb";
         let in_library = |path: &[&str]| paths::join(&self.project, &format!("lib/{}", file(path)));
         let app = paths::join(&self.project, "app");
         let declares = |text: &str| {

@@ -94,7 +94,7 @@ impl Cutter<'_> {
     fn is_test(&self, node: &Node, context: &Context) -> bool {
         let is_lent_group = context.home == Home::Shared && words::is_group(node);
         let may_hold = matches!(context.home, Home::Group | Home::TestClass | Home::Shared)
-            || (context.home == Home::Module && node.kind == Kind::Def);
+            || (context.home == Home::Module && self.dialect == Dialect::Minitest);
         is_lent_group || (may_hold && (words::is_example(node, self.dialect) || node.commands(NESTED_INCLUSIONS)))
     }
 
@@ -111,6 +111,8 @@ impl Cutter<'_> {
             self.class(node, context);
         } else if node.block().is_some() && (configures || defines_factories) {
             self.statements(node.body(), &Context { home: Home::Configuration, scope: None, ..context.clone() });
+        } else if node.calls(&["expect_with", "mock_with"]) && harmless::weigh(node) == Weight::Stricter {
+            self.statements(node.body(), context);
         } else if harmless::weigh(node) != Weight::Harmless && !self.wrapper(node, context) {
             let mut unit = roles::statement(node, context, self.effects, self.dialect, self.origin.file);
             let kind = match (unit.disturbs || unit.configures, unit.always) {
@@ -130,16 +132,25 @@ impl Cutter<'_> {
         if label.is_empty() {
             label = format!("{} [{}]", node.text, node.digest().prefix(8));
         }
+        let method = if node.commands(&["define_method"]) {
+            node.first_literal()
+        } else {
+            (node.kind == Kind::Def).then_some(&*node.text)
+        };
+        let owner = if context.home == Home::Group {
+            format!("{} {}", self.origin.file, context.title)
+        } else {
+            context.path.join("::")
+        };
         let unit = Unit {
             form: if is_lent { Form::Lent } else { Form::Example },
             part: Some(Arc::new(self.part(PartKind::Support, node, context, &label, node.digest()))),
             scope: context.scope,
             weak_keys: vec![if is_lent { INCLUDED_TESTS } else { INHERITED_TESTS }.to_owned()],
             global_keys: roles::changed_by_test(node, self.effects, self.origin.file),
-            claim: (node.kind == Kind::Def && context.home != Home::Group)
-                .then(|| format!("{}#{}", context.path.join("::"), node.text)),
+            claim: method.map(|method| format!("{owner}#{method}")),
             condition: roles::metadata_condition(node),
-            disturbs: self.effects.disturbs(node),
+            disturbs: self.effects.disturbs(node) || self.effects.patches_for_good(node),
             ..Unit::default()
         };
         self.push(unit, node, context, &label);

@@ -129,9 +129,14 @@ impl Rakefiles {
         }
         for (script, node, _, _, name) in sealed.into_iter().map(|index| &waiting[index]) {
             let name = name.as_ref().map_or_else(|| roles::label(node), |name| format!("task {name}"));
-            let digest =
-                if is_runner_task(node, dialect) { without_presentation(node).digest() } else { node.digest() };
-            parts.push(Part::source(PartKind::Setting, &script.file, name, digest, &script.text, node.range.clone()));
+            let settings = is_runner_task(node, dialect).then(|| without_presentation(node));
+            let digest = settings.as_ref().unwrap_or(node).digest();
+            // A task with the default settings only offers another way to run every test.
+            let free_to_add = settings.is_some_and(|task| task.body().is_empty());
+            parts.push(Part {
+                free_to_add,
+                ..Part::source(PartKind::Setting, &script.file, name, digest, &script.text, node.range.clone())
+            });
         }
         parts
     }
@@ -245,6 +250,13 @@ fn task_files(tree: &Tree, program: &Node, origin: Origin<'_>) -> Result<Vec<Str
 fn statements<'a>(nodes: &'a [Node], namespace: &str) -> Vec<(String, &'a Node)> {
     let expand = |node: &'a Node| match node.first_literal() {
         Some(name) if node.commands(&["namespace"]) => statements(node.body(), &format!("{namespace}{name}:")),
+        _ if node.kind == Kind::List
+            && node.children.iter().all(|clause| {
+                !clause.is(Kind::Other, "rescue") || clause.any(&|class| class.is(Kind::Constant, "LoadError"))
+            }) =>
+        {
+            statements(&node.children, namespace)
+        }
         _ => vec![(namespace.to_owned(), node)],
     };
     nodes.iter().filter(|node| !node.commands(&["desc"])).flat_map(expand).collect()
@@ -279,6 +291,9 @@ fn task_name(node: &Node, dialect: Dialect) -> Option<String> {
 
 fn without_presentation(task: &Node) -> Node {
     let is_harmless = |statement: &&Node| {
+        if statement.calls(&["<<"]) && statement.first_literal() == Some("lib") {
+            return statement.receiver().is_some_and(|list| list.calls(&["libs"]) && list.origin().kind == Kind::Local);
+        }
         let [field, value] = &statement.children[..] else { return false };
         let only_output = value.literal().is_some_and(|options| {
             options.split_whitespace().all(|option| HARMLESS_OPTIONS.contains(&option) || option.starts_with("--seed="))

@@ -88,8 +88,17 @@ impl<'a> Reach<'a> {
         self.pending.extend(self.world.always.get(&scope).into_iter().flatten());
         if let Some(named) = self.world.named.get(&scope) {
             self.scopes.push(scope);
-            let wanted: Vec<Id> =
-                named.iter().filter(|(key, _)| self.mentions(key)).flat_map(|(_, ids)| ids).copied().collect();
+            // Walking the shorter side keeps a group with thousands of definitions and contexts linear.
+            let wanted: Vec<Id> = if named.len() < self.layers().map(|layer| layer.names.len()).sum() {
+                named.iter().filter(|(key, _)| self.mentions(key)).flat_map(|(_, ids)| ids).copied().collect()
+            } else {
+                self.layers()
+                    .flat_map(|layer| &layer.names)
+                    .filter_map(|name| named.get(name))
+                    .flatten()
+                    .copied()
+                    .collect()
+            };
             self.pending.extend(wanted);
         }
     }

@@ -129,9 +129,24 @@ pub fn changed_by_test(test: &Node, effects: &Effects<'_>, file: &str) -> Vec<St
 
 /// The unit of a statement that is no test, group or class, without its place and text.
 pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect: Dialect, file: &str) -> Unit {
-    let mut unit = Unit { scope: context.scope, disturbs: effects.disturbs(node), ..Unit::default() };
+    let mut unit = Unit {
+        scope: context.scope,
+        disturbs: effects.disturbs(node) || (node.calls(HOOKS) && effects.patches_for_good(node)),
+        ..Unit::default()
+    };
     let is_config = context.home == Home::Configuration;
-    unit.global_keys = effects::changes(node, dialect).iter().map(|target| mentions::variable(target, file)).collect();
+    // Every setting changes the block's `config`, which does not make one depend on another.
+    let is_config_object =
+        |target: &Node| is_config && target.kind == Kind::Local && !node.range.contains(&target.binding);
+    let changed = effects::changes(node, dialect);
+    let outlives_file =
+        |target: &&Node| target.kind == Kind::Constant && target.text != "ENV" && effects.is_shared(target);
+    unit.disturbs |= changed.iter().any(outlives_file);
+    unit.global_keys = changed
+        .iter()
+        .filter(|target| !is_config_object(target))
+        .map(|target| mentions::variable(target, file))
+        .collect();
     unit.configures = is_config || (context.home == Home::ExtensionPoint && node.kind != Kind::Def);
     effects::at_load(node, dialect, &mut |inner| {
         let names = method_names(inner);

@@ -68,7 +68,13 @@ pub fn seal_file(tree: &Tree, layout: &Layout, file: &str) -> Result<FileSeal> {
         }
     }
     tests.sort_by_key(|test| test.line);
-    let shared = ambient.units.iter().filter_map(|id| part_of(world.unit(*id), &ambient)).collect();
+    let mut shared: Vec<_> = ambient.units.iter().filter_map(|id| part_of(world.unit(*id), &ambient)).collect();
+    let autorun = loads::Load::Feature("minitest/autorun".to_owned());
+    if files.iter().any(|outline| outline.loads.contains(&autorun)) {
+        shared.push(Arc::new(
+            Part::fact(PartKind::Setting, &layout.root, "minitest/autorun", "is required").free_to_add(),
+        ));
+    }
     let reason = "these tests are defined inside an expression; write the group as a statement of its own";
     Ok(FileSeal { tests, shared, unseen: outline.unseen.iter().map(|line| (*line, reason.to_owned())).collect() })
 }

@@ -29,18 +29,28 @@ pub fn strays(tree: &Tree, layout: &Layout) -> Result<Vec<Arc<Part>>> {
     Ok(parts)
 }
 
+/// What one file adds to a class.
+#[derive(Default)]
+struct Opening {
+    has_tests: bool,
+    sets_up: bool,
+}
+
 fn clashes(files: &[Arc<Outline>], root: &str) -> Vec<Part> {
     let mut definitions: BTreeMap<&str, Vec<(&str, &Unit)>> = BTreeMap::new();
-    // For each class, the files that give it tests and those that give it anything else.
-    let mut classes: BTreeMap<&str, [BTreeSet<&str>; 2]> = BTreeMap::new();
+    let mut classes: BTreeMap<&str, BTreeMap<&str, Opening>> = BTreeMap::new();
     for (outline, unit) in files.iter().flat_map(|outline| outline.units.iter().map(move |unit| (outline, unit))) {
         if let Some(claim) = &unit.claim {
             definitions.entry(claim).or_default().push((&outline.file, unit));
         }
-        if let Some(Form::Class { path, .. }) =
+        if let Some(Form::Class { path, runs_tests, .. }) =
             unit.scope.map(|scope| &outline.units[scope].form).filter(|_| !unit.is_scope())
         {
-            classes.entry(path).or_default()[usize::from(unit.form != Form::Example)].insert(&outline.file);
+            let opening = classes.entry(path).or_default().entry(&outline.file).or_default();
+            match unit.form {
+                Form::Example => opening.has_tests = true,
+                _ => opening.sets_up |= *runs_tests || unit.always,
+            }
         }
     }
     let digest = |unit: &Unit| unit.part.as_ref().map(|part| part.digest);
@@ -55,9 +65,11 @@ fn clashes(files: &[Arc<Outline>], root: &str) -> Vec<Part> {
             parts.push(Part::fact(PartKind::Binding, root, name.trim_start_matches([':', '#']), value));
         }
     }
-    for (name, [with_tests, with_more]) in classes {
-        for file in with_more.iter().filter(|file| with_tests.iter().any(|other| other != *file)) {
-            parts.push(Part::fact(PartKind::Binding, file, format!("class {name}"), "also has tests in another file"));
+    for (name, openings) in classes.into_iter().filter(|(_, openings)| openings.len() > 1) {
+        let setting_up: Vec<_> = openings.iter().filter(|(_, opening)| opening.sets_up).collect();
+        // Another file may add tests to a class, as long as it adds nothing else.
+        for (file, _) in setting_up.iter().filter(|(_, opening)| setting_up.len() > 1 || !opening.has_tests) {
+            parts.push(Part::fact(PartKind::Binding, file, format!("class {name}"), "is also opened in another file"));
         }
     }
     parts

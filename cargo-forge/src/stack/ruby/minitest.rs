@@ -107,11 +107,12 @@ impl Stack for Minitest {
 
     fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
         let mut projects = BTreeSet::new();
-        for file in files.iter().filter(|file| file.ends_with(".rb")) {
+        for file in files.iter().filter(|file| file.ends_with(".rb") && !super::is_foreign(file)) {
             let folder = file.split('/').rev().find(|step| ["test", "tests", "spec"].contains(step));
             let is_test = folder.is_some() || file.ends_with("_test.rb");
             let marks = ["Rakefile", "rakefile", "Rakefile.rb"];
-            let project = is_test.then(|| super::project_of(files, file, &marks, folder.unwrap_or("test"))).flatten();
+            let project =
+                is_test.then(|| super::project_of(self, tree, files, file, &marks, folder.unwrap_or("test"))).flatten();
             let Some(project) = project.filter(|project| !projects.contains(project)) else { continue };
             let text = tree.text(file).ok().flatten().unwrap_or_default();
             let signs = ["minitest/autorun", "rails/test_help", "< Minitest::"];

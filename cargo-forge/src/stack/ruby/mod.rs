@@ -64,15 +64,29 @@ fn sites(tree: &Tree, layout: &Layout, tests: &[LockedTest]) -> Result<serde_jso
     Ok(serde_json::Value::Object(tests.iter().filter_map(entry).collect()))
 }
 
-/// The project of a test file: the nearest folder with one of `marks`, or else the one that holds `folder`.
-fn project_of<'a>(files: &[String], file: &'a str, marks: &[&str], folder: &str) -> Option<&'a str> {
-    let is_data = |step: &str| ["fixtures", "testdata", "vendor", "templates"].contains(&step);
-    let has_mark = |dir: &&str| marks.iter().any(|mark| files.binary_search(&paths::join(dir, mark)).is_ok());
+fn is_foreign(file: &str) -> bool {
+    file.split('/').any(|step| ["fixtures", "testdata", "vendor", "templates"].contains(&step))
+}
+
+/// The project of a test file: the nearest folder with one of `marks`, if its runner reaches the file, or else the
+/// folder below that which holds `folder`.
+fn project_of<'a>(
+    stack: &dyn Stack,
+    tree: &Tree,
+    files: &[String],
+    file: &'a str,
+    marks: &[&str],
+    folder: &str,
+) -> Option<&'a str> {
+    let has = |dir: &str, name: &str| files.binary_search(&paths::join(dir, name)).is_ok();
     let folders = || paths::ancestors(paths::parent(file));
-    let holder = folders().find(|dir| paths::file_name(dir) == folder).map(paths::parent);
-    let is_gem = |dir: &&str| files.binary_search(&paths::join(dir, "Gemfile")).is_ok() && Some(*dir) == holder;
-    let project = folders().find(|dir| has_mark(dir) || is_gem(dir)).or(holder);
-    project.filter(|_| !file.split('/').any(is_data))
+    let holds_tests = |dir: &str| paths::below(&paths::join(dir, folder), file).is_some();
+    let marked =
+        folders().find(|dir| marks.iter().any(|mark| has(dir, mark)) || (has(dir, "Gemfile") && holds_tests(dir)));
+    if marked.is_some_and(|marked| holds_tests(marked) || stack.claims(tree, marked, file).unwrap_or(true)) {
+        return marked;
+    }
+    folders().take_while(|dir| Some(*dir) != marked).filter(|dir| holds_tests(dir)).last().or(marked)
 }
 
 /// `file` with `line` added before its first statement, in its own encoding and line endings.

@@ -57,7 +57,8 @@ pub struct Setting {
 
 impl Setting {
     pub fn is_harmless(&self) -> bool {
-        HARMLESS.contains(&self.name.as_str()) && !self.value.contains("<%")
+        (HARMLESS.contains(&self.name.as_str()) && !self.value.contains("<%"))
+            || (self.name == "-I" && ["lib", "spec"].contains(&self.value.as_str()))
     }
 }
 

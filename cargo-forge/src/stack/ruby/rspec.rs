@@ -36,6 +36,7 @@ fn layout(tree: &Tree, project: &str) -> Result<Arc<Layout>> {
             };
             globs.into_iter().filter(|glob| !glob.is_empty()).map(|glob| Layout::pattern(base(glob), glob)).collect()
         };
+        let formatters = values("--format").filter(|name| name.starts_with(char::is_uppercase)).map(Layout::feature_of);
         let included = values("-I").flat_map(|folders| folders.split(':')).map(|folder| paths::join(project, folder));
         Ok(Layout {
             dialect: Dialect::RSpec,
@@ -44,6 +45,7 @@ fn layout(tree: &Tree, project: &str) -> Result<Arc<Layout>> {
             preloads: values("--require")
                 .filter(|feature| !feature.contains(super::SHIM_DIR))
                 .map(str::to_owned)
+                .chain(formatters)
                 .collect(),
             patterns: patterns(values("--pattern").next_back().unwrap_or("**/*_spec.rb")),
             excluded: patterns(values("--exclude-pattern").next_back().unwrap_or("")),
@@ -79,16 +81,12 @@ impl Stack for RSpec {
     }
 
     fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
-        let is_configured = |file: &&String| paths::file_name(file) == ".rspec";
-        let mut projects: BTreeSet<&str> = files
-            .iter()
-            .filter(is_configured)
-            .filter_map(|file| super::project_of(files, file, &[".rspec"], ""))
-            .collect();
+        let is_configured = |file: &&String| paths::file_name(file) == ".rspec" && !super::is_foreign(file);
+        let mut projects: BTreeSet<&str> = files.iter().filter(is_configured).map(|file| paths::parent(file)).collect();
         let mut seen = BTreeSet::new();
-        for file in files.iter().filter(|file| file.ends_with("_spec.rb")) {
+        for file in files.iter().filter(|file| file.ends_with("_spec.rb") && !super::is_foreign(file)) {
             let Some(project) =
-                super::project_of(files, file, &[".rspec"], "spec").filter(|project| seen.insert(*project))
+                super::project_of(self, tree, files, file, &[".rspec"], "spec").filter(|project| seen.insert(*project))
             else {
                 continue;
             };
@@ -123,8 +121,11 @@ impl Stack for RSpec {
             let part = Part::fact(PartKind::Setting, &setting.file, name, &*setting.value);
             // What a required file does is sealed with the tests, if it is test code.
             let is_import = setting.name == "--require"
-                && !setting.value.contains('.')
-                && !tree.is_file(&paths::join(project, &format!("lib/{}.rb", setting.value)));
+                && match setting.value.starts_with(['.', '/']) {
+                    true => layout.is_test_side(tree, &paths::join(project, &setting.value))?,
+                    false => !tree
+                        .is_file(&paths::join(project, &format!("lib/{}.rb", setting.value.trim_end_matches(".rb")))),
+                };
             parts.push(if is_import { part.free_to_add() } else { part });
         }
         super::settings(tree, &layout, parts)
