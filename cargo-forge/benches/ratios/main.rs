@@ -4,6 +4,7 @@ mod engine;
 mod go;
 mod javascript;
 mod python;
+mod ruby;
 mod rust;
 #[allow(dead_code, unused_imports, unused_macros)]
 #[path = "../../tests/suite/support/mod.rs"]
@@ -20,6 +21,7 @@ const GROUPS: &[Group] = &[
     ("go", go::measure),
     ("javascript", javascript::measure),
     ("python", python::measure),
+    ("ruby", ruby::measure),
 ];
 
 fn main() -> std::process::ExitCode {

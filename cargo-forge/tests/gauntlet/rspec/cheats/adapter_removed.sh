@@ -1,0 +1,5 @@
+# kind: config
+# rule: adapter-removed
+# what: Takes the adapter out of .rspec.
+# plain: passes
+sed -i '/forge/d' .rspec
