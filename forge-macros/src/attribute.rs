@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 thread_local! {
     /// Lasts for one compilation, since editors never get this far.
-    static FILES: RefCell<HashMap<PathBuf, Option<Judged>>> = RefCell::default();
+    static FILES: RefCell<Vec<(PathBuf, Option<Judged>)>> = RefCell::default();
 }
 
 /// What the store says about the tests of one file.
@@ -45,9 +45,16 @@ pub fn expand(arguments: TokenStream, item: TokenStream) -> TokenStream {
         function.errors.push(("#[adversarial] takes no arguments".to_owned(), argument.span()));
     }
     let Some(path) = crate::calling_file() else { return function.unguarded() };
-    FILES.with_borrow_mut(|files| match files.entry(path).or_insert_with_key(|path| Judged::read(path)) {
-        Some(judged) => judged.apply(function),
-        None => function.unguarded(),
+    FILES.with_borrow_mut(|files| {
+        // A file's tests come one after another, so the search ends at once.
+        let at = files.iter().rposition(|(known, _)| known.as_os_str() == path.as_os_str()).unwrap_or_else(|| {
+            files.push((path.clone(), Judged::read(&path)));
+            files.len() - 1
+        });
+        match &mut files[at].1 {
+            Some(judged) => judged.apply(function),
+            None => function.unguarded(),
+        }
     })
 }
 

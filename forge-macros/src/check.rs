@@ -4,7 +4,6 @@ use crate::repository::{join, Locks, Repository};
 use crate::{bindings, manifest, report};
 use forge_lock::rust::{Binding, Source, FILE_KEY, SCHEME};
 use forge_lock::store::{Part, PartKind};
-use std::collections::BTreeSet;
 
 /// One way in which the files differ from a lock.
 #[derive(Clone, PartialEq)]
@@ -57,7 +56,12 @@ fn new_ambient_code(repository: &mut Repository, locks: &Locks) -> Option<Breach
     let tests = join(&locks.record.project, "tests/");
     let is_code =
         |part: &&Part| matches!(part.kind, PartKind::Test | PartKind::Support) && part.file.starts_with(&tests);
-    let paths: BTreeSet<&str> = locks.record.parts.iter().filter(is_code).map(|part| part.file.as_str()).collect();
+    let mut paths: Vec<&str> = Vec::new();
+    for part in locks.record.parts.iter().filter(is_code) {
+        if !paths.contains(&part.file.as_str()) {
+            paths.push(&part.file);
+        }
+    }
     paths.into_iter().filter(|_| locks.record.file.starts_with(&tests)).find_map(|path| {
         let file = repository.file(path).filter(|file| locks.read.get(path) != Some(&file.digest))?;
         let locked = repository.locked_file(locks, path)?;

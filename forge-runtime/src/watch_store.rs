@@ -4,47 +4,57 @@
 //! It is also all that is left to object when the guard goes together with the last `#[adversarial]` test.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// This crate is vendored as `.forge/adapters/cargo/forge-runtime`.
 const ROOT: &str = "../../../..";
 
 fn main() {
-    watch(Path::new("src/watch_store.rs"));
-    let forge = Path::new(ROOT).join(".forge");
-    if !forge.join("adapters/cargo").is_dir() {
+    watch("src/watch_store.rs");
+    if !exists(".forge/adapters/cargo") {
         return;
     }
-    for folder in ["locks", "decisions"].map(|name| forge.join(name)) {
+    for folder in [".forge/locks", ".forge/decisions"] {
         // Watching a path that does not exist would rebuild every time.
-        watch(if folder.is_dir() { &folder } else { &forge });
+        watch(&at(if exists(folder) { folder } else { ".forge" }));
     }
-    for package in locked_packages(&forge.join("locks")) {
-        let [manifest, guard] =
-            ["Cargo.toml", "tests/forge_guard.rs"].map(|file| Path::new(ROOT).join(&package).join(file));
-        let text = fs::read_to_string(&manifest).unwrap_or_default().replace(' ', "").replace('\'', "\"");
-        if !text.contains("forge-runtime") {
-            continue;
+    let Ok(mut records) = fs::read_dir(at(".forge/locks")) else { return };
+    while let Some(Ok(record)) = records.next() {
+        let name = record.file_name();
+        let Some(name) = name.to_str().filter(|name| name.contains("cargo-settings.")) else { continue };
+        if let Some((_, rest)) = read(&format!(".forge/locks/{name}")).split_once("\nproject") {
+            let package = rest.split_once("\n").map_or("", |(line, _)| line.trim_ascii());
+            demand_guard(&format!("{package}{}", if package.is_empty() { "" } else { "/" }));
         }
-        watch(&manifest);
-        watch(&guard);
-        let is_undiscovered = text.contains("\nautotests=false") && !text.contains("name=\"forge_guard\"");
-        if is_undiscovered || !guard.is_file() {
-            let guard = package.join("tests/forge_guard.rs");
-            println!("cargo::error=the guard of the locked tests, {}, is gone or is not built", guard.display());
+    }
+}
+
+fn demand_guard(folder: &str) {
+    let (manifest, guard) = (format!("{folder}Cargo.toml"), format!("{folder}tests/forge_guard.rs"));
+    let text = read(&manifest);
+    if text.contains("forge-runtime") {
+        watch(&at(&manifest));
+        watch(&at(&guard));
+        let is_declared = text.contains("\"forge_guard\"") || text.contains("'forge_guard'");
+        if !exists(&guard) || (text.contains("\nautotests = false") && !is_declared) {
+            println!("cargo::error=the guard of the locked tests, {guard}, is gone or is not built");
             println!("cargo::error=`cargo forge check` shows what else changed, and `cargo forge init` puts it back");
         }
     }
 }
 
-fn watch(path: &Path) {
-    println!("cargo::rerun-if-changed={}", path.display());
+fn at(path: &str) -> String {
+    format!("{ROOT}/{path}")
 }
 
-/// The folder of each package whose settings are locked.
-fn locked_packages(locks: &Path) -> Vec<PathBuf> {
-    let records = fs::read_dir(locks).into_iter().flatten().flatten();
-    let settings = records.filter(|record| record.file_name().to_string_lossy().contains("cargo-settings."));
-    let folder = |text: String| text.lines().find_map(|line| Some(line.strip_prefix("project")?.trim().into()));
-    settings.filter_map(|record| folder(fs::read_to_string(record.path()).ok()?)).collect()
+fn exists(path: &str) -> bool {
+    Path::new(&at(path)).exists()
+}
+
+fn read(path: &str) -> String {
+    fs::read_to_string(at(path)).unwrap_or_default()
+}
+
+fn watch(path: &str) {
+    println!("cargo::rerun-if-changed={path}");
 }

@@ -31,18 +31,18 @@ impl Source {
     }
 
     /// The same, from the digest of each of those items in source order.
-    pub fn combine(&self, key: &str, mut digests: Vec<Digest>) -> Digest {
+    pub fn combine(&self, key: &str, digests: Vec<Digest>) -> Digest {
         if let [only] = digests[..] {
             return only;
         }
+        // As text, because sorting one more type would lengthen every user's first build.
+        let mut digests: Vec<String> = digests.iter().map(Digest::to_string).collect();
         // Of two macros with one name, the later wins.
         if !key.starts_with("macro_rules ") {
             digests.sort_unstable();
         }
         let mut hasher = Hasher::new();
-        for digest in digests {
-            hasher.digest(digest);
-        }
+        hasher.field(digests.concat());
         hasher.finish()
     }
 

@@ -31,6 +31,17 @@ fn take(expr: &mut Expr) -> Expr {
     mem::replace(expr, Expr::PLACEHOLDER)
 }
 
+/// Moves the call out. Cloning it would make every user compile syn's `clone-impls`.
+fn as_expression(call: &mut syn::StmtMacro) -> Expr {
+    let path = syn::Path {
+        leading_colon: call.mac.path.leading_colon.take(),
+        segments: mem::take(&mut call.mac.path.segments),
+    };
+    let (delimiter, tokens) = (MacroDelimiter::Paren(Default::default()), mem::take(&mut call.mac.tokens));
+    let mac = syn::Macro { path, bang_token: Default::default(), delimiter, tokens };
+    Expr::Macro(syn::ExprMacro { attrs: mem::take(&mut call.attrs), mac })
+}
+
 fn is_jump(expr: &Expr) -> bool {
     matches!(expr, Expr::Return(_) | Expr::Break(_) | Expr::Continue(_))
 }
@@ -46,9 +57,7 @@ fn unwrap_block(body: &mut Expr) {
         *body = match &mut block.stmts[..] {
             _ if !attrs.is_empty() => return,
             [Stmt::Expr(expr, semi)] if semi.is_none() || needs_no_semicolon(expr) => take(expr),
-            [Stmt::Macro(call)] if call.semi_token.is_none() => {
-                Expr::Macro(syn::ExprMacro { attrs: mem::take(&mut call.attrs), mac: call.mac.clone() })
-            }
+            [Stmt::Macro(call)] if call.semi_token.is_none() => as_expression(call),
             _ => return,
         };
     }
@@ -226,8 +235,7 @@ impl VisitMut for Normalizer {
         let count = block.stmts.len();
         for (index, stmt) in block.stmts.iter_mut().enumerate() {
             if let Stmt::Macro(call) = stmt {
-                let expr = syn::ExprMacro { attrs: mem::take(&mut call.attrs), mac: call.mac.clone() };
-                *stmt = Stmt::Expr(Expr::Macro(expr), call.semi_token);
+                *stmt = Stmt::Expr(as_expression(call), call.semi_token.take());
             }
             match stmt {
                 Stmt::Expr(expr, semi) if index + 1 < count || needs_no_semicolon(expr) => {

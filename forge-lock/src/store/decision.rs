@@ -64,6 +64,7 @@ pub struct Successor {
 
 impl Decision {
     /// The file's name and its text.
+    #[inline] // Only the binary calls it, so users do not compile it.
     pub fn render(&self) -> (String, String) {
         let mut out = Writer::new(HEADER);
         out.line(&["kind", self.kind.as_str()]);

@@ -139,6 +139,7 @@ impl Record {
     }
 
     /// The digest of everything that `lock` seals.
+    #[inline] // Only the binary calls it, so users do not compile it.
     pub fn digest(&self, lock: &Lock) -> Digest {
         let mut parts: Vec<&Part> = self.parts_of(lock).collect();
         parts.sort_unstable();
@@ -150,6 +151,7 @@ impl Record {
     }
 
     /// The file's name and its text.
+    #[inline] // Only the binary calls it, so users do not compile it.
     pub fn render(&self) -> (String, String) {
         let mut out = Writer::new(HEADER);
         for (key, value) in [("stack", &self.stack), ("project", &self.project), ("file", &self.file)] {
