@@ -24,7 +24,7 @@ pub fn measure(table: &mut Table) {
     let [guarded, unguarded] = [&ours, &plain].map(|sandbox| Job::new(sandbox, BUILD).after(afresh));
     table.time("compiling 1,000 `#[adversarial]` tests / `#[test]`", 7, guarded, unguarded, |base| 1.35 * base);
     let (verify, run) = (Job::new(&ours, "cargo-forge verify"), Job::new(&ours, "cargo test --test double"));
-    table.time("warm `verify`, 1,000 Rust tests / `cargo test`", 7, verify, run, |base| 1.2 * base + 200.0);
+    table.time("warm `verify`, 1,000 Rust tests / `cargo test`", 7, verify, run, |base| 1.15 * base + 100.0);
 
     let libraries = "[dev-dependencies]\nproc-macro2 = \"1\"\nquote = \"1\"\nsha2 = \"0.10\"\n\
                      syn = { version = \"3\", features = [\"full\", \"visit-mut\"] }\n";
