@@ -1,9 +1,9 @@
 //! Which files a runner takes for test files.
 
 use super::config::Config;
-use super::options;
+use super::{evaluate, options};
 use crate::paths;
-use crate::seal::javascript::{Runner, is_code, json};
+use crate::seal::javascript::{Runner, is_code};
 use regex::Regex;
 use serde_json::Value;
 
@@ -16,10 +16,40 @@ pub struct Reach {
     /// A file must match one pattern of every group.
     required: Vec<Vec<Regex>>,
     excluded: Vec<Regex>,
+    /// In a workspace, one of these must take the file as well.
+    projects: Vec<Reach>,
 }
 
 impl Reach {
     pub fn of(config: &Config) -> Self {
+        let Some(projects) = config.options()["projects"].as_array() else { return Self::of_one(config) };
+        let of_project = |project: &Value| match project {
+            Value::Object(_) => {
+                let inherits = project.get("extends").is_some_and(|parent| parent != false);
+                let whole =
+                    evaluate::merged(if inherits { config.whole.clone() } else { Value::Null }, project.clone());
+                let roots = [&project["rootDir"], &project["test"]["root"], &project["root"]];
+                let root = roots
+                    .iter()
+                    .find_map(|root| root.as_str())
+                    .map_or_else(|| config.root.clone(), |root| config.path(root));
+                Self::of_one(&Config { whole, root, ..config.clone() })
+            }
+            // A folder without a config of its own has the runner's defaults.
+            _ => {
+                let mut reach = Self::of_one(&Config { whole: Value::Null, ..config.clone() });
+                let place = project.as_str().map(|place| config.path(place));
+                let folder = place
+                    .as_deref()
+                    .map(|place| if paths::file_name(place).contains("config") { paths::parent(place) } else { place });
+                reach.require(folder.and_then(|folder| glob_pattern(&paths::join(folder, "**"))).into_iter().collect());
+                reach
+            }
+        };
+        Self { projects: projects.iter().map(of_project).collect(), ..Self::default() }
+    }
+
+    fn of_one(config: &Config) -> Self {
         let mut reach = Self::default();
         let words = options::values(&config.arguments, "");
         let globs = |globs: &[&str]| -> Vec<Regex> {
@@ -34,7 +64,6 @@ impl Reach {
                 })
                 .collect()
         };
-        let inline = config.options()["projects"].as_array().into_iter().flatten();
         // Where part of a list is unknown, the convention stands in for it.
         let list = |key: &'static str, default: &[&'static str]| {
             let own = &config.options()[key];
@@ -43,8 +72,7 @@ impl Reach {
             if is_partial && (found.is_empty() || own.is_array()) {
                 found.extend(default);
             }
-            found
-                .extend(inline.clone().flat_map(|project| json::strings(&project.get("test").unwrap_or(project)[key])));
+
             found
         };
         let (included, filters) = match config.runner {
@@ -147,7 +175,10 @@ impl Reach {
     pub fn includes(&self, file: &str) -> bool {
         let path = format!("/{file}");
         let matches = |patterns: &Vec<Regex>| patterns.iter().any(|pattern| pattern.is_match(&path));
-        may_hold_tests(file) && self.required.iter().all(matches) && !matches(&self.excluded)
+        may_hold_tests(file)
+            && (self.projects.is_empty() || self.projects.iter().any(|project| project.includes(file)))
+            && self.required.iter().all(matches)
+            && !matches(&self.excluded)
     }
 }
 

@@ -5,7 +5,7 @@ use crate::support::trials;
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[]; scripts_and_the_package_manager, a_jest_config_that_is_a_program, vitest_config_and_its_rivals, mocha_config_and_files_without_tests, a_workspace_seals_the_config_of_each_package, a_token_is_not_stored]
+    trials![&[]; scripts_and_the_package_manager, a_jest_config_that_is_a_program, vitest_config_and_its_rivals, mocha_config_and_files_without_tests, a_workspace_seals_the_config_of_each_package, a_token_is_not_stored, only_files_that_a_project_runs_in_node_are_locked]
 }
 
 const TEST: (&str, &str) = ("test/a.test.js", "it('works', () => {});\n");
@@ -176,6 +176,15 @@ fn a_workspace_seals_the_config_of_each_package() {
         ],
     );
     each_gives(&sandbox, 0, &[("packages/c/vitest.config.js", "", "export default { test: { retry: 2 } };")]);
+}
+
+fn only_files_that_a_project_runs_in_node_are_locked() {
+    let config = "export default { test: { projects: [{ test: { exclude: ['**/ui/**', 'old'] } }, \
+        { test: { include: ['ui/*.js'], browser: { enabled: true } } }, { test: { root: 'api', include: ['*.js'] } }] } };\n";
+    let files =
+        [TEST, ("vitest.config.js", config), ("ui/b.test.js", TEST.1), ("old/c.test.js", TEST.1), ("api/d.js", TEST.1)];
+    let status = locked("vitest", &files).forge("status --format json");
+    status.says("test/a.test.js::").says("api/d.js::").never_says("ui/b.test.js::").never_says("old/c.test.js::");
 }
 
 fn a_token_is_not_stored() {
