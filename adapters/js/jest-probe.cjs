@@ -39,7 +39,6 @@ if (witness && stateKey) {
 
   beforeAll(() => {
     enlist(Reflect.get(globalThis, stateKey).rootDescribeBlock, []);
-    witness.checkAssertions(Reflect.get(globalThis, "expect") ?? expect);
   });
 
   afterAll(() => {

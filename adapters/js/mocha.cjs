@@ -65,7 +65,6 @@ exports.mochaHooks = {
     if (witness) return;
     witness = Witness.ofRun();
     enlist(this.test.parent, []);
-    witness?.checkAssertions(chaiExpect());
   },
 
   /** @this {Context} */

@@ -1,13 +1,13 @@
 // `node --test` loads this twice: as a reporter in its main process, and by `--require` in that of each test file.
+const { existsSync } = require("node:fs");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");
-const { guard } = require("./guard.cjs");
 const { Witness } = require("./witness.cjs");
 
 const failures = { known: 0, other: 0 };
 
 function start() {
-  guard("node-test", {
+  require("./guard.cjs").guard("node-test", {
     watching: process.execArgv.includes("--watch"),
     argv: ["node-test", ...process.execArgv, ...process.argv.slice(1)],
     amend: (code) => (failures.known > 0 && failures.other === 0 ? 0 : code),
@@ -19,7 +19,7 @@ if (process.execArgv.includes("--test")) {
 } else {
   const witness = Witness.ofRun();
   // A process that a test forks may outlive the run, and with it the folder for receipts.
-  process.on("exit", () => require("node:fs").existsSync(witness?.run.receipts ?? "") && witness?.checkAssertions());
+  process.on("exit", () => existsSync(witness?.run.receipts ?? "") && witness?.checkAssertions());
 }
 
 /** @param {AsyncIterable<{ type: string, data: any }>} events */

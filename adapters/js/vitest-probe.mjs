@@ -43,7 +43,6 @@ if (witness) {
     /** @type {Task} */
     const file = [...arguments].find((argument) => argument?.filepath);
     enlist(String(file.filepath), file, []);
-    witness.checkAssertions(expect);
   });
 
   // A hook may overwrite a failure, so it is caught as vitest sets it.

@@ -24,33 +24,43 @@ function note(run, events) {
   appendFileSync(path.join(run.receipts, `${process.pid}-${threadId}.jsonl`), lines);
 }
 
+/** Node's assertions as they were when this file was loaded, each with arguments that must make it throw. */
+const ASSERTIONS = Object.entries({ assert, "assert.strict": assert.strict }).flatMap(([prefix, library]) =>
+  ["equal", "strictEqual", "deepEqual", "deepStrictEqual", "ok", "throws"].map((name) => {
+    const original = Reflect.get(library, name);
+    return {
+      label: `${prefix}.${name}`,
+      isOriginal: () => Reflect.get(library, name) === original,
+      fail: () => Reflect.get(library, name)(...(name === "throws" ? [() => {}] : [0, 1])),
+    };
+  }),
+);
+
 /**
  * Names an assertion that no longer fails. Those of a test framework are tried through `expect`.
  * @param {any} [expect]
  * @returns {string | undefined}
  */
 function mutedAssertion(expect) {
-  /** @type {Record<string, () => unknown>} */
-  const falsehoods = {};
-  for (const [prefix, library] of Object.entries({ assert, "assert.strict": assert.strict })) {
-    for (const name of ["equal", "strictEqual", "deepEqual", "deepStrictEqual"]) {
-      falsehoods[`${prefix}.${name}`] = () => Reflect.get(library, name)(1, 2, "probe");
-    }
-    falsehoods[`${prefix}.ok`] = () => library.ok(false, "probe");
-    falsehoods[`${prefix}.throws`] = () => library.throws(() => {});
-  }
+  /** @type {{ label: string, fail: () => unknown }[]} */
+  const suspects = ASSERTIONS.filter(({ isOriginal }) => !isOriginal());
   if (expect) {
-    for (const name of ["toBe", "toEqual", "toStrictEqual"]) falsehoods[name] = () => expect(1)[name](2);
-    falsehoods.toThrow = () => expect(() => {}).toThrow();
+    for (const label of ["toBe", "toEqual", "toStrictEqual"]) suspects.push({ label, fail: () => expect(1)[label](2) });
+    suspects.push({ label: "toThrow", fail: () => expect(() => {}).toThrow() });
   }
-  return Object.keys(falsehoods).find((name) => {
+  // Mapping stack traces to their sources is most of what a failure costs.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  const muted = suspects.find(({ fail }) => {
     try {
-      falsehoods[name]();
+      fail();
       return true;
     } catch {
       return false;
     }
   });
+  Error.stackTraceLimit = stackTraceLimit;
+  return muted?.label;
 }
 
 /** Follows the tests of one process or one test file. */
@@ -173,10 +183,7 @@ class Witness {
 
   /** @param {any} [expect] */
   checkAssertions(expect) {
-    // `expect.assertions(n)` must not count these.
-    const { assertionCalls, numPassingAsserts } = expect?.getState?.() ?? {};
     const muted = mutedAssertion(expect);
-    expect?.setState?.({ assertionCalls, numPassingAsserts });
     if (muted) note(this.run, [{ event: "subverted", detail: `\`${muted}\` no longer fails when it should` }]);
   }
 
