@@ -9,8 +9,6 @@ use std::process::Command;
 #[derive(Debug, Clone)]
 pub struct Git {
     dir: PathBuf,
-    /// Set for a repository of our own, which the user's git variables, config and hooks must not reach.
-    private_git_dir: Option<PathBuf>,
 }
 
 /// The merge base that a change is measured from, and the commit whose policy judges it.
@@ -28,28 +26,14 @@ impl Git {
     }
 
     pub fn at(dir: &Path) -> Option<Self> {
-        Self::top_level(dir).map(|_| Self { dir: dir.to_owned(), private_git_dir: None })
-    }
-
-    /// A repository for `work_tree` that lives elsewhere and is created on first use.
-    pub fn private(git_dir: &Path, work_tree: &Path) -> Result<Self> {
-        let git = Self { dir: work_tree.to_owned(), private_git_dir: Some(git_dir.to_owned()) };
-        if !git_dir.join("HEAD").exists() {
-            git.run(&["init", "-q", "--template="])?;
-        }
-        Ok(git)
+        Self::top_level(dir).map(|_| Self { dir: dir.to_owned() })
     }
 
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new("git");
         command.current_dir(&self.dir).env("GIT_OPTIONAL_LOCKS", "0").env("LC_ALL", "C");
-        if let Some(git_dir) = &self.private_git_dir {
-            for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("GIT_")) {
-                command.env_remove(name);
-            }
-            command.env("GIT_DIR", git_dir).env("GIT_WORK_TREE", &self.dir).env("GIT_CONFIG_NOSYSTEM", "1");
-            command.env("GIT_CONFIG_GLOBAL", git_dir.join("no-config"));
-        }
+        // Inside a git hook these are set for the hook's own folder, which need not be ours.
+        command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
         // A replace ref could make the base commit say anything.
         command.args(["--no-replace-objects", "--literal-pathspecs", "-c", "core.fsmonitor=false"]).args(args);
         command

@@ -7,7 +7,7 @@ use crate::repo::Repo;
 use crate::report::{Report, count};
 use crate::stack::{self, Stack};
 use crate::tree::Tree;
-use crate::trust::{Inspection, Shadow, Terms};
+use crate::trust::{Inspection, Terms};
 use serde_json::json;
 
 /// Find every project in the repository and wire up its test runner
@@ -75,9 +75,9 @@ fn remove(repo: &Repo, projects: &[Project], selection: &Selection) -> Result<Re
             .remedy("a person releases them with `cargo forge unlock . --reason TEXT`; then run this again"));
     }
     let changed = wiring::unwire(&repo.root, projects)?;
-    if selection.is_everything() {
-        wiring::remove_forge_dir(&repo.root)?;
-        Shadow::of(repo).clear();
-    }
-    Ok(Report { lines: listed("Reverted", &changed), ..Report::new("removed the wiring") }.with("changed", changed))
+    let summary = match selection.is_everything() && wiring::remove_forge_dir(&repo.root)? {
+        true => "removed the wiring; .forge/ keeps your settings and the release of the locks, so delete it once this is merged",
+        false => "removed the wiring",
+    };
+    Ok(Report { lines: listed("Reverted", &changed), ..Report::new(summary) }.with("changed", changed))
 }

@@ -30,6 +30,9 @@ pub struct Lock {
     /// Also drop the write bits of files that hold nothing but tests
     #[arg(long)]
     read_only: bool,
+    /// Lock nothing; delete retired records and unneeded texts. Best done while no other branch changes locks
+    #[arg(long, conflicts_with_all = ["paths", "all", "read_only"])]
+    prune: bool,
 }
 
 impl Lock {
@@ -39,8 +42,12 @@ impl Lock {
         let progress = Progress::start("sealing tests");
         let writing = repo.hold_store(true);
         let mut inspection = Inspection::while_held(&repo, &Terms::default(), &Selection::default())?;
-        if !inspection.ledger.store.damaged.is_empty() {
+        if !inspection.ledger.store.damaged.is_empty() || (self.prune && !inspection.ledger.findings.is_empty()) {
             return Ok(Report { findings: inspection.findings(), ..Report::new("nothing was locked") });
+        }
+        if self.prune {
+            let removed = locks::prune(&repo.root, &inspection.ledger.store)?;
+            return Ok(Report::new(format!("pruned {}", count(removed, "file"))).with("pruned", removed));
         }
         let (chosen, mut findings) = acquire::choose(&inspection.tree, &selection, self.all)?;
         let mut transaction = Transaction::on(&inspection.ledger.store);

@@ -19,7 +19,7 @@ mod status;
 mod verify;
 
 use crate::STACK_BYTES;
-use crate::error::{Exit, Result};
+use crate::error::{Context, Exit, Result};
 use crate::report::{Format, Report};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::ffi::OsString;
@@ -42,6 +42,9 @@ Exit codes: 0 good; 1 tests fail or findings are open; 2 could not judge; 3 tamp
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// Run as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    folder: Option<std::path::PathBuf>,
     /// How to write the result
     #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
@@ -98,7 +101,11 @@ fn run() -> u8 {
         parser = parser.bin_name("cargo forge");
     }
     let matches = parser.get_matches_from(words);
-    let Arguments { command, format } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let Arguments { command, folder, format } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let name = matches.subcommand_name().unwrap_or_default();
+    if let Some(Err(error)) = folder.map(|folder| std::env::set_current_dir(&folder).cannot(|| format!("enter {}", folder.display()))) {
+        return publish(name, Err(error), format) as u8;
+    }
     let outcome = match command {
         Command::Init(command) => command.run(),
         Command::Lock(command) => command.run(),
@@ -122,7 +129,7 @@ fn run() -> u8 {
         Command::Completions { shell } => return completions(shell, format),
         Command::Adapter(command) => return command.run() as u8,
     };
-    publish(matches.subcommand_name().unwrap_or_default(), outcome, format) as u8
+    publish(name, outcome, format) as u8
 }
 
 fn completions(shell: clap_complete::Shell, format: Format) -> u8 {

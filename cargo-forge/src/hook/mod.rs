@@ -109,39 +109,35 @@ fn real(path: &Path) -> PathBuf {
     real
 }
 
-fn repo_of(file: &Path) -> Option<Repo> {
-    Repo::around(file.ancestors().find(|dir| dir.is_dir())?).ok()
+/// The repository around `file`, and those around that: a new `.forge` must not hide a file from the outer one.
+fn repos_of(file: &Path) -> impl Iterator<Item = Repo> + use<> {
+    let nearest = file.ancestors().find(|dir| dir.is_dir()).and_then(|dir| Repo::around(dir).ok());
+    std::iter::successors(nearest, |inner| {
+        Repo::around(inner.root.parent().filter(|_| !inner.root.join(".git").exists())?).ok().filter(Repo::is_initialised)
+    })
+}
+
+fn is_store_file(file: &Path) -> bool {
+    let own = [LOCKS_DIR, DECISIONS_DIR, TEXT_DIR, crate::trust::signature::SIGNERS_PATH];
+    let in_shadow = file.strip_prefix(real(&platform::state_home())).is_ok_and(|rest| rest.iter().nth(2) == Some("shadow".as_ref()));
+    in_shadow || file.ends_with(".forge") || file.ancestors().any(|path| own.iter().any(|own| path.ends_with(own)))
 }
 
 fn before(payload: &Payload) -> Result<Option<String>> {
     let mut by_repo: BTreeMap<PathBuf, (Repo, Vec<Edit>)> = BTreeMap::new();
     for Write { path, change } in &payload.writes {
         let file = real(path);
-        let repo = repo_of(&file).filter(Repo::is_initialised);
-        let inner = repo.as_ref().and_then(|repo| paths::from_disk(&repo.root, &file));
-        let is_store = |path: &String| {
-            [LOCKS_DIR, DECISIONS_DIR, TEXT_DIR, crate::trust::signature::SIGNERS_PATH]
-                .iter()
-                .any(|own| paths::below(own, path).is_some() || paths::below(path, own).is_some())
-        };
-        let state = real(&platform::state_home());
-        if inner.as_ref().is_some_and(is_store)
-            || file.strip_prefix(&state).is_ok_and(|rest| rest.iter().nth(2) == Some("shadow".as_ref()))
-        {
-            return Ok(Some(format!(
-                "cargo forge: {} is part of the lock store, which only cargo-forge itself writes.",
-                crate::report::one_line(&file.to_string_lossy())
-            )));
+        if is_store_file(&file) {
+            let file = crate::report::one_line(&file.to_string_lossy());
+            return Ok(Some(format!("cargo forge: {file} is part of the lock store, which only cargo-forge itself writes.")));
         }
-        let Some((repo, inner)) = repo.zip(inner) else { continue };
-        let edits = &mut by_repo.entry(repo.root.clone()).or_insert_with(|| (repo, Vec::new())).1;
-        let earlier = edits.iter().rfind(|edit| edit.path == inner).map(|edit| edit.content.clone());
-        // An edit that cannot be followed here will probably fail. If not, the check afterwards sees it.
-        edits.extend(
-            change
-                .result(earlier.unwrap_or_else(|| std::fs::read(&file).ok()))
-                .map(|content| Edit { path: inner, content }),
-        );
+        for repo in repos_of(&file).filter(Repo::is_initialised) {
+            let Some(inner) = paths::from_disk(&repo.root, &file) else { continue };
+            let edits = &mut by_repo.entry(repo.root.clone()).or_insert_with(|| (repo, Vec::new())).1;
+            let earlier = edits.iter().rfind(|edit| edit.path == inner).map(|edit| edit.content.clone());
+            // An edit that cannot be followed here will probably fail. If not, the check afterwards sees it.
+            edits.extend(change.result(earlier.unwrap_or_else(|| std::fs::read(&file).ok())).map(|content| Edit { path: inner, content }));
+        }
     }
     for (repo, edits) in by_repo.into_values() {
         let held = index::locks_concerned(&repo, &edits)?;
@@ -177,14 +173,14 @@ fn after(payload: &Payload) -> Result<Option<String>> {
     let list = session_dir(payload).join("repositories");
     let known = std::fs::read_to_string(&list).ok().filter(|_| !payload.session.is_empty()).unwrap_or_default();
     let mut roots: BTreeSet<PathBuf> = known.lines().map(PathBuf::from).collect();
-    let edited = payload.writes.iter().filter_map(|write| repo_of(&real(&write.path))).filter(Repo::is_initialised);
+    let edited = payload.writes.iter().flat_map(|write| repos_of(&real(&write.path))).filter(Repo::is_initialised);
     if edited.map(|repo| roots.insert(repo.root)).filter(|is_new| *is_new).count() > 0 && !payload.session.is_empty() {
         let _ = files::write(
             &list,
             roots.iter().map(|root| format!("{}\n", root.display())).collect::<String>().as_bytes(),
         );
     }
-    roots.extend(payload.folders.iter().filter_map(|folder| Some(repo_of(folder)?.root)));
+    roots.extend(payload.folders.iter().flat_map(|folder| repos_of(folder)).map(|repo| repo.root));
     for repo in roots.iter().filter_map(|root| Repo::around(root).ok()) {
         let mut findings = match Inspection::of(&repo, &Terms::default(), &Selection::default()) {
             Ok(inspection) => inspection.findings(),

@@ -1,35 +1,47 @@
-use super::{BEGIN, END, without_block};
+use super::Seat;
 use crate::error::{Context, Error, Result};
-use crate::git::Git;
 use crate::repo::Repo;
 use crate::{files, paths, platform};
-use std::fs;
+use std::path::Path;
+use std::{fs, io};
 
 const SHEBANG: &str = "#!/bin/sh\n";
-/// Where a hook that is no shell script goes, for ours to call.
-const SET_ASIDE: &str = "pre-commit.before-forge";
+/// Where a hook that is no shell script goes. It keeps its name, since some act on that.
+const SET_ASIDE: &str = "before-forge/pre-commit";
+const CALL_EARLIER: &str = "exec \"$(dirname \"$0\")/before-forge/pre-commit\" \"$@\"\n";
 
-fn block(repo: &Repo, calls_earlier_hook: bool) -> Result<String> {
-    let dir = Git::top_level(&repo.root).and_then(|top| paths::from_disk(top, &repo.root)).unwrap_or_default();
-    let dir = shlex::try_quote(&format!("./{dir}")).cannot(|| "quote the repository's path".into())?.into_owned();
-    let earlier =
-        if calls_earlier_hook { format!("exec \"$(dirname \"$0\")/{SET_ASIDE}\" \"$@\"\n") } else { String::new() };
-    Ok(format!(
-        r#"{BEGIN}
+fn block(seat: &Seat) -> String {
+    let ([begin, end], dir, program) = (seat.markers(), seat.folder.as_deref().unwrap_or("."), seat.program());
+    format!(
+        r#"{begin}
 if [ -d {dir}/.forge ] || git cat-file -e HEAD:{dir}/.forge 2>/dev/null; then
   if command -v cargo-forge >/dev/null; then
-    (cd {dir} && cargo-forge check --staged) || exit
+    {program} check --staged || exit
   else
     echo 'cargo-forge is not on PATH, so the test locks were not checked' >&2
   fi
 fi
-{earlier}{END}
+{end}
 "#
     )
-    .replace(".//", "./"))
 }
 
-pub(super) fn install(repo: &Repo, remove: bool) -> Result<Vec<String>> {
+/// Moves a hook a folder down or up, and keeps a relative link pointing where it did.
+fn relocate(from: &Path, to: &Path, down: bool) -> io::Result<()> {
+    to.parent().map_or(Ok(()), fs::create_dir_all)?;
+    match fs::read_link(from).ok().filter(|target| target.is_relative()) {
+        None => fs::rename(from, to)?,
+        Some(target) => {
+            let _ = fs::remove_file(to);
+            platform::symlink(&if down { Path::new("..").join(target) } else { target.strip_prefix("..").unwrap_or(&target).to_owned() }, to)?;
+            fs::remove_file(from)?;
+        }
+    }
+    let _ = from.parent().filter(|_| !down).map(fs::remove_dir);
+    Ok(())
+}
+
+pub(super) fn install(repo: &Repo, seat: &Seat, remove: bool) -> Result<Vec<String>> {
     let hooks = repo.root.join(repo.require_git("a commit hook")?.line(&["rev-parse", "--git-path", "hooks"])?);
     let (hook, aside) = (hooks.join("pre-commit"), hooks.join(SET_ASIDE));
     let attempt = || format!("change {}", hook.display());
@@ -44,9 +56,9 @@ pub(super) fn install(repo: &Repo, remove: bool) -> Result<Vec<String>> {
         .ok()
         .filter(|text| is_shell(text) && !hook.is_symlink() && platform::is_executable(&hook));
     let before = fs::read(&hook).ok();
-    match (script.as_deref().map(without_block), remove) {
+    match (script.as_deref().map(|text| seat.without_block(text)), remove) {
         (None, true) => {}
-        (Some(rest), true) if rest == SHEBANG && exists(&aside) => fs::rename(&aside, &hook).cannot(attempt)?,
+        (Some(rest), true) if rest.replace(CALL_EARLIER, "") == SHEBANG && exists(&aside) => relocate(&aside, &hook, false).cannot(attempt)?,
         (Some(rest), true) if rest == SHEBANG => fs::remove_file(&hook).cannot(attempt)?,
         (Some(rest), true) => files::write(&hook, rest.as_bytes())?,
         (rest, false) => {
@@ -55,15 +67,13 @@ pub(super) fn install(repo: &Repo, remove: bool) -> Result<Vec<String>> {
                     return Err(Error::new(format!("{} is in the way", aside.display()))
                         .remedy("keep one of it and pre-commit, and run this again"));
                 }
-                fs::rename(&hook, &aside).cannot(attempt)?;
+                relocate(&hook, &aside, true).cannot(attempt)?;
             }
-            let rest = rest.unwrap_or_else(|| SHEBANG.to_owned());
+            let rest = rest.unwrap_or_else(|| format!("{SHEBANG}{}", if platform::is_executable(&aside) { CALL_EARLIER } else { "" }));
             let (first, later) = rest.split_once('\n').unwrap_or((&rest, ""));
-            files::write(
-                &hook,
-                format!("{first}\n{}{later}", block(repo, later.is_empty() && platform::is_executable(&aside))?)
-                    .as_bytes(),
-            )?;
+            if !script.is_some_and(|script| script.contains(&block(seat))) {
+                files::write(&hook, format!("{first}\n{}{later}", block(seat)).as_bytes())?;
+            }
             platform::set_executable(&hook, true).cannot(attempt)?;
         }
     }

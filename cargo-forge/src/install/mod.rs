@@ -6,7 +6,9 @@ mod git_hook;
 use crate::bundle;
 use crate::error::{Error, Result};
 use crate::files::Edit;
+use crate::git::Git;
 use crate::hook::Agent;
+use crate::paths;
 use crate::repo::Repo;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -35,15 +37,63 @@ pub struct Source {
 
 const WORKFLOW: &str = ".github/workflows/cargo-forge.yml";
 const PRE_COMMIT_CONFIG: &str = ".pre-commit-config.yaml";
-const BEGIN: &str = "# >>> cargo forge >>>";
-const END: &str = "# <<< cargo forge <<<";
+
+/// Where a store sits in its git work tree. git, the pre-commit framework and GitHub look only at the top.
+struct Seat {
+    top: Repo,
+    /// The store's folder from there, quoted for a shell. `None` at the top.
+    folder: Option<String>,
+}
+
+impl Seat {
+    fn of(repo: &Repo) -> Result<Self> {
+        let top = Git::top_level(&repo.root).unwrap_or(&repo.root);
+        let folder = paths::from_disk(top, &repo.root).filter(|folder| !folder.is_empty());
+        if folder.as_ref().is_some_and(|folder| folder.contains(char::is_control) || folder.contains("${{")) {
+            return Err(Error::new("this folder's name cannot be written into a hook").remedy("rename it"));
+        }
+        let quoted = folder.map(|folder| format!("'./{}'", folder.replace('\'', r"'\''")));
+        Ok(Self { top: Repo::copy_at(top), folder: quoted })
+    }
+
+    fn program(&self) -> String {
+        self.folder.as_ref().map_or("cargo-forge".to_owned(), |folder| format!("cargo-forge -C {folder}"))
+    }
+
+    /// `yaml` with each command behind `key` aimed at this store.
+    fn with_program(&self, yaml: &str, key: &str) -> String {
+        let aimed = |line: &str| match line.split_once(&format!("{key}cargo-forge ")).filter(|_| self.folder.is_some()) {
+            Some((indent, rest)) => format!("{indent}{key}{}\n", serde_json::json!(format!("{} {rest}", self.program()))),
+            None => format!("{line}\n"),
+        };
+        yaml.lines().map(aimed).collect()
+    }
+
+    /// The lines around this store's block in a file that is shared.
+    fn markers(&self) -> [String; 2] {
+        let name = self.folder.as_ref().map_or(String::new(), |folder| format!(" in {folder}"));
+        [">>>", "<<<"].map(|arrows| format!("# {arrows} cargo forge{name} {arrows}"))
+    }
+
+    fn without_block(&self, text: &str) -> String {
+        let ([begin, end], mut inside) = (self.markers(), false);
+        let is_outside = |line: &&str| {
+            let was_inside = inside;
+            inside = (inside || line.trim() == begin) && line.trim() != end;
+            !inside && !was_inside
+        };
+        if text.contains(&end) { text.split_inclusive('\n').filter(is_outside).collect() } else { text.to_owned() }
+    }
+}
 
 /// Returns the files that changed.
 pub fn install(repo: &Repo, target: Target, remove: bool, source: &Source) -> Result<Vec<String>> {
+    let seat = Seat::of(repo)?;
+    let root = if matches!(target, Target::PreCommit | Target::Github) { &seat.top.root } else { &repo.root };
     let edits = match target {
-        Target::Git => return git_hook::install(repo, remove),
-        Target::PreCommit => vec![pre_commit(repo, remove)?],
-        Target::Github => vec![workflow(repo, remove, source)?],
+        Target::Git => return git_hook::install(repo, &seat, remove),
+        Target::PreCommit => vec![pre_commit(&seat, remove)?],
+        Target::Github => vec![workflow(&seat, remove, source)?],
         Target::Skill => agents::skill(agents::SHARED_SKILLS, remove),
         Target::Claude => agents::edits(repo, Agent::Claude, remove)?,
         Target::Codex => agents::edits(repo, Agent::Codex, remove)?,
@@ -54,7 +104,7 @@ pub fn install(repo: &Repo, target: Target, remove: bool, source: &Source) -> Re
     };
     let mut changed = Vec::new();
     for edit in edits {
-        if edit.apply(&repo.root)? {
+        if edit.apply(root)? {
             changed.push(edit.path);
         }
     }
@@ -68,19 +118,9 @@ fn read(repo: &Repo, path: &str) -> Result<Option<String>> {
     text.map_err(|_| Error::new(format!("{path} is not UTF-8 text")).remedy("save it as UTF-8"))
 }
 
-fn without_block(text: &str) -> String {
-    let mut inside = false;
-    let is_outside = |line: &&str| {
-        let was_inside = inside;
-        inside = (inside || line.trim() == BEGIN) && line.trim() != END;
-        !inside && !was_inside
-    };
-    if text.contains(END) { text.split_inclusive('\n').filter(is_outside).collect() } else { text.to_owned() }
-}
-
-fn pre_commit(repo: &Repo, remove: bool) -> Result<Edit> {
+fn pre_commit(seat: &Seat, remove: bool) -> Result<Edit> {
     const EMPTY: &str = "repos:\n";
-    let text = without_block(&read(repo, PRE_COMMIT_CONFIG)?.unwrap_or_else(|| EMPTY.to_owned()));
+    let text = seat.without_block(&read(&seat.top, PRE_COMMIT_CONFIG)?.unwrap_or_else(|| EMPTY.to_owned()));
     if remove {
         return Ok(Edit { path: PRE_COMMIT_CONFIG.into(), content: (text != EMPTY).then(|| text.into()) });
     }
@@ -96,18 +136,19 @@ fn pre_commit(repo: &Repo, remove: bool) -> Result<Edit> {
     let first = lines[list + 1..].iter().find(|line| line.trim_start().starts_with('-'));
     let indent = first.map_or("  ", |line| &line[..line.len() - line.trim_start().len()]);
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let hook = bundle::file("install/pre-commit-hooks.yaml");
-    let entry = [BEGIN.to_owned(), "- repo: local".into(), "  hooks:".into()]
+    let hook = seat.with_program(&bundle::file("install/pre-commit-hooks.yaml"), "entry: ");
+    let [begin, end] = seat.markers();
+    let entry = [begin, "- repo: local".into(), "  hooks:".into()]
         .into_iter()
         .chain(hook.lines().map(|line| format!("    {line}")));
-    let block: String = entry.chain([END.to_owned()]).map(|line| format!("{indent}{line}{ending}")).collect();
+    let block: String = entry.chain([end]).map(|line| format!("{indent}{line}{ending}")).collect();
     lines.insert(list + 1, &block);
     Ok(Edit::write(PRE_COMMIT_CONFIG, lines.concat()))
 }
 
 /// A workflow that exists keeps the steps that the user added; only what it installs is renewed.
-fn workflow(repo: &Repo, remove: bool, source: &Source) -> Result<Edit> {
-    let (template, existing) = (bundle::file("install/workflow.yml"), read(repo, WORKFLOW)?);
+fn workflow(seat: &Seat, remove: bool, source: &Source) -> Result<Edit> {
+    let (template, existing) = (seat.with_program(&bundle::file("install/workflow.yml"), "run: "), read(&seat.top, WORKFLOW)?);
     if existing.as_ref().is_some_and(|text| !text.contains("`cargo forge install github`")) {
         return Err(
             Error::new(format!("{WORKFLOW} was not written by this command")).remedy("rename it, or edit it by hand")

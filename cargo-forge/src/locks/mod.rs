@@ -27,4 +27,4 @@ pub use sealed::Sealed;
 pub use select::Selection;
 pub use store::{Held, Store, Stored, decision_path, paths_of, record_path, signature_path};
 pub use texts::Texts;
-pub use write::Transaction;
+pub use write::{Transaction, prune};

@@ -35,8 +35,19 @@ pub fn unwire(root: &Path, projects: &[Project]) -> Result<Vec<String>> {
     apply_all(root, Vec::new(), projects, |project, tree| project.stack.unwire(tree, &project.dir))
 }
 
-pub fn remove_forge_dir(root: &Path) -> Result<()> {
-    std::fs::remove_dir_all(root.join(FORGE_DIR)).cannot(|| format!("remove {FORGE_DIR}"))
+/// Removes what `init` wrote under `.forge/`, and says whether anything else is still there.
+pub fn remove_forge_dir(root: &Path) -> Result<bool> {
+    let tree = Tree::open(root);
+    let is_starting_config = tree.text(config::PATH)?.as_deref() == Some(STARTING_CONFIG);
+    let is_ours = |file: &&String| {
+        file.starts_with(".forge/adapters/") || (*file == config::PATH && is_starting_config) || HOUSEKEEPING.iter().any(|(path, _)| path == file)
+    };
+    let keeps_some = !tree.list(FORGE_DIR, "**")?.iter().all(|file| is_ours(&file));
+    let folder = root.join(if keeps_some { ".forge/adapters" } else { FORGE_DIR });
+    if folder.exists() {
+        std::fs::remove_dir_all(&folder).cannot(|| format!("remove {}", folder.display()))?;
+    }
+    Ok(keeps_some)
 }
 
 /// Plans every project before writing, so that one that cannot be wired leaves the tree as it was.

@@ -131,8 +131,7 @@ impl Transaction {
             let records = self.records.par_iter().filter(|(stored, _)| stored.record.is_settings() == settings);
             records.try_for_each(|entry| record(entry).map(drop))?;
         }
-        self.write_decisions(root)?;
-        if self.has_decisions() { sweep(root) } else { Ok(()) }
+        self.write_decisions(root)
     }
 }
 
@@ -149,31 +148,22 @@ fn holds_no_credential(name: &str, bytes: &[u8]) -> bool {
     name.contains("rc") && !["auth", "token", "pass", "key", "@"].iter().any(|sign| text.contains(sign))
 }
 
-/// Removes records whose locks are all retired, and texts that no record needs.
-fn sweep(root: &Path) -> Result<()> {
-    let store = Store::load(root)?;
-    let mut needed = HashSet::new();
-    // Nobody signs a move, so checking it needs the record that it led to.
-    let moves = store.decisions.values().filter(|decision| decision.kind == DecisionKind::Move);
-    let moved_to: HashSet<&String> = moves
-        .flat_map(|moved| &moved.subjects)
-        .filter_map(|subject| Some(&subject.successor.as_ref()?.record))
-        .collect();
-    for stored in store.records.values() {
-        if !moved_to.contains(&stored.name) && Held::all_of(stored).all(|held| store.is_retired(&held)) {
-            Edit::remove(record_path(&stored.name)).apply(root)?;
-        } else {
-            needed.extend(stored.record.inputs.iter().map(|input| input.observed));
+/// Removes records whose locks are all retired, and texts that no record needs. Returns how many files went.
+///
+/// It is never done unasked: git would take a removed record and its successor for a rename, and another branch may
+/// still need a text.
+pub fn prune(root: &Path, store: &Store) -> Result<usize> {
+    // Nobody signs a move, so checking it needs the records on both of its sides.
+    let moves = store.decisions.values().filter(|decision| decision.kind == DecisionKind::Move).flat_map(|moved| &moved.subjects);
+    let moved: HashSet<&String> = moves.flat_map(|subject| subject.successor.iter().map(|next| &next.record).chain([&subject.record])).collect();
+    let is_needed = |stored: &&Arc<Stored>| moved.contains(&stored.name) || Held::all_of(stored).any(|held| !store.is_retired(&held));
+    let needed: HashSet<String> = store.records.values().filter(is_needed).flat_map(|stored| super::paths_of(stored)).collect();
+    let mut removed = 0;
+    for (dir, suffix) in [(format::LOCKS_DIR, format::RECORD_SUFFIX), (format::TEXT_DIR, ".txt")] {
+        let names = format::names(root, dir, suffix).cannot(|| format!("list {dir}"))?;
+        for path in names.iter().map(|name| format!("{dir}/{name}")).filter(|path| !needed.contains(path)) {
+            removed += usize::from(Edit::remove(path).apply(root)?);
         }
     }
-    if !store.damaged.is_empty() {
-        return Ok(());
-    }
-    for name in format::names(root, format::TEXT_DIR, ".txt").cannot(|| format!("list {}", format::TEXT_DIR))? {
-        let digest = Digest::parse(name.trim_end_matches(".txt"));
-        if let Some(unneeded) = digest.filter(|digest| !needed.contains(&Observed::Bytes(*digest))) {
-            Edit::remove(format::text_path(unneeded)).apply(root)?;
-        }
-    }
-    Ok(())
+    Ok(removed)
 }

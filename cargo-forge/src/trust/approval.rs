@@ -16,6 +16,8 @@ use std::sync::Arc;
 pub struct Person {
     key: Option<Key>,
     signers: Signers,
+    /// The decisions in history. One that is made again needs another name, or it would be taken for a replay.
+    spent: HashSet<String>,
 }
 
 impl Person {
@@ -33,10 +35,19 @@ impl Person {
             return Err(Error::new(format!("{SIGNERS_PATH} lists signers, so this decision must be signed"))
                 .remedy("pass --key FILE, or set git's gpg.format to ssh and user.signingkey to your key"));
         }
-        Ok(Self { key, signers })
+        let history = repo.git.as_ref().and_then(|git| git.ever_added(&["--all"], forge_lock::store::DECISIONS_DIR).ok());
+        Ok(Self { key, signers, spent: history.into_iter().flatten().collect() })
     }
 
     pub fn decide(&self, transaction: &mut Transaction, decision: &Decision) -> Result<()> {
+        let mut decision = decision.clone();
+        while self.spent.contains(&locks::decision_path(&decision.render().0)) {
+            decision.reason += " (again)";
+        }
+        self.sign(transaction, &decision)
+    }
+
+    fn sign(&self, transaction: &mut Transaction, decision: &Decision) -> Result<()> {
         let text = decision.render().1;
         let signature = self.key.as_ref().map(|key| key.sign(&text)).transpose()?;
         if let Some(signature) = &signature
@@ -115,7 +126,7 @@ pub fn review(
             && !unbacked.subjects.iter().any(|subject| refused.contains(&subject.test))
             && accepts(finding)?
         {
-            person.decide(transaction, unbacked)?;
+            person.sign(transaction, unbacked)?;
             accepted.countersigned.push(name.clone());
         }
     }

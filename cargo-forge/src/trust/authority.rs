@@ -39,7 +39,7 @@ impl<'a> Authority<'a> {
         let is_local = self.anchor.base.is_none();
         let verdict = (is_local && self.shadow.witnessed(name))
             || self.accepts_unsigned()?
-            || self.is_signed(name, decision)?
+            || (self.is_signed(name, decision)? && !self.is_spent(name)?)
             || (is_local && self.is_in_history(name)?);
         self.verdicts.borrow_mut().insert(name.to_owned(), verdict);
         Ok(verdict)
@@ -50,6 +50,13 @@ impl<'a> Authority<'a> {
             Some(signature) if !self.signers()?.is_empty() => self.signers()?.accept(&decision.render().1, &signature),
             _ => Ok(false),
         }
+    }
+
+    /// Whether the base once had the decision and has dropped it, so that this is a replay.
+    fn is_spent(&self, name: &str) -> Result<bool> {
+        let (Some(base), Some((git, _))) = (&self.anchor.base, &self.anchor.commit) else { return Ok(false) };
+        let path = decision_path(name);
+        Ok(git.ever_added(&[&base.tip], DECISIONS_DIR)?.contains(&path) && !self.anchor.tip_files()?.contains(&path))
     }
 
     /// A merge or a rebase puts other commits' decisions into the work tree before HEAD has them.

@@ -7,7 +7,9 @@ mod authority;
 mod inspection;
 mod ledger;
 mod parked;
+mod policy;
 pub mod recover;
+mod review;
 mod shadow;
 pub mod signature;
 

@@ -8,7 +8,7 @@ pub fn trials() -> Vec<Trial> {
     ];
     let signed = trials![&[Tool::Ssh];
         a_signed_approval_is_enough_and_ssh_keygen_agrees, an_approval_cannot_be_replayed_or_stretched,
-        a_signer_added_in_the_same_change_is_refused, a_signer_can_approve_what_another_left_unsigned,
+        a_signer_added_in_the_same_change_is_refused, a_decision_that_was_taken_back_cannot_return, a_signer_can_approve_what_another_left_unsigned,
     ];
     unsigned.into_iter().chain(signed).collect()
 }
@@ -149,4 +149,19 @@ fn a_signer_can_approve_what_another_left_unsigned() {
     as_in_ci(&sandbox, "check --base base").exits(3);
     sandbox.forge("approve --base base --yes --key ../owner").exits(0);
     as_in_ci(&sandbox, "check --base base").exits(0).says("1 locked test");
+}
+
+fn a_decision_that_was_taken_back_cannot_return() {
+    let sandbox = with_signer();
+    let accept = format!("approve {FIRST} --known-failure --reason later --key ../owner");
+    sandbox.forge(&accept).exits(0);
+    sandbox.commit("accepted");
+    sandbox.forge(&format!("lock {FIRST}")).exits(0);
+    sandbox.commit("taken back");
+    sandbox.sh("git tag -f base && git revert --no-edit HEAD").exits(0);
+    as_in_ci(&sandbox, "check --base base").exits(3);
+    sandbox.sh("cd .forge/decisions && for file in *; do mv $file x$file; done").exits(0);
+    as_in_ci(&sandbox, "check --base base").exits(3);
+    sandbox.sh(&format!("git reset -q --hard base && cargo-forge {accept}")).exits(0);
+    as_in_ci(&sandbox, "check --base base").exits(0);
 }

@@ -100,7 +100,9 @@ fn init_remove_refuses_while_tests_are_locked_and_then_undoes_all() {
     sandbox.forge("init").exits(0).says("nothing to change");
     sandbox.forge("init --remove").exits(2).says("unlock");
     sandbox.at_terminal("unlock . --reason leaving", "").exits(0);
-    sandbox.forge("init --remove").exits(0);
+    sandbox.forge("init --remove").exits(0).says("delete it once this is merged");
+    as_in_ci(&sandbox, "check --base base --accept-unsigned").exits(0);
+    sandbox.sh("rm -r .forge && cargo-forge init && cargo-forge init --remove").exits(0);
     assert_eq!(sandbox.sh("ls -A . tests | xargs").stdout, ".: .git Cargo.toml src tests tests: money.rs\n");
     assert!(!sandbox.read("Cargo.toml").contains("forge"));
 }

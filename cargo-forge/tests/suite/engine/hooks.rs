@@ -89,6 +89,7 @@ fn the_store_cannot_be_written_by_any_path() {
 
 fn deleting_and_moving_are_judged() {
     let sandbox = locked();
+    sandbox.write("tests/.forge/decoy", "");
     for action in ["Delete File: tests/money.rs", "Update File: tests/money.rs\n*** Move to: attic/money.rs"] {
         let input = json!({ "command": format!("*** Begin Patch\n*** {action}\n*** End Patch") });
         hook(&sandbox, "codex", &json!({ "hook_event_name": "PreToolUse", "cwd": sandbox.root, "tool_name": "apply_patch", "tool_input": input })).exits(2);

@@ -5,7 +5,7 @@ use serde_json::Value;
 pub fn trials() -> Vec<Trial> {
     let plain = trials![&[];
         every_target_is_idempotent_and_can_be_undone, an_agents_settings_keep_their_comments_and_hooks,
-        the_commit_hook_works_beside_any_other, the_plugin_has_the_hooks_that_install_writes,
+        the_commit_hook_works_beside_any_other, a_linked_hook_keeps_its_name, the_plugin_has_the_hooks_that_install_writes,
     ];
     plain.into_iter().chain(trials![&[Tool::Actionlint]; the_workflows_pass_actionlint]).collect()
 }
@@ -90,4 +90,12 @@ fn the_workflows_pass_actionlint() {
     );
     sandbox.sh("cargo-forge install github --source 'https://example.com/a: b' --rev abc123 && actionlint && cat .github/workflows/cargo-forge.yml")
         .exits(0).says("npm ci").says("REVISION: \"abc123\"");
+}
+
+fn a_linked_hook_keeps_its_name() {
+    let sandbox = locked();
+    sandbox.write(".git/hooks/dispatch", "#!/bin/sh\necho \"called as $(basename \"$0\").\"\n");
+    sandbox.sh("chmod +x .git/hooks/dispatch && ln -s dispatch .git/hooks/pre-commit && cargo-forge install git").exits(0);
+    sandbox.sh("git commit --allow-empty -m fine").exits(0).says("called as pre-commit.");
+    assert_eq!(sandbox.sh("cargo-forge install git --remove >&2 && readlink .git/hooks/pre-commit").stdout, "dispatch\n");
 }

@@ -8,7 +8,8 @@ pub fn trials() -> Vec<Trial> {
         an_uncommitted_lock_cannot_be_recorded_again, deleting_the_store_is_tampering, a_bad_ref_or_a_shallow_clone_cannot_be_judged,
         staged_judges_the_index, everyday_git_raises_no_alarm, a_stash_that_leaves_its_lock_behind_raises_no_alarm,
         neighbouring_locks_merge_without_conflict, a_decision_written_by_hand_counts_for_nothing, a_forged_move_is_refused,
-        a_change_cannot_loosen_its_own_policy, a_lock_added_to_the_base_later_does_not_bind,
+        a_change_cannot_loosen_its_own_policy, a_lock_that_the_base_gained_later_cannot_be_released_unseen, a_record_cannot_be_swapped_for_a_twin,
+        the_store_cannot_be_disguised, a_store_in_a_subfolder_is_held_to_its_base, discarding_a_move_raises_no_alarm, approving_then_moving_is_accepted, branches_that_each_approve_merge_and_can_be_pruned, a_lock_added_to_the_base_later_does_not_bind,
     ]
 }
 
@@ -128,4 +129,70 @@ fn a_change_cannot_loosen_its_own_policy() {
 fn a_lock_added_to_the_base_later_does_not_bind() {
     let sandbox = locked();
     sandbox.sh("git checkout -qb work HEAD~ && cargo-forge check --base main").exits(0);
+}
+
+fn a_lock_that_the_base_gained_later_cannot_be_released_unseen() {
+    let sandbox = locked();
+    forge_decision(&sandbox, DecisionKind::Unlock, None);
+    sandbox.sh("git checkout -qb work HEAD~").exits(0);
+    as_in_ci(&sandbox, "check --base main").exits(3).says("is not approved");
+}
+
+fn a_record_cannot_be_swapped_for_a_twin() {
+    let sandbox = locked();
+    let old = held(&sandbox, FIRST).stored;
+    let (name, text) = forge_lock::store::Record { inputs: old.record.inputs[..1].to_vec(), ..old.record.clone() }.render();
+    sandbox.write(&format!(".forge/locks/{name}"), text);
+    sandbox.sh(&format!("rm .forge/locks/{}", old.name)).exits(0);
+    as_in_ci(&sandbox, "check --base base").exits(3).says("left the store");
+}
+
+fn the_store_cannot_be_disguised() {
+    let sandbox = locked();
+    sandbox.sh("git mv .forge/locks .forge/real && ln -s real .forge/locks").exits(0);
+    as_in_ci(&sandbox, "check --base base").exits(3).says("is a symlink");
+
+    sandbox.sh("git reset -q --hard base").exits(0);
+    forge_decision(&sandbox, DecisionKind::Unlock, None);
+    sandbox.sh("cd .forge/decisions && mkdir old && mv *.txt old").exits(0);
+    as_in_ci(&sandbox, "check --base base").exits(0);
+    sandbox.sh("mv .forge/decisions/old/* .forge/decisions").exits(0);
+    as_in_ci(&sandbox, "check --base HEAD~").exits(3).says("is not approved");
+}
+
+fn a_store_in_a_subfolder_is_held_to_its_base() {
+    let sandbox = locked();
+    sandbox.write("tests/.forge/config.toml", "");
+    as_in_ci(&sandbox, "-C tests check --base base").exits(3).says("has taken over");
+    sandbox.sh("git reset -q --hard base && mkdir 'my svc' && git mv .forge Cargo.toml src tests my*").exits(0);
+    sandbox.commit("moved");
+    sandbox.sh("cargo-forge -C my* install git pre-commit github && test -f .pre-commit-config.yaml -a -d .github").exits(0);
+    sandbox.sh("git worktree add -q ../linked && cd ../linked && sed -i s/83/82/ my*/tests/money.rs && git commit -am weaker").fails().says("rounds_up");
+    sandbox.sh("mv my*/.forge . && rm -r .forge/locks && cargo-forge -C my* check --base HEAD").exits(3);
+}
+
+fn discarding_a_move_raises_no_alarm() {
+    let sandbox = locked();
+    sandbox.sh("git mv tests/money.rs tests/tax.rs && cargo-forge lock && git reset -q --hard && git clean -qfd && cargo-forge check").exits(0);
+}
+
+fn approving_then_moving_is_accepted() {
+    let sandbox = locked();
+    weaken(&sandbox);
+    sandbox.at_terminal("approve --yes", "").exits(0);
+    sandbox.sh("git mv tests/money.rs tests/tax.rs && cargo-forge lock && cargo-forge lock --prune").exits(0);
+    as_in_ci(&sandbox, "check --base base --accept-unsigned").exits(0);
+}
+
+fn branches_that_each_approve_merge_and_can_be_pruned() {
+    let sandbox = locked();
+    for (branch, from, to) in [("one", ", 83", ", 82"), ("two", "tax(0,", "tax(1,")] {
+        sandbox.sh(&format!("git checkout -qb {branch} main")).exits(0);
+        sandbox.replace(TESTS, from, to);
+        sandbox.at_terminal("approve --yes", "").exits(0);
+        sandbox.commit(branch);
+    }
+    sandbox.sh("git merge -q --no-edit one && cargo-forge lock --prune").exits(0).says("pruned 2 files");
+    as_in_ci(&sandbox, "check --base main --accept-unsigned").exits(0).says("2 locked tests");
+    sandbox.sh(&format!("rm {TESTS} && cargo-forge restore && git diff --exit-code")).exits(0);
 }

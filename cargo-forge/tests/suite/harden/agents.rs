@@ -7,7 +7,7 @@ pub fn trials() -> Vec<Trial> {
     let plain = trials![&[Tool::Python];
         a_task_is_built_and_breakers_see_its_diff_but_no_tests, a_disputed_test_is_set_aside, a_builder_that_keeps_cheating_ends_the_run,
         a_fix_must_leave_the_suite_and_gates_no_worse, a_simplification_that_breaks_a_test_is_thrown_away,
-        nonsense_is_not_running_dry, each_preset_is_called_as_documented, nothing_starts_unless_it_is_named,
+        the_scripted_example_runs, nonsense_is_not_running_dry, each_preset_is_called_as_documented, nothing_starts_unless_it_is_named,
     ];
     plain
         .into_iter()
@@ -106,6 +106,13 @@ fn a_simplification_that_breaks_a_test_is_thrown_away() {
             .exits(0);
         assert_eq!(sandbox.read("shop.py"), PYTEST.implementation(expected));
     }
+}
+
+fn the_scripted_example_runs() {
+    let sandbox = crate::support::Sandbox::copy_of("examples/billing-webhook");
+    let readme = sandbox.read("README.md");
+    let commands = readme.rsplit_once("\n\n").unwrap().1;
+    sandbox.sh(&format!("set -e; chmod +x scripted-lanes/*\n{commands}\ncargo forge verify")).exits(0).says("1 fixed").says("2 passed");
 }
 
 fn nonsense_is_not_running_dry() {

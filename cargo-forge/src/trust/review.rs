@@ -1,0 +1,193 @@
+//! Following each lock of the anchor through the new decisions, to a lock that is still there or to its release.
+
+use super::anchor::Anchor;
+use super::authority::Authority;
+use crate::error::{Exit, Result};
+use crate::locks::{self, Held, Store, Texts, decision_path, record_path};
+use crate::report::{Finding, Place, count};
+use crate::tree::Tree;
+use forge_lock::Digest;
+use forge_lock::store::{Decision, DecisionKind, Subject};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+/// A decision's name, the decision, and one lock that it is about.
+type Mention<'a> = (&'a String, &'a Arc<Decision>, &'a Subject);
+
+pub(super) struct Review<'a> {
+    tree: &'a Tree,
+    texts: &'a Texts,
+    present: &'a Store,
+    trusted: &'a Store,
+    authority: &'a Authority<'a>,
+    /// By record and test.
+    new_decisions: HashMap<(&'a str, &'a str), Vec<Mention<'a>>>,
+    pub unbacked: BTreeMap<String, Arc<Decision>>,
+    pub removed: Vec<Held>,
+    /// Locks that bind although the store does not have their record.
+    pub revived: Vec<Held>,
+    pub successors: BTreeSet<String>,
+    faithful: HashMap<String, bool>,
+    by_id: HashMap<String, HashMap<String, Held>>,
+    /// Whether each lock was released; `None` while that is being found out.
+    outcomes: HashMap<(String, String), Option<bool>>,
+}
+
+impl<'a> Review<'a> {
+    pub fn new(
+        tree: &'a Tree,
+        texts: &'a Texts,
+        present: &'a Store,
+        trusted: &'a Store,
+        authority: &'a Authority<'a>,
+    ) -> Self {
+        let mut new_decisions: HashMap<_, Vec<_>> = HashMap::new();
+        for (name, decision) in present.decisions.iter().filter(|(name, _)| !trusted.decisions.contains_key(*name)) {
+            for subject in &decision.subjects {
+                new_decisions
+                    .entry((subject.record.as_str(), subject.test.as_str()))
+                    .or_default()
+                    .push((name, decision, subject));
+            }
+        }
+        let (unbacked, removed, revived, successors, faithful, by_id, outcomes) = Default::default();
+        Self {
+            tree,
+            texts,
+            present,
+            trusted,
+            authority,
+            new_decisions,
+            unbacked,
+            removed,
+            revived,
+            successors,
+            faithful, by_id, outcomes }
+    }
+
+    pub fn follow_all(&mut self, anchor: &Anchor) -> Result<()> {
+        let mut vanished = Vec::new();
+        for stored in self.trusted.records.values() {
+            let is_there = self.present.records.contains_key(&stored.name);
+            if is_there && self.new_decisions.is_empty() {
+                continue;
+            }
+            for held in Held::all_of(stored).filter(|held| !self.trusted.is_retired(held)) {
+                if !self.is_released(&held.subject(), Some(&held))? && !is_there {
+                    vanished.push(held);
+                }
+            }
+        }
+        for held in vanished {
+            if !self.present.damaged.iter().any(|(path, _)| *path == record_path(&held.stored.name)) {
+                self.removed.push(held.clone());
+            }
+            self.revived.push(held);
+        }
+        if anchor.base.is_some() && !self.new_decisions.is_empty() { self.follow_the_rest(anchor) } else { Ok(()) }
+    }
+
+    /// A decision about a lock that the merge base lacks could still meet that lock in a merge.
+    fn follow_the_rest(&mut self, anchor: &Anchor) -> Result<()> {
+        let at_tip = anchor.tip_files()?;
+        for ((record, test), mentions) in self.new_decisions.clone() {
+            let held = self.held(record, test);
+            let is_the_branchs_own = held.is_some() && !at_tip.contains(&record_path(record));
+            let is_harmless = |(name, decision, _): &Mention<'_>| at_tip.contains(&decision_path(name)) || (is_the_branchs_own && decision.kind == DecisionKind::KnownFailure);
+            if !mentions.iter().all(is_harmless) {
+                self.is_released(&held.as_ref().map_or_else(|| mentions[0].2.clone(), Held::subject), held.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether valid decisions retire the lock. Each decision about it that is not valid is noted.
+    fn is_released(&mut self, lock: &Subject, held: Option<&Held>) -> Result<bool> {
+        let Some(mentions) = self.new_decisions.get(&(&lock.record, &lock.test)).cloned() else { return Ok(false) };
+        let key = (lock.record.clone(), lock.test.clone());
+        if let Some(outcome) = self.outcomes.get(&key) {
+            return Ok(*outcome == Some(true));
+        }
+        self.outcomes.insert(key.clone(), None);
+        let mut released = false;
+        for (name, decision, subject) in mentions {
+            let next = subject.successor.as_ref();
+            let next_held = next.and_then(|next| self.held(&next.record, &next.test).filter(|held| held.digest() == next.digest));
+            // A chain that came back to its start would retire every lock in it.
+            let is_a_cycle = next.is_some_and(|next| self.outcomes.get(&(next.record.clone(), next.test.clone())) == Some(&None));
+            let mut is_valid = match decision.kind {
+                DecisionKind::Dispute | DecisionKind::Waive => continue,
+                _ if subject.digest != lock.digest || is_a_cycle => false,
+                DecisionKind::Move => held.zip(next_held.as_ref()).is_some_and(|(old, new)| self.is_move(old, new)),
+                _ => self.authority.backs(name, decision)?,
+            };
+            if let Some(next) = next.filter(|_| is_valid) {
+                let next = Subject { record: next.record.clone(), test: next.test.clone(), digest: next.digest, successor: None };
+                let stands = next_held.as_ref().is_some_and(|held| !self.trusted.is_retired(held));
+                is_valid = self.is_released(&next, next_held.as_ref())? || stands;
+                self.successors.insert(next.record);
+            }
+            if is_valid {
+                released |= decision.kind != DecisionKind::KnownFailure;
+            } else {
+                self.unbacked.insert(name.clone(), Arc::clone(decision));
+            }
+        }
+        self.outcomes.insert(key, Some(released));
+        Ok(released)
+    }
+
+    fn held(&mut self, record: &str, test: &str) -> Option<Held> {
+        let stored = self.present.records.get(record)?;
+        let index = || Held::all_of(stored).map(|held| (held.id(), held)).collect();
+        self.by_id.entry(record.to_owned()).or_insert_with(index).get(test).cloned()
+    }
+
+    fn is_move(&mut self, old: &Held, new: &Held) -> bool {
+        let check = || locks::is_faithful(new.record(), self.tree, self.texts) == Some(true);
+        // An old mark on the new place would make a move into a known failure.
+        let is_unmarked = !self.trusted.is_retired(new) && !self.trusted.is_known_failure(new);
+        is_unmarked && locks::is_same_test(old, new) && *self.faithful.entry(new.stored.name.clone()).or_insert_with(check)
+    }
+
+    pub fn waivers(&self) -> Result<HashSet<Digest>> {
+        let mut waived = HashSet::new();
+        for (name, decision) in
+            self.present.decisions.iter().filter(|(_, decision)| decision.kind == DecisionKind::Waive)
+        {
+            if !self.trusted.decisions.contains_key(name) && self.authority.backs(name, decision)? {
+                waived.extend(decision.waivers.iter().map(|(fingerprint, _)| *fingerprint));
+            }
+        }
+        Ok(waived)
+    }
+
+    pub fn findings(&self, anchor: &Anchor) -> Result<Vec<Finding>> {
+        let mut findings = locks::explain_damage(&self.present.damaged);
+        for (name, decision) in &self.unbacked {
+            let title = match decision.kind {
+                DecisionKind::Move => "a lock was moved to a test that is not the same".to_owned(),
+                kind => format!("this `{}` decision is not approved, or does not match its locks", kind.as_str()),
+            };
+            let finding = Finding::new("trust/unapproved", Exit::Tampered, title).at(Place::file(&decision_path(name)));
+            let tests = decision.subjects.iter().map(|subject| subject.test.clone()).collect();
+            findings.push(Finding { tests, ..finding.evidence(&decision.reason).remedy(self.authority.remedy()?) });
+        }
+        if !self.removed.is_empty() {
+            let since = anchor.base.as_ref().map_or(String::new(), |base| format!(" since {}", base.name));
+            let title = format!("{} left the store{since} with no approval", count(self.removed.len(), "lock"));
+            let remedy = match &anchor.base {
+                Some(base) => format!(
+                    "run `cargo forge restore --base {0}`; a person can release locks with `cargo forge unlock --base {0}`",
+                    base.name
+                ),
+                None => "run `cargo forge restore`; a person can release locks with `cargo forge unlock`".to_owned(),
+            };
+            let finding = Finding::new("trust/removed", Exit::Tampered, title)
+                .at(Place::file(&record_path(&self.removed[0].stored.name)));
+            findings.push(Finding { tests: self.removed.iter().map(Held::id).collect(), ..finding.remedy(remedy) });
+        }
+        Ok(findings)
+    }
+}
+
