@@ -101,6 +101,7 @@ module CargoForge
         return @run.record(test, skip ? :skipped : :passed, skip&.message) unless failure
 
         @run.record(test, :failed, failure.error)
+        hide_own_frames(failure.error.backtrace)
         result.failures.replace([known_failure(failure)]) if test.known_failure?
       end
 
@@ -157,6 +158,10 @@ module CargoForge
         end
         classes.each(&check)
         Minitest.after_run { check.call(Minitest::Test) }
+      end
+
+      def hide_own_frames(backtrace)
+        backtrace.reject! { |line| line.include?("/.forge/ruby/") } unless backtrace.frozen?
       end
 
       def known_failure(failure)

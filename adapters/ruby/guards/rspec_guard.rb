@@ -70,6 +70,7 @@ module CargoForge
         run.conclude_at_exit
         return run.plan([], []) if @arguments.grep(/\A--(dry|bisect)/).any?
 
+        RSpec.configuration.backtrace_exclusion_patterns << %r{\.forge/ruby/}
         RSpec::Core::Example.prepend(Example)
         RSpec::Core::Configuration.prepend(Configuration)
       end

@@ -116,6 +116,9 @@ impl Mentions {
         if node.calls(&["receive", "stub", "stubs", "expects", "stub_const"]) {
             self.mocked.extend(node.first_literal().map(str::to_owned));
         }
+        if node.commands(&["instance_double", "class_double", "instance_spy", "class_spy"]) {
+            self.mocked.extend(node.arguments().first().map(|class| class.text.clone()));
+        }
         if let Some(group) =
             node.arguments().first().filter(|_| node.calls(NESTED_INCLUSIONS) || node.calls(INLINE_INCLUSIONS))
         {

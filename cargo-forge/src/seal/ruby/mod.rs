@@ -19,6 +19,7 @@ mod roles;
 mod seals;
 mod strays;
 mod strings;
+mod subjects;
 #[cfg(test)]
 mod tests;
 mod unit;

@@ -4,8 +4,8 @@ use super::data::Data;
 use super::mentions::{self, INCLUDED_TESTS, INHERITED_TESTS};
 use super::outline::Outline;
 use super::reach::Reach;
+use super::subjects::Subjects;
 use super::unit::{Form, Unit};
-use super::words::{CORE_CLASSES, FRAMEWORKS};
 use super::world::{Id, World};
 use super::{Layout, loads};
 use crate::error::Result;
@@ -17,9 +17,6 @@ use std::sync::Arc;
 
 /// The selector of a test that its sealed condition may keep from being defined or selected at all.
 const MAY_BE_ABSENT: &str = "conditional";
-
-/// Methods that say nothing about what a test exercises.
-const PLUMBING: &[&str] = &["to", "not_to", "to_not", "new", "each", "describe", "configure", "freeze", "should"];
 
 /// Where a test is written. A shim gives it whatever is defined while one of these lines is on the stack.
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -57,7 +54,7 @@ pub fn seal_file(tree: &Tree, layout: &Layout, file: &str) -> Result<FileSeal> {
             by_parent.entry(unit.parent).or_default().push(index);
         }
     }
-    let mut sealer = Sealer { world: &world, layout, data: Data::new(tree, layout), is_subject: HashMap::new() };
+    let mut sealer = Sealer { world: &world, layout, data: Data::new(tree, layout), subjects: Subjects::new(&world) };
     let ambient = Reach::ambient(&world);
     let mut tests = Vec::new();
     for siblings in by_parent.values() {
@@ -91,7 +88,7 @@ struct Sealer<'a> {
     world: &'a World<'a>,
     layout: &'a Layout,
     data: Data<'a>,
-    is_subject: HashMap<String, bool>,
+    subjects: Subjects<'a>,
 }
 
 impl Sealer<'_> {
@@ -132,7 +129,7 @@ impl Sealer<'_> {
             parts,
             selector: if absence.is_some() { MAY_BE_ABSENT } else { "" }.to_owned(),
             condition: absence.or(skips.then(|| "it may skip itself".to_owned())),
-            subjects: self.subjects(&ids),
+            subjects: self.subjects.of(&ids),
             ..SealedTest::default()
         })
     }
@@ -145,23 +142,5 @@ impl Sealer<'_> {
             None => true,
         };
         self.layout.tag_filters.iter().find(applies).map(|filter| format!("--tag {filter}"))
-    }
-
-    fn subjects(&mut self, ids: &BTreeSet<Id>) -> Vec<String> {
-        let mentions = || ids.iter().map(|id| &self.world.unit(*id).mentions);
-        let mut subjects = BTreeSet::new();
-        for name in mentions().flat_map(|mentions| &mentions.names) {
-            let item = name.strip_prefix('.').unwrap_or(name);
-            let is_item = item.starts_with(if item == name { char::is_uppercase } else { char::is_alphabetic });
-            let is_library =
-                || [CORE_CLASSES, FRAMEWORKS, PLUMBING, &["Test", "Spec"]].iter().any(|known| known.contains(&item));
-            if is_item
-                && *self.is_subject.entry(name.clone()).or_insert_with(|| !is_library() && !self.world.defines(name))
-            {
-                subjects.insert(item);
-            }
-        }
-        mentions().flat_map(|mentions| &mentions.mocked).for_each(|mocked| _ = subjects.remove(mocked.as_str()));
-        subjects.into_iter().map(str::to_owned).collect()
     }
 }

@@ -22,6 +22,7 @@ pub struct World<'a> {
     scopes: HashMap<&'a str, Vec<Id>>,
     members: HashMap<Id, Vec<Id>>,
     macros: HashMap<&'a str, Makes>,
+    defined: HashSet<&'a str>,
 }
 
 /// What including a module or shared group does.
@@ -45,6 +46,9 @@ impl<'a> World<'a> {
             if let Form::Class { name, .. } | Form::Shared(name) = &unit.form {
                 world.scopes.entry(name).or_default().push(id);
             }
+            // Changing a constant does not define it, and neither does using it as a namespace.
+            let matchers = unit.global_keys.iter().filter(|key| key.starts_with(char::is_lowercase));
+            world.defined.extend(unit.keys.iter().chain(matchers).filter(|_| unit.part.is_some()).map(String::as_str));
             if let Some(scope) = unit.scope {
                 world.members.entry((id.0, scope)).or_default().push(id);
             }
@@ -62,11 +66,9 @@ impl<'a> World<'a> {
         &self.files[file].units[index]
     }
 
-    /// Whether test code defines a class, module or constant called `name`.
+    /// Whether test code defines a method, class, module or constant called `name`.
     pub fn defines(&self, name: &str) -> bool {
-        let is_definition =
-            |id: &Id| self.unit(*id).part.is_some() && self.unit(*id).keys.iter().any(|key| key == name);
-        self.named.values().filter_map(|names| names.get(name)).flatten().any(is_definition)
+        self.defined.contains(name)
     }
 
     fn index(&mut self, id: Id, unit: &'a Unit) {

@@ -8,7 +8,7 @@ use cargo_forge::stack::{self, LockedTest, Outcome, Session, TestWish};
 use cargo_forge::tree::Tree;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![&[Tool::Ruby]; new_tests_get_a_place_subjects_and_a_result, failures_are_told_from_mistakes_and_can_be_accepted]
+    trials![&[Tool::Ruby]; subjects_are_what_a_test_really_calls, new_tests_get_a_place_subjects_and_a_result, failures_are_told_from_mistakes_and_can_be_accepted]
 }
 
 const SPEC: &str = r#"require "cart"
@@ -87,4 +87,21 @@ fn failures_are_told_from_mistakes_and_can_be_accepted() {
         assert!(run.receipts[2].detail.contains("at lib/cart.rb:2"), "{}", run.receipts[2].detail);
         assert_eq!(run.ending, Ending::Exited(0), "{}", run.log);
     }
+}
+
+fn subjects_are_what_a_test_really_calls() {
+    let spec = r#"RSpec.describe Cart do
+  let(:prices) { [1] }
+  it { expect(total(prices)).to be_positive }
+  it { expect(described_class.new.total(prices)).to eq(1) }
+  it { expect(subject.total(prices)).to eq(1) }
+  it { expect(instance_double(Cart, total: 1).total(prices)).to eq(1) }
+  it { expect(prices.first).to eq(2) }
+end
+"#;
+    let sandbox = Sandbox::with_files(&[CART, (FILES[0].1, spec)]);
+    let tree = Tree::open(&sandbox.root);
+    let seal = stack::named("rspec").unwrap().language(&tree, "").unwrap().seal_file(&tree, FILES[0].1).unwrap();
+    let subjects: Vec<String> = seal.tests.iter().map(|test| test.subjects.join(" ")).collect();
+    assert_eq!(subjects, ["total", "Cart total", "Cart total", "", ""]);
 }
