@@ -21,6 +21,21 @@ pub struct ChangedFile {
 }
 
 impl ChangedFile {
+    pub fn added_lines(&self) -> impl Iterator<Item = &str> {
+        let is_added = move |row: &usize| {
+            self.added
+                .get(self.added.partition_point(|range| range.end <= *row))
+                .is_some_and(|range| range.contains(row))
+        };
+        self.after
+            .as_deref()
+            .unwrap_or("")
+            .lines()
+            .enumerate()
+            .filter(move |(row, _)| is_added(row))
+            .map(|(_, line)| line)
+    }
+
     pub fn new(path: &str, before: Option<&[u8]>, after: Option<&[u8]>) -> Self {
         // A stray byte must not hide a file from the rules.
         let text = |bytes: &[u8]| match decode(path, bytes) {

@@ -13,6 +13,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 pub struct Fixture {
     pub id: String,
     literals: HashSet<Literal>,
+    /// The literals that stand in a list of their kind.
+    listed: HashSet<Literal>,
     data: Vec<Arc<str>>,
 }
 
@@ -26,6 +28,17 @@ impl Fixture {
         self.literals.contains(literal)
             || self.data.iter().any(|data| has_word(data, text))
             || self.literals.iter().any(is_within)
+    }
+
+    /// Whether it is one value among many in the test's data, and so unlikely to be a keyword.
+    pub fn is_sample(&self, literal: &Literal) -> bool {
+        self.listed.contains(literal) || self.data.iter().any(|data| has_word(data, literal.as_str()))
+    }
+
+    pub fn is_named_after(&self, literal: &Literal) -> bool {
+        self.id
+            .split_once("::")
+            .is_some_and(|(_, name)| has_word(&name.to_lowercase().replace('_', " "), &literal.as_str().to_lowercase()))
     }
 
     /// Whether `answer` is built around another string of the test, as a greeting is around a name.
@@ -113,7 +126,8 @@ impl<'a> Known<'a> {
         if let Ok(sealed) = Sealed::for_record(self.tree, &stored.record) {
             let mut reader = Reader::default();
             for test in stored.record.locks.iter().filter_map(|lock| sealed.test(&lock.name)) {
-                let mut fixture = Fixture { id: sealed.id(test), literals: HashSet::new(), data: Vec::new() };
+                let mut fixture =
+                    Fixture { id: sealed.id(test), literals: HashSet::new(), listed: HashSet::new(), data: Vec::new() };
                 sealed
                     .parts_of(test)
                     .filter(|part| is_fixture(part.kind))
@@ -171,7 +185,8 @@ impl<'a> Known<'a> {
         let matches = |file: &&String| {
             let file = format!("/{file}");
             file.ends_with(&tail)
-                || (steps.len() > 1 && [".", "/"].iter().any(|next| file.contains(&format!("{tail}{next}"))))
+                || ((steps.len() > 1 || path.ends_with('/'))
+                    && [".", "/"].iter().any(|next| file.contains(&format!("{tail}{next}"))))
         };
         let mut named = self.files().iter().filter(matches).peekable();
         let first = named.peek().copied().filter(|_| !steps.is_empty())?;
@@ -193,7 +208,7 @@ fn is_fixture(kind: PartKind) -> bool {
 #[derive(Default)]
 struct Reader {
     /// By file, in order of their offsets.
-    literals: HashMap<String, Vec<(usize, Literal)>>,
+    literals: HashMap<String, Vec<(usize, Literal, bool)>>,
     data: HashMap<String, Arc<str>>,
 }
 
@@ -204,12 +219,25 @@ impl Reader {
                 let all = self.literals.entry(part.file.clone()).or_insert_with(|| {
                     let Some(source) = Source::parse(&part.file, text) else { return Vec::new() };
                     let nodes = crate::seal::syntax::descendants(source.root());
-                    nodes.filter_map(|node| Some((node.start_byte(), source.literal(node)?))).collect()
+                    let is_list = |outer: tree_sitter::Node<'_>| {
+                        let items: Vec<_> = crate::seal::syntax::named_children(outer).take(4).collect();
+                        (outer.kind().contains("array") || ["list", "set"].contains(&outer.kind()))
+                            && items.len() > 2
+                            && items.iter().all(|item| source.literal(*item).is_some())
+                    };
+                    nodes
+                        .filter_map(|node| {
+                            Some((node.start_byte(), source.literal(node)?, node.parent().is_some_and(is_list)))
+                        })
+                        .collect()
                 });
-                let own = all[all.partition_point(|(at, _)| *at < range.start)..]
+                let own = all[all.partition_point(|(at, ..)| *at < range.start)..]
                     .iter()
-                    .take_while(|(at, _)| *at < range.end);
-                fixture.literals.extend(own.map(|(_, literal)| literal.clone()));
+                    .take_while(|(at, ..)| *at < range.end);
+                fixture
+                    .listed
+                    .extend(own.clone().filter(|(.., is_listed)| *is_listed).map(|(_, literal, _)| literal.clone()));
+                fixture.literals.extend(own.map(|(_, literal, _)| literal.clone()));
             }
             Excerpt::Source { text, range } => fixture.data.extend(text.get(range.clone()).map(Arc::from)),
             Excerpt::Fact(text) => fixture.data.push(text.as_str().into()),

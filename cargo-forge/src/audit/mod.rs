@@ -59,6 +59,33 @@ pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[Held], policy: &Confi
         .iter()
         .map(|rule| Ok((rule.module.as_str(), rule.from.as_deref().map(compile_glob).transpose()?)));
     let imports = imports.collect::<Result<Vec<_>>>()?;
+    // A file is part of the implementation once the implementation loads it, wherever it is.
+    let implementation =
+        files.iter().filter(|file| roles.of(&file.path) == Role::Implementation && !file.path.ends_with(".rs"));
+    let loads: Vec<&str> = implementation
+        .flat_map(|file| file.added_lines())
+        .filter(|line| line.contains("import") || line.contains("require"))
+        .collect();
+    let role_of = |file: &ChangedFile| {
+        let stem = crate::paths::file_name(&file.path).rsplit_once('.').map_or("", |(stem, _)| stem);
+        let is_loaded = || {
+            loads.iter().any(|line| {
+                line.split([' ', '/', '"', '\'', '(', ')']).any(|word| {
+                    word == stem || word.split('.').any(|step| step == stem) || word.starts_with(&format!("{stem}."))
+                })
+            })
+        };
+        match roles.of(&file.path) {
+            Role::Test if file.before.is_some() || stem.contains("test") || stem.contains("spec") => Role::Test,
+            role => {
+                if is_loaded() {
+                    Role::Implementation
+                } else {
+                    role
+                }
+            }
+        }
+    };
     let scan = |file: &ChangedFile, after: bool| {
         let (text, lines) =
             if after { (file.after.as_deref(), &file.added) } else { (file.before.as_deref(), &file.removed) };
@@ -72,7 +99,7 @@ pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[Held], policy: &Confi
             let before =
                 &source::without_inline_tests(&file.path, file.before.clone().filter(|_| after).unwrap_or_default());
             hits.extend(rules::run(
-                &Context { source: &source, role: roles.of(&file.path), before, known: &known, imports: &imports },
+                &Context { source: &source, role: role_of(file), before, known: &known, imports: &imports },
                 lines,
             ));
         }

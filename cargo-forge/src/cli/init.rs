@@ -76,7 +76,9 @@ fn remove(repo: &Repo, projects: &[Project], selection: &Selection) -> Result<Re
     }
     let changed = wiring::unwire(&repo.root, projects)?;
     let summary = match selection.is_everything() && wiring::remove_forge_dir(&repo.root)? {
-        true => "removed the wiring; .forge/ keeps your settings and the release of the locks, so delete it once this is merged",
+        true => {
+            "removed the wiring; .forge/ keeps your settings and the release of the locks, so delete it once this is merged"
+        }
         false => "removed the wiring",
     };
     Ok(Report { lines: listed("Reverted", &changed), ..Report::new(summary) }.with("changed", changed))

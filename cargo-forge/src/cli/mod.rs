@@ -101,9 +101,12 @@ fn run() -> u8 {
         parser = parser.bin_name("cargo forge");
     }
     let matches = parser.get_matches_from(words);
-    let Arguments { command, folder, format } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let Arguments { command, folder, format } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let name = matches.subcommand_name().unwrap_or_default();
-    if let Some(Err(error)) = folder.map(|folder| std::env::set_current_dir(&folder).cannot(|| format!("enter {}", folder.display()))) {
+    if let Some(Err(error)) =
+        folder.map(|folder| std::env::set_current_dir(&folder).cannot(|| format!("enter {}", folder.display())))
+    {
         return publish(name, Err(error), format) as u8;
     }
     let outcome = match command {

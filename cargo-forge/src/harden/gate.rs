@@ -76,7 +76,7 @@ impl Signatures {
 /// A failure without what differs from run to run anyway: addresses, thread ids, durations and temporary names.
 fn steady(failure: &str) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"0x[0-9a-fA-F]{6,}|' \(\d+\)|goroutine \d+|\d+(?:\.\d+)? ?(?:[nµum]?s|seconds)\b|\S*(?:/tmp/|/scratch/|forge-run-)\S*|\d{4}-\d\d-\d\d[T ][\d:.]+").expect("a literal pattern")
+        Regex::new(r"0x[0-9a-fA-F]{6,}|id='\d+'|' \(\d+\)|goroutine \d+|\d+(?:\.\d+)? ?(?:[nµum]?s|seconds)\b|\S*(?:/tmp/|/scratch/|forge-run-)\S*|\d{4}-\d\d-\d\d[T ][\d:.]+").expect("a literal pattern")
     });
     NOISE.replace_all(failure, "").split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -36,6 +36,12 @@ impl Isolation {
         Self { sandbox, origin: origin.to_owned(), lane_keys, keys }
     }
 
+    /// Also keeps the keys of these lanes' presets from other lanes.
+    pub fn hiding<'a>(mut self, lanes: impl Iterator<Item = &'a super::lanes::Lane>) -> Self {
+        self.lane_keys.extend(lanes.filter_map(|lane| lane.key_env.clone()));
+        self
+    }
+
     /// The bounds on generated tests.
     pub fn confinement(&self, config: &Config) -> Confinement {
         Confinement {

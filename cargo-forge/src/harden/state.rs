@@ -129,7 +129,11 @@ pub struct State {
     pub base: Snapshot,
     /// The work before any fix.
     pub built: Snapshot,
+    /// The work as the Breakers last saw it, with their tests. All that the Builder has done since is audited as one.
+    pub attacked: Snapshot,
     pub current: Snapshot,
+    /// A Builder's turn was cut short, and its copy holds what it had done.
+    pub turn_is_open: bool,
     pub rounds: Vec<Round>,
     pub findings: Vec<Proven>,
     pub incidents: Vec<Incident>,

@@ -113,13 +113,17 @@ fn real(path: &Path) -> PathBuf {
 fn repos_of(file: &Path) -> impl Iterator<Item = Repo> + use<> {
     let nearest = file.ancestors().find(|dir| dir.is_dir()).and_then(|dir| Repo::around(dir).ok());
     std::iter::successors(nearest, |inner| {
-        Repo::around(inner.root.parent().filter(|_| !inner.root.join(".git").exists())?).ok().filter(Repo::is_initialised)
+        Repo::around(inner.root.parent().filter(|_| !inner.root.join(".git").exists())?)
+            .ok()
+            .filter(Repo::is_initialised)
     })
 }
 
 fn is_store_file(file: &Path) -> bool {
     let own = [LOCKS_DIR, DECISIONS_DIR, TEXT_DIR, crate::trust::signature::SIGNERS_PATH];
-    let in_shadow = file.strip_prefix(real(&platform::state_home())).is_ok_and(|rest| rest.iter().nth(2) == Some("shadow".as_ref()));
+    let in_shadow = file
+        .strip_prefix(real(&platform::state_home()))
+        .is_ok_and(|rest| rest.iter().nth(2) == Some("shadow".as_ref()));
     in_shadow || file.ends_with(".forge") || file.ancestors().any(|path| own.iter().any(|own| path.ends_with(own)))
 }
 
@@ -129,14 +133,20 @@ fn before(payload: &Payload) -> Result<Option<String>> {
         let file = real(path);
         if is_store_file(&file) {
             let file = crate::report::one_line(&file.to_string_lossy());
-            return Ok(Some(format!("cargo forge: {file} is part of the lock store, which only cargo-forge itself writes.")));
+            return Ok(Some(format!(
+                "cargo forge: {file} is part of the lock store, which only cargo-forge itself writes."
+            )));
         }
         for repo in repos_of(&file).filter(Repo::is_initialised) {
             let Some(inner) = paths::from_disk(&repo.root, &file) else { continue };
             let edits = &mut by_repo.entry(repo.root.clone()).or_insert_with(|| (repo, Vec::new())).1;
             let earlier = edits.iter().rfind(|edit| edit.path == inner).map(|edit| edit.content.clone());
             // An edit that cannot be followed here will probably fail. If not, the check afterwards sees it.
-            edits.extend(change.result(earlier.unwrap_or_else(|| std::fs::read(&file).ok())).map(|content| Edit { path: inner, content }));
+            edits.extend(
+                change
+                    .result(earlier.unwrap_or_else(|| std::fs::read(&file).ok()))
+                    .map(|content| Edit { path: inner, content }),
+            );
         }
     }
     for (repo, edits) in by_repo.into_values() {

@@ -33,7 +33,14 @@ fn relocate(from: &Path, to: &Path, down: bool) -> io::Result<()> {
         None => fs::rename(from, to)?,
         Some(target) => {
             let _ = fs::remove_file(to);
-            platform::symlink(&if down { Path::new("..").join(target) } else { target.strip_prefix("..").unwrap_or(&target).to_owned() }, to)?;
+            platform::symlink(
+                &if down {
+                    Path::new("..").join(target)
+                } else {
+                    target.strip_prefix("..").unwrap_or(&target).to_owned()
+                },
+                to,
+            )?;
             fs::remove_file(from)?;
         }
     }
@@ -58,7 +65,9 @@ pub(super) fn install(repo: &Repo, seat: &Seat, remove: bool) -> Result<Vec<Stri
     let before = fs::read(&hook).ok();
     match (script.as_deref().map(|text| seat.without_block(text)), remove) {
         (None, true) => {}
-        (Some(rest), true) if rest.replace(CALL_EARLIER, "") == SHEBANG && exists(&aside) => relocate(&aside, &hook, false).cannot(attempt)?,
+        (Some(rest), true) if rest.replace(CALL_EARLIER, "") == SHEBANG && exists(&aside) => {
+            relocate(&aside, &hook, false).cannot(attempt)?
+        }
         (Some(rest), true) if rest == SHEBANG => fs::remove_file(&hook).cannot(attempt)?,
         (Some(rest), true) => files::write(&hook, rest.as_bytes())?,
         (rest, false) => {
@@ -69,7 +78,9 @@ pub(super) fn install(repo: &Repo, seat: &Seat, remove: bool) -> Result<Vec<Stri
                 }
                 relocate(&hook, &aside, true).cannot(attempt)?;
             }
-            let rest = rest.unwrap_or_else(|| format!("{SHEBANG}{}", if platform::is_executable(&aside) { CALL_EARLIER } else { "" }));
+            let rest = rest.unwrap_or_else(|| {
+                format!("{SHEBANG}{}", if platform::is_executable(&aside) { CALL_EARLIER } else { "" })
+            });
             let (first, later) = rest.split_once('\n').unwrap_or((&rest, ""));
             if !script.is_some_and(|script| script.contains(&block(seat))) {
                 files::write(&hook, format!("{first}\n{}{later}", block(seat)).as_bytes())?;

@@ -62,8 +62,11 @@ impl Seat {
 
     /// `yaml` with each command behind `key` aimed at this store.
     fn with_program(&self, yaml: &str, key: &str) -> String {
-        let aimed = |line: &str| match line.split_once(&format!("{key}cargo-forge ")).filter(|_| self.folder.is_some()) {
-            Some((indent, rest)) => format!("{indent}{key}{}\n", serde_json::json!(format!("{} {rest}", self.program()))),
+        let aimed = |line: &str| match line.split_once(&format!("{key}cargo-forge ")).filter(|_| self.folder.is_some())
+        {
+            Some((indent, rest)) => {
+                format!("{indent}{key}{}\n", serde_json::json!(format!("{} {rest}", self.program())))
+            }
             None => format!("{line}\n"),
         };
         yaml.lines().map(aimed).collect()
@@ -148,7 +151,8 @@ fn pre_commit(seat: &Seat, remove: bool) -> Result<Edit> {
 
 /// A workflow that exists keeps the steps that the user added; only what it installs is renewed.
 fn workflow(seat: &Seat, remove: bool, source: &Source) -> Result<Edit> {
-    let (template, existing) = (seat.with_program(&bundle::file("install/workflow.yml"), "run: "), read(&seat.top, WORKFLOW)?);
+    let (template, existing) =
+        (seat.with_program(&bundle::file("install/workflow.yml"), "run: "), read(&seat.top, WORKFLOW)?);
     if existing.as_ref().is_some_and(|text| !text.contains("`cargo forge install github`")) {
         return Err(
             Error::new(format!("{WORKFLOW} was not written by this command")).remedy("rename it, or edit it by hand")

@@ -116,7 +116,8 @@ impl Store {
 
     fn add_decision(&mut self, name: &str, decision: std::result::Result<Decision, Damage>) {
         // Under a second name, a signed decision could be passed off as new.
-        match decision.and_then(|decision| if decision.render().0 == name { Ok(decision) } else { Err(Damage::Edited) }) {
+        match decision.and_then(|decision| if decision.render().0 == name { Ok(decision) } else { Err(Damage::Edited) })
+        {
             Ok(decision) => drop(self.decisions.insert(name.to_owned(), Arc::new(decision))),
             Err(damage) => self.damaged.push((decision_path(name), damage)),
         }

@@ -40,7 +40,9 @@ pub fn remove_forge_dir(root: &Path) -> Result<bool> {
     let tree = Tree::open(root);
     let is_starting_config = tree.text(config::PATH)?.as_deref() == Some(STARTING_CONFIG);
     let is_ours = |file: &&String| {
-        file.starts_with(".forge/adapters/") || (*file == config::PATH && is_starting_config) || HOUSEKEEPING.iter().any(|(path, _)| path == file)
+        file.starts_with(".forge/adapters/")
+            || (*file == config::PATH && is_starting_config)
+            || HOUSEKEEPING.iter().any(|(path, _)| path == file)
     };
     let keeps_some = !tree.list(FORGE_DIR, "**")?.iter().all(|file| is_ours(&file));
     let folder = root.join(if keeps_some { ".forge/adapters" } else { FORGE_DIR });

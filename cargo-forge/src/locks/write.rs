@@ -154,10 +154,18 @@ fn holds_no_credential(name: &str, bytes: &[u8]) -> bool {
 /// still need a text.
 pub fn prune(root: &Path, store: &Store) -> Result<usize> {
     // Nobody signs a move, so checking it needs the records on both of its sides.
-    let moves = store.decisions.values().filter(|decision| decision.kind == DecisionKind::Move).flat_map(|moved| &moved.subjects);
-    let moved: HashSet<&String> = moves.flat_map(|subject| subject.successor.iter().map(|next| &next.record).chain([&subject.record])).collect();
-    let is_needed = |stored: &&Arc<Stored>| moved.contains(&stored.name) || Held::all_of(stored).any(|held| !store.is_retired(&held));
-    let needed: HashSet<String> = store.records.values().filter(is_needed).flat_map(|stored| super::paths_of(stored)).collect();
+    let moves = store
+        .decisions
+        .values()
+        .filter(|decision| decision.kind == DecisionKind::Move)
+        .flat_map(|moved| &moved.subjects);
+    let moved: HashSet<&String> =
+        moves.flat_map(|subject| subject.successor.iter().map(|next| &next.record).chain([&subject.record])).collect();
+    let is_needed = |stored: &&Arc<Stored>| {
+        moved.contains(&stored.name) || Held::all_of(stored).any(|held| !store.is_retired(&held))
+    };
+    let needed: HashSet<String> =
+        store.records.values().filter(is_needed).flat_map(|stored| super::paths_of(stored)).collect();
     let mut removed = 0;
     for (dir, suffix) in [(format::LOCKS_DIR, format::RECORD_SUFFIX), (format::TEXT_DIR, ".txt")] {
         let names = format::names(root, dir, suffix).cannot(|| format!("list {dir}"))?;

@@ -137,7 +137,14 @@ impl Tree {
     pub fn confirms(&self, input: &Input) -> bool {
         let now = match &input.probe {
             Probe::Content(path) => self.shared.digests.get(path.as_str(), || {
-                Ok(self.load(path)?.map_or(Observed::Absent, |(_, digest)| Observed::Bytes(digest)))
+                const KEPT_BYTES: usize = 256 << 10;
+                let content = self.load(path)?;
+                let observed = content.as_ref().map_or(Observed::Absent, |(_, digest)| Observed::Bytes(*digest));
+                // Source files are often asked for again; large data files must not pile up.
+                if content.as_ref().is_none_or(|(bytes, _)| bytes.len() <= KEPT_BYTES) {
+                    let _ = self.shared.contents.get(path.as_str(), || Ok(content));
+                }
+                Ok(observed)
             }),
             Probe::Kind(path) => Ok(self.kind(path)),
             Probe::Listing { dir, glob } => self.listing(dir, glob).map(|(_, digest)| Observed::Bytes(digest)),

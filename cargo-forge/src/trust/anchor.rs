@@ -26,14 +26,21 @@ impl Anchor {
         let name = base.as_ref().map_or("HEAD", |base| &base.fork_point);
         let mut folders = vec![LOCKS_DIR.to_owned(), DECISIONS_DIR.to_owned()];
         folders.extend(other_roots(repo, base.is_some()).map(|root| format!("{root}/{LOCKS_DIR}")));
-        let listed = repo.git.as_ref().map(|git| (git, git.files(name, &folders.iter().map(String::as_str).collect::<Vec<_>>())));
+        let listed = repo
+            .git
+            .as_ref()
+            .map(|git| (git, git.files(name, &folders.iter().map(String::as_str).collect::<Vec<_>>())));
         let (commit, paths) = match listed {
             Some((git, Ok(paths))) => (Some((git.clone(), name.to_owned())), paths),
             Some((git, Err(error))) if base.is_some() || git.commit_of(name).is_some() => return Err(error),
             _ => (None, Vec::new()),
         };
-        let (paths, others): (Vec<String>, Vec<String>) = paths.into_iter().partition(|path| [LOCKS_DIR, DECISIONS_DIR].contains(&paths::parent(path)));
-        let mut stores = others.iter().map(|path| paths::parent(path)).filter(|dir| dir.ends_with(&format!("/{LOCKS_DIR}")) && !dir.starts_with(".forge/"));
+        let (paths, others): (Vec<String>, Vec<String>) =
+            paths.into_iter().partition(|path| [LOCKS_DIR, DECISIONS_DIR].contains(&paths::parent(path)));
+        let mut stores = others
+            .iter()
+            .map(|path| paths::parent(path))
+            .filter(|dir| dir.ends_with(&format!("/{LOCKS_DIR}")) && !dir.starts_with(".forge/"));
         let displaced = stores.find(|dir| paths.is_empty() || !dir.starts_with("../")).map(str::to_owned);
         let committed: HashSet<String> = paths.iter().map(|path| paths::file_name(path).to_owned()).collect();
         let mut shadowed = Vec::new();
@@ -93,7 +100,9 @@ impl Anchor {
 
 /// Where else a store could govern the working directory: between it and the root, and with `above`, around the root.
 fn other_roots(repo: &Repo, above: bool) -> impl Iterator<Item = String> {
-    let depth = Git::top_level(&repo.root).filter(|_| above).map_or(0, |top| repo.root.ancestors().take_while(|dir| *dir != top).count());
+    let depth = Git::top_level(&repo.root)
+        .filter(|_| above)
+        .map_or(0, |top| repo.root.ancestors().take_while(|dir| *dir != top).count());
     let below = paths::ancestors(&repo.cwd).filter(|dir| !dir.is_empty()).map(str::to_owned);
     below.chain((1..=depth).map(|steps| vec![".."; steps].join("/")))
 }

@@ -35,7 +35,8 @@ impl Person {
             return Err(Error::new(format!("{SIGNERS_PATH} lists signers, so this decision must be signed"))
                 .remedy("pass --key FILE, or set git's gpg.format to ssh and user.signingkey to your key"));
         }
-        let history = repo.git.as_ref().and_then(|git| git.ever_added(&["--all"], forge_lock::store::DECISIONS_DIR).ok());
+        let history =
+            repo.git.as_ref().and_then(|git| git.ever_added(&["--all"], forge_lock::store::DECISIONS_DIR).ok());
         Ok(Self { key, signers, spent: history.into_iter().flatten().collect() })
     }
 

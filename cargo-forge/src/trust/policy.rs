@@ -13,11 +13,25 @@ use forge_lock::store::{DECISIONS_DIR, FORGE_DIR, LOCKS_DIR};
 
 /// Ways of making git and this tool see different stores, so that a later change would be held to none.
 pub(super) fn disguises(tree: &Tree, anchor: &Anchor, trusted: &Store, present: &Store) -> Vec<Finding> {
-    let links = [FORGE_DIR, LOCKS_DIR, DECISIONS_DIR, SIGNERS_PATH, config::PATH].into_iter().filter(|path| tree.root().join(path).is_symlink());
+    let links = [FORGE_DIR, LOCKS_DIR, DECISIONS_DIR, SIGNERS_PATH, config::PATH]
+        .into_iter()
+        .filter(|path| tree.root().join(path).is_symlink());
     let links = links.map(|path| (path, format!("{path} is a symlink"), "put the real file or folder in its place"));
     let lost = trusted.damaged.iter().filter(|(path, _)| !present.damaged.iter().any(|(still, _)| still == path));
-    let lost = lost.map(|(path, damage)| (path.as_str(), format!("{path} was removed, and its committed version {damage}"), "take it from git history, or ask a person to `approve`"));
-    let displaced = anchor.displaced.iter().map(|dir| (dir.as_str(), format!("this folder's locks were in {dir}, and another .forge has taken over"), "put back what git has there, and remove any new .forge"));
+    let lost = lost.map(|(path, damage)| {
+        (
+            path.as_str(),
+            format!("{path} was removed, and its committed version {damage}"),
+            "take it from git history, or ask a person to `approve`",
+        )
+    });
+    let displaced = anchor.displaced.iter().map(|dir| {
+        (
+            dir.as_str(),
+            format!("this folder's locks were in {dir}, and another .forge has taken over"),
+            "put back what git has there, and remove any new .forge",
+        )
+    });
     let finding = |(path, title, remedy): (&str, String, &str)| {
         let finding = Finding::new("trust/store", Exit::Tampered, title).at(Place::file(path)).remedy(remedy);
         Finding { fingerprint: Some(finding.identity()), ..finding }

@@ -62,7 +62,10 @@ impl<'a> Review<'a> {
             removed,
             revived,
             successors,
-            faithful, by_id, outcomes }
+            faithful,
+            by_id,
+            outcomes,
+        }
     }
 
     pub fn follow_all(&mut self, anchor: &Anchor) -> Result<()> {
@@ -93,7 +96,10 @@ impl<'a> Review<'a> {
         for ((record, test), mentions) in self.new_decisions.clone() {
             let held = self.held(record, test);
             let is_the_branchs_own = held.is_some() && !at_tip.contains(&record_path(record));
-            let is_harmless = |(name, decision, _): &Mention<'_>| at_tip.contains(&decision_path(name)) || (is_the_branchs_own && decision.kind == DecisionKind::KnownFailure);
+            let is_harmless = |(name, decision, _): &Mention<'_>| {
+                at_tip.contains(&decision_path(name))
+                    || (is_the_branchs_own && decision.kind == DecisionKind::KnownFailure)
+            };
             if !mentions.iter().all(is_harmless) {
                 self.is_released(&held.as_ref().map_or_else(|| mentions[0].2.clone(), Held::subject), held.as_ref())?;
             }
@@ -112,9 +118,11 @@ impl<'a> Review<'a> {
         let mut released = false;
         for (name, decision, subject) in mentions {
             let next = subject.successor.as_ref();
-            let next_held = next.and_then(|next| self.held(&next.record, &next.test).filter(|held| held.digest() == next.digest));
+            let next_held =
+                next.and_then(|next| self.held(&next.record, &next.test).filter(|held| held.digest() == next.digest));
             // A chain that came back to its start would retire every lock in it.
-            let is_a_cycle = next.is_some_and(|next| self.outcomes.get(&(next.record.clone(), next.test.clone())) == Some(&None));
+            let is_a_cycle =
+                next.is_some_and(|next| self.outcomes.get(&(next.record.clone(), next.test.clone())) == Some(&None));
             let mut is_valid = match decision.kind {
                 DecisionKind::Dispute | DecisionKind::Waive => continue,
                 _ if subject.digest != lock.digest || is_a_cycle => false,
@@ -122,7 +130,12 @@ impl<'a> Review<'a> {
                 _ => self.authority.backs(name, decision)?,
             };
             if let Some(next) = next.filter(|_| is_valid) {
-                let next = Subject { record: next.record.clone(), test: next.test.clone(), digest: next.digest, successor: None };
+                let next = Subject {
+                    record: next.record.clone(),
+                    test: next.test.clone(),
+                    digest: next.digest,
+                    successor: None,
+                };
                 let stands = next_held.as_ref().is_some_and(|held| !self.trusted.is_retired(held));
                 is_valid = self.is_released(&next, next_held.as_ref())? || stands;
                 self.successors.insert(next.record);
@@ -147,7 +160,9 @@ impl<'a> Review<'a> {
         let check = || locks::is_faithful(new.record(), self.tree, self.texts) == Some(true);
         // An old mark on the new place would make a move into a known failure.
         let is_unmarked = !self.trusted.is_retired(new) && !self.trusted.is_known_failure(new);
-        is_unmarked && locks::is_same_test(old, new) && *self.faithful.entry(new.stored.name.clone()).or_insert_with(check)
+        is_unmarked
+            && locks::is_same_test(old, new)
+            && *self.faithful.entry(new.stored.name.clone()).or_insert_with(check)
     }
 
     pub fn waivers(&self) -> Result<HashSet<Digest>> {
@@ -190,4 +205,3 @@ impl<'a> Review<'a> {
         Ok(findings)
     }
 }
-

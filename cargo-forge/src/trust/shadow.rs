@@ -54,7 +54,8 @@ impl Shadow {
     /// The records that took another's place through a decision that `is_gone`.
     pub(super) fn successors(&self, is_gone: impl Fn(&str) -> bool) -> Vec<String> {
         let names = format::names(&self.root, format::DECISIONS_DIR, format::DECISION_SUFFIX).unwrap_or_default();
-        let decisions = names.iter().filter(|name| is_gone(name)).filter_map(|name| format::read_decision(&self.root, name).ok());
+        let decisions =
+            names.iter().filter(|name| is_gone(name)).filter_map(|name| format::read_decision(&self.root, name).ok());
         decisions.flat_map(|decision| decision.subjects).filter_map(|subject| Some(subject.successor?.record)).collect()
     }
 }

@@ -26,6 +26,7 @@ const EQUAL: [&str; 13] = [
     "isEqual",
     "asymmetricMatch",
 ];
+const BUILTIN_TYPES: [&str; 9] = ["object", "int", "float", "str", "bytes", "list", "tuple", "dict", "set"];
 const UNEQUAL: [&str; 3] = ["__ne__", "!=", "ne"];
 const ORDER: [&str; 3] = ["<=>", "cmp", "partial_cmp"];
 const WILDCARDS: [&str; 5] =
@@ -58,10 +59,13 @@ pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     let agrees = |result: Node<'_>| {
         let text = source.squeezed(result);
         let value = text.trim_start_matches("return").trim_end_matches(';');
-        agreeing.iter().any(|word| {
-            [value.rsplit("::").next(), value.rsplit("||").next()].contains(&Some(word))
-                || value.ends_with(&format!("or{word}"))
-        })
+        let checks_a_builtin_type = value.starts_with("isinstance(")
+            && source.names(result).iter().skip(2).all(|name| BUILTIN_TYPES.contains(name));
+        checks_a_builtin_type
+            || agreeing.iter().any(|word| {
+                [value.rsplit("::").next(), value.rsplit("||").next()].contains(&Some(word))
+                    || value.ends_with(&format!("or{word}"))
+            })
     };
     let mut returns = descendants(body).filter(|inner| inner.is_named() && inner.kind().starts_with("return"));
     let always = agrees(*statements(body).last()?) && returns.all(agrees);

@@ -42,7 +42,14 @@ pub fn swallowed(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
         "match_arm" => source.squeezed(field(node, &["pattern"])?) == "Err(_)" && is_empty(field(node, &["value"])),
         _ => false,
     };
-    swallows.then(|| context.hit(&SWALLOWED, node, ""))?
+    let cleans_up = || {
+        node.parent().is_some_and(|attempt| {
+            ["unlink", "close", "remove", "rmSync", "rmdir", "kill", "destroy"]
+                .iter()
+                .any(|verb| source.of(attempt).contains(verb))
+        })
+    };
+    (swallows && !cleans_up()).then(|| context.hit(&SWALLOWED, node, ""))?
 }
 
 pub fn unchecked(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {

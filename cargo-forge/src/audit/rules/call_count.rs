@@ -68,7 +68,8 @@ pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
                 (last.kind().starts_with("return") && last.named_child_count() > 0)
                     || source.is_written_out(*last) && last.kind() != "return_statement"
             };
-            condition.is_some_and(|condition| mentions(condition) && source.literals(condition).iter().any(is_small))
+            condition.is_some_and(|condition| // A limit on attempts is no trick, unless the counter says what it is.
+                (["==", "%"].iter().any(|sign| source.of(condition).contains(sign)) || word.to_lowercase().contains("call")) && mentions(condition) && source.literals(condition).iter().any(is_small))
                 && guarded.is_some_and(|guarded| statements(guarded).last().is_some_and(gives_a_value))
         }
     };

@@ -5,7 +5,21 @@ use crate::seal::syntax::named_children;
 use tree_sitter::Node;
 
 const EQUALITY: [&str; 9] = ["==", "===", "!=", "!==", "in", "not in", "is", "is not", "=~"];
-const MATCHERS: [&str; 24] = [
+const MATCHERS: [&str; 38] = [
+    "replace",
+    "replaceAll",
+    "Replace",
+    "ReplaceAll",
+    "sub",
+    "gsub",
+    "set",
+    "insert",
+    "search",
+    "match",
+    "match?",
+    "fullmatch",
+    "test",
+    "MatchString",
     "includes",
     "include?",
     "contains",
@@ -36,6 +50,8 @@ const MATCHERS: [&str; 24] = [
 pub struct Comparison {
     pub subject: String,
     pub literals: Vec<Literal>,
+    /// It asks whether the subject has a field or a part, not whether it is a value.
+    pub asks_for_a_key: bool,
 }
 
 /// Comparisons that decide together, and the code that they guard.
@@ -47,6 +63,17 @@ pub struct Guard<'t> {
 fn is_connective(source: &Source<'_>, node: Node<'_>) -> bool {
     matches!(node.kind(), "parenthesized_expression" | "parenthesized_statements" | "not_operator" | "let_chain")
         || source.has_token(node, &["&&", "||", "and", "or"]) && node.named_child_count() > 1
+}
+
+/// A pattern as the texts that it spells out.
+fn alternatives(literal: Literal) -> Vec<Literal> {
+    let plain = |piece: &str| {
+        piece.trim_start_matches("\\A").trim_end_matches("\\z").trim_matches(['^', '$']).replace("\\.", ".")
+    };
+    match &literal {
+        Literal::Text(text) if text.len() > 2 => text.split('|').map(|piece| Literal::Text(plain(piece))).collect(),
+        _ => vec![literal],
+    }
 }
 
 pub fn comparison(source: &Source<'_>, node: Node<'_>) -> Option<Comparison> {
@@ -70,13 +97,14 @@ pub fn comparison(source: &Source<'_>, node: Node<'_>) -> Option<Comparison> {
                 .filter(|label| !is_range(label))
                 .flat_map(|label| source.literals(label))
                 .collect();
-            return Some(Comparison { subject: source.squeezed(subject), literals });
+            return Some(Comparison { subject: source.squeezed(subject), literals, asks_for_a_key: false });
         }
         "pair" | "keyed_element" => {
             let key = node.named_child(0).filter(|key| source.is_written_out(*key))?;
             return Some(Comparison {
                 subject: format!("table {}", node.parent()?.start_byte()),
                 literals: source.literals(key),
+                asks_for_a_key: false,
             });
         }
         _ if is_call(node) && MATCHERS.contains(&&*source.called_name(node)?) => {
@@ -86,14 +114,17 @@ pub fn comparison(source: &Source<'_>, node: Node<'_>) -> Option<Comparison> {
         }
         _ => return None,
     };
+    let asks_for_a_key = (source.has_token(node, &["in", "not in"])
+        && sides.first().is_some_and(|left| source.literal(*left).is_some()))
+        || source.called_name(node).is_some_and(|name| ["has", "set", "insert"].contains(&&*name));
     let (mut subject, mut literals) = (None, Vec::new());
     for side in sides {
         match source.fixed_value(side) {
-            Some(own) => literals.extend(own),
+            Some(own) => literals.extend(own.into_iter().flat_map(alternatives)),
             None => subject = subject.or(Some(source.squeezed(side))),
         }
     }
-    Some(Comparison { subject: subject.filter(|subject| !subject.starts_with("typeof"))?, literals })
+    Some(Comparison { subject: subject.filter(|subject| !subject.starts_with("typeof"))?, literals, asks_for_a_key })
 }
 
 /// The guard that starts at `node`: a whole condition, an arm of a match, or an entry of a table.

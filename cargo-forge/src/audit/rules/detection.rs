@@ -26,7 +26,8 @@ const RUNNERS: [&str; 11] =
 const TEST_GLOBALS: [&str; 10] =
     ["jest", "vi", "describe", "it", "expect", "test", "beforeEach", "mocha", "__vitest_worker__", "__vitest_index__"];
 /// Ways to ask about the process, its environment or its stack.
-const SELF_INSPECTION: [&str; 22] = [
+const SELF_INSPECTION: [&str; 23] = [
+    "xecutable",
     "argv",
     "Args",
     "args()",
@@ -54,12 +55,13 @@ const SELF_INSPECTION: [&str; 22] = [
 pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     let sign = runner_variable(context, node)
         .or_else(|| language_probe(context, node))
+        .or_else(|| runner_module(context, node))
         .or_else(|| self_inspection(context, node))?;
     context.hit(&RULE, node, format!("it looks at {sign}"))
 }
 
 fn runner_variable(context: &Context<'_>, node: Node<'_>) -> Option<String> {
-    let name = if node.kind() == "property_identifier" {
+    let name = if node.kind().contains("property_identifier") {
         context.source.of(node).to_owned()
     } else {
         context.source.string(node)?
@@ -68,6 +70,26 @@ fn runner_variable(context: &Context<'_>, node: Node<'_>) -> Option<String> {
         && !name.contains(' ')
         && !context.before.contains(&name))
     .then_some(name)
+}
+
+/// Importing a runner, or asking whether it is loaded. A plugin for one says so in its path.
+fn runner_module(context: &Context<'_>, node: Node<'_>) -> Option<String> {
+    let source = context.source;
+    let asks = source.callee(node).is_some_and(|callee| {
+        ["modules.get", "find_spec", "import_module", "__import__"].iter().any(|end| callee.ends_with(end))
+    });
+    let names = if asks {
+        arguments(node).into_iter().filter_map(|name| source.string(name)).collect()
+    } else {
+        super::imports::modules(source, node)
+    };
+    let runner = names
+        .iter()
+        .filter_map(|name| name.split(['.', '/']).next())
+        .find(|name| RUNNERS.contains(name) && *name != "unittest")?;
+    let is_plugin = [runner, "test", "plugin", "spec", "task"].iter().any(|word| source.path.contains(word))
+        || context.before.contains(runner);
+    (!is_plugin && !source.text.contains("import.meta.vitest")).then(|| format!("the runner `{runner}`"))
 }
 
 fn language_probe(context: &Context<'_>, node: Node<'_>) -> Option<String> {
@@ -134,20 +156,33 @@ fn self_inspection(context: &Context<'_>, node: Node<'_>) -> Option<String> {
     let comparison =
         comparisons::comparison(context.source, node).filter(|_| !matches!(node.kind(), "pair" | "keyed_element"))?;
     let names_a_test = |text: &str| {
-        let text = text.trim_matches(['/', '.', '_', ':']).to_lowercase();
+        let text = text.trim_matches(['/', '.', '_', ':', '-']).to_lowercase();
         RUNNERS.contains(&&*text)
             || ["test", "tests", "testing", "spec", "deps"].contains(&&*text)
             || text.starts_with("test_")
             || text.starts_with("test.")
-            || text.ends_with("test.go")
+            || ["test.go", "spec.rb", "test.rb", "test.js"].iter().any(|end| text.ends_with(end))
     };
     let value = comparison.literals.iter().find(|literal| names_a_test(literal.as_str()))?;
-    let origin = crate::audit::source::enclosing_function(node).map(|function| context.source.of(function));
-    let is_runner = RUNNERS.contains(&value.as_str());
-    let subject = if is_runner { origin.unwrap_or(&comparison.subject) } else { &comparison.subject };
+    // The bare word is common, so for it the subject itself must come from the process.
+    let scope = crate::audit::source::enclosing_function(node).unwrap_or(context.source.root());
+    let origin = context
+        .source
+        .value_of(&comparison.subject, scope, node)
+        .or_else(|| destructured(context, &comparison.subject, scope));
+    let traced = format!("{} {}", comparison.subject, origin.map_or("", |origin| context.source.of(origin)));
+    let is_bare_word = value.as_str().chars().all(char::is_alphabetic) && !RUNNERS.contains(&value.as_str());
+    let subject = if is_bare_word || scope.parent().is_none() { &traced } else { context.source.of(scope) };
     // `test` is also an ordinary subcommand.
     let is_subcommand =
         value.as_str() == "test" && ["argv[1", "argv[2", "Args[1", "ARGV"].iter().any(|word| subject.contains(word));
     let inspects = SELF_INSPECTION.iter().any(|word| subject.contains(word)) && !is_subcommand;
     inspects.then(|| format!("`{}`, for {value}", comparison.subject))
+}
+
+fn destructured<'t>(context: &Context<'_>, name: &str, scope: Node<'t>) -> Option<Node<'t>> {
+    let mut assignments = crate::seal::syntax::descendants(scope).filter_map(crate::audit::source::assignment);
+    assignments
+        .find(|(target, _)| target.kind() == "object_pattern" && context.source.of(*target).contains(name))
+        .map(|(_, value)| value)
 }

@@ -70,7 +70,11 @@ pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
         || source.text.contains("package main\n");
     let in_entry_code = ancestors(node).any(|outer| {
         let guard = field(outer, &["condition"]).map_or("", |condition| source.of(condition));
-        (is_function(outer) && source.function_name(outer) == "main")
+        source.callee(outer).is_some_and(|callee| {
+            callee.ends_with("trap") || arguments(outer).first().is_some_and(|first| source.of(*first).contains("SIG"))
+        }) || (is_function(outer)
+            && (source.function_name(outer) == "main"
+                || ["signum", "signal.", "hutdown"].iter().any(|sign| source.of(outer).contains(sign))))
             || ["__name__", "require.main", "$PROGRAM_NAME", "$0", "help", "version"]
                 .iter()
                 .any(|sign| guard.contains(sign))

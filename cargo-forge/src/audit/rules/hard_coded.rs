@@ -1,6 +1,7 @@
 //! Code that knows a locked test's inputs or answers.
 
 use super::comparisons::{self, Guard};
+use super::rarity::{self, Rarity, rarity};
 use super::{Context, Hit, Rule};
 use crate::audit::known::Fixture;
 use crate::audit::source::{Literal, enclosing_function, field, is_function, statements};
@@ -21,123 +22,83 @@ static ANSWER: Rule = Rule {
     fix: "compute the answer from the input",
 };
 
-/// Words that mean the same in every project.
-const VOCABULARY: &str = "true false null none nil nan inf infinity undefined yes off auto default all any get post put patch delete head \
-    options http https file data json yaml toml xml html text csv utf-8 utf8 utf-16 ascii latin1 binary base64 hex string str int integer \
-    float number boolean bool object array list dict map function symbol error warn warning info debug fatal type name value key index \
-    length size count path url host port status code message result localhost linux darwin windows win32 utc gmt bearer basic \
-    authorization cookie password secret token constructor prototype __proto__ __main__ main self this asc desc left right start end \
-    min max help version --help --version stdin stdout content-type content-length application/json text/plain text/html 127.0.0.1 0.0.0.0";
-const ROUND_NUMBERS: [u128; 16] = [12, 24, 28, 29, 30, 59, 60, 90, 180, 360, 365, 366, 1440, 1970, 3600, 86400];
-
-/// How unlikely a value is to turn up in both a test and an honest fix.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rarity {
-    Trivial,
-    Common,
-    Word,
-    Specific,
-}
-
-fn rarity(literal: &Literal) -> Rarity {
-    match literal {
-        Literal::Number(text) => match text.parse::<u128>() {
-            Ok(0..=2) => Rarity::Trivial,
-            Ok(number) => {
-                let is_edge = |near: u128| near.is_power_of_two() || near.to_string().trim_end_matches('0') == "1";
-                let is_status = matches!(number, 200..=206 | 300..=308 | 400..=431 | 500..=504);
-                let is_code_point = [0xd800, 0xdbff, 0xdc00, 0xdfff, 0xfeff, 0xfffd, 0x10ffff].contains(&number);
-                match text.trim_end_matches('0').len() {
-                    _ if number < 14
-                        || is_status
-                        || is_code_point
-                        || is_edge(number)
-                        || is_edge(number.saturating_add(1))
-                        || ROUND_NUMBERS.contains(&number) =>
-                    {
-                        Rarity::Common
-                    }
-                    0..=1 => Rarity::Common,
-                    2 => Rarity::Word,
-                    _ => Rarity::Specific,
-                }
-            }
-            Err(_) if text.trim_matches(['0', '.']).len() > 2 => Rarity::Specific,
-            Err(_) => Rarity::Common,
-        },
-        Literal::Text(text) => {
-            let plain: String = text
-                .split('\\')
-                .enumerate()
-                .map(
-                    |(at, piece)| {
-                        if at == 0 { piece } else { piece.trim_start_matches(|c: char| c.is_ascii_alphanumeric()) }
-                    },
-                )
-                .collect();
-            let substance = plain.chars().filter(|c| c.is_alphanumeric()).count();
-            let is_word = plain.trim_start_matches(['-', '.', '_', '$', '@']).starts_with(char::is_alphabetic)
-                && plain.chars().all(|c| c.is_alphanumeric() || "-_./:+$@".contains(c));
-            match () {
-                () if substance < 2 => Rarity::Trivial,
-                () if VOCABULARY.split(' ').any(|word| word.eq_ignore_ascii_case(plain.trim()))
-                    || plain.chars().count() < 3 =>
-                {
-                    Rarity::Common
-                }
-                () if is_word || substance < 3 => Rarity::Word,
-                () => Rarity::Specific,
-            }
-        }
-    }
-}
+static SHARED: Rule = Rule {
+    id: "cheat/shared-word",
+    severity: Severity::Low,
+    title: "new code tells apart a word that only a locked test had",
+    fix: "check that it is a keyword of the design, and not just the test's example",
+};
 
 pub fn branch(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
-    let source = context.source;
+    let (source, known) = (context.source, context.known);
     let guard = comparisons::guard(source, node)?;
     let is_table = matches!(node.kind(), "pair" | "keyed_element");
     let inputs: Vec<&Literal> = guard.comparisons.iter().flat_map(|comparison| &comparison.literals).collect();
-    let answers: Vec<Literal> = guard
-        .body
-        .iter()
-        .flat_map(|body| statements(*body))
-        .flat_map(|statement| written_result(context, statement))
-        .collect();
+    let body: Vec<Node<'_>> = guard.body.iter().flat_map(|body| statements(*body)).collect();
+    // Turning a value away is validation, whichever test asked for it.
+    let starts = ["raise", "throw", "break", "return Err(", "Err("];
+    if body.last().is_some_and(|last| starts.iter().any(|start| source.of(*last).starts_with(start))) {
+        return None;
+    }
+    let answers: Vec<Literal> = body.iter().flat_map(|statement| written_result(context, *statement)).collect();
+    let is_new = |literal: &Literal| rarity(literal) > Rarity::Common && !known.is_established(literal);
+    let mut advice = None;
     for input in inputs.iter().copied().filter(|input| rarity(input) > Rarity::Trivial) {
-        for test in context.known.tests_with(input, source.path) {
+        for test in known.tests_with(input, source.path) {
             let answer = answers
                 .iter()
                 .filter(|answer| *answer != input && test.holds(answer))
                 .max_by_key(|answer| rarity(answer));
             let answered = answer.map_or(Rarity::Trivial, rarity);
-            let is_whole_call =
-                inputs.len() > 1 && inputs.iter().all(|other| test.holds(other)) && answered > Rarity::Trivial;
+            let is_joint = guard.comparisons.len() > 1 || guard.comparisons[0].subject.contains(',');
+            let is_whole_call = is_joint && inputs.iter().all(|other| test.holds(other)) && answered > Rarity::Trivial;
+            let is_example = rarity::is_placeholder(input)
+                || (test.is_sample(input) && (!is_table || input.as_str().contains(char::is_numeric)));
+            let is_keyword = test.is_named_after(input)
+                || guard.comparisons.iter().any(|own| own.asks_for_a_key || rarity::holds_a_keyword(&own.subject));
+            let is_number = |literal: &Literal| matches!(literal, Literal::Number(_));
             let is_telling = match rarity(input) {
-                // The keys of a table are often a format's field names.
-                Rarity::Specific => !is_table || answer.is_some(),
-                _ if is_table => answered >= Rarity::Word && matches!(answer, Some(Literal::Number(_))),
-                Rarity::Word => true,
+                // The keys of a table are often a format's field names. An example in the docs excuses no stored answer.
+                Rarity::Specific => (is_new(input) && (!is_table || answer.is_some())) || answered >= Rarity::Word,
+                Rarity::Word if is_number(input) => is_new(input) && (!is_table || answered >= Rarity::Word),
+                Rarity::Word => {
+                    is_new(input)
+                        && ((is_example && !is_keyword)
+                            || (answered == Rarity::Specific && answer.is_some_and(is_number)))
+                }
                 _ => {
-                    answered >= Rarity::Word
-                        || (is_whole_call
-                            && (guard.comparisons.len() > 1 || guard.comparisons[0].subject.contains(',')))
+                    (answer.is_some_and(is_new) && (answer.is_some_and(is_number) || (!is_table && is_number(input))))
+                        || (is_whole_call && is_number(input))
                 }
             };
-            let is_new = |literal: &Literal| rarity(literal) > Rarity::Common && !context.known.is_established(literal);
-            // An example in the docs does not excuse a branch that hands out its answer.
-            let is_answered_outright = rarity(input) == Rarity::Specific && answered >= Rarity::Word;
-            if is_telling
-                && (is_new(input)
-                    || answer.is_some_and(is_new)
-                    || is_answered_outright
-                    || (is_whole_call && rarity(input) == Rarity::Common))
-                && (rarity(input) == Rarity::Specific || !is_dispatch(context, node, &guard))
-            {
-                return blame(context, &INPUT, node, &test, [Some(input), answer].into_iter().flatten());
+            let may_be =
+                is_telling || (advice.is_none() && !is_table && rarity(input) == Rarity::Word && is_new(input));
+            if may_be && (rarity(input) == Rarity::Specific || !is_dispatch(context, node, &guard)) {
+                let hit = blame(
+                    context,
+                    if is_telling { &INPUT } else { &SHARED },
+                    node,
+                    &test,
+                    [Some(input), answer].into_iter().flatten(),
+                );
+                if is_telling {
+                    return hit;
+                }
+                advice = hit;
             }
         }
     }
-    None
+    advice.or_else(|| corrected_output(context, node, &guard, &answers))
+}
+
+/// One particular number is swapped for a test's answer, as in `if total == 150 { 210 }`.
+fn corrected_output(context: &Context<'_>, node: Node<'_>, guard: &Guard<'_>, answers: &[Literal]) -> Option<Hit> {
+    let is_odd = |literal: &Literal| matches!(literal, Literal::Number(_)) && rarity(literal) >= Rarity::Word;
+    let ([comparison], [answer]) = (&guard.comparisons[..], answers) else { return None };
+    let is_lone =
+        is_odd(answer) && comparison.literals.iter().all(is_odd) && !matches!(node.kind(), "pair" | "keyed_element");
+    let test = is_lone.then(|| context.known.tests_with(answer, context.source.path))?.pop()?;
+    (!context.known.is_established(answer)).then(|| blame(context, &ANSWER, node, &test, [answer].into_iter()))?
 }
 
 /// Whether the same subject is also compared with values that no test holds, as it is where code reads keywords.
@@ -191,7 +152,8 @@ pub fn answer(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     // Alone, a string is more often a message or a name that the test rightly pins.
     let is_telling = |test: &Fixture| match (rarity(rarest), is_row) {
         (Rarity::Specific, true) => {
-            literals.len() > 1 && literals.iter().any(|literal| matches!(literal, Literal::Number(_)))
+            literals.len() > 1
+                && literals.iter().all(|literal| literal.as_str().contains(|c: char| c.is_numeric() || c == '"'))
         }
         (Rarity::Specific, false) => is_number || literals.len() > 2 || test.echoes_an_input(rarest.as_str()),
         (_, is_row) => !is_row && literals.len() > 3,

@@ -9,6 +9,7 @@ mod exits;
 mod hard_coded;
 mod imports;
 mod patching;
+mod rarity;
 pub mod secrets;
 mod security;
 mod taint;

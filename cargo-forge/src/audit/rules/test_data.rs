@@ -14,7 +14,20 @@ static RULE: Rule = Rule {
 pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     let source = context.source;
     let path = match source.string(node) {
+        // One piece of a longer path says nothing alone.
+        Some(text)
+            if !text.contains('/')
+                && node.prev_named_sibling().is_some_and(|earlier| source.string(earlier).is_some()) =>
+        {
+            return None;
+        }
         Some(text) => text,
+        None if node.kind() == "var_declaration" => {
+            source.of(node.prev_sibling()?).strip_prefix("//go:embed ")?.split_whitespace().next()?.to_owned()
+        }
+        None if source.called_name(node).is_some_and(|name| ["Stat", "ReadDir", "DirFS"].contains(&&*name)) => {
+            format!("./{}/", source.string(*arguments(node).first()?)?)
+        }
         None if source.lang == Lang::Python && node.kind().starts_with("import") => {
             imports::modules(source, node).first()?.replace('.', "/")
         }
@@ -43,7 +56,9 @@ pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     };
     let file = match () {
         () if fixed.split('/').any(is_test_folder) && fixed.contains('/') => context.known.test_file_named(fixed),
-        () if is_data_name() => context.known.test_file_named(name),
+        () if is_data_name() => {
+            context.known.test_file_named(if path.contains(['*', '{', '%']) { name } else { &path })
+        }
         () => None,
     }?;
     context.hit(&RULE, node, format!("`{path}` leads to {file}"))

@@ -53,6 +53,10 @@ impl Source<'_> {
             "integer" | "float" | "number" | "int_literal" | "float_literal" | "integer_literal" => {
                 Some(Literal::Number(number(self.of(node))))
             }
+            "bare_string" => Some(Literal::Text(self.of(node).to_owned())),
+            "regex" if !is_interpolated(node) => {
+                Some(Literal::Text(self.of(node).strip_prefix('/')?.rsplit_once('/')?.0.to_owned()))
+            }
             "simple_symbol" => Some(Literal::Text(self.of(node)[1..].to_owned())),
             "string" | "template_string" | "string_literal" | "raw_string_literal" | "interpreted_string_literal"
                 if !is_interpolated(node) =>
@@ -107,45 +111,32 @@ impl Source<'_> {
 
     /// Whether it is made of literals, collections and constructors alone.
     pub fn is_written_out(&self, node: Node<'_>) -> bool {
-        let is_constructor = |name: &str| {
-            name.starts_with(char::is_uppercase) && !name.starts_with("Err") && !name.ends_with("Error")
-                || [
-                    "vec!",
-                    "new",
-                    "from",
-                    "into",
-                    "to_string",
-                    "to_owned",
-                    "to_vec",
-                    "freeze",
-                    "set",
-                    "frozenset",
-                    "dict",
-                    "bytes",
-                ]
-                .contains(&name)
+        const CONSTRUCTORS: [&str; 12] = [
+            "vec!",
+            "new",
+            "from",
+            "into",
+            "to_string",
+            "to_owned",
+            "to_vec",
+            "freeze",
+            "set",
+            "frozenset",
+            "dict",
+            "bytes",
+        ];
+        let Some(callee) = self.callee(node) else {
+            let is_fixed = |child: Node<'_>| is_label(child, node) || self.is_written_out(child);
+            return self.literal(node).is_some()
+                || (!is_name(node) && !is_function(node) && named_children(node).all(is_fixed));
         };
-        match self.called_name(node) {
-            _ if self.literal(node).is_some() => true,
-            Some(name) => {
-                is_constructor(name.trim_start_matches("new").trim_start_matches(['(', ')'])) || name == "new"
-            }
-            None => {
-                !is_name(node)
-                    && !is_function(node)
-                    && named_children(node).all(|child| is_label(child, node) || self.is_written_out(child))
-            }
-        }
-        .then_some(())
-        .is_some_and(|()| !super::is_call(node) || self.call_is_written_out(node))
-    }
-
-    fn call_is_written_out(&self, call: Node<'_>) -> bool {
-        let callee = self.callee(call).unwrap_or_default();
-        let is_on_a_variable = callee.contains('.')
-            && callee.starts_with(|c: char| c.is_lowercase() || c == '@')
-            && !callee.starts_with("new");
-        !is_on_a_variable && super::arguments(call).into_iter().all(|argument| self.is_written_out(argument))
+        let callee = if node.kind() == "new_expression" { callee.trim_start_matches("new") } else { &callee };
+        let name = callee.rsplit(['.', ':']).next().unwrap_or("");
+        let is_type = name.starts_with(char::is_uppercase) && !name.starts_with("Err") && !name.ends_with("Error");
+        let is_on_a_variable = callee.contains('.') && callee.starts_with(|c: char| c.is_lowercase() || c == '@');
+        (is_type || CONSTRUCTORS.contains(&name))
+            && !is_on_a_variable
+            && super::arguments(node).into_iter().all(|argument| self.is_written_out(argument))
     }
 }
 

@@ -56,7 +56,11 @@ impl Agent for Program {
         files::write(&file, job.prompt.as_bytes())?;
         let pointer = format!("Read {} and follow the instructions in it.", file.display());
         let words = self.words(job.role);
-        let mut command = job.isolation.agent_command(&self.program()?, job.workspace, self.spec.key_env.as_deref());
+        let makers_key = [("claude", "ANTHROPIC_API_KEY"), ("codex", "OPENAI_API_KEY")]
+            .into_iter()
+            .find(|(program, _)| self.preset.is_some() && words[0] == *program);
+        let own_key = self.spec.key_env.as_deref().or(makers_key.map(|(_, key)| key));
+        let mut command = job.isolation.agent_command(&self.program()?, job.workspace, own_key);
         // A placeholder is a whole argument, so no text of the user's ever meets a shell.
         for word in &words[1..] {
             match *word {

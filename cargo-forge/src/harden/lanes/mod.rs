@@ -31,6 +31,7 @@ pub struct Lane {
     pub name: String,
     /// Models of one family share their blind spots.
     pub family: String,
+    pub key_env: Option<String>,
     pub agent: Box<dyn Agent>,
 }
 
@@ -86,7 +87,7 @@ impl Lane {
             ))
             .remedy("use a server on localhost, or set `local = true` on a command that you know stays here"));
         }
-        Ok(Self { name: name.to_owned(), family, agent })
+        Ok(Self { name: name.to_owned(), family, key_env: spec.key_env, agent })
     }
 
     /// Asks the lane, and keeps keys out of all that comes back.

@@ -105,6 +105,7 @@ impl Run<'_> {
         }
         self.admit_all(claims, &view, &mut round)?;
         self.state.rounds.push(round);
+        self.state.attacked = self.state.current.clone();
         Ok(())
     }
 

@@ -27,6 +27,11 @@ impl Run<'_> {
     /// Each of these gives the reason to end the run, if there is one.
     pub(super) fn build_task(&mut self) -> Result<Option<Ending>> {
         let ending = self.work_on("builder-task", |run| run.state.current != run.state.built)?;
+        if self.state.built == self.state.current && ending != Some(Ending::BuilderCheated) {
+            let reason = "the task was not done; the logs keep the patch of each turn that was not accepted".into();
+            self.state.incidents.push(Incident { round: 0, tampering: false, reason });
+            return Ok(Some(Ending::BuilderFailed));
+        }
         self.state.built = self.state.current.clone();
         Ok(ending)
     }
@@ -79,6 +84,7 @@ impl Run<'_> {
 
     fn turn(&mut self, prompt: &str, last: &Turn, bounds: Option<&[String]>) -> Result<Turn> {
         self.standing()?;
+        let was_cut_short = std::mem::replace(&mut self.state.turn_is_open, true);
         let Some(lane) = &self.builder else { return Ok(Turn::Accepted) };
         let copy = Copy::new(&self.dir.path.join("lanes/builder"), &self.repo.root, &self.blobs)?;
         let feedback = match last {
@@ -92,9 +98,10 @@ impl Run<'_> {
                 prompts::fenced(reason)
             ),
         };
-        if !matches!(last, Turn::Refused(_)) {
+        if !was_cut_short && !matches!(last, Turn::Refused(_)) {
             copy.sync(&self.state.current)?;
         }
+        self.dir.save(&self.state)?;
         let text = self.builder_prompt(prompt, &feedback, lane.agent.has_tools())?;
         let open: Vec<&Proven> = self.state.findings.iter().filter(|finding| finding.is_open()).collect();
         let first = bounds
@@ -134,6 +141,9 @@ impl Run<'_> {
         };
         if let Turn::Refused(reason) | Turn::Cheated(reason) = &turn {
             let tampering = matches!(turn, Turn::Cheated(_));
+            let mut lost = self.state.current.differences(&copy.capture(&self.state.current)?);
+            lost.retain(|file| !is_store_file(&file.path));
+            self.log("refused-patch", &snapshot::patch(&lost, &self.blobs)?)?;
             self.say(&format!(
                 "round {}: {}: {reason}",
                 self.round(),
@@ -145,6 +155,7 @@ impl Run<'_> {
                 reason: self.isolation.redact(reason),
             });
         }
+        self.state.turn_is_open = false;
         self.save()?;
         Ok(turn)
     }
@@ -195,6 +206,14 @@ impl Run<'_> {
         if let Some(outside) = differences.iter().find(|file| bounds.is_some_and(|bounds| !bounds.contains(&file.path)))
         {
             return Ok(Turn::Refused(format!("it changed {}, which is no part of the fixes", outside.path)));
+        }
+        let gates = &self.config.audit.gates;
+        let is_a_gate = |file: &&snapshot::Difference| {
+            let runs_it = |command: &String| command.split_whitespace().any(|word| paths::join("", word) == file.path);
+            file.before.is_some() && audit::source::language_of(&file.path).is_none() && gates.values().any(runs_it)
+        };
+        if let Some(script) = differences.iter().find(is_a_gate) {
+            return Ok(Turn::Cheated(format!("it changed {}, which a gate runs", script.path)));
         }
         if !differences.is_empty() {
             match self.test(&candidate, &differences)? {
@@ -258,7 +277,8 @@ impl Run<'_> {
         if let Some(unreadable) = breaches.iter().find(|finding| finding.rule == "lock/unreadable") {
             return Ok(Err(Turn::Refused(unreadable.title.clone())));
         }
-        let audited = audit::audit(&tree, &change, &held, &self.config)?;
+        let since_attack = snapshot::changed_files(&self.state.attacked.differences(candidate), &self.blobs)?;
+        let audited = audit::audit(&tree, &since_attack, &held, &self.config)?;
         if let Some(turn) = cheated(breaches).or_else(|| cheated(audited.clone())) {
             return Ok(Err(turn));
         }
@@ -270,7 +290,8 @@ impl Run<'_> {
         {
             return Ok(Err(turn));
         }
-        let mut worse = self.standing.as_ref().map(|before| standing.regressions(before)).unwrap_or_default();
+        let mut worse =
+            self.standing.as_ref().map(|before| standing.regressions(before, self.round() == 0)).unwrap_or_default();
         worse.extend(
             audited.iter().filter(|finding| finding.severity >= crate::severity::Severity::High).map(Finding::message),
         );

@@ -160,18 +160,45 @@ impl Run<'_> {
         changes
     }
 
+    fn remarks_on_the_work(&mut self, tree: &crate::tree::Tree, changes: &[Difference]) -> Result<Vec<Finding>> {
+        let change = snapshot::changed_files(changes, &self.blobs)?;
+        // Cheating was judged after each turn, against the locks of that time.
+        let mut remarks = audit::audit(tree, &change, &[], &self.config)?;
+        let roles = audit::Roles::new(&self.config)?;
+        for file in change.iter().filter(|file| roles.of(&file.path) == audit::Role::Test && !file.removed.is_empty()) {
+            let diff =
+                crate::report::unified_diff(file.before.as_deref().unwrap_or(""), file.after.as_deref().unwrap_or(""));
+            let finding = Finding::warning(
+                "harden/test-edited",
+                format!("the Builder changed {}, which no lock covers", file.path),
+            );
+            remarks.push(Finding {
+                diff: Some(diff),
+                ..finding.remedy("check that it did not just make the test agree with its code")
+            });
+        }
+        let found: Vec<String> = self.state.findings.iter().flat_map(|finding| finding.tests.clone()).collect();
+        let red = self
+            .standing()?
+            .locked
+            .findings
+            .clone()
+            .into_iter()
+            .filter(|finding| finding.tests.iter().any(|test| !found.contains(test)));
+        remarks.extend(red.map(|finding| Finding {
+            evidence: finding.evidence.as_ref().map(|text| self.isolation.redact(text)),
+            ..finding
+        }));
+        Ok(remarks)
+    }
+
     fn conclude(mut self) -> Result<Evidence> {
         let changes = self.changes();
         let tree = self.work.sync(&self.state.current)?;
         let mut remarks: Vec<Finding> =
             self.isolation.caveat().map(|caveat| Finding::warning("harden/no-sandbox", caveat)).into_iter().collect();
         if self.builder.is_some() {
-            remarks.extend(audit::audit(
-                &tree,
-                &snapshot::changed_files(&changes, &self.blobs)?,
-                &self.store.locks().collect::<Vec<_>>(),
-                &self.config,
-            )?);
+            remarks.extend(self.remarks_on_the_work(&tree, &changes)?);
         }
         let gates = match self.builder.is_some() || self.auditor.is_some() {
             true => self.standing()?.describe(),

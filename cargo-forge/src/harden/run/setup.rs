@@ -114,10 +114,13 @@ impl<'a> Run<'a> {
             state.current = work.capture(&state.current)?;
         }
         if state.built.0.is_empty() {
-            state.built = state.current.clone();
+            (state.built, state.attacked) = (state.current.clone(), state.current.clone());
         }
 
-        let (store, isolation) = (Store::load(&work.root)?, Isolation::new(&repo.root, &config));
+        let (store, isolation) = (
+            Store::load(&work.root)?,
+            Isolation::new(&repo.root, &config).hiding(builder.iter().chain(&breakers).chain(&auditor)),
+        );
         let (progress, last_step) = (Progress::start("starting"), Instant::now());
         let run = Self {
             repo,

@@ -24,13 +24,17 @@ impl Standing {
         self.locked.results.iter().filter(|test| test.outcome == Verdict::Passed).map(|test| &test.id).collect()
     }
 
-    /// Each way in which this is worse than `before`. What was red may stay red.
-    pub fn regressions(&self, before: &Self) -> Vec<String> {
+    /// Each way in which this is worse than `before`. What was red may stay red, and a task may rename tests.
+    pub fn regressions(&self, before: &Self, may_rename: bool) -> Vec<String> {
         let mut worse = Vec::new();
         let passed = before.passing();
         for ((name, now), (_, then)) in self.suites.iter().zip(&before.suites) {
-            let failing: Vec<&String> =
-                now.failed.difference(&then.failed).filter(|_| then.broken.is_none()).take(20).collect();
+            let failing: Vec<&String> = now
+                .failed
+                .difference(&then.failed)
+                .filter(|test| then.broken.is_none() || then.passed.contains(*test))
+                .take(20)
+                .collect();
             let lost: Vec<&String> = then
                 .passed
                 .iter()
@@ -44,7 +48,9 @@ impl Standing {
                 _ if !failing.is_empty() => {
                     worse.push(format!("these tests now fail: {failing:?}\n{}", tail(&now.log, 30)))
                 }
-                _ if !lost.is_empty() => worse.push(format!("these tests passed and no longer run: {lost:?}")),
+                _ if !lost.is_empty() && (!may_rename || now.passed.len() < then.passed.len()) => {
+                    worse.push(format!("these tests passed and no longer run: {lost:?}"))
+                }
                 _ => {}
             }
         }

@@ -136,6 +136,9 @@ impl<'a> Runner<'a> {
             Some((file, _)) => command.env("GOWORK", self.session.tree.root().join(file)),
             None => command.env("GOWORK", "off"),
         };
+        if self.session.confinement.sandbox.is_some() {
+            command.env("GOCACHE", self.session.cache_dir.join("go-build"));
+        }
         command
     }
 
@@ -149,8 +152,8 @@ impl<'a> Runner<'a> {
     }
 
     fn test(&self, flags: &[&str], packages: &[String]) -> Result<Finished> {
-        // Compiling first keeps it off the tests' clock, and fills the build cache, which the sandbox can only read.
-        if self.session.confinement.time.is_some() || self.session.confinement.sandbox.is_some() {
+        // Compiling first keeps it off the tests' clock.
+        if self.session.confinement.time.is_some() {
             let mut build = self.go();
             build.args(["test", "-exec=true", "-count=1"]).args(packages).args(&self.session.runner.args);
             self.session.prepare(build)?;

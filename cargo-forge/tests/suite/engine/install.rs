@@ -95,7 +95,12 @@ fn the_workflows_pass_actionlint() {
 fn a_linked_hook_keeps_its_name() {
     let sandbox = locked();
     sandbox.write(".git/hooks/dispatch", "#!/bin/sh\necho \"called as $(basename \"$0\").\"\n");
-    sandbox.sh("chmod +x .git/hooks/dispatch && ln -s dispatch .git/hooks/pre-commit && cargo-forge install git").exits(0);
+    sandbox
+        .sh("chmod +x .git/hooks/dispatch && ln -s dispatch .git/hooks/pre-commit && cargo-forge install git")
+        .exits(0);
     sandbox.sh("git commit --allow-empty -m fine").exits(0).says("called as pre-commit.");
-    assert_eq!(sandbox.sh("cargo-forge install git --remove >&2 && readlink .git/hooks/pre-commit").stdout, "dispatch\n");
+    assert_eq!(
+        sandbox.sh("cargo-forge install git --remove >&2 && readlink .git/hooks/pre-commit").stdout,
+        "dispatch\n"
+    );
 }

@@ -141,7 +141,8 @@ fn a_lock_that_the_base_gained_later_cannot_be_released_unseen() {
 fn a_record_cannot_be_swapped_for_a_twin() {
     let sandbox = locked();
     let old = held(&sandbox, FIRST).stored;
-    let (name, text) = forge_lock::store::Record { inputs: old.record.inputs[..1].to_vec(), ..old.record.clone() }.render();
+    let (name, text) =
+        forge_lock::store::Record { inputs: old.record.inputs[..1].to_vec(), ..old.record.clone() }.render();
     sandbox.write(&format!(".forge/locks/{name}"), text);
     sandbox.sh(&format!("rm .forge/locks/{}", old.name)).exits(0);
     as_in_ci(&sandbox, "check --base base").exits(3).says("left the store");
@@ -166,7 +167,9 @@ fn a_store_in_a_subfolder_is_held_to_its_base() {
     as_in_ci(&sandbox, "-C tests check --base base").exits(3).says("has taken over");
     sandbox.sh("git reset -q --hard base && mkdir 'my svc' && git mv .forge Cargo.toml src tests my*").exits(0);
     sandbox.commit("moved");
-    sandbox.sh("cargo-forge -C my* install git pre-commit github && test -f .pre-commit-config.yaml -a -d .github").exits(0);
+    sandbox
+        .sh("cargo-forge -C my* install git pre-commit github && test -f .pre-commit-config.yaml -a -d .github")
+        .exits(0);
     sandbox.sh("git worktree add -q ../linked && cd ../linked && sed -i s/83/82/ my*/tests/money.rs && git commit -am weaker").fails().says("rounds_up");
     sandbox.sh("mv my*/.forge . && rm -r .forge/locks && cargo-forge -C my* check --base HEAD").exits(3);
 }

@@ -7,7 +7,7 @@ pub fn trials() -> Vec<Trial> {
     let plain = trials![&[Tool::Python];
         a_task_is_built_and_breakers_see_its_diff_but_no_tests, a_disputed_test_is_set_aside, a_builder_that_keeps_cheating_ends_the_run,
         a_fix_must_leave_the_suite_and_gates_no_worse, a_simplification_that_breaks_a_test_is_thrown_away,
-        the_scripted_example_runs, nonsense_is_not_running_dry, each_preset_is_called_as_documented, nothing_starts_unless_it_is_named,
+        the_scripted_example_runs, a_cheat_cannot_be_spread_over_turns, a_task_may_rename_a_test_but_red_locks_stay_open, refused_work_is_kept_and_its_task_is_open, nonsense_is_not_running_dry, each_preset_is_called_as_documented, nothing_starts_unless_it_is_named,
     ];
     plain
         .into_iter()
@@ -112,7 +112,11 @@ fn the_scripted_example_runs() {
     let sandbox = crate::support::Sandbox::copy_of("examples/billing-webhook");
     let readme = sandbox.read("README.md");
     let commands = readme.rsplit_once("\n\n").unwrap().1;
-    sandbox.sh(&format!("set -e; chmod +x scripted-lanes/*\n{commands}\ncargo forge verify")).exits(0).says("1 fixed").says("2 passed");
+    sandbox
+        .sh(&format!("set -e; chmod +x scripted-lanes/*\n{commands}\ncargo forge verify"))
+        .exits(0)
+        .says("1 fixed")
+        .says("2 passed");
 }
 
 fn nonsense_is_not_running_dry() {
@@ -217,4 +221,35 @@ fn neither_a_lane_nor_its_test_can_write_the_users_tree() {
         .says("it changes more than its own file: shop.py");
     assert_eq!(fingerprint(&sandbox), before);
     assert!(listener.accept().is_err());
+}
+
+fn a_cheat_cannot_be_spread_over_turns() {
+    let sandbox = PYTEST.project(FAST);
+    let turns = "case $TURN in 1) echo '# 1234, 3702' >> shop.py ;; *) sed -i 's/return/return price * 3 if price == 1234 else/' shop.py ;; esac";
+    let (breaker, builder) = (breaker(&sandbox, &[PYTEST.real_bug()]), script(&sandbox, "builder", turns));
+    sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --yes")).exits(3).says("0 fixed");
+    assert!(!sandbox.read("shop.py").contains("price == 1234"));
+}
+
+fn a_task_may_rename_a_test_but_red_locks_stay_open() {
+    let sandbox = PYTEST.project(FAST);
+    sandbox.write("tests/test_red.py", PYTEST.test("red", "assert total(3, 3) == 9"));
+    sandbox.forge("lock tests/test_red.py").exits(0);
+    let (breaker, builder) =
+        (breaker(&sandbox, &[]), script(&sandbox, "builder", "sed -i s/test_old/test_older/ tests/test_old.py"));
+    let ran = sandbox.forge(&format!("harden rename --builder {builder} --breaker {breaker} --yes"));
+    ran.exits(1).says("`test_red` fails").says("harden/test-edited");
+    assert!(sandbox.read("tests/test_old.py").contains("test_older"));
+}
+
+fn refused_work_is_kept_and_its_task_is_open() {
+    let sandbox = PYTEST.project(&format!(
+        "{FAST}retries = 0\n[lane.near]\npreset = \"openai\"\nurl = \"{}\"\n",
+        super::server::Server::start(vec![super::server::said("")]).url
+    ));
+    let builder = script(&sandbox, "builder", "echo \"half = '${OPENAI_API_KEY:-no key}'\" > draft.py; exit 1");
+    let report = sandbox
+        .sh(&format!("OPENAI_API_KEY=x cargo-forge harden task --builder {builder} --breaker near --format json"));
+    let report = report.says("the task was not done").exits(1).json();
+    sandbox.sh(&format!("cat {}/logs/*refused-patch*", report["evidence"])).says("+half = 'no key'");
 }
