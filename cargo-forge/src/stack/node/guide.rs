@@ -8,6 +8,8 @@ use crate::seal::javascript::{Runner, json};
 use crate::stack::TestWish;
 use crate::tree::Tree;
 
+const OWN_FOLDER: &str = "adversarial";
+
 /// Follows the example of the project's own test files, so that its config picks the new one up.
 pub fn test_path(tree: &Tree, project: &Project, wish: &TestWish<'_>) -> Result<String> {
     let mut files = spec_files(tree, project)?;
@@ -18,10 +20,14 @@ pub fn test_path(tree: &Tree, project: &Project, wish: &TestWish<'_>) -> Result<
         )
     });
     let usual = ["tests", "test", "src"].map(|dir| paths::join(&project.dir, dir));
-    let homes = files.iter().map(|file| paths::parent(file)).chain(usual.iter().map(String::as_str));
+    let homes = files
+        .iter()
+        .map(|file| paths::parent(file))
+        .map(|dir| if paths::file_name(dir) == OWN_FOLDER { paths::parent(dir) } else { dir })
+        .chain(usual.iter().map(String::as_str));
     let folders: Vec<String> = match wish.dir {
         Some(dir) => vec![dir.to_owned()],
-        None => homes.take(50).flat_map(|dir| [paths::join(dir, "adversarial"), dir.to_owned()]).collect(),
+        None => homes.take(50).flat_map(|dir| [paths::join(dir, OWN_FOLDER), dir.to_owned()]).collect(),
     };
     let extension = files.first().map_or("js", |file| paths::extension(file));
     for folder in &folders {

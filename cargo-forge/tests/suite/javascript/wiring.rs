@@ -2,10 +2,12 @@
 
 use super::manifest;
 use crate::support::{Sandbox, trials};
+use cargo_forge::stack::{self, TestWish};
+use cargo_forge::tree::Tree;
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[]; init_is_idempotent_and_remove_undoes_it_exactly, a_missing_runner_is_named_with_the_remedy, config_that_does_not_parse_is_refused]
+    trials![&[]; init_is_idempotent_and_remove_undoes_it_exactly, a_missing_runner_is_named_with_the_remedy, config_that_does_not_parse_is_refused, new_tests_join_the_earlier_ones]
 }
 
 /// A test script, a file, its text, and what it or package.json must say afterwards.
@@ -75,6 +77,13 @@ fn a_missing_runner_is_named_with_the_remedy() {
     } else {
         "Node.js"
     });
+}
+
+fn new_tests_join_the_earlier_ones() {
+    let sandbox = Sandbox::with_files(&[("package.json", &manifest("jest")), ("tests/adversarial/a.test.ts", "")]);
+    let wish = TestWish { slug: "empty", round: 2, dir: None, subject: None };
+    let path = stack::named("jest").unwrap().test_path(&Tree::open(&sandbox.root), "", &wish);
+    assert_eq!(path.unwrap(), "tests/adversarial/adversarial_r2_empty.test.ts");
 }
 
 fn config_that_does_not_parse_is_refused() {
