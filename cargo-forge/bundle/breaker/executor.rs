@@ -31,6 +31,8 @@ pub struct Limits {
 impl Limits {
     pub const SEARCH: Self = Self { learn: true, ..Self::RETRY };
     pub const RETRY: Self = Self::of(400_000, 32 << 20, Duration::from_millis(700));
+    /// Enough to tell most slow calls from endless ones. The search cannot afford more.
+    pub const SUSPECT: Self = Self::of(12_000_000, 64 << 20, Duration::from_secs(1));
     /// Far beyond what any honest call with a small input needs.
     pub const CONFIRM: Self = Self::of(600_000_000, 512 << 20, Duration::from_secs(20));
 
@@ -168,7 +170,7 @@ fn serve(mut machine: Machine, ledger: &Arc<Mutex<Ledger>>, inbox: &Receiver<Bat
     let (reader, writer, farewell) = (Arc::clone(ledger), Arc::clone(ledger), outbox.clone());
     let is_first_run = move |probe: &Probe| {
         let ledger = lock(&reader);
-        probe.touched.iter().any(|&edge| !ledger.warm[edge as usize])
+        probe.touched.iter().any(|&edge| probe.counts[edge as usize] == u8::MAX && !ledger.warm[edge as usize])
     };
     let give_up = move |probe: &mut Probe, fault: Fault| {
         let (op, cost) = (fault.op, probe.cost() + THREAD_COST);

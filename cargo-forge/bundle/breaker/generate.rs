@@ -69,7 +69,7 @@ impl Generator {
             Node::Call(call) if accepted => calls.push(call),
             _ => self.literals.reap(node.content().unwrap_or_default()),
         });
-        for call in calls.into_iter().filter(|call| call.size() < 1024).take(8) {
+        for call in calls.into_iter().filter(|call| call.size() < 1024 && call.depth() <= DEPTH * 2).take(8) {
             let Some(output) = self.plan.ops[call.op].output else { continue };
             let proven = &mut self.proven[output.ty];
             if proven.len() == PROVEN_PER_TYPE {

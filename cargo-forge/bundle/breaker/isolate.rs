@@ -3,7 +3,7 @@
 use super::executor::{Executor, Limits};
 use super::machine::Thunk;
 use super::probe;
-use super::shared::event::{Fault, Kind};
+use super::shared::event::{Fault, Kind, SUSPECT, VERDICT};
 use super::shared::plan::Plan;
 use super::shared::program::Call;
 use super::shared::wire::Wire;
@@ -12,10 +12,8 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, io};
 
-/// These are in the working directory, which is the worker's folder.
+/// It is in the working directory, which is the worker's folder.
 const LAST_PANIC: &str = "last-panic";
-const VERDICT: &str = "verdict";
-const SUSPECT: &str = "suspect";
 
 /// How `program` crashes, or fails to finish within `time`.
 pub fn attempt(dir: &Path, program: &Call, time: Duration) -> io::Result<Option<Fault>> {
@@ -36,10 +34,22 @@ pub fn attempt(dir: &Path, program: &Call, time: Duration) -> io::Result<Option<
 
 /// The other end of [`attempt`].
 pub fn serve(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path, time: Duration) -> io::Result<i32> {
-    let program = Call::take(&mut &*fs::read(dir.join(SUSPECT))?).ok_or_else(|| io::Error::other("no program"))?;
+    let program = suspect(dir)?;
     probe::catch_panics(&plan.folder, |fault| drop(fs::write(LAST_PANIC, fault.encode())));
     let mut executor = Executor::new(plan, thunks, None);
     executor.run_one(&program, Limits { time, ..Limits::RETRY })?;
     fs::write(dir.join(VERDICT), executor.stuck.map(|(_, fault)| fault).encode())?;
     Ok(0)
+}
+
+/// Gives a program that seems to run away every chance to end.
+pub fn confirm(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path) -> io::Result<i32> {
+    probe::catch_panics(&plan.folder, |_| ());
+    let run = Executor::new(plan, thunks, None).run_one(&suspect(dir)?, Limits::CONFIRM.explained())?;
+    fs::write(dir.join(VERDICT), run.fault.encode())?;
+    Ok(0)
+}
+
+fn suspect(dir: &Path) -> io::Result<Call> {
+    Call::take(&mut &*fs::read(dir.join(SUSPECT))?).ok_or_else(|| io::Error::other("no program"))
 }

@@ -1,8 +1,9 @@
 //! The search engine of the built-in Breaker. The CLI compiles it with the user's toolchain and links it to generated
 //! code that has one function for each operation of the crate under attack.
 //!
-//! `harness search DIR SEED WORKER WORKERS MILLISECONDS` searches, and `harness try DIR MILLISECONDS` runs one program
-//! that may take its process down. `DIR` is the worker's folder, and its parent holds the plan.
+//! `harness search DIR SEED WORKER WORKERS MILLISECONDS` searches, `harness try DIR MILLISECONDS` runs one program
+//! that may take its process down, and `harness confirm DIR` one that may never end. `DIR` is the worker's folder, and
+//! its parent holds the plan.
 
 mod executor;
 mod generate;
@@ -50,6 +51,7 @@ fn dispatch(arguments: &[String], thunks: &'static [Thunk]) -> io::Result<i32> {
             search::run(plan, thunks, dir, share, Instant::now() + Duration::from_millis(millis))
         }
         ("try", &[millis]) => isolate::serve(plan, thunks, dir, Duration::from_millis(millis)),
+        ("confirm", []) => isolate::confirm(plan, thunks, dir),
         _ => Err(io::Error::other("unknown arguments")),
     }
 }

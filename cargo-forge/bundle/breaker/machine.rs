@@ -108,6 +108,11 @@ impl Machine {
         self.refused = true;
     }
 
+    /// Takes back a refusal that was made in advance, by an operation that may return early.
+    pub fn accept(&mut self) {
+        self.refused = false;
+    }
+
     /// Whether the program ran to its end without a refusal; `None` if it panicked.
     pub(super) fn run(&mut self, program: &Call) -> Option<bool> {
         self.entered.clear();

@@ -5,6 +5,8 @@ use super::shared::plan::Slot;
 use super::shared::program::{Call, Node};
 
 const MOST_NODES: usize = 400;
+/// Everything that handles a program recurses into it.
+const DEEPEST: usize = 24;
 const MOST_STEPS: usize = 48;
 
 impl Generator {
@@ -29,7 +31,7 @@ impl Generator {
                 (_, node) => self.literals.change(slot, node),
             }
         }
-        program
+        if program.depth() > DEEPEST { parent.clone() } else { program }
     }
 
     fn reshape(&mut self, slot: Slot, call: &mut Call) {

@@ -63,7 +63,7 @@ pub struct Probe {
     last_edge: u32,
     stack_floor: usize,
     watch: Option<Watch>,
-    /// Whether the run has touched an edge that no run of this process has.
+    /// Whether the run has been busy on an edge that no earlier run of this process took.
     is_first_run: Box<dyn Fn(&Self) -> bool>,
     give_up: GiveUp,
 }
@@ -122,7 +122,7 @@ impl Probe {
         let Some(mut watch) = self.watch else {
             if stack < self.stack_floor {
                 self.watch_for(Kind::StackOverflow);
-            } else if self.allowance.fuel < FIRST_RUN_FUEL && (self.is_first_run)(self) {
+            } else if self.allowance.fuel < FIRST_RUN_FUEL / 4 && (self.is_first_run)(self) {
                 self.fuel += FIRST_RUN_FUEL;
                 self.allowance.fuel += FIRST_RUN_FUEL;
             } else {

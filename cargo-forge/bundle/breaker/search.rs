@@ -23,7 +23,7 @@ const BATCH: usize = 96;
 /// Programs up to each of these sizes get a like share of the work. Unchecked, the long ones would take it all.
 const SIZES: [usize; 4] = [24, 96, 768, usize::MAX];
 /// How long shrinking may go on after the budget is spent.
-const OVERTIME: Duration = Duration::from_secs(2);
+const OVERTIME: Duration = Duration::from_secs(4);
 /// An operation that takes a process down this often is left alone.
 const MOST_TROUBLE: usize = 3;
 
@@ -49,6 +49,7 @@ struct Target {
     spent: u64,
     /// How often it has run out of fuel or memory. It gets huge inputs the less often.
     exhausted: usize,
+    has_succeeded: bool,
     /// The work spent on programs of each of the [`SIZES`].
     spent_by_size: [u64; SIZES.len()],
 }
@@ -214,6 +215,9 @@ impl Search {
             self.spent += run.cost;
             self.targets[program.op].spent += run.cost;
             self.targets[program.op].spent_by_size[size_class(program)] += run.cost;
+            if run.accepted && !std::mem::replace(&mut self.targets[program.op].has_succeeded, true) {
+                self.log.add(&Event::Succeeded(program.op))?;
+            }
             let mut new = run.novel;
             if let Some(fault) = &run.fault {
                 self.targets[program.op].exhausted += usize::from(fault.kind != Kind::Panic);

@@ -181,16 +181,12 @@ impl Triage {
     fn confirm_runaway(&mut self, executor: &mut Executor, program: &Call) -> io::Result<Option<Fault>> {
         let first = executor.run_one(program, Limits::RETRY)?.fault;
         let Some(first) = first.filter(|first| !self.confirmed.contains(&key(first))) else { return Ok(None) };
-        let run = executor.run_one(program, Limits::CONFIRM.explained())?;
-        let Some(mut fault) = run.fault else {
+        let run = executor.run_one(program, Limits::SUSPECT.explained())?;
+        let Some(fault) = run.fault else {
             self.cost += run.cost;
             return Ok(None);
         };
         self.confirmed.insert(key(&first));
-        // A buffer that keeps doubling ends with one giant request.
-        if fault.kind == Kind::Allocation {
-            fault.kind = Kind::Growth;
-        }
         Ok(Some(fault))
     }
 

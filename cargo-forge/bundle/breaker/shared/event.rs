@@ -6,6 +6,10 @@ use super::wire::{Wire, wire_enum, wire_struct};
 /// The exit status of a worker that has budget left, but needs a fresh process.
 pub const RESTART: i32 = 75;
 
+/// The files of a process that runs one program: the program, and the fault if there was one.
+pub const SUSPECT: &str = "suspect";
+pub const VERDICT: &str = "verdict";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
     Panic,
@@ -76,6 +80,8 @@ pub enum Event {
     /// The operation took a process down, or blocked.
     Troubled((usize, Kind)),
     Progress(Progress),
+    /// A program that ends with the operation ran without a fault or a refusal.
+    Succeeded(usize),
 }
 wire_enum!(Event: 0 Kept(call), 1 Examined(key), 2 Found(witness), 3 Unfixed(witness), 4 Reached(op), 5 Troubled(op),
-    6 Progress(progress));
+    6 Progress(progress), 7 Succeeded(op));

@@ -85,6 +85,12 @@ impl Call {
         self.steps.iter_mut().find_map(|step| step.node_mut(skip))
     }
 
+    pub fn depth(&self) -> usize {
+        let arguments =
+            self.args.iter().filter_map(|node| if let Node::Call(inner) = node { Some(inner) } else { None });
+        1 + arguments.chain(&self.steps).map(Self::depth).max().unwrap_or(0)
+    }
+
     /// Roughly, the number of bytes of input.
     pub fn size(&self) -> usize {
         let mut size = 0;

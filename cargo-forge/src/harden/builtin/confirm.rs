@@ -24,7 +24,7 @@ const TEST_TIME: Duration = Duration::from_secs(60);
 
 enum Outcome {
     Fails,
-    KillsTheBinary,
+    KillsTheBinary { overflows_the_stack: bool },
     Unconfirmed,
 }
 
@@ -70,12 +70,11 @@ fn confirm<'a>(
     let mut confirmed: Vec<Option<Draft<'a>>> = failures.iter().map(|_| None).collect();
     for _ in 0..ATTEMPTS {
         let programs = build(toolchain, subject, &pending)?;
-        for (index, mut draft) in std::mem::take(&mut pending) {
+        for (index, draft) in std::mem::take(&mut pending) {
             match programs.get(&index).map_or(Ok(Outcome::Unconfirmed), |program| run(toolchain, program))? {
                 Outcome::Fails => confirmed[index] = Some(draft),
-                Outcome::KillsTheBinary if draft.guard != Guard::Process => {
-                    draft.guard = Guard::Process;
-                    pending.insert(index, draft);
+                Outcome::KillsTheBinary { overflows_the_stack } if draft.guard != Guard::Process => {
+                    pending.insert(index, draft.contained(overflows_the_stack));
                 }
                 _ => pending.extend(witnesses[index].next().map(|next| (index, next))),
             }
@@ -128,6 +127,6 @@ fn run(toolchain: &Toolchain<'_>, program: &str) -> Result<Outcome> {
     Ok(match finished.ending {
         Ending::Exited(0) | Ending::TimedOut => Outcome::Unconfirmed,
         _ if finished.stdout.contains("test result: FAILED") => Outcome::Fails,
-        _ => Outcome::KillsTheBinary,
+        _ => Outcome::KillsTheBinary { overflows_the_stack: finished.stderr.contains("overflowed its stack") },
     })
 }

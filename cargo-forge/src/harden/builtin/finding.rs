@@ -43,6 +43,7 @@ pub struct Draft<'a> {
     pub severity: Severity,
     pub case: &'a Case<'a>,
     pub guard: Guard,
+    symptom: Symptom,
 }
 
 impl<'a> Draft<'a> {
@@ -53,7 +54,13 @@ impl<'a> Draft<'a> {
             Symptom::StackOverflow | Symptom::Crash => Guard::Process,
             _ => Guard::None,
         };
-        Self { severity, case, guard }
+        Self { severity, case, guard, symptom: case.symptom }
+    }
+
+    /// The same call, which turned out to kill an unoptimised test binary.
+    pub fn contained(self, overflows_the_stack: bool) -> Self {
+        let symptom = if overflows_the_stack { Symptom::StackOverflow } else { Symptom::Crash };
+        Self { guard: Guard::Process, symptom, ..self }
     }
 
     pub fn name(&self) -> String {
@@ -61,7 +68,7 @@ impl<'a> Draft<'a> {
         function.truncate(LONGEST_NAME);
         let function = function.trim_matches(|char: char| !char.is_ascii_alphanumeric());
         let prefix = if function.starts_with(|char: char| char.is_ascii_lowercase()) { "" } else { "call_" };
-        write::snake_case(&format!("{prefix}{function}_{}", wording(self.case.symptom).promise))
+        write::snake_case(&format!("{prefix}{function}_{}", wording(self.symptom).promise))
     }
 
     pub fn plain_test(&self) -> String {
@@ -86,7 +93,7 @@ impl<'a> Draft<'a> {
 
     /// `others` fail elsewhere for the same reason, and need the same guard.
     pub fn hypothesis(&self, slug: String, others: &[Self]) -> Hypothesis {
-        let (case, Wording { complaint, fix, .. }) = (self.case, wording(self.case.symptom));
+        let (case, Wording { complaint, fix, .. }) = (self.case, wording(self.symptom));
         let (label, site) = (case.function.label(), case.site());
         let message: String =
             case.witness.fault.message.lines().next().unwrap_or_default().chars().take(LONGEST_MESSAGE).collect();
@@ -98,11 +105,11 @@ impl<'a> Draft<'a> {
             title: format!("`{label}` {complaint}"),
             severity: self.severity,
             input: file.tests[0].statements.join(" "),
-            observed: match message.is_empty() {
+            observed: match case.witness.fault.place.is_empty() {
                 true => format!("it {complaint}, in {}:{}", site.file, site.line),
                 false => format!("a panic at {}:{}: {}", site.file, site.line, message.replace(char::is_control, "?")),
             },
-            expected: match (case.symptom, case.operation.wrapper) {
+            expected: match (self.symptom, case.operation.wrapper) {
                 (Symptom::RoundTrip, _) => "the value comes back",
                 (_, Some(_)) => "a value, or a refusal through the return type",
                 (_, None) => "the call returns",
@@ -121,7 +128,7 @@ impl<'a> Draft<'a> {
 
     fn contract(&self) -> String {
         let label = self.case.function.label();
-        match (self.case.symptom, self.case.operation.wrapper) {
+        match (self.symptom, self.case.operation.wrapper) {
             (Symptom::RoundTrip, _) => format!("`{label}` and its inverse should undo each other."),
             (Symptom::Hang | Symptom::Memory, _) => {
                 format!("`{label}` should need little time and memory for a small input.")

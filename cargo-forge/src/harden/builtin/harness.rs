@@ -2,7 +2,7 @@
 
 use super::Subject;
 use super::api::{self, Api, Ty};
-use super::catalog::{self, Omission, Operation, Param, Wrapper};
+use super::catalog::{self, Omission, Operation, Param, Role, Wrapper};
 use super::package::Package;
 use super::shared::plan::Pass;
 use super::toolchain::{self, Build, Toolchain};
@@ -108,7 +108,8 @@ fn source(operations: &[Operation]) -> String {
                 )
             }
         };
-        code += &format!("fn op{index}(m: &mut engine::Machine) {{ {imports}{arguments}let result = {call};\n");
+        let start = if operation.role == Role::RoundTrip { "m.refuse(); " } else { "" };
+        code += &format!("fn op{index}(m: &mut engine::Machine) {{ {imports}{start}{arguments}let result = {call};\n");
         code += &format!("{} }}\n", use_of_result(operation, &wanted));
     }
     let table: String = (0..operations.len()).map(|index| format!("op{index}, ")).collect();
@@ -128,6 +129,7 @@ fn fetch(param: &Param, index: &str) -> String {
 
 fn use_of_result(operation: &Operation, wanted: &BTreeSet<&Ty>) -> String {
     let usage = match &operation.output {
+        _ if operation.role == Role::RoundTrip => "m.accept()".to_owned(),
         Some((ty, pass)) if wanted.contains(ty) && catalog::shape_of(ty).is_none() => {
             let method = ["give_owned", "give_mutable", "give_shared"][*pass as usize];
             format!("m.{method}::<{}>(result)", ty.spell().unwrap_or_default())

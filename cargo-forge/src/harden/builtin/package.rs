@@ -4,7 +4,7 @@ use super::toolchain;
 use crate::error::{Context, Result};
 use crate::harden::lane::Brief;
 use crate::paths;
-use cargo_metadata::{DependencyKind, Metadata, TargetKind};
+use cargo_metadata::{Dependency, DependencyKind, Metadata, TargetKind};
 use std::path::{Path, PathBuf};
 
 pub struct Package {
@@ -20,6 +20,8 @@ pub struct Package {
     pub workspace_root: PathBuf,
     /// The folders of the repository's other packages that it may call.
     pub local_dependencies: Vec<String>,
+    /// What it always depends on. Its tests can name these too, and need their traits to call its implementations.
+    pub dependencies: Vec<Dependency>,
 }
 
 /// Those that the brief lets the Breaker attack.
@@ -42,6 +44,7 @@ pub fn libraries(brief: &Brief<'_>) -> Result<Vec<Package>> {
             dir: dir_of(folder)?,
             folder: folder.to_owned(),
             workspace_root: metadata.workspace_root.clone().into(),
+            dependencies: package.dependencies.iter().filter(|it| is_plain(it)).cloned().collect(),
             local_dependencies: path_dependencies(&metadata, package).into_iter().filter_map(dir_of).collect(),
         })
     };
@@ -51,6 +54,17 @@ pub fn libraries(brief: &Brief<'_>) -> Result<Vec<Package>> {
             && (brief.focus.is_empty() || brief.focus.iter().any(overlaps))
     };
     Ok(metadata.packages.iter().filter_map(library).filter(in_focus).collect())
+}
+
+fn is_plain(dependency: &Dependency) -> bool {
+    let Dependency { kind, optional, target, rename, registry, source, .. } = dependency;
+    let is_from_git = source.as_ref().is_some_and(|source| source.repr.starts_with("git"));
+    *kind == DependencyKind::Normal
+        && !optional
+        && !is_from_git
+        && target.is_none()
+        && rename.is_none()
+        && registry.is_none()
 }
 
 fn path_dependencies<'a>(metadata: &'a Metadata, package: &'a cargo_metadata::Package) -> Vec<&'a Path> {

@@ -125,6 +125,14 @@ impl<'a> Toolchain<'a> {
         let mut manifest: DocumentMut =
             bundle::file("breaker/harness.toml").parse().cannot(|| "read a template".into())?;
         manifest["package"]["edition"] = value(if build == Build::Search { "2021" } else { &package.edition });
+        for dependency in package.dependencies.iter().filter(|dependency| dependency.name != package.name) {
+            let entry = &mut manifest["dependencies"][&dependency.name];
+            entry["default-features"] = value(false);
+            match &dependency.path {
+                Some(path) => entry["path"] = value(path.as_str()),
+                None => entry["version"] = value(dependency.req.to_string()),
+            }
+        }
         manifest["dependencies"][&package.name]["path"] = value(&*package.folder.to_string_lossy());
         if build == Build::Tests {
             manifest["profile"]["dev"]["opt-level"] = value(0);

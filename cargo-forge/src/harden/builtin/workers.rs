@@ -1,20 +1,22 @@
 //! Runs the harness on every core, starts it again when it dies, and gathers its logs.
 
-use super::shared::event::{Event, Progress, Witness};
+use super::shared::event::{Event, Fault, Kind, Progress, SUSPECT, VERDICT, Witness};
 use super::shared::plan::Plan;
 use super::shared::wire::Wire;
 use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::harden::lane::Brief;
-use crate::process::{self, Limits};
+use crate::process::{self, Finished, Limits};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-/// For a worker to confirm the hang that it is looking at when the budget ends.
+/// For a worker to finish with the fault that it is looking at when the budget ends.
 const OVERTIME: Duration = Duration::from_secs(45);
+const CONFIRM_TIME: Duration = Duration::from_secs(300);
+const MOST_RUNAWAYS: usize = 4;
 const MEMORY_BYTES: u64 = 4 << 30;
 /// A worker that dies this often in a row with nothing new in its log is not started again.
 const MOST_BARREN_DEATHS: usize = 4;
@@ -26,6 +28,8 @@ pub struct Search {
     pub unfixed: Vec<Witness>,
     /// The operations that were entered.
     pub reached: BTreeSet<usize>,
+    /// Those that have also run to a result.
+    pub succeeded: BTreeSet<usize>,
     pub runs: u64,
     /// Every worker ran out of new things to try before the budget ended.
     pub saturated: bool,
@@ -53,6 +57,7 @@ pub fn search(brief: &Brief<'_>, program: &Path, plan: &Plan, budget: Duration) 
                 Event::Found(witness) => search.found.push(witness),
                 Event::Unfixed(witness) => search.unfixed.push(witness),
                 Event::Reached(op) | Event::Troubled((op, _)) => drop(search.reached.insert(op)),
+                Event::Succeeded(op) => drop(search.succeeded.insert(op)),
                 Event::Progress(progress) => last = progress,
                 Event::Kept(_) | Event::Examined(_) => {}
             }
@@ -60,7 +65,39 @@ pub fn search(brief: &Brief<'_>, program: &Path, plan: &Plan, budget: Duration) 
         search.runs += last.runs;
         search.saturated &= last.saturated;
     }
+    search.found = with_runaways_confirmed(brief, program, plan, &dir.join("0"), search.found)?;
     Ok(search)
+}
+
+/// Proving that a call does not end takes seconds, so it is done once for each loop, when the search is over.
+fn with_runaways_confirmed(
+    brief: &Brief<'_>,
+    program: &Path,
+    plan: &Plan,
+    dir: &Path,
+    found: Vec<Witness>,
+) -> Result<Vec<Witness>> {
+    let is_suspect =
+        |it: &Witness| matches!(it.fault.kind, Kind::Hang | Kind::Growth) && !plan.has_huge_number(&it.program);
+    let (mut suspects, mut confirmed): (Vec<_>, Vec<_>) = found.into_iter().partition(is_suspect);
+    let mut loops = BTreeSet::new();
+    suspects.sort_by_key(|suspect| suspect.program.size());
+    for suspect in suspects.into_iter().filter(|suspect| loops.insert(suspect.fault.edge)).take(MOST_RUNAWAYS) {
+        files::write(&dir.join(SUSPECT), &suspect.program.encode())?;
+        files::write(&dir.join(VERDICT), &[])?;
+        run(brief, program, "confirm", dir, &[], CONFIRM_TIME)?;
+        let verdict = <Option<Fault> as Wire>::take(&mut &*fs::read(dir.join(VERDICT)).unwrap_or_default());
+        confirmed.extend(verdict.flatten().map(|fault| Witness { fault, ..suspect }));
+    }
+    Ok(confirmed)
+}
+
+fn run(brief: &Brief<'_>, program: &Path, mode: &str, dir: &Path, numbers: &[u64], time: Duration) -> Result<Finished> {
+    let mut command = Command::new(program);
+    command.arg(mode).arg(dir).args(numbers.iter().map(u64::to_string)).current_dir(dir).env("RUST_BACKTRACE", "0");
+    let memory_bytes = brief.confinement.memory_bytes.or(Some(MEMORY_BYTES));
+    let limits = Limits { time: Some(time), memory_bytes, output_bytes: 4096 };
+    process::run(&mut brief.confinement.wrap(command, &[dir]), &limits)
 }
 
 fn supervise(brief: &Brief<'_>, program: &Path, dir: &Path, worker: usize, end: Instant) -> Result<Vec<Event>> {
@@ -70,12 +107,8 @@ fn supervise(brief: &Brief<'_>, program: &Path, dir: &Path, worker: usize, end: 
     loop {
         let (left, before) = (end.saturating_duration_since(Instant::now()), log_size());
         let seed = brief.seed.wrapping_add(u64::from(brief.round) << 32);
-        let mut command = Command::new(program);
-        command.arg("search").arg(dir).current_dir(dir).env("RUST_BACKTRACE", "0");
-        command.args([seed, worker as u64, brief.jobs.max(1) as u64, left.as_millis() as u64].map(|it| it.to_string()));
-        let memory_bytes = brief.confinement.memory_bytes.or(Some(MEMORY_BYTES));
-        let limits = Limits { time: Some(left + OVERTIME), memory_bytes, output_bytes: 4096 };
-        let finished = process::run(&mut brief.confinement.wrap(command, &[dir]), &limits)?;
+        let numbers = [seed, worker as u64, brief.jobs.max(1) as u64, left.as_millis() as u64];
+        let finished = run(brief, program, "search", dir, &numbers, left + OVERTIME)?;
         barren = if log_size() > before { 0 } else { barren + 1 };
         if barren == MOST_BARREN_DEATHS && before == 0 {
             let message = format!("the search harness {}: {}", finished.ending, finished.stderr.trim());

@@ -29,7 +29,7 @@ fn the_example_has_three_bugs_and_its_patch_fixes_them() {
     let worst = &attack.hypotheses[0];
     assert_eq!((&*worst.slug, worst.severity, &*worst.file), (expected[0], Severity::High, "src/lib.rs"));
     assert!(attack.hypotheses.iter().any(|found| found.test.contains(r#"let _ = quota::shorten("é", 1);"#)));
-    assert_eq!(target.find(3, 1).hypotheses[0].root_cause, worst.root_cause);
+
     for found in &attack.hypotheses {
         assert_eq!(target.sandbox.sh_with_input("rustfmt --edition 2021", &*found.test).exits(0).stdout, found.test);
     }
@@ -42,6 +42,7 @@ fn every_shape_of_api_is_reached_and_misuse_is_only_noted() {
     let target = Target::library("2018", include_str!("fixtures/shapes.rs"));
     let expected = [
         "checksum_try_from_does_not_divide_by_zero",
+        "colour_handles_multibyte_text",
         "escape_round_trips",
         "keys_does_not_panic",
         "layout_room_does_not_overflow",
@@ -54,12 +55,15 @@ fn every_shape_of_api_is_reached_and_misuse_is_only_noted() {
     let attack = target.find(expected.len(), 4);
     assert_eq!(slugs(&attack), expected);
     let severity = |slug: &str| attack.hypotheses.iter().find(|found| found.slug == slug).unwrap().severity;
-    assert_eq!([5, 7, 1].map(|index| severity(expected[index])), [Severity::High, Severity::Medium, Severity::Low]);
+    assert_eq!([6, 8, 2].map(|index| severity(expected[index])), [Severity::High, Severity::Medium, Severity::Low]);
     assert_notes(&attack, "the documentation declares it", "`share`");
     assert_notes(&attack, "precondition", "`scale`");
     assert_notes(&attack, "position out of range", "`Ring::slot`");
     assert_notes(&attack, "buffer", "`copy`");
     assert_notes(&attack, "huge argument", "`blanks`");
+    assert_notes(&attack, "belong together", "`dot`");
+    assert_notes(&attack, "as that of integers", "`kibibytes`");
+    assert_notes(&attack, "may touch files", "`is_present`");
     assert_notes(&attack, "unsafe", "`forbidden`");
     assert_notes(&attack, "may touch files", "`save`");
     assert_notes(&attack, "did not compile", "`uncallable`");

@@ -154,6 +154,7 @@ impl Instance<'_> {
             if self.api.functions.iter().any(is_rival)
                 || !of_trait.args.iter().all(bound_by_method)
                 || (comparison && self.api.implements(&owner, "Iterator"))
+                || (of_trait.name() == "Iterator" && ["min", "max"].contains(&&*function.name))
             {
                 let of_trait = self.concrete(&Ty::Named(of_trait.path.clone(), of_trait.args.clone()));
                 return Some(format!(
@@ -241,6 +242,7 @@ fn closure(inputs: &[Ty], output: &Ty) -> String {
         ([only], _) if only == output => "|value| value".into(),
         ([Ty::Shared(only)], _) if **only == *output => "|value| value.to_owned()".into(),
         ([_, _], "std::cmp::Ordering") => "|a, b| a.partial_cmp(b).unwrap_or(std::cmp::Ordering::Equal)".into(),
+        (_, "std::cmp::Ordering") => format!("|{ignored}| std::cmp::Ordering::Equal"),
         ([a, b], "bool") if a == b => "|a, b| a == b".into(),
         (_, "bool") => format!("|{ignored}| true"),
         _ if *output == Ty::UNIT => format!("|{ignored}| ()"),

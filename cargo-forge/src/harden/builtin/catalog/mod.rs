@@ -15,6 +15,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// Beyond this, building the harness would take longer than the search.
 const MOST_OPERATIONS: usize = 2500;
+/// A longer array overflows the stack by merely being passed around.
+const LONGEST_ARRAY: usize = 4096;
 const INSTANCES_PER_TYPE: usize = 8;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -183,6 +185,10 @@ impl Operation {
     }
 }
 
+fn is_long_array(ty: &Ty) -> bool {
+    matches!(ty, Ty::Array(_, length) if length.path().parse().is_ok_and(|length: usize| length > LONGEST_ARRAY))
+}
+
 fn split_reference(ty: &Ty) -> (&Ty, Pass) {
     match ty {
         Ty::Shared(target) => (target, Pass::Shared),
@@ -242,7 +248,9 @@ pub fn build(api: &Api, sources: &Sources) -> Catalog {
     }
     // If the limit is reached, what is left out should be the hundredth `impl Add`, not a parser.
     callable.sort_by_key(|&index| calls::is_operator(&api.functions[index]));
-    callable.iter().for_each(|&index| builder.instantiate(index, &Substitution::new()));
+    for most in [1, usize::MAX] {
+        callable.iter().for_each(|&index| builder.instantiate(index, &Substitution::new(), most));
+    }
     api.aliased.iter().filter(|ty| ty.spell().is_some()).for_each(|ty| builder.settle(ty, &callable));
     let mut next = 0;
     while let Some(operation) = builder.catalog.operations.get(next).cloned() {
@@ -262,20 +270,22 @@ pub fn build(api: &Api, sources: &Sources) -> Catalog {
 impl Builder<'_> {
     fn reason_to_omit(&self, function: &Function) -> Option<Omission> {
         let words: Vec<&str> = function.short_name().split('_').collect();
+        let mut types = function.inputs.iter().map(|(_, ty)| ty).chain([&function.output]);
         match () {
             () if function.is_unsafe => Some(Omission::Unsafe),
             () if function.is_async => Some(Omission::Async),
             () if self.sources.has_effects(function) => Some(Omission::Effects),
             () if words.contains(&"unchecked") || words.contains(&"unsafe") => Some(Omission::Unchecked),
+            () if types.any(|ty| ty.count(is_long_array) > 0) => Some(Omission::Arguments),
             () => None,
         }
     }
 
-    fn instantiate(&mut self, index: usize, preset: &Substitution) {
+    fn instantiate(&mut self, index: usize, preset: &Substitution, most: usize) {
         let function = &self.api.functions[index];
         let inputs: Vec<Ty> = function.inputs.iter().map(|(_, ty)| ty.clone()).collect();
         let solutions = solve::solve(self.api, &function.generics, &inputs, preset);
-        for solution in solutions.iter().take(if preset.is_empty() { usize::MAX } else { 2 }) {
+        for solution in solutions.iter().take(most) {
             let operations = calls::operations(self.api, index, solution);
             let full = self.catalog.operations.len() >= MOST_OPERATIONS;
             let omission =
@@ -304,7 +314,7 @@ impl Builder<'_> {
             };
             let subject = function.owner.as_ref().map_or(made, Ty::referent);
             if let Some(preset) = subject.unify(ty).filter(|preset| subject.path() == path && !preset.is_empty()) {
-                self.instantiate(index, &preset);
+                self.instantiate(index, &preset, 2);
             }
         }
     }

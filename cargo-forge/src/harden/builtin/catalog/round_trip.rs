@@ -38,7 +38,7 @@ pub fn all(api: &Api, operations: &[Operation]) -> Vec<Operation> {
 fn display_then_parse(parse: &Operation, printed: &dyn Fn(&Ty) -> bool) -> Option<Operation> {
     let ty = parse.output.as_ref().map(|(ty, _)| ty).filter(|ty| printed(ty))?.spell()?;
     let template = format!(
-        "if let Ok(value) = $0.parse::<{ty}>() {{ let text = value.to_string(); \
+        "{{ let Ok(value) = $0.parse::<{ty}>() else {{ return }}; let text = value.to_string(); \
          assert!(text.parse::<{ty}>().is_ok(), \"{BROKEN} failed: {{:?}} does not parse\", text); }}"
     );
     Some(Operation { template, role: Role::RoundTrip, wrapper: None, output: None, ..parse.clone() })

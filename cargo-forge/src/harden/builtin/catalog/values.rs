@@ -74,6 +74,7 @@ fn containers(ty: &Ty) -> Option<Vec<Operation>> {
                 make(&format!("{prefix}::from($0)"), &[owned(item.clone())])
             }
             ("std::io::Cursor" | "std::io::BufReader", items @ [_]) => make(&format!("{}::new($0)", ty.path()), items),
+            ("std::mem::MaybeUninit", [_]) => make(&format!("{prefix}::uninit()"), &[]),
             ("std::num::Wrapping", items @ [_]) => make("std::num::Wrapping($0)", items),
             ("std::num::NonZero", items @ [_]) => make("std::num::NonZero::new($0)?", items),
             ("std::ops::Range", [item]) => make("$0..$1", &[item.clone(), item.clone()]),
@@ -185,6 +186,16 @@ pub fn projections(api: &Api, operations: &[Operation]) -> Vec<Operation> {
                     offer("$0.clone()".into(), whole.clone(), ty.clone());
                 }
                 let concrete = field_types(api, ty, definition);
+                for form in definition.forms.iter().filter(|form| form.open && !form.braces) {
+                    if let (Some(variant), [(_, field)]) = (&form.variant, &*form.fields) {
+                        let arms = format!("{}::{variant}(inner) => Some(inner), _ => None", ty.path());
+                        let (from, inner) = match pass {
+                            Pass::Owned => (ty.clone(), concrete(field)),
+                            _ => (whole.clone(), concrete(field).shared()),
+                        };
+                        offer(format!("(match $0 {{ {arms} }})"), from, Ty::of("Option", inner));
+                    }
+                }
                 for (name, field) in
                     definition.forms.iter().filter(|form| form.variant.is_none()).flat_map(|form| &form.fields)
                 {

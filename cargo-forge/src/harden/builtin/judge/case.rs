@@ -85,6 +85,11 @@ impl<'a> Case<'a> {
         self.subject.sources.code_at(file, *line, *column)
     }
 
+    /// The failing expression mentions `param`.
+    pub fn code_names(&self, param: &Param) -> bool {
+        self.code().split(|char: char| !char.is_alphanumeric() && char != '_').any(|word| word == param.name)
+    }
+
     pub fn item_of(&self, site: &Site) -> Option<&'a Item> {
         let sources = &self.subject.sources;
         sources.item_at(&site.file, site.line).map(|index| &sources.items[index])
@@ -127,6 +132,11 @@ impl<'a> Case<'a> {
             found.extend(params.zip(&call.args).map(|(param, node)| (operation, param, node)));
         });
         found
+    }
+
+    /// Some value was changed by calls before it was used.
+    pub fn has_steps(&self) -> bool {
+        self.arguments().iter().any(|(_, _, node)| matches!(node, Node::Call(call) if !call.steps.is_empty()))
     }
 
     pub fn sets_fields(&self) -> bool {

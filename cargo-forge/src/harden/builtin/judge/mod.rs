@@ -10,7 +10,7 @@ use super::Subject;
 use super::shared::plan::Plan;
 use super::workers::Search;
 use crate::severity::Severity;
-use rules::Excuse;
+use rules::{Conduct, Excuse};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -46,7 +46,8 @@ pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> V
     let mut failures: BTreeMap<Place, Failure<'a>> = BTreeMap::new();
     let mut excused: BTreeMap<Place, (Excuse, String)> = BTreeMap::new();
     for case in cases(&search.found).filter(|case| !open.contains(&place(case))) {
-        match rules::judge(&case, scaling.contains(&case.operation.function)) {
+        let scales = scaling.contains(&case.operation.function);
+        match rules::judge(&case, Conduct { scales, can_succeed: search.succeeded.contains(&case.witness.fault.op) }) {
             Ok(severity) => failures.entry(place(&case)).or_default().push((severity, case)),
             Err(excuse) => {
                 let example = format!("`{}` at {}:{}", case.function.label(), case.site().file, case.site().line);

@@ -45,18 +45,33 @@ pub fn is_documented(case: &Case<'_>) -> bool {
     let on_stack = case.frames.iter().filter_map(|site| case.public_at(site));
     let mut callees = on_stack.filter(|_| !is_fallible && !case.reads_content());
     let makers = case.arguments().into_iter().filter_map(|(operation, ..)| operation.function);
-    let warning = pattern!(r"(later|subsequent\w*|may|will|can) (\w+ ){0,3}(cause|lead to|result in) (\w+ ){0,2}panic");
+    let warning = pattern!(
+        r"(later|subsequent\w*|may|will|can) (\w+ ){0,3}(cause|lead to|result in) (\w+ ){0,2}(panic|fail)|(must|should) (not|only) be called"
+    );
     let owner = function.owner.as_ref().and_then(|owner| case.subject.api.types.get(owner.referent().path()));
     let is_explicit = matches!(case.symptom, Symptom::Check | Symptom::Expectation);
     let requirement = pattern!(
         r"\b(must (not )?(be|have|contain)|assume[sd]?|precondition|(caller|user)'?s? (must|is responsible|responsibility))\b"
     );
+    let settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
+    let mut settings = settings.filter_map(|param| Regex::new(&format!(r"`{}\b", regex::escape(&param.name))).ok());
     declares(&function.docs, topic)
+        || (!case.reads_content() && settings.any(|name| declares(&function.docs, &name)))
         || pattern!(r"(^|_)(unwrap|expect|assert|must|strict|panic)(_|$)").is_match(function.short_name())
         || callees.any(|callee| declares(&callee.docs, topic))
         || (!case.is_parser() && is_explicit && owner.is_some_and(|owner| declares(&owner.docs, topic)))
         || makers.into_iter().any(|maker| says(&case.subject.api.functions[maker], warning))
         || (!is_fallible && says(function, requirement))
+}
+
+/// The program made a value with a function that leaves its validity to the caller.
+pub fn has_unchecked_value(case: &Case<'_>) -> bool {
+    let waiver = pattern!(
+        r"(without|not|n't|no) (\w+ )?(check|validat|verif)|unchecked|(caller|user)'?s? (must|is responsible)"
+    );
+    let makers = case.arguments().into_iter().filter_map(|(operation, ..)| operation.function);
+    let mut makers = makers.filter(|&maker| Some(maker) != case.operation.function);
+    makers.any(|maker| says(&case.subject.api.functions[maker], waiver))
 }
 
 #[cfg(test)]

@@ -2,10 +2,11 @@
 
 use super::case::{Case, Symptom};
 use super::{pattern, promises};
-use crate::harden::builtin::catalog::{self, Param, Role};
+use crate::harden::builtin::catalog::{self, Operation, Param, Role, Wrapper};
 use crate::harden::builtin::shared::plan::{Pass, Shape};
 use crate::harden::builtin::shared::program::Node;
 use crate::severity::Severity;
+use std::collections::BTreeSet;
 
 /// Why a fault is not held against the library.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +19,10 @@ pub enum Excuse {
     Arithmetic,
     Proportional,
     Fields,
+    Unchecked,
+    Mismatch,
     Settings,
+    OneWay,
 }
 
 impl Excuse {
@@ -31,29 +35,42 @@ impl Excuse {
             Self::Buffer => "a buffer of the wrong length",
             Self::Arithmetic => "arithmetic that panics as that of integers does",
             Self::Proportional => "work or memory in proportion to a huge argument",
+            Self::Unchecked => "a value from a function that says it checks nothing",
+            Self::Mismatch => "arguments that were meant to belong together",
+            Self::OneWay => "no value makes the round trip, so none is promised",
             Self::Fields => "public fields set to values that no constructor gives",
             Self::Settings => "a round trip under settings that may not allow one",
         }
     }
 }
 
-/// `scales` says that the function was seen to need time or memory in proportion to a number.
-pub fn judge(case: &Case<'_>, scales: bool) -> Result<Severity, Excuse> {
+/// How the function behaved in the rest of the search.
+pub struct Conduct {
+    /// It needs time or memory in proportion to a number.
+    pub scales: bool,
+    pub can_succeed: bool,
+}
+
+pub fn judge(case: &Case<'_>, conduct: Conduct) -> Result<Severity, Excuse> {
     use Symptom::*;
     let (symptom, is_fallible) = (case.symptom, case.operation.wrapper.is_some());
     let is_panic = symptom < RoundTrip;
     match symptom {
         RoundTrip if case.arguments().len() > case.operation.params.len() => Err(Excuse::Settings),
+        RoundTrip if !conduct.can_succeed => Err(Excuse::OneWay),
         RoundTrip => Ok(Severity::Low),
         Unimplemented if !case.is_parser() => Err(Excuse::Unimplemented),
         Hang | Memory if case.has_huge_number => Err(Excuse::Proportional),
+        Memory if case.witness.fault.message.contains("capacity") && !case.has_content() => Err(Excuse::Proportional),
         _ if promises::is_documented(case) => Err(Excuse::Documented),
-        Overflow | OutOfBounds if scales && has_extreme_integer(case) => Err(Excuse::Proportional),
+        Overflow | OutOfBounds if conduct.scales && has_extreme_integer(case) => Err(Excuse::Proportional),
         Check | Expectation if is_precondition(case) => Err(Excuse::Precondition),
         _ if is_panic && is_arithmetic(case) => Err(Excuse::Arithmetic),
         _ if is_panic && is_misplaced(case) => Err(Excuse::Position),
+        _ if is_panic && is_mismatched(case) => Err(Excuse::Mismatch),
         _ if is_panic && has_short_buffer(case) => Err(Excuse::Buffer),
-        _ if case.sets_fields() && !case.has_content() => Err(Excuse::Fields),
+        _ if case.sets_fields() && (!case.has_content() || case.has_huge_number) => Err(Excuse::Fields),
+        _ if promises::has_unchecked_value(case) => Err(Excuse::Unchecked),
         _ if case.sets_fields() || has_extreme_integer(case) && (!is_fallible || symptom == Overflow) => {
             Ok(Severity::Low)
         }
@@ -72,8 +89,13 @@ fn is_arithmetic(case: &Case<'_>) -> bool {
     let grows = pattern!("attempt to (add|multiply|shift left)").is_match(&case.witness.fault.message);
     let gives_text = operation.output.as_ref().is_some_and(|(ty, _)| catalog::is_speech(ty));
     let is_too_large = has_extreme_integer(case) || (case.has_huge_number && case.is_at_entry());
+    let is_full_counter = |(setter, param, node): &(&Operation, &Param, &Node)| {
+        setter.function != operation.function && is_extreme(param, node)
+    };
     catalog::is_operator(function)
+        || (function.trait_name() == "Iterator" && function.name == "count" && case.symptom == Symptom::Overflow)
         || (is_infallible && is_numeric && !case.reads_content() && name.is_match(function.short_name()))
+        || (case.witness.fault.message.contains("to add") && case.arguments().iter().any(is_full_counter))
         || (is_infallible && grows && is_too_large && !gives_text && !case.has_content())
 }
 
@@ -85,13 +107,12 @@ fn is_precondition(case: &Case<'_>) -> bool {
     let is_deliberate = !message.starts_with("assertion") && !code.starts_with("debug_assert");
     let mut settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
     let has_settings = settings.clone().next().is_some();
-    let is_named = |param: &Param| {
-        let words = code.split(|char: char| !char.is_alphanumeric() && char != '_');
-        words.chain(message.split([' ', '`'])).any(|word| word == param.name)
-    };
+    let is_named = |param: &Param| case.code_names(param) || message.split([' ', '`']).any(|word| word == param.name);
     match (case.symptom, case.operation.wrapper) {
         // Even a function that can refuse its data may insist on its settings.
-        (Symptom::Check, Some(_)) if case.is_parser() => settings.any(is_named),
+        (Symptom::Check, Some(_)) if case.is_parser() => {
+            settings.any(is_named) || (is_deliberate && case.is_at_entry() && is_late(case) && case.has_steps())
+        }
         (Symptom::Check, Some(_)) => case.is_at_entry() || is_deliberate,
         (Symptom::Check, None) if !case.is_own => !case.reads_content(),
         // A bare assertion deep down, on a value that an earlier call accepted, is too late for a precondition.
@@ -136,8 +157,44 @@ fn is_misplaced(case: &Case<'_>) -> bool {
         is_index(param) && matches!((node, longest), (Node::Int(at), Some(length)) if *at > length as i128)
     };
     let cannot_refuse = case.operation.wrapper.is_none() && case.symptom != Symptom::DivisionByZero;
-    (cannot_refuse && params.iter().any(is_container) && params.iter().any(is_index))
+    let indexes_by = |param: &Param| !is_container(param) && case.code_names(param);
+    let is_direct = case.symptom == Symptom::OutOfBounds && case.function.takes_self() && case.is_at_entry();
+    // A cursor that was put outside its text fails at the next call.
+    let places_a_cursor = |(operation, param, _): &(&Operation, &Param, _)| {
+        let name = operation.function.map_or("", |index| case.subject.api.functions[index].short_name());
+        let moves = pattern!("^(advance|skip|seek|back|set_pos)").is_match(name) && is_index(param);
+        operation.function != case.operation.function && (moves || param.ty.path().starts_with("std::ops::Range"))
+    };
+    case.arguments().iter().any(places_a_cursor)
+        || (is_direct && case.operation.wrapper != Some(Wrapper::Option) && params.iter().any(indexes_by))
+        || (cannot_refuse && params.iter().any(is_container) && params.iter().any(is_index))
         || params.iter().zip(&case.witness.program.args).any(starts_past_the_end)
+}
+
+/// The search makes each argument by itself, so it cannot keep to a relation between them.
+fn is_mismatched(case: &Case<'_>) -> bool {
+    let arguments = case.arguments();
+    let is_data = |param: &&Param| {
+        param.slice || (param.pass == Pass::Shared && param.name != "self") || param.ty.path() == "Vec"
+    };
+    let joins_data = |operation: &Operation| {
+        let data: Vec<&Param> = operation.params.iter().filter(is_data).collect();
+        operation.role == Role::Call && data.len() > 1 && !data.iter().all(|param| param.is_content())
+    };
+    let mut makers = arguments.iter().filter(|(operation, ..)| operation.function != case.operation.function);
+    let own = case.operation.params.iter().zip(&case.witness.program.args);
+    let lists = own.filter(|(param, _)| param.ty.path() == "Vec" && param.pass == Pass::Shared);
+    let length = |(_, node): (_, &Node)| {
+        if let Node::Call(list) = node { list.args.len() } else { node.content().map_or(0, <[u8]>::len) }
+    };
+    let lengths: BTreeSet<usize> = lists.map(length).collect();
+    let is_far_position = |(_, param, node): &(_, &Param, &Node)| is_position(&param.name) && is_extreme(param, node);
+    makers.any(|(operation, ..)| joins_data(operation))
+        || (lengths.len() > 1
+            && case.symptom == Symptom::OutOfBounds
+            && case.operation.wrapper.is_none()
+            && case.is_at_entry())
+        || (case.has_steps() && arguments.iter().any(is_far_position))
 }
 
 /// Shrinking makes a buffer roomy wherever the fault allows it.
@@ -154,13 +211,17 @@ fn has_short_buffer(case: &Case<'_>) -> bool {
     })
 }
 
-/// One in the top quarter of the bits of its type.
 fn has_extreme_integer(case: &Case<'_>) -> bool {
-    case.arguments().iter().any(|(_, param, node)| match (node, catalog::shape_of(&param.ty)) {
+    case.arguments().iter().any(|(_, param, node)| is_extreme(param, node))
+}
+
+/// It reaches into the top quarter of the bits of its type.
+fn is_extreme(param: &Param, node: &Node) -> bool {
+    match (node, catalog::shape_of(&param.ty)) {
         (Node::Int(value), Some(Shape::Int(int))) if int.bits > 8 => {
             let magnitude = if int.signed { value.unsigned_abs() } else { *value as u128 };
             magnitude >= 1 << (int.bits.min(64) * 3 / 4).max(14)
         }
         _ => false,
-    })
+    }
 }

@@ -15,6 +15,10 @@ const PLACES: &str = "fs process libc nix rustix winapi windows windows_sys temp
 const CALLS: &str = "stdin sleep set_var remove_var set_current_dir to_socket_addrs read_dir read_link remove_file \
     remove_dir remove_dir_all create_dir create_dir_all symlink_metadata set_permissions asm";
 
+/// Methods of `Path` that ask the file system. They count in a file that imports from `std::path`.
+const PATH_QUERIES: &str = "exists try_exists is_dir is_file is_symlink canonicalize metadata";
+const PATHS: &str = "std::path";
+
 fn lists(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
 }
@@ -35,6 +39,7 @@ impl Mention {
         let named = match (self.path.last().map_or("", String::as_str), self.name.as_str()) {
             ("File", "open" | "create" | "create_new" | "options") => true,
             ("." | "self", "spawn" | "output" | "status") => imported.contains("Command"),
+            ("." | "self", name) if lists(PATH_QUERIES, name) => imported.contains(PATHS),
             (_, name) => self.called && lists(CALLS, name),
         };
         let through_import = imported.contains(first) && (self.called || !self.path.is_empty());
@@ -58,6 +63,7 @@ fn collect_imports(tokens: TokenStream, in_use: bool, in_place: bool, names: &mu
             _ if is_punct(&token, ';') || is_punct(&token, ',') => (using, within) = (in_use, in_place),
             _ if within && is_punct(&token, '*') => drop(names.insert("*".into())),
             TokenTree::Ident(name) if within && name != "self" => drop(names.insert(name.to_string())),
+            TokenTree::Ident(name) if using && name == "path" => drop(names.insert(PATHS.into())),
             TokenTree::Ident(name) if using && lists(PLACES, &name.to_string()) => within = true,
             _ => {}
         }
