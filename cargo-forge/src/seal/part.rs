@@ -2,7 +2,7 @@ use super::{Boundary, Language, PartKind, Side};
 use crate::error::Result;
 use crate::paths;
 use crate::tree::Tree;
-use forge_lock::{Digest, Hasher};
+use forge_lock::{Digest, Hasher, digest_before_checkout};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -99,21 +99,6 @@ impl Part {
     pub fn satisfies(&self, locked: Digest) -> bool {
         self.digest == locked || self.also_matches == Some(locked) || self.vouched
     }
-}
-
-/// The digest that text with nothing but CRLF endings had with LF endings.
-fn digest_before_checkout(bytes: &[u8]) -> Option<Digest> {
-    let lines = bytes.split_inclusive(|byte| *byte == b'\n');
-    let mut original = Vec::new();
-    for line in lines {
-        let (content, ending) = line.strip_suffix(b"\r\n").map_or((line, &b""[..]), |content| (content, b"\n"));
-        if content.iter().any(|byte| matches!(byte, b'\r' | b'\n' | 0)) {
-            return None;
-        }
-        original.extend_from_slice(content);
-        original.extend_from_slice(ending);
-    }
-    (original.len() < bytes.len()).then(|| Digest::of(original))
 }
 
 /// Every data file below `dir` that matches `glob`. Adding another stays free.
