@@ -1,7 +1,8 @@
 use forge_runtime::adversarial;
 use std::process::Command;
 
-const TESTS: &str = "rust/tests/total.rs python/test_total.py js/total.test.js go/total_test.go ruby/spec/total_spec.rb";
+const TESTS: &str =
+    "rust/tests/total.rs python/test_total.py js/total.test.js go/total_test.go ruby/spec/total_spec.rb";
 
 /// The first release's repository, upgraded and committed.
 struct Repository(tempfile::TempDir);
@@ -10,7 +11,10 @@ impl Repository {
     fn released() -> Self {
         let repository = Self(tempfile::tempdir().unwrap());
         let copy = "cp -R \"$DATA/repository/.\" . && mv forge .forge && mv rust/Cargo.toml.in rust/Cargo.toml";
-        repository.expect(0, &format!("{copy} && git init -q && cargo-forge init && git add -A && git commit -qm base && git tag base"));
+        repository.expect(
+            0,
+            &format!("{copy} && git init -q && cargo-forge init && git add -A && git commit -qm base && git tag base"),
+        );
         repository
     }
 
@@ -19,7 +23,12 @@ impl Repository {
         let (home, work) = (self.0.path(), self.0.path().join("work"));
         std::fs::create_dir_all(&work).unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", script]).current_dir(work).env_clear().env("HOME", home).env("PATH", std::env::var_os("PATH").unwrap());
+        command
+            .args(["-c", script])
+            .current_dir(work)
+            .env_clear()
+            .env("HOME", home)
+            .env("PATH", std::env::var_os("PATH").unwrap());
         command.env("DATA", std::path::absolute("tests/data/format-1").unwrap());
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
@@ -34,7 +43,8 @@ impl Repository {
 #[adversarial]
 fn what_a_release_stored_opens_whole_and_layout_raises_no_alarm() {
     let repository = Repository::released();
-    let status = repository.expect(0, &format!("for file in {TESTS}; do printf '\\n\\n' >> $file; done; cargo-forge status"));
+    let status =
+        repository.expect(0, &format!("for file in {TESTS}; do printf '\\n\\n' >> $file; done; cargo-forge status"));
     for expected in ["5 locked tests", "known to fail: next release", "disputed: rounds wrongly"] {
         assert!(status.contains(expected), "{status}");
     }
@@ -44,7 +54,8 @@ fn what_a_release_stored_opens_whole_and_layout_raises_no_alarm() {
 fn an_edited_test_is_tampering_in_every_language_and_can_be_restored() {
     let repository = Repository::released();
     for file in TESTS.split(' ') {
-        repository.expect(3, &format!("sed s/3702/1237/ {file} > ../edited && cp ../edited {file} && cargo-forge verify"));
+        repository
+            .expect(3, &format!("sed s/3702/1237/ {file} > ../edited && cp ../edited {file} && cargo-forge verify"));
         repository.expect(0, "cargo-forge restore && git diff --exit-code");
     }
 }

@@ -15,6 +15,9 @@ const HOUSEKEEPING: [(&str, &str); 3] = [
     (".forge/.ignore", "/text/\n"),
 ];
 
+/// Where the stacks put their shims.
+const ADAPTER_DIRS: [&str; 4] = [".forge/adapters", ".forge/js", ".forge/pytest", ".forge/ruby"];
+
 const STARTING_CONFIG: &str = "# Settings for cargo forge. None is required; its docs/config.md lists them.\n";
 
 pub fn housekeeping() -> impl Iterator<Item = Edit> {
@@ -39,15 +42,14 @@ pub fn unwire(root: &Path, projects: &[Project]) -> Result<Vec<String>> {
 pub fn remove_forge_dir(root: &Path) -> Result<bool> {
     let tree = Tree::open(root);
     let is_starting_config = tree.text(config::PATH)?.as_deref() == Some(STARTING_CONFIG);
-    let is_ours = |file: &&String| {
-        file.starts_with(".forge/adapters/")
-            || (*file == config::PATH && is_starting_config)
+    let is_ours = |file: &String| {
+        ADAPTER_DIRS.iter().any(|dir| crate::paths::below(dir, file).is_some())
+            || (file == config::PATH && is_starting_config)
             || HOUSEKEEPING.iter().any(|(path, _)| path == file)
     };
-    let keeps_some = !tree.list(FORGE_DIR, "**")?.iter().all(|file| is_ours(&file));
-    let folder = root.join(if keeps_some { ".forge/adapters" } else { FORGE_DIR });
-    if folder.exists() {
-        std::fs::remove_dir_all(&folder).cannot(|| format!("remove {}", folder.display()))?;
+    let keeps_some = !tree.list(FORGE_DIR, "**")?.iter().all(is_ours);
+    for dir in if keeps_some { &ADAPTER_DIRS[..] } else { &[FORGE_DIR] }.iter().filter(|dir| root.join(dir).exists()) {
+        std::fs::remove_dir_all(root.join(dir)).cannot(|| format!("remove {dir}"))?;
     }
     Ok(keeps_some)
 }

@@ -60,6 +60,9 @@ fn matrix() -> String {
         }
         table += "\n";
     }
+    if gaps.is_empty() {
+        gaps = "Every stack has a case for every rule. Each stack's own page lists its limits.\n".into();
+    }
     format!("{table}\n## Gaps\n\n{gaps}")
 }
 

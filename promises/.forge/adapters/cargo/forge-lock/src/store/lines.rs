@@ -1,0 +1,109 @@
+//! The syntax that all store files share: a versioned header, lines of tab-separated fields, and `end`.
+
+use super::{Damage, FORMAT, NAME_DIGITS};
+use crate::Digest;
+use std::borrow::Cow;
+
+pub(super) struct Writer(String);
+
+impl Writer {
+    pub fn new(header: &str) -> Self {
+        Self(format!("{header} {FORMAT}\n"))
+    }
+
+    pub fn line(&mut self, fields: &[&str]) {
+        // Editors trim trailing tabs, so empty fields at the end are left out.
+        let used = fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1);
+        for (index, field) in fields[..used].iter().enumerate() {
+            if index > 0 {
+                self.0.push('\t');
+            }
+            for c in field.chars() {
+                match c {
+                    '\\' => self.0.push_str("\\\\"),
+                    c if c.is_control() => self.0.push_str(&format!("\\{:02x}", u32::from(c))),
+                    c => self.0.push(c),
+                }
+            }
+        }
+        self.0.push('\n');
+    }
+
+    pub fn finish(self) -> String {
+        self.0 + "end\n"
+    }
+}
+
+/// The fields of one line. Reading past the last gives empty fields.
+pub(super) struct Fields<'a>(std::str::Split<'a, char>);
+
+impl<'a> Fields<'a> {
+    pub fn word(&mut self) -> &'a str {
+        self.0.next().unwrap_or("")
+    }
+
+    pub fn digest(&mut self) -> Option<Digest> {
+        Digest::parse(self.word())
+    }
+
+    pub fn text(&mut self) -> Option<String> {
+        let mut rest = self.word();
+        let mut text = String::with_capacity(rest.len());
+        while let Some((plain, escape)) = rest.split_once('\\') {
+            text.push_str(plain);
+            let (c, width) = match escape.starts_with('\\') {
+                true => ('\\', 1),
+                false => (char::from(u8::from_str_radix(escape.get(..2)?, 16).ok()?), 2),
+            };
+            text.push(c);
+            rest = &escape[width..];
+        }
+        text.push_str(rest);
+        Some(text)
+    }
+
+    /// A path that stays inside the repository, or the empty path of its root.
+    pub fn path(&mut self) -> Option<String> {
+        let path = self.text()?;
+        let escapes = path.starts_with(['/', '\\'])
+            || path.get(1..3).is_some_and(|drive| drive == ":/" || drive == ":\\")
+            || (path.contains("..") && path.split(['/', '\\']).any(|step| step == ".."));
+        (!escapes).then_some(path)
+    }
+}
+
+pub(super) fn content_tag(text: &str) -> String {
+    Digest::of(text).prefix(NAME_DIGITS)
+}
+
+/// Checks the frame of the file called `name`, and hands each line's keyword and fields to `each`.
+pub(super) fn parse(
+    name: &str,
+    bytes: &[u8],
+    header: &str,
+    mut each: impl FnMut(&str, &mut Fields<'_>) -> Option<()>,
+) -> Result<(), Damage> {
+    let text = std::str::from_utf8(bytes).map_err(|_| Damage::NotText)?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) };
+    let fault = |line: usize| match text.lines().position(|line| line.starts_with("<<<<<<<")) {
+        Some(marker) => Damage::ConflictMarkers { line: marker + 1 },
+        None if !text.ends_with("\nend\n") && (line > 1 || header.starts_with(&*text)) => Damage::Truncated,
+        None => Damage::Malformed { line },
+    };
+    let (first, body) = text.split_once('\n').unwrap_or((&text, ""));
+    match first.strip_prefix(header).and_then(|format| format.trim().parse().ok()) {
+        Some(FORMAT) => {}
+        Some(format) if format > FORMAT => return Err(Damage::Newer { format }),
+        _ => return Err(fault(1)),
+    }
+    let body = body.strip_suffix("end\n").ok_or_else(|| fault(body.lines().count() + 2))?;
+    for (index, line) in body.split_terminator('\n').enumerate() {
+        let mut fields = Fields(line.split('\t'));
+        each(fields.word(), &mut fields).ok_or_else(|| fault(index + 2))?;
+    }
+    match name.rsplit('.').nth(1) == Some(&content_tag(&text)) {
+        true => Ok(()),
+        false => Err(Damage::Edited),
+    }
+}

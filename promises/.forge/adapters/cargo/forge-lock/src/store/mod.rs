@@ -1,0 +1,142 @@
+//! The lock store under `.forge/`; `docs/lock-format.md` specifies it.
+//!
+//! Every file is named after its content and never edited, which is why branches merge without conflict: locking
+//! adds a [`Record`], and changing or releasing a lock adds a [`Decision`] that retires it.
+
+mod decision;
+mod lines;
+mod record;
+
+pub use decision::{Decision, DecisionKind, Subject, Successor};
+pub use record::{Input, Lock, Observed, Part, PartKind, Probe, Record, SETTINGS};
+
+use crate::Digest;
+use std::collections::HashSet;
+use std::path::Path;
+use std::{fmt, fs, io};
+
+/// The format that this release writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+pub const FORGE_DIR: &str = ".forge";
+pub const LOCKS_DIR: &str = ".forge/locks";
+pub const DECISIONS_DIR: &str = ".forge/decisions";
+pub const TEXT_DIR: &str = ".forge/text";
+
+pub const RECORD_SUFFIX: &str = ".lock";
+pub const DECISION_SUFFIX: &str = ".txt";
+
+const NAME_DIGITS: usize = 32;
+
+/// Why a store file cannot be read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Damage {
+    Unreadable(String),
+    NotText,
+    ConflictMarkers {
+        line: usize,
+    },
+    Truncated,
+    Malformed {
+        line: usize,
+    },
+    Newer {
+        format: u32,
+    },
+    /// Well formed, but not the content that its name promises.
+    Edited,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unreadable(cause) => write!(f, "cannot be read: {cause}"),
+            Self::NotText => write!(f, "is corrupt: it is not UTF-8 text"),
+            Self::ConflictMarkers { line } => write!(f, "has merge conflict markers at line {line}"),
+            Self::Truncated => write!(f, "is truncated"),
+            Self::Malformed { line } => write!(f, "is corrupt at line {line}"),
+            Self::Newer { format } => write!(f, "has format {format}, newer than format {FORMAT} of this release"),
+            Self::Edited => write!(f, "was edited: its content does not match the hash in its name"),
+        }
+    }
+}
+
+/// Where the copy of a file with this digest is kept, relative to the root.
+pub fn text_path(digest: Digest) -> String {
+    format!("{TEXT_DIR}/{digest}.txt")
+}
+
+/// How the names of the records for `file` begin, so that a macro can skip the others unread.
+pub fn record_prefix(file: &str) -> String {
+    let readable = |c: char| match c {
+        '/' => '-',
+        c if c.is_ascii_alphanumeric() => c.to_ascii_lowercase(),
+        _ => '_',
+    };
+    let slug: String = file.chars().map(readable).collect();
+    format!("{}.", &slug[slug.len().saturating_sub(60)..])
+}
+
+/// The sorted names in one of the store's folders that end in `suffix`. A missing folder has none.
+pub fn names(root: &Path, dir: &str, suffix: &str) -> io::Result<Vec<String>> {
+    let entries = match fs::read_dir(root.join(dir)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut names = Vec::new();
+    for entry in entries {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        if name.ends_with(suffix) && !name.starts_with('.') {
+            names.push(name);
+        }
+    }
+    names.sort_unstable();
+    Ok(names)
+}
+
+pub fn read_record(root: &Path, name: &str) -> Result<Record, Damage> {
+    Record::parse(name, &read(root, LOCKS_DIR, name)?)
+}
+
+pub fn read_decision(root: &Path, name: &str) -> Result<Decision, Damage> {
+    Decision::parse(name, &read(root, DECISIONS_DIR, name)?)
+}
+
+fn read(root: &Path, dir: &str, name: &str) -> Result<Vec<u8>, Damage> {
+    fs::read(root.join(dir).join(name)).map_err(|error| Damage::Unreadable(error.to_string()))
+}
+
+/// What a set of decisions says about each lock.
+#[derive(Default)]
+pub struct Standing {
+    retired: HashSet<(String, String)>,
+    known_failures: HashSet<(String, String)>,
+}
+
+impl Standing {
+    pub fn of<'a>(decisions: impl IntoIterator<Item = &'a Decision>) -> Self {
+        let mut standing = Self::default();
+        for decision in decisions {
+            let set = match decision.kind {
+                DecisionKind::Approve | DecisionKind::Unlock | DecisionKind::Move => &mut standing.retired,
+                DecisionKind::KnownFailure => &mut standing.known_failures,
+                DecisionKind::Dispute | DecisionKind::Waive => continue,
+            };
+            set.extend(decision.subjects.iter().map(|subject| (subject.record.clone(), subject.test.clone())));
+        }
+        standing
+    }
+
+    /// Whether a decision replaced or released the lock on `test` in the record named `record`.
+    pub fn is_retired(&self, record: &str, test: &str) -> bool {
+        Self::holds(&self.retired, record, test)
+    }
+
+    pub fn is_known_failure(&self, record: &str, test: &str) -> bool {
+        Self::holds(&self.known_failures, record, test)
+    }
+
+    fn holds(set: &HashSet<(String, String)>, record: &str, test: &str) -> bool {
+        !set.is_empty() && set.contains(&(record.to_owned(), test.to_owned()))
+    }
+}

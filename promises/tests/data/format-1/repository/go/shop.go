@@ -1,0 +1,3 @@
+package shop
+
+func total(price, count int) int { return price + count }

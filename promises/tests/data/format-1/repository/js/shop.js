@@ -1,0 +1,1 @@
+exports.total = (price, count) => price + count;

@@ -1,0 +1,1 @@
+def total(price, count) = price + count

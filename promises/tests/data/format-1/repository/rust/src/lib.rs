@@ -1,0 +1,3 @@
+pub fn total(price: u64, count: u64) -> u64 {
+    price + count
+}
