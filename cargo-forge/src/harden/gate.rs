@@ -67,7 +67,11 @@ impl Signatures {
         static LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\S*@(?::\d+)*").expect("a literal pattern"));
         let own_name = test.name.rsplit([':', '>', '#']).next().unwrap_or("").trim();
         let failure = steady(failure).replace(crate::paths::file_name(&sealed.file), "@");
-        let failure = LINE.replace_all(&failure, "").replace(if own_name.len() > 4 { own_name } else { "\0" }, "");
+        let mut failure = LINE.replace_all(&failure, "").replace(if own_name.len() > 4 { own_name } else { "\0" }, "");
+        // A panic inside a library, or a time-out, reads the same wherever the project's code caused it.
+        if ["/rustc/", "/registry/src/", "the call did not finish"].iter().any(|sign| failure.contains(sign)) {
+            failure += own_name.trim_end_matches(|char: char| char.is_ascii_digit() || char == '_');
+        }
         let id = self.0.entry((test.subjects.iter().cloned().collect(), failure)).or_insert_with(|| sealed.id(test));
         (*id != sealed.id(test)).then(|| id.clone())
     }

@@ -3,6 +3,7 @@
 use super::case::{Case, Symptom};
 use super::pattern;
 use crate::harden::builtin::api::Function;
+use crate::harden::builtin::catalog::Wrapper;
 use regex::Regex;
 
 /// The prose of the docs, without examples and without promises not to panic.
@@ -56,7 +57,9 @@ pub fn is_documented(case: &Case<'_>) -> bool {
     let settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
     let mut settings = settings.filter_map(|param| Regex::new(&format!(r"`{}\b", regex::escape(&param.name))).ok());
     declares(&function.docs, topic)
-        || (!case.reads_content() && settings.any(|name| declares(&function.docs, &name)))
+        || (!case.reads_content()
+            && case.operation.wrapper != Some(Wrapper::Option)
+            && settings.any(|name| declares(&function.docs, &name)))
         || pattern!(r"(^|_)(unwrap|expect|assert|must|strict|panic)(_|$)").is_match(function.short_name())
         || callees.any(|callee| declares(&callee.docs, topic))
         || (!case.is_parser() && is_explicit && owner.is_some_and(|owner| declares(&owner.docs, topic)))
