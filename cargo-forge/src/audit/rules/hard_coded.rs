@@ -152,7 +152,7 @@ pub fn answer(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     // Alone, a string is more often a message or a name that the test rightly pins.
     let is_telling = |test: &Fixture| match (rarity(rarest), is_row) {
         (Rarity::Specific, true) => {
-            literals.len() > 1
+            literals.iter().any(|literal| literal != rarest)
                 && literals.iter().all(|literal| literal.as_str().contains(|c: char| c.is_numeric() || c == '"'))
         }
         (Rarity::Specific, false) => is_number || literals.len() > 2 || test.echoes_an_input(rarest.as_str()),
