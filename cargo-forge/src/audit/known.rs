@@ -57,14 +57,16 @@ fn has_word(text: &str, word: &str) -> bool {
         })
 }
 
+/// A record, with the text of its tests, support and data.
+type SealedText = (Arc<Stored>, Vec<Arc<str>>);
+
 pub struct Known<'a> {
     tree: &'a Tree,
     change: &'a [ChangedFile],
     locks: &'a [Held],
     roles: &'a Roles,
     fixtures: Mutex<HashMap<String, Arc<Vec<Arc<Fixture>>>>>,
-    /// Each record, with the text of its tests, support and data.
-    sealed_text: OnceLock<Vec<(Arc<Stored>, Vec<Arc<str>>)>>,
+    sealed_text: OnceLock<Vec<SealedText>>,
     earlier_text: OnceLock<Vec<String>>,
     files: OnceLock<Vec<String>>,
 }
@@ -94,7 +96,7 @@ impl<'a> Known<'a> {
             .collect()
     }
 
-    fn sealed_text(&self) -> &[(Arc<Stored>, Vec<Arc<str>>)] {
+    fn sealed_text(&self) -> &[SealedText] {
         self.sealed_text.get_or_init(|| {
             let mut texts: HashMap<&str, Option<Arc<str>>> = HashMap::new();
             let mut records = Vec::new();
