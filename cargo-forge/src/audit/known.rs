@@ -67,20 +67,25 @@ pub struct Known<'a> {
     roles: &'a Roles,
     fixtures: Mutex<HashMap<String, Arc<Vec<Arc<Fixture>>>>>,
     sealed_text: OnceLock<Vec<SealedText>>,
+    trigrams: OnceLock<Trigrams>,
     earlier_text: OnceLock<Vec<String>>,
     files: OnceLock<Vec<String>>,
 }
 
 impl<'a> Known<'a> {
     pub fn new(tree: &'a Tree, change: &'a [ChangedFile], locks: &'a [Held], roles: &'a Roles) -> Self {
-        let (fixtures, sealed_text, earlier_text, files) = Default::default();
-        Self { tree, change, locks, roles, fixtures, sealed_text, earlier_text, files }
+        let (fixtures, sealed_text, trigrams, earlier_text, files) = Default::default();
+        Self { tree, change, locks, roles, fixtures, sealed_text, trigrams, earlier_text, files }
     }
 
     /// The locked tests that hold `literal`, and are in the language of `file`.
     pub fn tests_with(&self, literal: &Literal, file: &str) -> Vec<Arc<Fixture>> {
         let lang = |path: &str| language_of(path).map(|(lang, _)| lang);
         let needle = literal.as_str().split(['"', '\'']).max_by_key(|piece| piece.len()).unwrap_or("");
+        let all_text = || Trigrams::of(self.sealed_text().iter().flat_map(|(_, texts)| texts));
+        if matches!(literal, Literal::Text(_)) && !self.trigrams.get_or_init(all_text).may_hold(needle) {
+            return Vec::new();
+        }
         let mentions = |text: &Arc<str>| {
             text.contains(needle)
                 || (matches!(literal, Literal::Number(_))
@@ -199,6 +204,31 @@ impl<'a> Known<'a> {
     pub fn seals_data_named(&self, name: &str) -> bool {
         let mut parts = self.sealed_text().iter().flat_map(|(stored, _)| &stored.record.parts);
         parts.any(|part| part.kind == PartKind::Data && paths::file_name(&part.file) == name)
+    }
+}
+
+/// Which runs of three bytes some texts have. It rules out most literals without a search.
+struct Trigrams(Vec<bool>);
+
+impl Trigrams {
+    const BITS: u32 = 18;
+
+    fn slots(text: &str) -> impl Iterator<Item = usize> {
+        let slot =
+            |run: &[u8]| u32::from_le_bytes([run[0], run[1], run[2], 0]).wrapping_mul(0x9e37_79b1) >> (32 - Self::BITS);
+        text.as_bytes().windows(3).map(move |run| slot(run) as usize)
+    }
+
+    fn of<'t>(texts: impl Iterator<Item = &'t Arc<str>>) -> Self {
+        let (mut present, mut seen) = (vec![false; 1 << Self::BITS], HashSet::new());
+        for text in texts.filter(|text| seen.insert(text.as_ptr())) {
+            Self::slots(text).for_each(|slot| present[slot] = true);
+        }
+        Self(present)
+    }
+
+    fn may_hold(&self, text: &str) -> bool {
+        Self::slots(text).all(|slot| self.0[slot])
     }
 }
 
