@@ -77,8 +77,6 @@ pub fn measure(table: &mut Table) {
     });
     usual.sh("git checkout -q tests").exits(0);
 
-    audit(table, &usual);
-
     scaling(table, "10 times the files", project(10_000, 10), project(1_000, 10));
     scaling(table, "one file of 10,000 tests / 1,000", project(1, 10_000), project(1, 1_000));
 
@@ -96,7 +94,12 @@ pub fn measure(table: &mut Table) {
     }
 }
 
-fn audit(table: &mut Table, project: &Sandbox) {
+pub fn measure_audit(table: &mut Table) {
+    audit(table, &locked(project(100, 10)), "1,000");
+    audit(table, &locked(project(1_000, 10)), "10,000");
+}
+
+fn audit(table: &mut Table, project: &Sandbox, locks: &str) {
     let function = |number: usize| {
         format!(
             "/// Applies rule {number}.\npub fn rule_{number}(prices: &[u64], code: &str) -> Result<u64, String> {{\n    let sum: u64 = prices.iter().sum();\n    \
@@ -109,7 +112,9 @@ fn audit(table: &mut Table, project: &Sandbox) {
     });
     project.sh("git add -N src").exits(0);
     let (ours, diff) = (Job::new(project, "cargo-forge audit"), Job::new(project, "git diff"));
-    table.time("`audit`, 1,000 lines, 10,000 locks / `git diff`", 11, ours, diff, |base| (5.0 * base).max(100.0));
+    table.time(&format!("`audit`, 1,000 lines, {locks} locks / `git diff`"), 11, ours, diff, |base| {
+        (5.0 * base).max(100.0)
+    });
 }
 
 fn scaling(table: &mut Table, name: &str, large: Sandbox, small: Sandbox) {

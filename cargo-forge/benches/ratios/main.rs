@@ -17,6 +17,7 @@ type Group = (&'static str, fn(&mut Table));
 
 const GROUPS: &[Group] = &[
     ("engine", engine::measure),
+    ("audit", engine::measure_audit),
     ("rust", rust::measure),
     ("go", go::measure),
     ("javascript", javascript::measure),
