@@ -108,6 +108,11 @@ fn language_probe(context: &Context<'_>, node: Node<'_>) -> Option<String> {
             (is_statement && in_function && !source.of(target).contains("print"))
                 || (text().contains("not(test") && ["function_item", "const_item"].contains(&target.kind()))
         }
+        // A caller's variables and constants hold a test's expected answers.
+        (Lang::Python, "attribute") => {
+            let member = source.of(field(node, &["attribute"])?);
+            ["f_locals", "co_consts", "code_context"].contains(&member) && !context.before.contains(member)
+        }
         (Lang::Go, "call_expression") => {
             let callee = source.callee(node)?;
             let is_test_flag = || {
