@@ -20,11 +20,14 @@ from json import dumps, loads
 from pathlib import Path
 from traceback import walk_tb
 from types import FunctionType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
+import pluggy
 import pytest
 
 TAMPERED = 3
+# Passes that a crash loses count as not run. Anything else is written at once.
+PASSES_PER_WRITE = 32
 NOT_CHECKED = (
     "cargo forge: locked tests were not checked, because `cargo-forge` is not on PATH. "
     "Install it from its source with `cargo install --path cargo-forge`."
@@ -41,6 +44,15 @@ ASSERTIONS = (
     ("unittest.case", r"TestCase|_Assert\w+", r"assert\w+|fail|_baseAssertEqual|__exit__"),
     ("unittest.mock", "NonCallableMock|AsyncMockMixin", r"assert_\w+"),
 )
+# pluggy 1.3 made wrappers cheaper. Before that, one is sent an outcome in place of the result.
+IS_SENT_RESULT = hasattr(pluggy, "Result")
+Hook = TypeVar("Hook")
+
+
+def outermost_wrapper(hook: Hook) -> Hook:
+    options: Any = {"wrapper" if IS_SENT_RESULT else "hookwrapper": True}
+    pytest.hookimpl(tryfirst=True, **options)(hook)
+    return hook
 
 
 def attach(manager: Any, project: Path, plan: Any = None) -> None:
@@ -79,18 +91,21 @@ class Body:
         self.state, self.error = "raised" if error is not None else "returned", error
 
     def watched(self) -> Any:
+        if inspect.iscoroutinefunction(self.function):
+
+            async def call_async(*args: Any, **kwargs: Any) -> Any:
+                __tracebackhide__ = True
+                with self:
+                    return await self.function(*args, **kwargs)
+
+            return functools.update_wrapper(call_async, self.function)
+
         def call(*args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
             with self:
                 return self.function(*args, **kwargs)
 
-        async def call_async(*args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
-            with self:
-                return await self.function(*args, **kwargs)
-
-        is_async = inspect.iscoroutinefunction(self.function)
-        return functools.wraps(self.function)(call_async if is_async else call)
+        return functools.update_wrapper(call, self.function)
 
 
 class Watcher:
@@ -104,10 +119,12 @@ class Watcher:
         self.tests: dict[str, Any] = {}
         # By `id(item)`, which is several times quicker than an item's own hash.
         self.watched: dict[int, tuple[pytest.Item, str]] = {}
+        self.last_parent: tuple[object, str] = None, ""
         self.visited: set[str] = set()
         self.wanted: set[Path] | None = None
         self.session: pytest.Session | None = None
         self.log: Any = None
+        self.unwritten: list[dict[str, Any]] = []
         self.status: int | None = None
         self.has_failure = False
         self.run_folder: str | None = None
@@ -128,8 +145,13 @@ class Watcher:
             return {"exit_code": 2, "message": f"cargo forge: {self.binary} gave no verdict.\n{said}"}
 
     def note(self, saw: str, **more: Any) -> None:
+        self.unwritten.append({"saw": saw, **more})
+        self.write_notes()
+
+    def write_notes(self) -> None:
         if self.log:
-            self.log.write(dumps({"saw": saw, **more}).encode() + b"\n")
+            self.log.write("".join([f"{dumps(seen)}\n" for seen in self.unwritten]).encode())
+        self.unwritten.clear()
 
     def inside(self, path: object) -> str | None:
         """The repository path of a file that is the project's own."""
@@ -207,14 +229,17 @@ class Watcher:
     def is_unwanted(self, path: Path) -> bool:
         return self.wanted is not None and path not in self.wanted and path.name != "__init__.py"
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+    @outermost_wrapper
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         # A file that the settings name outright is never offered to pytest_ignore_collect.
         if isinstance(collector, pytest.File) and self.is_unwanted(collector.path):
             vars(collector)["collect"] = list
-        report = (yield).get_result()
-        if not self.log:
-            return
+        report = (yield) if IS_SENT_RESULT else (yield).get_result()
+        if self.log:
+            self.note_collection(collector, report)
+        return report
+
+    def note_collection(self, collector: pytest.Collector, report: Any) -> None:
         file = self.inside(collector.path) or ""
         self.visited.add(file)
         if report.failed:
@@ -227,14 +252,14 @@ class Watcher:
 
     def identify(self, node: Any) -> str:
         names = [link.name for link in node.listchain() if isinstance(link, pytest.Class)]
-        if isinstance(node, pytest.Item):
-            names.append(getattr(node, "originalname", node.name))
         return "::".join([self.inside(node.path) or str(node.path), *names])
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         if not self.log:
             return
-        key = self.identify(item)
+        if item.parent is not self.last_parent[0]:
+            self.last_parent = item.parent, self.identify(item)
+        key = f"{self.last_parent[1]}::{getattr(item, 'originalname', item.name)}"
         if self.task == "suite" or (key in self.tests and isinstance(item, pytest.Function)):
             self.watched[id(item)] = item, key
         elif self.task == "collect":
@@ -258,28 +283,33 @@ class Watcher:
         case = item.name[len(getattr(item, "originalname", item.name)) :]
         return {"test": self.tests[key]["id"] if key in self.tests else key, "case": case}
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_call(self, item: Any) -> Generator[None, Any, None]:
+    @outermost_wrapper
+    def pytest_runtest_call(self, item: Any) -> Generator[None, Any, Any]:
+        __tracebackhide__ = True
         if id(item) not in self.watched or self.task == "suite":
-            yield
-            return
+            return (yield)
         body = Body(item.obj)
         item.obj, vars(item)[self.tag] = body.watched(), body
         # unittest looks an async test up on the instance.
         members = getattr(item.instance, "__dict__", {}) if hasattr(item, "addSuccess") else {}
         members[item.name] = item.obj
-        yield
-        members.pop(item.name, None)
-        item.obj = body.function
+        try:
+            return (yield)
+        finally:
+            members.pop(item.name, None)
+            item.obj = body.function
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
-        report = (yield).get_result()
+    @outermost_wrapper
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, Any]:
+        report = (yield) if IS_SENT_RESULT else (yield).get_result()
         body = vars(item).get(self.tag) if call.when == "call" else vars(item).pop(self.tag, None)
         # A report that comes while the body runs is a subtest's.
         is_news = report.outcome != "passed" or (call.when == "call" and not (body and body.state == "running"))
-        if not is_news or id(item) not in self.watched:
-            return
+        if is_news and id(item) in self.watched:
+            self.annotate(report, item, call, body)
+        return report
+
+    def annotate(self, report: Any, item: pytest.Item, call: Any, body: Body | None) -> None:
         key = self.watched[id(item)][1]
         seen: dict[str, Any] = {"saw": report.outcome, "phase": call.when, **self.label(item, key)}
         error = call.excinfo.value if call.excinfo else None
@@ -312,7 +342,9 @@ class Watcher:
         seen = vars(report).get(self.tag)
         if seen and str(report.outcome) != "rerun" and not self.is_worker:
             self.has_failure |= report.failed
-            self.note(**seen)
+            self.unwritten.append(seen)
+            if seen["saw"] != "passed" or len(self.unwritten) == PASSES_PER_WRITE:
+                self.write_notes()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
