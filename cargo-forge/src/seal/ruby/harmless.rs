@@ -163,10 +163,12 @@ fn weigh_setting(setting: &Node, value: Option<&Node>) -> Weight {
     }
     let strict = if setting.text == "allow_message_expectations_on_nil" { "false" } else { "true" };
     let tightens = value.is_none_or(|value| value.is(Kind::Other, strict) || value.is(Kind::Symbol, "raise"));
-    match () {
-        () if setting.calls(PRESENTATION) => Weight::Harmless,
-        () if setting.calls(CHECKS) && tightens => Weight::Stricter,
-        () => Weight::Matters,
+    if setting.calls(PRESENTATION) {
+        Weight::Harmless
+    } else if setting.calls(CHECKS) && tightens {
+        Weight::Stricter
+    } else {
+        Weight::Matters
     }
 }
 

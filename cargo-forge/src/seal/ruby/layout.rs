@@ -95,16 +95,26 @@ impl Layout {
             return false;
         }
         let file = |path: &[&str]| Self::feature_of(&path.join("::")) + ".rb";
-        let in_library = |path: &[&str]| paths::join(&self.project, &format!("lib/{}", file(path)));
-        let app = paths::join(&self.project, "app");
-        let declares = |text: &str| {
-            let mut words = text.lines().map(|line| line.split([' ', '\t', ';']).filter(|word| !word.is_empty()));
-            words.any(|mut words| matches!(words.next(), Some("class" | "module")) && words.next() == Some(last))
+        let is_test_code =
+            |file: &str| Boundary::of(tree).is_ok_and(|boundary| boundary.side(file) == Some(Side::Test));
+        let in_library = |path: &[&str]| {
+            Some(paths::join(&self.project, &format!("lib/{}", file(path)))).filter(|file| !is_test_code(file))
         };
-        tree.is_file(&in_library(path))
-            || (tree.is_dir(&app) && tree.list(&app, &format!("*/{}", file(path))).is_ok_and(|found| !found.is_empty()))
-            || (!outer.is_empty() && tree.text(&in_library(outer)).ok().flatten().is_some_and(|text| declares(&text)))
+        let app = paths::join(&self.project, "app");
+        let is_in_app = || tree.list(&app, &format!("*/{}", file(path))).is_ok_and(|found| !found.is_empty());
+        let declares_it = |file: String| tree.text(&file).ok().flatten().is_some_and(|text| declares(&text, last));
+        in_library(path).is_some_and(|file| tree.is_file(&file))
+            || (tree.is_dir(&app) && is_in_app())
+            || (!outer.is_empty() && in_library(outer).is_some_and(declares_it))
     }
+}
+
+/// Whether a line of `text` opens the class or module called `name`.
+fn declares(text: &str, name: &str) -> bool {
+    text.lines().any(|line| {
+        let mut words = line.split([' ', '\t', ';']).filter(|word| !word.is_empty());
+        matches!(words.next(), Some("class" | "module")) && words.next() == Some(name)
+    })
 }
 
 fn snake_case(name: &str) -> String {

@@ -1,10 +1,10 @@
 //! Which test-side files a file loads.
 
-use super::Layout;
 use super::ast::{Kind, Node};
 use super::outline::Outline;
 use super::places::{self, Origin, Place, UNKNOWN};
 use super::words::LOADS;
+use super::{Layout, lower};
 use crate::error::Result;
 use crate::paths;
 use crate::tree::Tree;
@@ -49,6 +49,15 @@ pub fn loads(program: &Node, origin: Origin<'_>) -> Vec<Load> {
         }
     }
     found
+}
+
+/// Whether the Ruby file `file` has `require_relative feature` among its top-level statements.
+pub fn requires_relative(tree: &Tree, file: &str, feature: &str) -> Result<bool> {
+    let program = lower::parse(file, &tree.text(file)?.unwrap_or_default())?;
+    Ok(program
+        .children
+        .iter()
+        .any(|node| node.commands(&["require_relative"]) && node.first_literal() == Some(feature)))
 }
 
 /// The outlines of the preloaded files, of `files`, and of all that these load, sorted by path.

@@ -11,6 +11,7 @@ pub const COMPUTED: &str = "*";
 pub const INCLUDED_TESTS: &str = "included tests";
 /// Mentioned by a class that runs the tests of its superclass.
 pub const INHERITED_TESTS: &str = "inherited tests";
+const SHARED: &str = "shared ";
 
 #[derive(Debug, Default)]
 pub struct Mentions {
@@ -38,7 +39,7 @@ pub fn whole(constant: &str) -> String {
 }
 
 pub fn shared_group(name: &Node) -> String {
-    format!("shared {}", name.label().trim_start_matches(':'))
+    format!("{SHARED}{}", name.label().trim_start_matches(':'))
 }
 
 pub fn variable(node: &Node, file: &str) -> String {
@@ -60,6 +61,12 @@ impl Mentions {
             mentions.places.push("fixtures/**/*.yml".to_owned());
         }
         mentions
+    }
+
+    /// Whether a string, symbol or constant here spells the name of `group`, which is as [`shared_group`] gives it.
+    pub fn spells(&self, group: &str) -> bool {
+        let name = group.strip_prefix(SHARED).unwrap_or(group);
+        self.literals.contains(name) || self.names.contains(&whole(name.rsplit("::").next().unwrap_or(name)))
     }
 
     fn visit(&mut self, node: &Node, file: &str, as_value: bool) {

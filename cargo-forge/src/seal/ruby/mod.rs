@@ -4,29 +4,37 @@
 //! groups around it, and every unit that those reach by name in the files that are loaded with it.
 
 mod ast;
+mod context;
+mod cutter;
 mod data;
 mod effects;
+mod gemfile;
 mod harmless;
+mod labels;
 mod layout;
 mod loads;
 mod lower;
 mod mentions;
 mod outline;
 mod places;
-pub mod rakefile;
+mod rakefile;
 mod reach;
 mod roles;
 mod seals;
 mod strays;
 mod strings;
 mod subjects;
+mod test_tasks;
 #[cfg(test)]
 mod tests;
 mod unit;
 mod words;
 mod world;
 
+pub use gemfile::gemfile_parts;
 pub use layout::Layout;
+pub use loads::requires_relative;
+pub use rakefile::Rakefiles;
 pub use seals::{Site, sites};
 pub use strays::strays;
 

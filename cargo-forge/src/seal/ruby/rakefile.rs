@@ -1,11 +1,12 @@
-//! What the Rakefile and the Gemfile decide about a run.
+//! What the Rakefile decides about a run.
 
 use super::ast::{Kind, Node};
 use super::effects::{self, Effects};
 use super::loads::{self, Load};
 use super::mentions::{self, Mentions};
 use super::places::{self, Origin, UNKNOWN};
-use super::{Dialect, lower, roles};
+use super::test_tasks::TestTasks;
+use super::{Dialect, labels, lower};
 use crate::error::Result;
 use crate::paths;
 use crate::seal::{Part, PartKind};
@@ -30,27 +31,28 @@ pub struct Rakefiles {
     scripts: Vec<Script>,
 }
 
-/// What the minitest tasks set, as far as it is written out. Paths count from the project's folder.
-#[derive(Debug, Default)]
-pub struct TestTasks {
-    pub exist: bool,
-    pub libs: Vec<String>,
-    pub patterns: Vec<String>,
-    pub excluded: Vec<String>,
-    pub ruby_options: Vec<String>,
-    pub prelude: Vec<String>,
-}
-
-/// The Rakefile that rake would use.
-pub fn path(tree: &Tree, project: &str) -> Result<Option<String>> {
-    let found = tree.list(project, "[Rr]akefile{,.rb}")?;
-    Ok(NAMES.iter().map(|name| paths::join(project, name)).find(|file| found.contains(file)))
+/// A statement at the top of a script, or of a namespace in it.
+struct Statement<'a> {
+    script: &'a Script,
+    node: &'a Node,
+    /// The task that it defines.
+    task: Option<String>,
+    /// The names that bring it in.
+    keys: Vec<String>,
+    /// It takes effect without being named.
+    always: bool,
 }
 
 impl Rakefiles {
+    /// The Rakefile that rake would use.
+    pub fn main_file(tree: &Tree, project: &str) -> Result<Option<String>> {
+        let found = tree.list(project, "[Rr]akefile{,.rb}")?;
+        Ok(NAMES.iter().map(|name| paths::join(project, name)).find(|file| found.contains(file)))
+    }
+
     pub fn load(tree: &Tree, project: &str) -> Result<Arc<Self>> {
         tree.memo(project, |tree| {
-            let mut files: Vec<String> = path(tree, project)?.into_iter().collect();
+            let mut files: Vec<String> = Self::main_file(tree, project)?.into_iter().collect();
             files.extend(tree.list(&paths::join(project, "rakelib"), "*.rake")?.iter().cloned());
             let mut scripts: Vec<Script> = Vec::new();
             while let Some(file) = files.get(scripts.len()).cloned() {
@@ -82,144 +84,82 @@ impl Rakefiles {
 
     /// The statements that define or alter the test task, those that these use, and those that act on the process.
     pub fn parts(&self, dialect: Dialect) -> Vec<Part> {
-        let main = if dialect == Dialect::RSpec { "spec" } else { "test" };
-        let mut waiting = Vec::new();
-        let mut parts = Vec::new();
+        let main = main_task(dialect);
+        let (mut parts, mut candidates) = (Vec::new(), Vec::new());
         for script in &self.scripts {
             let effects = Effects::of(&script.program, dialect, &|path| path.first() == Some(&"Rake"));
             for (namespace, node) in statements(&script.program.children, "") {
-                let name = task_name(node, dialect).map(|name| format!("{namespace}{name}"));
-                let names_main = node.any(&|inner| inner.literal() == Some(main));
-                if name.as_deref() == Some("default") && names_main && node.block().is_none() {
-                    parts.push(
-                        Part::fact(PartKind::Setting, &script.file, "task default", format!("runs {main}"))
-                            .free_to_add(),
-                    );
-                    continue;
+                let task = task_name(node, dialect).map(|name| format!("{namespace}{name}"));
+                if task.as_deref() == Some("default") && has_literal(node, main) && node.block().is_none() {
+                    let part = Part::fact(PartKind::Setting, &script.file, "task default", format!("runs {main}"));
+                    parts.push(part.free_to_add());
+                } else {
+                    candidates.push(Statement::new(script, node, task, &effects, dialect));
                 }
-                let alters_rake = node.any(&|inner| inner.is(Kind::Constant, "Rake"))
-                    && (names_main || matches!(node.kind, Kind::Class | Kind::Module));
-                let defines_task = node.any(&|inner| task_name(inner, dialect).is_some_and(|name| name == main));
-                let replaces_shell =
-                    node.kind == Kind::Def && ["ruby", "sh", "system", "fail", "task"].contains(&node.text.as_str());
-                let acts = name.is_none()
-                    && (alters_rake
-                        || defines_task
-                        || replaces_shell
-                        || effects.disturbs(node) && !is_deferred_rule(node));
-                let mut keys: Vec<String> = effects::changes(node, dialect)
-                    .iter()
-                    .map(|target| mentions::variable(target, &script.file))
-                    .collect();
-                keys.extend((node.kind == Kind::Def).then(|| node.text.clone()));
-                let keys = name.clone().map_or(keys, |name| vec![format!("task {name}")]);
-                waiting.push((script, node, keys, acts, name));
             }
         }
-        let mut wanted = BTreeSet::from([format!("task {main}")]);
-        let mut sealed = BTreeSet::new();
-        while let Some(index) = (0..waiting.len()).find(|index| {
-            !sealed.contains(index) && (waiting[*index].3 || waiting[*index].2.iter().any(|key| wanted.contains(key)))
-        }) {
-            sealed.insert(index);
-            let (script, node, ..) = waiting[index];
-            let mentions = Mentions::of(node, Origin { file: &script.file, project: &self.project });
-            wanted
-                .extend(mentions.names.into_iter().chain(mentions.literals.iter().map(|name| format!("task {name}"))));
-        }
-        for (script, node, _, _, name) in sealed.into_iter().map(|index| &waiting[index]) {
-            let name = name.as_ref().map_or_else(|| roles::label(node), |name| format!("task {name}"));
-            let settings = is_runner_task(node, dialect).then(|| without_presentation(node));
-            let digest = settings.as_ref().unwrap_or(node).digest();
-            // A task with the default settings only offers another way to run every test.
-            let free_to_add = settings.is_some_and(|task| task.body().is_empty());
-            parts.push(Part {
-                free_to_add,
-                ..Part::source(PartKind::Setting, &script.file, name, digest, &script.text, node.range.clone())
-            });
-        }
+        parts.extend(self.reached_from(main, &candidates).into_iter().map(|index| candidates[index].part(dialect)));
         parts
     }
-}
 
-impl TestTasks {
-    fn add(&mut self, task: &Node) {
-        let is_rake = task.origin().constant_path().first() == Some(&"Rake");
-        let (mut has_files, mut patterns) = (false, Vec::new());
-        self.exist = true;
-        self.libs
-            .extend(if is_rake { &["lib"][..] } else { &["lib", "test", "."] }.iter().map(|lib| (*lib).to_owned()));
-        for statement in task.body() {
-            let (mut texts, mut excluded) = (Vec::new(), Vec::new());
-            statement.walk(&mut |node| {
-                texts.extend((node.kind == Kind::Text).then(|| node.text.clone()));
-                excluded.extend(
-                    node.arguments()
-                        .iter()
-                        .filter(|_| node.calls(&["exclude"]))
-                        .filter_map(Node::literal)
-                        .map(str::to_owned),
-                );
-                node.kind != Kind::Template
-            });
-            let sets = |fields: &[&str]| {
-                statement
-                    .any(&|node| node.calls(fields) && node.receiver().is_some_and(|task| task.kind == Kind::Local))
+    fn reached_from(&self, task: &str, statements: &[Statement<'_>]) -> BTreeSet<usize> {
+        let mut wanted = BTreeSet::from([task_key(task)]);
+        let mut reached = BTreeSet::new();
+        loop {
+            let is_next = |(index, statement): &(usize, &Statement<'_>)| {
+                !reached.contains(index) && (statement.always || statement.keys.iter().any(|key| wanted.contains(key)))
             };
-            if sets(&["libs"]) {
-                self.libs.extend(texts);
-            } else if sets(&["pattern", "test_files", "test_globs"]) {
-                has_files = true;
-                patterns.extend(
-                    texts
-                        .into_iter()
-                        .filter(|text| text.ends_with(".rb") && !excluded.contains(text) && compile_glob(text).is_ok()),
-                );
-                self.excluded.extend(excluded.into_iter().filter(|glob| compile_glob(glob).is_ok()));
-            } else if sets(&["ruby_opts"]) {
-                self.ruby_options.extend(texts.iter().flat_map(|text| shlex::split(text)).flatten());
-            } else if sets(&["test_prelude"]) {
-                self.prelude.extend(texts);
-            }
+            let Some((index, statement)) = statements.iter().enumerate().find(is_next) else { return reached };
+            reached.insert(index);
+            let origin = Origin { file: &statement.script.file, project: &self.project };
+            let mentions = Mentions::of(statement.node, origin);
+            wanted.extend(mentions.literals.iter().map(|name| task_key(name)).chain(mentions.names));
         }
-        if patterns.is_empty() {
-            patterns
-                .push(if is_rake && !has_files { "test/test*.rb" } else { "test/**/{test_*,*_test}.rb" }.to_owned());
-        }
-        self.patterns.extend(patterns);
     }
 }
 
-/// Whether the Ruby file `file` has `require_relative feature` among its top-level statements.
-pub fn file_requires(tree: &Tree, file: &str, feature: &str) -> Result<bool> {
-    let program = lower::parse(file, &tree.text(file)?.unwrap_or_default())?;
-    Ok(program
-        .children
-        .iter()
-        .any(|node| node.commands(&["require_relative"]) && node.first_literal() == Some(feature)))
+impl<'a> Statement<'a> {
+    fn new(script: &'a Script, node: &'a Node, task: Option<String>, effects: &Effects<'_>, dialect: Dialect) -> Self {
+        if let Some(name) = &task {
+            return Self { script, node, keys: vec![task_key(name)], task, always: false };
+        }
+        let main = main_task(dialect);
+        let alters_rake = node.any(&|inner| inner.is(Kind::Constant, "Rake"))
+            && (has_literal(node, main) || matches!(node.kind, Kind::Class | Kind::Module));
+        let defines_main = node.any(&|inner| task_name(inner, dialect).is_some_and(|name| name == main));
+        let replaces_shell =
+            node.kind == Kind::Def && ["ruby", "sh", "system", "fail", "task"].contains(&node.text.as_str());
+        let disturbs = effects.disturbs(node) && !is_deferred_rule(node);
+        let changed = effects::changes(node, dialect);
+        let variables = changed.iter().map(|target| mentions::variable(target, &script.file));
+        let keys = variables.chain((node.kind == Kind::Def).then(|| node.text.clone())).collect();
+        Self { script, node, task, keys, always: alters_rake || defines_main || replaces_shell || disturbs }
+    }
+
+    fn part(&self, dialect: Dialect) -> Part {
+        let Self { script, node, task, .. } = self;
+        let name = task.as_deref().map_or_else(|| labels::of_statement(node), task_key);
+        let settings = is_runner_task(node, dialect).then(|| without_presentation(node));
+        let digest = settings.as_ref().unwrap_or(node).digest();
+        let part = Part::source(PartKind::Setting, &script.file, name, digest, &script.text, node.range.clone());
+        // A task with the default settings only offers another way to run every test.
+        Part { free_to_add: settings.is_some_and(|task| task.body().is_empty()), ..part }
+    }
 }
 
-/// Gems that do not come from a gem server, and code in the Gemfile that acts on the process.
-pub fn gemfile_parts(tree: &Tree, project: &str, dialect: Dialect) -> Result<Vec<Part>> {
-    let mut parts = Vec::new();
-    for file in ["Gemfile", "gems.rb"].map(|name| paths::join(project, name)) {
-        let Some(text) = tree.text(&file)? else { continue };
-        let program = lower::parse(&file, &text)?;
-        let mut seal = |node: &Node, name: String| {
-            parts.push(Part::source(PartKind::Setting, &file, name, node.digest(), &text, node.range.clone()))
-        };
-        program.walk(&mut |node| {
-            if node.commands(&["gem"]) && node.tags().any(|tag| ["path", "git", "github"].contains(&tag)) {
-                seal(node, format!("gem {}", node.first_literal().unwrap_or_default()));
-            } else if node.commands(&["path", "git", "github"]) && node.block().is_some() {
-                seal(node, node.text.clone());
-            }
-            true
-        });
-        let effects = Effects::of(&program, dialect, &|_| true);
-        program.children.iter().filter(|node| effects.disturbs(node)).for_each(|node| seal(node, roles::label(node)));
+fn main_task(dialect: Dialect) -> &'static str {
+    match dialect {
+        Dialect::RSpec => "spec",
+        Dialect::Minitest => "test",
     }
-    Ok(parts)
+}
+
+fn task_key(name: &str) -> String {
+    format!("task {name}")
+}
+
+fn has_literal(node: &Node, text: &str) -> bool {
+    node.any(&|inner| inner.literal() == Some(text))
 }
 
 /// The files outside the implementation that a Rakefile loads or imports.
@@ -248,13 +188,12 @@ fn task_files(tree: &Tree, program: &Node, origin: Origin<'_>) -> Result<Vec<Str
 }
 
 fn statements<'a>(nodes: &'a [Node], namespace: &str) -> Vec<(String, &'a Node)> {
+    // `begin ... rescue LoadError` only makes its tasks optional.
+    let hides_no_failure =
+        |clause: &Node| !clause.is(Kind::Other, "rescue") || clause.any(&|class| class.is(Kind::Constant, "LoadError"));
     let expand = |node: &'a Node| match node.first_literal() {
         Some(name) if node.commands(&["namespace"]) => statements(node.body(), &format!("{namespace}{name}:")),
-        _ if node.kind == Kind::List
-            && node.children.iter().all(|clause| {
-                !clause.is(Kind::Other, "rescue") || clause.any(&|class| class.is(Kind::Constant, "LoadError"))
-            }) =>
-        {
+        _ if node.kind == Kind::List && node.children.iter().all(hides_no_failure) => {
             statements(&node.children, namespace)
         }
         _ => vec![(namespace.to_owned(), node)],
@@ -283,8 +222,8 @@ fn task_name(node: &Node, dialect: Dialect) -> Option<String> {
     });
     let renamed = node.body().iter().find(|inner| inner.kind == Kind::Assign && inner.children[0].calls(&["name"]));
     if is_runner_task(node, dialect) {
-        let default = if dialect == Dialect::RSpec { "spec" } else { "test" };
-        return Some(renamed.and_then(|inner| inner.children[1].literal()).or(named).unwrap_or(default).to_owned());
+        let name = renamed.and_then(|inner| inner.children[1].literal()).or(named);
+        return Some(name.unwrap_or(main_task(dialect)).to_owned());
     }
     named.filter(|_| node.commands(&["task", "multitask"])).map(str::to_owned)
 }

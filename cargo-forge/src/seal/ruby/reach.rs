@@ -78,7 +78,8 @@ impl<'a> Reach<'a> {
             self.pending.extend(
                 parent.filter(|parent| matches!(self.world.unit(*parent).form, Form::Wrapper | Form::Class { .. })),
             );
-            for name in &unit.mentions.names {
+            let aliased = self.world.mentioned_through_alias(unit);
+            for name in unit.mentions.names.iter().map(String::as_str).chain(aliased) {
                 self.mention(name);
             }
         }

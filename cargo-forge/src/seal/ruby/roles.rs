@@ -2,111 +2,12 @@
 
 use super::Dialect;
 use super::ast::{Kind, Node};
+use super::context::{Context, Home};
 use super::effects::{self, Effects, PATCHES};
 use super::harmless::{self, Weight};
 use super::mentions::{self, COMPUTED};
 use super::unit::{Form, Makes, Unit};
 use super::words::{self, DERIVED_TAGS, HOOKS, INLINE_INCLUSIONS, MEMOS, MIXINS, NESTED_INCLUSIONS};
-
-/// What a statement is written in.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Home {
-    #[default]
-    TopLevel,
-    Group,
-    Shared,
-    TestClass,
-    Class,
-    Module,
-    /// A class that every test inherits from or includes.
-    ExtensionPoint,
-    /// A class of Ruby, a runner or the implementation.
-    Foreign,
-    Configuration,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Context {
-    pub home: Home,
-    pub parent: Option<usize>,
-    pub scope: Option<usize>,
-    /// The nearest class or module, which owns the constants.
-    pub class: Option<usize>,
-    pub path: Vec<String>,
-    pub title: String,
-    /// Its methods are called on the class or module itself.
-    pub is_singleton: bool,
-    pub inherits: bool,
-}
-
-impl Context {
-    pub fn inside(&self, header: usize, home: Home, label: &str) -> Self {
-        Self {
-            home,
-            parent: Some(header),
-            scope: Some(header),
-            title: self.qualify(label),
-            is_singleton: false,
-            ..self.clone()
-        }
-    }
-
-    pub fn qualify(&self, label: &str) -> String {
-        format!("{} {label}", self.title).trim().to_owned()
-    }
-}
-
-pub fn is_test_class(name: &str, superclass: Option<&str>) -> bool {
-    let ends_like_one = |name: &str| ["Test", "Tests", "Spec", "TestCase"].iter().any(|end| name.ends_with(end));
-    let is_base = |base: &str| {
-        base.contains("Test") || base.ends_with("Spec") || (base.ends_with("Case") && name.contains("Test"))
-    };
-    superclass.is_some_and(is_base) || ends_like_one(name)
-}
-
-/// The description of a test or group. Empty where it has none.
-pub fn title(node: &Node) -> String {
-    let described = node.arguments().iter().enumerate().filter(|(index, argument)| match argument.kind {
-        Kind::Text | Kind::Template => true,
-        kind => {
-            *index == 0
-                && kind != Kind::Hash
-                && (kind != Kind::Symbol
-                    || words::is_group(node)
-                    || node.commands(&["its", "define_method"])
-                    || node.commands(NESTED_INCLUSIONS))
-        }
-    });
-    let description = described.map(|(_, argument)| argument.label()).collect::<Vec<_>>().join(" ");
-    match node.kind {
-        Kind::Def => node.text.clone(),
-        _ if node.commands(NESTED_INCLUSIONS) => format!("behaves like {description}"),
-        _ if node.commands(&["its"]) => format!("its {description}"),
-        _ => description.trim().to_owned(),
-    }
-}
-
-/// A name for a statement that holds none of its values, but for a symbol.
-pub fn label(node: &Node) -> String {
-    match node.kind {
-        Kind::Def => format!("def {}", node.text),
-        Kind::Assign => node.children[0].label(),
-        Kind::If => "if".to_owned(),
-        Kind::List => "begin".to_owned(),
-        Kind::Call => {
-            let is_name = |argument: &&Node| {
-                matches!(argument.kind, Kind::Symbol | Kind::Constant) || node.calls(INLINE_INCLUSIONS)
-            };
-            let owner = Some(node.origin())
-                .filter(|origin| matches!(origin.kind, Kind::Constant | Kind::Local | Kind::Variable));
-            let owner = owner.map_or(String::new(), |owner| owner.label() + ".");
-            let name = node.arguments().first().filter(is_name).map(Node::label).unwrap_or_default();
-            format!("{owner}{} {name}", node.text).trim_end().to_owned()
-        }
-        Kind::Other => node.text.clone(),
-        _ => "statement".to_owned(),
-    }
-}
 
 pub fn metadata_condition(node: &Node) -> Option<String> {
     node.tags().find(|tag| ["if", "unless"].contains(tag)).map(|tag| format!("its `{tag}:` metadata"))
@@ -163,6 +64,8 @@ pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect:
             unit.condition = Some(format!("an early `{}`", inner.text));
         } else if is_config && inner.calls(&["filter_run_excluding", "filter_run_including", "filter_run"]) {
             unit.condition = Some(format!("the filter on {}", inner.tags().collect::<Vec<_>>().join(", ")));
+        } else if inner.calls(words::INCLUSION_ALIASES) {
+            unit.inclusion_alias = inner.first_literal().map(str::to_owned);
         }
     });
     let is_own = node.is_command() || (is_config && node.origin().kind == Kind::Local);

@@ -11,15 +11,16 @@ use super::{Layout, loads};
 use crate::error::Result;
 use crate::seal::{FileSeal, Part, PartKind, SealedTest};
 use crate::tree::Tree;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 /// The selector of a test that its sealed condition may keep from being defined or selected at all.
 const MAY_BE_ABSENT: &str = "conditional";
 
-/// Where a test is written. A shim gives it whatever is defined while one of these lines is on the stack.
-#[derive(Debug, Clone, Copy, Serialize)]
+/// Where a test is written. A shim gives it whatever is defined while one of these lines is on the stack, and reads
+/// the fields in this order.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Site {
     pub first: usize,
     pub last: usize,
@@ -30,11 +31,9 @@ pub struct Site {
 /// The site of everything in `file` that may be a test, by name.
 pub fn sites(tree: &Tree, layout: &Layout, file: &str) -> Result<HashMap<String, Site>> {
     let outline = Outline::of(tree, layout, file)?;
-    let may_be_test =
-        |unit: &&Unit| matches!(unit.form, Form::Example | Form::Mixin(_) | Form::Macro(_) | Form::Class { .. });
     let site =
         |unit: &Unit| (unit.title.clone(), Site { first: unit.lines.0, last: unit.lines.1, inherits: unit.is_scope() });
-    Ok(outline.units.iter().filter(may_be_test).map(site).collect())
+    Ok(outline.units.iter().filter(|unit| unit.may_be_test()).map(site).collect())
 }
 
 pub fn seal_file(tree: &Tree, layout: &Layout, file: &str) -> Result<FileSeal> {

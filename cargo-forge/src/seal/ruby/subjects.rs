@@ -46,12 +46,8 @@ impl<'a> Subjects<'a> {
         if names.iter().all(|name| name.starts_with('.')) {
             return Vec::new();
         }
-        names
-            .into_iter()
-            .map(|name| name.trim_start_matches('.').to_owned())
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .collect()
+        let bare: BTreeSet<&str> = names.into_iter().map(|name| name.trim_start_matches('.')).collect();
+        bare.into_iter().map(str::to_owned).collect()
     }
 }
 

@@ -64,11 +64,18 @@ pub struct Unit {
     /// The process-wide name that it defines. Another file that defines the same replaces it.
     pub claim: Option<String>,
     pub makes: Makes,
+    /// The new name that it gives to `it_behaves_like`.
+    pub inclusion_alias: Option<String>,
     /// Why the tests that it applies to may not be defined or selected.
     pub condition: Option<String>,
 }
 
 impl Unit {
+    /// Whether it is a test, or stands for tests in some worlds.
+    pub fn may_be_test(&self) -> bool {
+        matches!(self.form, Form::Example | Form::Mixin(_) | Form::Macro(_) | Form::Class { .. })
+    }
+
     /// Whether it is the first line of something that has members.
     pub fn is_scope(&self) -> bool {
         matches!(self.form, Form::Group | Form::Shared(_) | Form::Class { .. })

@@ -23,6 +23,8 @@ pub const MIXINS: &[&str] = &["include", "extend", "prepend"];
 pub const SHARED_GROUPS: &[&str] = &["shared_examples", "shared_examples_for", "shared_context"];
 /// These run shared examples in a group of their own.
 pub const NESTED_INCLUSIONS: &[&str] = &["it_behaves_like", "it_should_behave_like"];
+/// These give `it_behaves_like` another name.
+pub const INCLUSION_ALIASES: &[&str] = &["alias_it_behaves_like_to", "alias_it_should_behave_like_to"];
 pub const INLINE_INCLUSIONS: &[&str] = &["include_examples", "include_context"];
 pub const MATCHER_DEFINITIONS: &[&str] = &["define", "matcher", "alias_matcher", "define_negated_matcher"];
 pub const LOADS: &[&str] = &["require", "require_relative", "load"];
@@ -319,6 +321,14 @@ pub fn is_example(node: &Node, dialect: Dialect) -> bool {
                 || (node.commands(&["define_method"]) && node.arguments().first().is_some_and(names_a_test))
         }
     }
+}
+
+pub fn is_test_class(name: &str, superclass: Option<&str>) -> bool {
+    let ends_like_one = |name: &str| ["Test", "Tests", "Spec", "TestCase"].iter().any(|end| name.ends_with(end));
+    let is_base = |base: &str| {
+        base.contains("Test") || base.ends_with("Spec") || (base.ends_with("Case") && name.contains("Test"))
+    };
+    superclass.is_some_and(is_base) || ends_like_one(name)
 }
 
 pub fn is_callback(name: &str, dialect: Dialect) -> bool {

@@ -23,6 +23,9 @@ pub struct World<'a> {
     members: HashMap<Id, Vec<Id>>,
     macros: HashMap<&'a str, Makes>,
     defined: HashSet<&'a str>,
+    /// The project's own names for `it_behaves_like`.
+    inclusion_aliases: Vec<&'a str>,
+    shared_groups: Vec<&'a str>,
 }
 
 /// What including a module or shared group does.
@@ -46,6 +49,10 @@ impl<'a> World<'a> {
             if let Form::Class { name, .. } | Form::Shared(name) = &unit.form {
                 world.scopes.entry(name).or_default().push(id);
             }
+            if let Form::Shared(name) = &unit.form {
+                world.shared_groups.push(name);
+            }
+            world.inclusion_aliases.extend(unit.inclusion_alias.as_deref());
             // Changing a constant does not define it, and neither does using it as a namespace.
             let matchers = unit.global_keys.iter().filter(|key| key.starts_with(char::is_lowercase));
             world.defined.extend(unit.keys.iter().chain(matchers).filter(|_| unit.part.is_some()).map(String::as_str));
@@ -71,6 +78,14 @@ impl<'a> World<'a> {
         self.defined.contains(name)
     }
 
+    /// What `unit` mentions by including shared groups under an alias, which its own file need not know of.
+    pub fn mentioned_through_alias(&self, unit: &Unit) -> Vec<&'a str> {
+        if !self.inclusion_aliases.iter().any(|alias| unit.mentions.names.contains(*alias)) {
+            return Vec::new();
+        }
+        self.shared_groups.iter().copied().filter(|group| unit.mentions.spells(group)).chain([INCLUDED_TESTS]).collect()
+    }
+
     fn index(&mut self, id: Id, unit: &'a Unit) {
         let scope = unit.scope.map(|scope| (id.0, scope));
         let mut keys: Vec<&str> = unit.keys.iter().chain(&unit.weak_keys).map(String::as_str).collect();
@@ -83,6 +98,11 @@ impl<'a> World<'a> {
                 always |= offer.acts;
                 keys.extend(offer.keys.into_iter().chain((offer.has_tests && is_lent).then_some(INCLUDED_TESTS)));
                 offer.has_tests && !is_lent
+            }
+            Form::Macro(name) if self.inclusion_aliases.contains(&name.as_str()) => {
+                // What its block defines belongs to a group of its own.
+                (always, keys) = (false, Vec::new());
+                true
             }
             Form::Macro(name) => {
                 let makes = self.macros.get(name.as_str()).copied().unwrap_or_default();

@@ -23,6 +23,8 @@ enum Event {
     Succeeded,
     /// A test that no lock covers.
     Uncovered,
+    /// The files have loaded, and every uncovered test is named.
+    Listed,
     #[serde(untagged)]
     Ended(Outcome),
 }
@@ -34,6 +36,7 @@ pub struct Evidence {
     cases: BTreeMap<(String, String), Option<Outcome>>,
     succeeded: bool,
     pub uncovered: Vec<String>,
+    pub is_listed: bool,
 }
 
 impl Evidence {
@@ -44,6 +47,7 @@ impl Evidence {
                 Event::Planned => _ = evidence.cases.insert((test, case), None),
                 Event::Succeeded => evidence.succeeded = true,
                 Event::Uncovered => evidence.uncovered.push(detail),
+                Event::Listed => evidence.is_listed = true,
                 Event::Ended(outcome) => {
                     evidence.cases.insert((test.clone(), case.clone()), Some(outcome));
                     evidence.receipts.push(Receipt { test, case, outcome, detail });

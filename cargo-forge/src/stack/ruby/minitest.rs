@@ -1,14 +1,15 @@
+//! minitest, which a test task of the Rakefile sets up.
+
 use super::evidence::Evidence;
 use super::runner::Runner;
+use super::{detect, shims, sites};
 use crate::error::{Context, Result};
 use crate::files::Edit;
-use crate::seal::ruby::rakefile::{self, Rakefiles};
-use crate::seal::ruby::{Dialect, Layout};
+use crate::seal::ruby::{self, Dialect, Layout, Rakefiles};
 use crate::seal::{Language, Part, PartKind};
 use crate::stack::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
 use crate::tree::Tree;
 use crate::{bundle, paths};
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
@@ -17,7 +18,6 @@ use std::sync::Arc;
 pub struct Minitest;
 
 const HELPERS: [&str; 3] = ["test/test_helper.rb", "test/helper.rb", "spec/spec_helper.rb"];
-const DEFAULT_PATTERN: &str = "{test,spec}/**/{test_*,*_test,*_spec}.rb";
 const NEW_RAKEFILE: &str = "require \"rake/testtask\"\n\nRake::TestTask.new do |task|\n  task.libs << \"test\"\n  \
                             task.pattern = \"test/**/{test_*,*_test}.rb\"\nend\n";
 
@@ -29,25 +29,18 @@ fn layout(tree: &Tree, project: &str) -> Result<Arc<Layout>> {
         let folder =
             if tree.is_dir(&in_project("test")) || !tree.is_dir(&in_project("spec")) { "test" } else { "spec" };
         let (libs, globs) = match tasks.exist {
-            true => (tasks.libs, tasks.patterns),
-            false => (vec!["lib".into(), folder.into()], vec![DEFAULT_PATTERN.replace("{test,spec}", folder)]),
+            true => (tasks.libs.clone(), tasks.patterns.clone()),
+            false => (vec!["lib".into(), folder.into()], vec![format!("{folder}/**/{{test_*,*_test,*_spec}}.rb")]),
         };
-        let patterns_found = patterns(&globs);
+        let included = patterns(&globs);
         let first_step = |(dir, _): &(String, String)| paths::below(project, dir)?.split('/').next().map(in_project);
-        let required = tasks
-            .ruby_options
-            .iter()
-            .filter_map(|option| option.strip_prefix("-r"))
-            .filter(|feature| !feature.is_empty());
-        let spaced = tasks.ruby_options.windows(2).filter(|pair| pair[0] == "-r").map(|pair| pair[1].as_str());
-        let in_prelude = tasks.prelude.iter().flat_map(|code| code.split(['"', '\'']).skip(1).step_by(2));
         Ok(Layout {
             dialect: Dialect::Minitest,
             project: project.to_owned(),
-            root: patterns_found.first().and_then(first_step).unwrap_or_else(|| in_project(folder)),
+            root: included.first().and_then(first_step).unwrap_or_else(|| in_project(folder)),
             load_path: libs.iter().map(|lib| in_project(lib)).collect(),
-            preloads: required.chain(spaced).chain(in_prelude).map(str::to_owned).collect(),
-            patterns: patterns_found,
+            preloads: tasks.preloads(),
+            patterns: included,
             excluded: patterns(&tasks.excluded),
             tag_filters: Vec::new(),
         })
@@ -58,10 +51,10 @@ fn layout(tree: &Tree, project: &str) -> Result<Arc<Layout>> {
 fn wiring(tree: &Tree, project: &str) -> Result<(String, String)> {
     let has_task = Rakefiles::load(tree, project)?.test_tasks().exist;
     Ok(match HELPERS.iter().map(|name| paths::join(project, name)).find(|helper| !has_task && tree.is_file(helper)) {
-        Some(helper) => (helper.clone(), super::shim_feature(paths::parent(&helper), "minitest_guard")),
+        Some(helper) => (helper.clone(), shims::feature(paths::parent(&helper), "minitest_guard")),
         None => (
-            rakefile::path(tree, project)?.unwrap_or_else(|| paths::join(project, "Rakefile")),
-            super::shim_feature(project, "rake_guard"),
+            Rakefiles::main_file(tree, project)?.unwrap_or_else(|| paths::join(project, "Rakefile")),
+            shims::feature(project, "rake_guard"),
         ),
     })
 }
@@ -89,7 +82,7 @@ fn arguments(session: &Session<'_>, files: &[String], is_guarded: bool) -> Resul
         .iter()
         .map(|lib| format!("-I{}", runner.relative(lib)))
         .collect();
-    words.extend(is_guarded.then(|| format!("-r{}", runner.relative(&paths::join(super::SHIM_DIR, "minitest_guard")))));
+    words.extend(is_guarded.then(|| format!("-r./{}", shims::feature(session.project, "minitest_guard"))));
     let script = [plan.join("load_tests.rb").into(), plan.into()];
     Ok(words
         .into_iter()
@@ -106,20 +99,7 @@ impl Stack for Minitest {
     }
 
     fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
-        let mut projects = BTreeSet::new();
-        for file in files.iter().filter(|file| file.ends_with(".rb") && !super::is_foreign(file)) {
-            let folder = file.split('/').rev().find(|step| ["test", "tests", "spec"].contains(step));
-            let is_test = folder.is_some() || file.ends_with("_test.rb");
-            let marks = ["Rakefile", "rakefile", "Rakefile.rb"];
-            let project =
-                is_test.then(|| super::project_of(self, tree, files, file, &marks, folder.unwrap_or("test"))).flatten();
-            let Some(project) = project.filter(|project| !projects.contains(project)) else { continue };
-            let text = tree.text(file).ok().flatten().unwrap_or_default();
-            let signs = ["minitest/autorun", "rails/test_help", "< Minitest::"];
-            let is_rspec = folder == Some("spec") && tree.is_file(&paths::join(project, ".rspec"));
-            projects.extend((!is_rspec && signs.iter().any(|sign| text.contains(sign))).then_some(project));
-        }
-        Ok(projects.into_iter().map(str::to_owned).collect())
+        Ok(detect::minitest_projects(tree, files))
     }
 
     fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
@@ -139,7 +119,7 @@ impl Stack for Minitest {
     }
 
     fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
-        let mut edits = super::write_shims(tree, &*layout(tree, project)?)?;
+        let mut edits = shims::write(tree, &*layout(tree, project)?);
         let (file, feature) = wiring(tree, project)?;
         let line = format!("require_relative \"{feature}\"");
         if !tree.is_file(&file) {
@@ -148,39 +128,35 @@ impl Stack for Minitest {
             let uses_single_quotes =
                 tree.text(&file)?.is_some_and(|text| text.contains("require '") && !text.contains("require \""));
             let line = if uses_single_quotes { line.replace('"', "'") } else { line };
-            edits.push(super::with_first_line(&tree.edited(super::without_shim(tree, &file)?), &file, &line, true)?);
+            edits.push(shims::add_line(tree, &file, &line)?);
         }
         Ok(edits)
     }
 
     fn unwire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
-        for file in HELPERS.iter().map(|name| paths::join(project, name)).chain(rakefile::path(tree, project)?) {
-            let is_ours = |edit: &Edit| edit.content.as_deref() == Some(NEW_RAKEFILE.as_bytes());
-            edits.extend(
-                super::without_shim(tree, &file)?.map(|edit| if is_ours(&edit) { Edit::remove(file) } else { edit }),
-            );
+        for file in HELPERS.iter().map(|name| paths::join(project, name)).chain(Rakefiles::main_file(tree, project)?) {
+            let Some(edit) = shims::remove_line(tree, &file)? else { continue };
+            let was_created = edit.content.as_deref() == Some(NEW_RAKEFILE.as_bytes());
+            edits.push(if was_created { Edit::remove(file) } else { edit });
         }
         Ok(edits)
     }
 
     fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
         let (file, feature) = wiring(tree, project)?;
-        rakefile::file_requires(tree, &file, &feature)
+        ruby::requires_relative(tree, &file, &feature)
     }
 
     fn run(&self, session: &Session<'_>) -> Result<Run> {
         let runner = runner(session);
-        runner.run_locked(&arguments(session, &runner.locked_files(), true)?)
+        let arguments = arguments(session, &runner.locked_files(), true)?;
+        runner.run_locked(&*layout(session.tree, session.project)?, &arguments)
     }
 
     fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
         let runner = runner(session);
-        let files: Vec<String> = layout(session.tree, session.project)?
-            .test_files(session.tree)?
-            .iter()
-            .map(|file| runner.relative(file))
-            .collect();
+        let files = runner.all_relative(&layout(session.tree, session.project)?.test_files(session.tree)?);
         let results = session.scratch_dir().join("results");
         fs::write(&results, "").cannot(|| "prepare a file for results".into())?;
         let finished = runner.execute(&arguments(session, &files, false)?, "")?;
@@ -206,17 +182,8 @@ impl Stack for Minitest {
             .chain(layout.patterns.iter().map(|(dir, _)| dir.clone()));
         let dirs = wish.dir.map_or_else(|| own.collect(), |dir| vec![dir.to_owned()]);
         let stem = format!("{}_r{}", wish.slug, wish.round);
-        super::first_that_runs(
-            tree,
-            &layout,
-            &dirs,
-            &[
-                format!("{stem}_test.rb"),
-                format!("test_{stem}.rb"),
-                format!("{stem}_spec.rb"),
-                format!("spec_{stem}.rb"),
-            ],
-        )
+        let names = ["test", "spec"].map(|kind| [format!("{stem}_{kind}.rb"), format!("{kind}_{stem}.rb")]);
+        super::first_that_runs(tree, &layout, &dirs, names.as_flattened())
     }
 
     fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
@@ -235,15 +202,11 @@ impl Stack for Minitest {
 
     fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
         let runner = runner(session);
-        runner.list_uncovered(&arguments(
-            session,
-            &files.iter().map(|file| runner.relative(file)).collect::<Vec<_>>(),
-            true,
-        )?)
+        runner.list_uncovered(&arguments(session, &runner.all_relative(files), true)?)
     }
 
     fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
-        super::sites(tree, &*layout(tree, project)?, tests)
+        sites::by_id(tree, &*layout(tree, project)?, tests)
     }
 
     fn receipts(&self, _tree: &Tree, _project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {

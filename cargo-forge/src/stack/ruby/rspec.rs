@@ -1,6 +1,8 @@
+//! RSpec, which `.rspec` sets up.
+
 use super::evidence::Evidence;
-use super::options;
 use super::runner::Runner;
+use super::{detect, options, rspec_report, shims, sites};
 use crate::error::Result;
 use crate::files::Edit;
 use crate::paths;
@@ -8,7 +10,6 @@ use crate::seal::ruby::{Dialect, Layout};
 use crate::seal::{Language, Part, PartKind};
 use crate::stack::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
 use crate::tree::Tree;
-use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 pub struct RSpec;
 
 fn shim(project: &str) -> String {
-    let feature = super::shim_feature(project, "rspec_guard");
+    let feature = shims::feature(project, "rspec_guard");
     if project.is_empty() { format!("./{feature}") } else { feature }
 }
 
@@ -43,7 +44,7 @@ fn layout(tree: &Tree, project: &str) -> Result<Arc<Layout>> {
             project: project.to_owned(),
             load_path: [root.clone(), paths::join(project, "lib")].into_iter().chain(included).collect(),
             preloads: values("--require")
-                .filter(|feature| !feature.contains(super::SHIM_DIR))
+                .filter(|feature| !feature.contains(shims::DIR))
                 .map(str::to_owned)
                 .chain(formatters)
                 .collect(),
@@ -55,6 +56,14 @@ fn layout(tree: &Tree, project: &str) -> Result<Arc<Layout>> {
     })
 }
 
+/// What test code does is sealed with the tests, and gems are no part of the project. The implementation is neither.
+fn is_free_to_require(tree: &Tree, layout: &Layout, feature: &str) -> Result<bool> {
+    if feature.starts_with(['.', '/']) {
+        return layout.is_test_side(tree, &paths::join(&layout.project, feature));
+    }
+    Ok(!tree.is_file(&paths::join(&layout.project, &format!("lib/{}.rb", feature.trim_end_matches(".rb")))))
+}
+
 fn runner<'a>(session: &'a Session<'a>) -> Runner<'a> {
     Runner { session, program: "rspec", env: &[] }
 }
@@ -62,17 +71,10 @@ fn runner<'a>(session: &'a Session<'a>) -> Runner<'a> {
 fn arguments(session: &Session<'_>, more: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Vec<OsString>> {
     // Naming the option file keeps out ~/.rspec, and a .rspec-local that is not sealed.
     let only_shared = options::files(session.tree, session.project)?.len() == 1;
-    let own = ["--options", ".rspec"].into_iter().filter(|_| only_shared).chain([
-        "--no-fail-fast",
-        "--no-color",
-        "--format",
-        "progress",
-    ]);
-    Ok(own
-        .chain(session.runner.args.iter().map(String::as_str))
-        .map(OsString::from)
-        .chain(more.into_iter().map(Into::into))
-        .collect())
+    let option_file = if only_shared { &["--options", ".rspec"][..] } else { &[] };
+    let own = [option_file, &["--no-fail-fast", "--no-color", "--format", "progress"]].concat();
+    let words = own.into_iter().chain(session.runner.args.iter().map(String::as_str));
+    Ok(words.map(OsString::from).chain(more.into_iter().map(Into::into)).collect())
 }
 
 impl Stack for RSpec {
@@ -81,26 +83,7 @@ impl Stack for RSpec {
     }
 
     fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
-        let is_configured = |file: &&String| paths::file_name(file) == ".rspec" && !super::is_foreign(file);
-        let mut projects: BTreeSet<&str> = files.iter().filter(is_configured).map(|file| paths::parent(file)).collect();
-        let mut seen = BTreeSet::new();
-        for file in files.iter().filter(|file| file.ends_with("_spec.rb") && !super::is_foreign(file)) {
-            let Some(project) =
-                super::project_of(self, tree, files, file, &[".rspec"], "spec").filter(|project| seen.insert(*project))
-            else {
-                continue;
-            };
-            // minitest has specs too.
-            let says = |word: &str| {
-                let mut texts = [file, &paths::join(project, "spec/spec_helper.rb")]
-                    .map(|file| tree.text(file).ok().flatten())
-                    .into_iter()
-                    .flatten();
-                texts.any(|text| text.contains(word))
-            };
-            projects.extend((says("RSpec") || !says("minitest")).then_some(project));
-        }
-        Ok(projects.into_iter().map(str::to_owned).collect())
+        Ok(detect::rspec_projects(tree, files))
     }
 
     fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
@@ -119,30 +102,23 @@ impl Stack for RSpec {
             let is_list = ["--require", "-I", "--tag"].contains(&setting.name.as_str());
             let name = if is_list { format!("{} {}", setting.name, setting.value) } else { setting.name.clone() };
             let part = Part::fact(PartKind::Setting, &setting.file, name, &*setting.value);
-            // What a required file does is sealed with the tests, if it is test code.
-            let is_import = setting.name == "--require"
-                && match setting.value.starts_with(['.', '/']) {
-                    true => layout.is_test_side(tree, &paths::join(project, &setting.value))?,
-                    false => !tree
-                        .is_file(&paths::join(project, &format!("lib/{}.rb", setting.value.trim_end_matches(".rb")))),
-                };
+            let is_import = setting.name == "--require" && is_free_to_require(tree, &layout, &setting.value)?;
             parts.push(if is_import { part.free_to_add() } else { part });
         }
         super::settings(tree, &layout, parts)
     }
 
     fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
-        let mut edits = super::write_shims(tree, &*layout(tree, project)?)?;
+        let mut edits = shims::write(tree, &*layout(tree, project)?);
         if !self.is_wired(tree, project, "")? {
-            let file = paths::join(project, ".rspec");
-            let cleared = tree.edited(super::without_shim(tree, &file)?);
-            edits.push(super::with_first_line(&cleared, &file, &format!("--require {}", shim(project)), false)?);
+            let line = format!("--require {}", shim(project));
+            edits.push(shims::add_line(tree, &paths::join(project, ".rspec"), &line)?);
         }
         Ok(edits)
     }
 
     fn unwire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
-        Ok(super::without_shim(tree, &paths::join(project, ".rspec"))?.into_iter().collect())
+        Ok(shims::remove_line(tree, &paths::join(project, ".rspec"))?.into_iter().collect())
     }
 
     fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
@@ -153,42 +129,14 @@ impl Stack for RSpec {
 
     fn run(&self, session: &Session<'_>) -> Result<Run> {
         let runner = runner(session);
-        runner.run_locked(&arguments(session, runner.locked_files())?)
+        runner.run_locked(&*layout(session.tree, session.project)?, &arguments(session, runner.locked_files())?)
     }
 
     fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
         let report = session.scratch_dir().join("report.json");
         let to_report = ["--format".as_ref(), "json".as_ref(), "--out".as_ref(), report.as_os_str()];
         let finished = runner(session).execute(&arguments(session, to_report)?, "")?;
-        let report = std::fs::read(report)
-            .ok()
-            .and_then(|bytes| serde_json::from_slice::<serde_json::Value>(&bytes).ok())
-            .unwrap_or_default();
-        let mut suite = Suite { log: finished.log(), ..Suite::default() };
-        let mut seen: HashMap<String, usize> = HashMap::new();
-        for example in report["examples"].as_array().into_iter().flatten() {
-            let text = |key: &str| example[key].as_str().unwrap_or_default();
-            // A description that RSpec makes up can depend on the outcome, or hold an address.
-            let is_made_up =
-                ["is expected", "should", "example at"].iter().any(|start| text("description").starts_with(start))
-                    || text("full_description").contains("0x0");
-            let (file, position) = text("id").rsplit_once('[').unwrap_or_default();
-            let title = if is_made_up { position.trim_end_matches(']') } else { text("full_description") };
-            let name = format!("{}::{title}", paths::join(session.project, file));
-            let name = match *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
-                1 => name,
-                count => format!("{name} ({count})"),
-            };
-            match text("status") {
-                "passed" => _ = suite.passed.insert(name),
-                "failed" => _ = suite.failed.insert(name),
-                _ => {}
-            }
-        }
-        let is_complete = report["summary"]["errors_outside_of_examples_count"] == 0
-            && (finished.succeeded() || !suite.failed.is_empty());
-        suite.broken = (!is_complete).then(|| format!("rspec {} without completing its examples", finished.ending));
-        Ok(suite)
+        Ok(rspec_report::read(&report, session.project, &finished))
     }
 
     fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
@@ -221,11 +169,11 @@ impl Stack for RSpec {
 
     fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
         let runner = runner(session);
-        runner.list_uncovered(&arguments(session, files.iter().map(|file| runner.relative(file)))?)
+        runner.list_uncovered(&arguments(session, runner.all_relative(files))?)
     }
 
     fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
-        super::sites(tree, &*layout(tree, project)?, tests)
+        sites::by_id(tree, &*layout(tree, project)?, tests)
     }
 
     fn receipts(&self, _tree: &Tree, _project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {

@@ -1,8 +1,10 @@
 //! Starting `rspec` or `ruby`, under Bundler where the project has a bundle.
 
 use super::evidence::Evidence;
+use super::sites;
 use crate::error::{Error, Result};
-use crate::process::Finished;
+use crate::process::{Ending, Finished};
+use crate::seal::ruby::Layout;
 use crate::stack::{Run, Session};
 use crate::{paths, platform};
 use std::collections::BTreeSet;
@@ -23,19 +25,23 @@ impl Runner<'_> {
     /// The files of the session's tests, from the project's folder.
     pub fn locked_files(&self) -> Vec<String> {
         let files: BTreeSet<&str> = self.session.tests.iter().map(|test| test.file.as_str()).collect();
-        files.into_iter().map(|file| self.relative(file)).collect()
+        self.all_relative(files)
+    }
+
+    pub fn all_relative(&self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+        paths.into_iter().map(|path| self.relative(path.as_ref())).collect()
     }
 
     pub fn relative(&self, path: &str) -> String {
         format!("./{}", paths::relative(self.session.project, path))
     }
 
-    pub fn run_locked(&self, arguments: &[OsString]) -> Result<Run> {
-        let finished = match self.session.shell_command {
-            Some(script) => self.session.execute(self.session.shell(script))?,
-            None => self.execute(arguments, "locked")?,
-        };
-        if finished.ending == crate::process::Ending::Exited(127) {
+    pub fn run_locked(&self, layout: &Layout, arguments: &[OsString]) -> Result<Run> {
+        let finished = sites::prepared_during(self.session, layout, || match self.session.shell_command {
+            Some(script) => self.session.execute(self.session.shell(script)),
+            None => self.execute(arguments, "locked"),
+        })?;
+        if finished.ending == Ending::Exited(127) {
             return Err(Error::new(format!("the test command was not found: {}", finished.stderr.trim()))
                 .remedy("install it, or name another"));
         }
@@ -43,8 +49,14 @@ impl Runner<'_> {
     }
 
     pub fn list_uncovered(&self, arguments: &[OsString]) -> Result<Vec<String>> {
-        self.execute(arguments, "list")?;
-        Ok(Evidence::read(&self.session.receipts_dir())?.uncovered)
+        let log = self.execute(arguments, "list")?.log();
+        let evidence = Evidence::read(&self.session.receipts_dir())?;
+        // The shim of an earlier release does not say that it has listed them, so it takes an error as well.
+        match log.lines().find(|line| names_an_exception(line)).filter(|_| !evidence.is_listed) {
+            Some(cause) => Err(Error::new(format!("the test files did not load: {}", cause.trim()))
+                .remedy("fix that, then run the command again")),
+            None => Ok(evidence.uncovered),
+        }
     }
 
     pub fn execute(&self, arguments: &[OsString], mode: &str) -> Result<Finished> {
@@ -103,6 +115,11 @@ impl Runner<'_> {
         command.args(["exec", self.program]);
         Some(command)
     }
+}
+
+/// Ruby ends the line with the class in parentheses, and RSpec gives the class a line of its own.
+fn names_an_exception(line: &str) -> bool {
+    line.ends_with("Error:") || line.ends_with("Error)") || line.ends_with("NotFound)")
 }
 
 fn lacks_gems(finished: &Finished) -> bool {

@@ -1,0 +1,36 @@
+//! What the Gemfile decides about a run.
+
+use super::ast::Node;
+use super::effects::Effects;
+use super::{Dialect, labels, lower};
+use crate::error::Result;
+use crate::paths;
+use crate::seal::{Part, PartKind};
+use crate::tree::Tree;
+
+/// Gems that do not come from a gem server, and code in the Gemfile that acts on the process.
+pub fn gemfile_parts(tree: &Tree, project: &str, dialect: Dialect) -> Result<Vec<Part>> {
+    let mut parts = Vec::new();
+    for file in ["Gemfile", "gems.rb"].map(|name| paths::join(project, name)) {
+        let Some(text) = tree.text(&file)? else { continue };
+        let program = lower::parse(&file, &text)?;
+        let mut seal = |node: &Node, name: String| {
+            parts.push(Part::source(PartKind::Setting, &file, name, node.digest(), &text, node.range.clone()))
+        };
+        program.walk(&mut |node| {
+            if node.commands(&["gem"]) && node.tags().any(|tag| ["path", "git", "github"].contains(&tag)) {
+                seal(node, format!("gem {}", node.first_literal().unwrap_or_default()));
+            } else if node.commands(&["path", "git", "github"]) && node.block().is_some() {
+                seal(node, node.text.clone());
+            }
+            true
+        });
+        let effects = Effects::of(&program, dialect, &|_| true);
+        program
+            .children
+            .iter()
+            .filter(|node| effects.disturbs(node))
+            .for_each(|node| seal(node, labels::of_statement(node)));
+    }
+    Ok(parts)
+}
