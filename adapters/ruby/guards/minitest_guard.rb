@@ -11,10 +11,10 @@ module CargoForge
       assert_includes: [[1], 2], assert_match: [/a/, "b"], assert_in_delta: [1, 2], assert_raises: [KeyError]
     }.freeze
 
-    # Extends Minitest::Test, to learn which lines define each test.
+    # Extends Minitest::Test, to learn which locks each test is defined under.
     module Definitions
       def method_added(name)
-        MinitestGuard.note(self, name.to_s) if name.to_s.start_with?("test_")
+        MinitestGuard.note_method(self, name, caller_locations(1, 1).first) if name.start_with?("test_")
         super
       end
 
@@ -40,8 +40,13 @@ module CargoForge
     module Watch
       def run
         test = MinitestGuard.case_of(self) or return super
+        location = self.class.instance_method(name).source_location if self.class.method_defined?(name)
         define_singleton_method(name) { test.watch { super() } }
-        super.tap { |result| MinitestGuard.record(test, result) }
+        result = super
+        # Reporters would otherwise take this file for the place of the test.
+        result.source_location = location if location && result.respond_to?(:source_location=)
+        MinitestGuard.record(test, result)
+        result
       end
     end
 
@@ -69,8 +74,15 @@ module CargoForge
         opening.enable
       end
 
-      def note(klass, what)
-        (@notes[klass] ||= {})[what] = @run.frames
+      def note(klass, what, locks = @run.locks.on_stack)
+        (@notes[klass] ||= {})[what] = locks
+      end
+
+      # A `def` straight in a class body belongs to no other test, which spares a walk up the stack.
+      def note_method(klass, name, frame)
+        return note(klass, name) unless frame.label.start_with?("<class:")
+
+        note(klass, name, @run.locks.at(frame.absolute_path, frame.lineno))
       end
 
       def plan(reporter)
@@ -92,13 +104,16 @@ module CargoForge
       end
 
       def case_of(instance)
-        @cases.dig(instance.class, instance.name.to_s)&.dup&.tap { |test| @run.plan([test], []) if @is_filtered }
+        test = @cases.dig(instance.class, instance.name.to_s)&.dup
+        @run.plan([test], []) if test && @is_filtered
+        test
       end
 
       def record(test, result)
+        return @run.record(test, :passed) if result.failures.empty?
+
         failure = result.failures.find { |cause| !cause.is_a?(Minitest::Skip) }
-        skip = result.failures.first
-        return @run.record(test, skip ? :skipped : :passed, skip&.message) unless failure
+        return @run.record(test, :skipped, result.failures.first.message) unless failure
 
         @run.record(test, :failed, failure.error)
         hide_own_frames(failure.error.backtrace)
@@ -127,26 +142,28 @@ module CargoForge
 
       def locks_of(klass, method, names)
         owner = method.owner
-        notes = @notes.fetch(klass, {})
-        return @run.locks_at(written_at(method)) if owner == klass
+        return own_locks(method) if owner == klass
 
+        notes = @notes.fetch(klass, {})
         inclusions = notes.select { |what, _| what.is_a?(Module) && what <= owner }.values
-        return @run.locks_at(inclusions.flatten(1)) if inclusions.any?
+        return inclusions.flatten.uniq.reject(&:inherits) if inclusions.any?
 
         # An abstract class does not run its own tests, so its subclasses answer for them.
         is_abstract = owner.is_a?(Class) && !names.fetch(owner, {}).key?(method.name.to_s)
-        inherited = @run.locks_at(notes.fetch(:superclass, []), inherits: true)
-        is_abstract ? inherited + @run.locks_at(written_at(method)) : inherited
+        inherited = notes.fetch(:superclass, []).select(&:inherits)
+        is_abstract ? inherited + own_locks(method) : inherited
       end
 
-      def written_at(method)
-        path, line = method.source_location
-        @notes.dig(method.owner, method.name.to_s) || (path ? [[File.expand_path(path), line]] : [])
+      def own_locks(method)
+        locks = @notes.dig(method.owner, method.name)
+        path, line = method.source_location unless locks
+        (locks || @run.locks.at(path && File.expand_path(path), line)).reject(&:inherits)
       end
 
       def narrow(classes)
         if @run.mode == "list"
-          @run.list(@cases.flat_map { |klass, own| own.filter_map { |name, test| "#{klass}##{name}" unless test } })
+          uncovered = @cases.flat_map { |klass, own| own.filter_map { |name, test| "#{klass}##{name}" unless test } }
+          @run.list(uncovered.sort)
         end
         classes.each { |klass| klass.singleton_class.prepend(OnlyLocked) } if @run.mode == "locked"
       end
@@ -156,8 +173,14 @@ module CargoForge
           host = klass.allocate.tap { |instance| instance.assertions = 0 }
           @run.expect_failures(PROBES.to_h { |name, values| [name, -> { host.__send__(name, *values) { nil } }] })
         end
-        classes.each(&check)
+        classes.uniq { |klass| source_of_assertions(klass) }.each(&check)
         Minitest.after_run { check.call(Minitest::Test) }
+      end
+
+      # Classes with the same ancestors assert alike, unless they override something.
+      def source_of_assertions(klass)
+        own = klass.instance_methods(false) + klass.private_instance_methods(false) - %i[setup teardown]
+        own.any? { |name| klass.instance_method(name).super_method } ? klass : klass.ancestors - [klass]
       end
 
       def hide_own_frames(backtrace)

@@ -9,6 +9,14 @@ module CargoForge
   module RakeGuard
     SHIM = File.expand_path("minitest_guard.rb", __dir__)
 
+    # @param arguments [Array<String>] Ruby's, either as words or as one line for the shell
+    def self.with_shim(arguments)
+      return ["-r#{SHIM}", *arguments] unless arguments.one?
+
+      quoted = Gem.win_platform? ? "\"#{SHIM}\"" : Shellwords.escape(SHIM)
+      ["-r#{quoted} #{arguments.first}"]
+    end
+
     private
 
     def ruby(*arguments, **options, &block)
@@ -16,8 +24,9 @@ module CargoForge
 
       begin
         ENV["FORGE_RUBY_TASK"] = "1"
-        quoted = Gem.win_platform? ? "\"#{SHIM}\"" : Shellwords.escape(SHIM)
-        super(*(arguments.one? ? ["-r#{quoted} #{arguments.first}"] : ["-r#{SHIM}", *arguments]), **options, &block)
+        Binary.new("minitest").start_for_child do |redirection|
+          super(*RakeGuard.with_shim(arguments), **options, **redirection, &block)
+        end
       ensure
         ENV.delete("FORGE_RUBY_TASK")
       end
@@ -30,5 +39,5 @@ Rake::TaskLib.prepend(CargoForge::RakeGuard)
 # A test task that was emptied starts no process, so the seals are checked here as well.
 if (Rake.application.top_level_tasks & %w[test default]).any? && !Rake.application.options.show_tasks
   binary = CargoForge::Binary.new("minitest")
-  binary.discard(binary.start) if binary.installed?
+  binary.check if binary.installed?
 end

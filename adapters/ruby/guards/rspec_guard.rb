@@ -27,7 +27,7 @@ module CargoForge
 
       def initialize(*)
         super
-        locks = CargoForge.run.locks_at(CargoForge.run.frames)
+        locks = CargoForge.run.locks.on_stack.reject(&:inherits)
         @forge_case = locks.empty? ? nil : Case.new(locks, metadata[:full_description].to_s)
         return unless (test = @forge_case) && (body = @example_block)
 
@@ -62,6 +62,15 @@ module CargoForge
       end
     end
 
+    # Prepended to RSpec::Expectations. Nobody reads a probe's message, and a diff for it would load three libraries.
+    module QuietProbes
+      NO_DIFFER = Object.new.tap { |differ| differ.define_singleton_method(:diff) { |*| "" } }
+
+      def differ
+        Thread.current[:forge_probing] ? NO_DIFFER : super
+      end
+    end
+
     class << self
       def install(run)
         @run = run
@@ -76,7 +85,10 @@ module CargoForge
       end
 
       def narrow
-        @run.list(RSpec.world.all_examples.reject(&:forge_case).map(&:id)) if @run.mode == "list"
+        if @run.mode == "list"
+          uncovered = RSpec.world.all_examples.reject(&:forge_case)
+          @run.list(uncovered.map { |example| [example.id, example.full_description].map(&:b).join(" ") })
+        end
         RSpec.world.all_example_groups.each { |group| group.examples.select!(&:forge_case) } if @run.mode == "locked"
       end
 
@@ -106,9 +118,13 @@ module CargoForge
       def check_matchers
         return unless $LOADED_FEATURES.any? { |file| file.end_with?("rspec/matchers.rb") }
 
+        RSpec::Expectations.singleton_class.prepend(QuietProbes)
+        Thread.current[:forge_probing] = true
         host = Object.new.extend(RSpec::Matchers)
         @run.expect_failures(PROBES.transform_values { |probe| -> { host.instance_exec(&probe) } })
         RSpec::Matchers.clear_generated_description
+      ensure
+        Thread.current[:forge_probing] = nil
       end
 
       private

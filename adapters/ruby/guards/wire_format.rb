@@ -1,26 +1,42 @@
 # frozen_string_literal: true
 
 module CargoForge
-  # Just enough JSON to talk to the binary. Requiring the json gem this early would pin its version ahead of Bundler.
+  # Just enough JSON to talk to the binary. Requiring the json gem this early would pin its version ahead of Bundler,
+  # and a whole parser in Ruby is slow. No string holds a bare quote, so `,"key":` is always a key, and can be searched.
   module WireFormat
-    TOKEN = /"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s\[\]{}:,"]+/.freeze
+    STRING = /"(?:[^"\\]++|\\.)*+"/.freeze
     SPECIAL = /["\\\x00-\x1f]/.freeze
     ESCAPES = { "b" => "\b", "f" => "\f", "n" => "\n", "r" => "\r", "t" => "\t" }.freeze
-    WORDS = { "true" => true, "false" => false, "null" => nil }.freeze
 
     class << self
-      # @param text [String]
-      # @return [Object] the value, or raises ArgumentError
-      def parse(text)
-        value(text.dup.force_encoding(Encoding::UTF_8).scan(TOKEN))
+      # @param json [String] as bytes
+      # @return [String, nil] the text under the first key called `name`
+      def text(json, name)
+        quoted = json[/[{,]"#{name}":(#{STRING})/, 1]
+        quoted && unquote(quoted)
+      end
+
+      # @param json [String] as bytes
+      # @return [Integer, nil] the number under the last key called `name`
+      def number(json, name)
+        json.rindex(/[{,]"#{name}":(\d+)[,}]/) && Regexp.last_match(1).to_i
+      end
+
+      # @param quoted [String] a JSON string, as bytes
+      # @return [String] its text, in UTF-8
+      def unquote(quoted)
+        quoted[1..-2].force_encoding(Encoding::UTF_8).gsub(/\\(?:u\h{4}|.)/) do |escape|
+          escape.size > 2 ? [escape[2, 4].hex].pack("U") : ESCAPES.fetch(escape[1], escape[1])
+        end
       end
 
       # @param text [String] in any encoding
-      # @return [String] a JSON string
+      # @return [String] a JSON string, as bytes
       def quote(text)
-        text = utf8(text) unless text.ascii_only?
-        text = text.gsub(SPECIAL) { |letter| format("\\u%04x", letter.ord) } if text.match?(SPECIAL)
-        "\"#{text}\""
+        return '""' if text.empty?
+
+        escaped = utf8(text).gsub(SPECIAL) { |letter| format("\\u%04x", letter.ord) }
+        "\"#{escaped}\"".b
       end
 
       # @param text [String] in any encoding
@@ -32,32 +48,6 @@ module CargoForge
         text.encode(Encoding::UTF_8, invalid: :replace, undef: :replace)
       rescue EncodingError
         text.b.inspect
-      end
-
-      private
-
-      def value(tokens)
-        token = tokens.shift or raise ArgumentError, "the JSON ends early"
-        return unescape(token[1..-2]) if token.start_with?('"')
-        return values(tokens, "]") if token == "["
-        return Hash[*values(tokens, "}")] if token == "{"
-
-        WORDS.fetch(token) { Integer(token) }
-      end
-
-      def values(tokens, closing)
-        found = []
-        found << value(tokens) until tokens.first == closing
-        tokens.shift
-        found
-      end
-
-      def unescape(text)
-        return text unless text.include?("\\")
-
-        text.gsub(/\\(?:u\h{4}|.)/) do |escape|
-          escape.size > 2 ? [escape[2, 4].hex].pack("U") : ESCAPES.fetch(escape[1], escape[1])
-        end
       end
     end
   end

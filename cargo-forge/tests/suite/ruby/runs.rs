@@ -1,6 +1,6 @@
 //! Receipts, under `verify` and under the plain commands.
 
-use super::{CART, RAKEFILE, locked};
+use super::{CART, RAKEFILE, SPEC, TEST, both, locked};
 use crate::support::{Sandbox, Tool, trials};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
@@ -16,21 +16,6 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         without_the_binary_tests_run_except_in_ci,
         the_example_follows_its_readme,
     ]
-}
-
-const SPEC: (&str, &str) = (
-    "spec/cart_spec.rb",
-    "require 'cart'\nRSpec.describe Cart do\n  it('adds') { expect(subject.total([1, 2])).to eq(3) }\n  \
-     it('is empty') { expect(subject.total([])).to eq(0) }\nend\n",
-);
-const TEST: (&str, &str) = (
-    "test/cart_test.rb",
-    "require 'minitest/autorun'\nrequire 'cart'\nclass CartTest < Minitest::Test\n  \
-     def test_adds = assert_equal(3, Cart.new.total([1, 2]))\n  def test_empty = assert_equal(0, Cart.new.total([]))\nend\n",
-);
-
-fn both() -> Sandbox {
-    locked(&[CART, RAKEFILE, SPEC, TEST], "--all")
 }
 
 fn rspec_tests_of_every_shape_show_receipts() {
