@@ -1,6 +1,7 @@
 // `node --test` loads this twice: as a reporter in its main process, and by `--require` in that of each test file.
 const { existsSync } = require("node:fs");
 const path = require("node:path");
+const { Transform } = require("node:stream");
 const { fileURLToPath } = require("node:url");
 const { Witness } = require("./witness.cjs");
 
@@ -22,30 +23,57 @@ if (process.execArgv.includes("--test")) {
   process.on("exit", () => existsSync(witness?.run.receipts ?? "") && witness?.checkAssertions());
 }
 
-/** @param {AsyncIterable<{ type: string, data: any }>} events */
-module.exports = async function* report(events) {
-  start();
-  const witness = Witness.ofRun();
-  /** @type {{ name: string, file?: string }[]} */
-  const open = [];
-  for await (const { type, data } of events) {
-    if (type === "test:start") open.splice(data.nesting, Infinity, data);
-    if (!witness || (type !== "test:pass" && type !== "test:fail")) continue;
-    const { error, type: kind } = data.details;
-    const source = open[0]?.file ?? data.file ?? data.name;
+/** A stream, and not a generator: the runner tracks every promise, which makes awaiting each event slow. */
+module.exports = class Reporter extends Transform {
+  /**
+   * The suites and tests that have started and not ended, the outermost first.
+   * @type {{ name: string, file?: string }[]}
+   */
+  #open = [];
+  #witness;
+
+  constructor() {
+    super({ writableObjectMode: true });
+    start();
+    this.#witness = Witness.ofRun();
+  }
+
+  /**
+   * @param {{ type: string, data: any }} event
+   * @param {string} _encoding
+   * @param {() => void} done
+   */
+  _transform({ type, data }, _encoding, done) {
+    if (type === "test:start") this.#open.splice(data.nesting, Infinity, data);
+    else if (type === "test:pass" || type === "test:fail") this.#record(data, type === "test:fail" && !data.todo);
+    done();
+  }
+
+  /** @param {() => void} done */
+  _flush(done) {
+    this.#witness?.end();
+    done();
+  }
+
+  /**
+   * @param {any} test
+   * @param {boolean} isFailure
+   */
+  #record(test, isFailure) {
+    const witness = this.#witness;
+    if (!witness) return;
+    const { error, type: kind } = test.details;
+    const source = this.#open[0]?.file ?? test.file ?? test.name;
     const file = source.startsWith("file:") ? fileURLToPath(source) : path.resolve(source);
-    const isFailure = type === "test:fail" && !data.todo;
     // A suite, or the file itself, is no test.
-    if (kind === "suite" || path.resolve(data.name) === file) {
+    if (kind === "suite" || path.resolve(test.name) === file) {
       if (isFailure && error?.failureType !== "subtestsFailed") failures.other += 1;
-      continue;
+      return;
     }
-    const entry = witness.enter(file, [...open.slice(0, data.nesting).map(({ name }) => name), data.name]);
+    const entry = witness.enter(file, [...this.#open.slice(0, test.nesting).map(({ name }) => name), test.name]);
     entry.entered = !["hookFailed", "cancelledByParent"].includes(error?.failureType);
     if (isFailure) failures[witness.isKnownFailure(entry) ? "known" : "other"] += 1;
-    const isSkipped = [data.skip, data.todo, data.expectFailure].some((mark) => mark !== undefined && mark !== false);
+    const isSkipped = [test.skip, test.todo, test.expectFailure].some((mark) => mark !== undefined && mark !== false);
     witness.record(entry, isFailure ? "failed" : isSkipped ? "skipped" : "passed", error?.cause ?? error);
   }
-  witness?.end();
-  yield "";
 };

@@ -7,6 +7,8 @@ const { stripVTControlCharacters } = require("node:util");
 /** Carries the run from the main process to its workers. */
 const RUN = "FORGE_JS_RUN";
 const { stringify } = JSON;
+/** Threads share a process id, and loading `worker_threads` to tell them apart takes longer than all of this file. */
+const RECEIPTS_FILE = `${process.pid}-${Math.random().toString(36).slice(2)}.jsonl`;
 
 /**
  * @typedef {{ root: string, receipts: string, knownFailures: Record<string, string[]> }} Run
@@ -19,9 +21,16 @@ const { stringify } = JSON;
  * @param {object[]} events
  */
 function note(run, events) {
-  const { threadId } = require("node:worker_threads");
   const lines = events.map((event) => `${stringify(event)}\n`).join("");
-  appendFileSync(path.join(run.receipts, `${process.pid}-${threadId}.jsonl`), lines);
+  appendFileSync(path.join(run.receipts, RECEIPTS_FILE), lines);
+}
+
+/**
+ * The binary's strings cannot hold half a surrogate pair, so it seals each as this private-use character.
+ * @param {string} text
+ */
+function wellFormed(text) {
+  return String(text).replace(/[\ud800-\udfff]/gu, (half) => String.fromCodePoint(0x100000 + half.charCodeAt(0)));
 }
 
 /** Node's assertions as they were when this file was loaded, each with arguments that must make it throw. */
@@ -101,7 +110,7 @@ class Witness {
     const key = `${file}\0${titles.join("\0")}`;
     const nth = this.counts.get(key) ?? 0;
     this.counts.set(key, nth + 1);
-    return { file, titles, nth };
+    return { file, titles: titles.map(wellFormed), nth };
   }
 
   /** @param {Entry} entry */
@@ -177,7 +186,7 @@ class Witness {
       .filter(isOwn)
       .slice(0, 3);
     const message = error?.message === undefined ? String(error) : `${error.name}: ${error.message}`;
-    const text = stripVTControlCharacters([message.slice(0, 4000).trimEnd(), ...places].join("\n"));
+    const text = wellFormed(stripVTControlCharacters([message.slice(0, 4000).trimEnd(), ...places].join("\n")));
     return text.split(`file://${this.run.root}/`).join("").split(`${this.run.root}${path.sep}`).join("");
   }
 
@@ -193,4 +202,4 @@ class Witness {
   }
 }
 
-module.exports = { RUN, Witness, note };
+module.exports = { RUN, Witness, mutedAssertion, note };
