@@ -165,10 +165,10 @@ impl Language for Setup {
     }
 }
 
-/// The selector of every test in a file, by name. A shim needs the unlocked ones too, to tell similar titles apart.
-pub fn selectors(sources: Sources<'_>, file: &str) -> Result<Vec<(String, String)>> {
+/// The selector of every test in a file. A shim needs the unlocked ones too, to tell similar titles apart.
+pub fn selectors(sources: Sources<'_>, file: &str) -> Result<Vec<String>> {
     let Some(module) = Module::read(sources.tree, file)? else { return Ok(Vec::new()) };
-    Ok(identities(&*Outline::of(sources, &module)?))
+    Ok(identities(&*Outline::of(sources, &module)?).into_iter().map(|(_, selector)| selector).collect())
 }
 
 /// The name and the selector of each test. Tests with the same name are numbered in source order.

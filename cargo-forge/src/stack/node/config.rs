@@ -2,6 +2,7 @@
 
 use super::evaluate::{self, Evaluator, FROM_ROOT};
 use super::options::{self, Argument};
+use super::shim;
 use crate::error::{Error, Result};
 use crate::paths;
 use crate::seal::javascript::{Module, Runner, Setup, Sources, is_code, json};
@@ -27,7 +28,7 @@ pub struct Config {
 }
 
 /// The names of a runner's config files, the winner first.
-pub fn file_names(runner: Runner) -> Vec<String> {
+fn file_names(runner: Runner) -> Vec<String> {
     let (stems, extensions): (&[&str], &str) = match runner {
         Runner::Jest => (&["jest.config"], "js ts mjs mts cjs cts json"),
         Runner::Vitest => (&["vitest.config", "vite.config"], "ts mts cts js mjs cjs"),
@@ -92,12 +93,28 @@ impl Config {
         [json::strings(&self.options()[key]), options::values(&self.arguments, &options::plain_name(key))].concat()
     }
 
+    /// The words on the command line that belong to no option.
+    pub fn words(&self) -> Vec<&str> {
+        options::values(&self.arguments, "")
+    }
+
     /// The repository path that a string in the config means.
     pub fn path(&self, text: &str) -> String {
         match text.strip_prefix(FROM_ROOT) {
             Some(path) => paths::join("", path),
             None => paths::join(&self.root, text.trim_start_matches("<rootDir>")),
         }
+    }
+
+    /// The file of the project that a string in the config names, if it names one.
+    pub fn code_file(&self, sources: Sources<'_>, name: &str) -> Option<String> {
+        let looks_like_path = name.contains(['/', '.']) || self.runner == Runner::Mocha;
+        if !looks_like_path || shim::is_entry(name) || name.contains("node_modules") {
+            return None;
+        }
+        let file = sources.candidates(&self.path(name)).into_iter().next()?;
+        let is_built = sources.tree.is_ignored(&file).unwrap_or(false);
+        (!is_built && (is_code(&file) || file.ends_with(".json"))).then_some(file)
     }
 
     /// Whether it hands its tests to further configs, as in a workspace.

@@ -1,7 +1,6 @@
 //! Where a new test file goes, and how it is written.
 
 use super::project::Project;
-use super::settings::spec_files;
 use crate::error::{Error, Result};
 use crate::paths;
 use crate::seal::javascript::{Runner, json};
@@ -12,7 +11,7 @@ const OWN_FOLDER: &str = "adversarial";
 
 /// Follows the example of the project's own test files, so that its config picks the new one up.
 pub fn test_path(tree: &Tree, project: &Project, wish: &TestWish<'_>) -> Result<String> {
-    let mut files = spec_files(tree, project)?;
+    let mut files = project.spec_files(tree)?;
     files.sort_by_key(|file| {
         (
             !paths::file_name(file).contains("test") && !paths::file_name(file).contains("spec"),
@@ -43,7 +42,7 @@ pub fn test_path(tree: &Tree, project: &Project, wish: &TestWish<'_>) -> Result<
 }
 
 pub fn test_guide(tree: &Tree, project: &Project) -> Result<String> {
-    let sample = spec_files(tree, project)?.first().map(|file| tree.text(file)).transpose()?.flatten();
+    let sample = project.spec_files(tree)?.first().map(|file| tree.text(file)).transpose()?.flatten();
     let is_module = match sample {
         Some(text) => text.lines().any(|line| line.starts_with("import ")),
         None => json::read(tree, &paths::join(&project.dir, "package.json"))?["type"] == "module",

@@ -1,5 +1,6 @@
 //! Finding a project's installed runner, and lending a copy of the project its packages.
 
+use super::project::Project;
 use super::scripts::Invocation;
 use crate::error::{Context, Error, Result};
 use crate::seal::javascript::Runner;
@@ -52,6 +53,14 @@ pub fn runner_command(session: &Session<'_>, runner: Runner, invocation: &Invoca
         command.env(name, value.replace(&format!("${name}"), ""));
     }
     Ok(with_programs(session, command))
+}
+
+pub fn version(session: &Session<'_>, project: &Project) -> Result<String> {
+    let mut command = runner_command(session, project.runner, &project.plan.invocations[0])?;
+    command.arg("--version");
+    let printed = session.prepare(command)?.stdout;
+    let version = printed.split_whitespace().next().unwrap_or("").trim_start_matches("vitest/");
+    Ok(format!("{} {version}", project.runner.program()))
 }
 
 fn program(session: &Session<'_>, runner: Runner, invocation: &Invocation) -> Result<Vec<PathBuf>> {

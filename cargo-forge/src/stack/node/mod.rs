@@ -2,17 +2,27 @@
 //!
 //! The shims report every test by its file and titles. Which lock that is, and what it proves, is decided here.
 
+mod aliases;
+mod attribution;
+mod collect;
+mod command;
 mod config;
+mod config_reader;
+mod draft;
 mod evaluate;
 mod evidence;
+mod glob;
 mod guide;
 mod installed;
 mod options;
+mod package_manager;
 mod project;
 mod reach;
 mod run;
 mod scripts;
 mod settings;
+mod shell;
+mod shim;
 mod splice;
 mod titles;
 mod wire;
@@ -21,7 +31,7 @@ use super::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
 use crate::error::Result;
 use crate::files::Edit;
 use crate::seal::javascript::Runner;
-use crate::seal::{Language, Part};
+use crate::seal::{Language, Part, PartKind};
 use crate::tree::Tree;
 use project::Project;
 use std::collections::BTreeMap;
@@ -30,6 +40,12 @@ use std::sync::Arc;
 
 pub(super) const STACKS: &[&dyn Stack] =
     &[&Node(Runner::Jest), &Node(Runner::Vitest), &Node(Runner::Mocha), &Node(Runner::NodeTest)];
+
+type Parts = Vec<Arc<Part>>;
+
+fn setting(file: &str, name: impl Into<String>, value: impl Into<String>) -> Arc<Part> {
+    Arc::new(Part::fact(PartKind::Setting, file, name, value))
+}
 
 struct Node(Runner);
 
@@ -69,7 +85,7 @@ impl Stack for Node {
     }
 
     fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
-        Ok(tree.is_file(&wire::entry(self.0)) && self.project(tree, project)?.configs.iter().all(wire::loads_shim))
+        Ok(tree.is_file(&shim::entry(self.0)) && self.project(tree, project)?.configs.iter().all(shim::is_loaded_by))
     }
 
     fn run(&self, session: &Session<'_>) -> Result<Run> {
@@ -81,7 +97,7 @@ impl Stack for Node {
     }
 
     fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
-        run::version(session, &*self.project(session.tree, session.project)?)
+        installed::version(session, &*self.project(session.tree, session.project)?)
     }
 
     fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
@@ -93,7 +109,7 @@ impl Stack for Node {
     }
 
     fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
-        run::uncovered(session, &*self.project(session.tree, session.project)?, files)
+        collect::uncovered(session, &*self.project(session.tree, session.project)?, files)
     }
 
     fn adapter_data(&self, _tree: &Tree, _project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {

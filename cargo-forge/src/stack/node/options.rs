@@ -1,6 +1,7 @@
 //! The runners' options, on a command line or in config: which take a value, and which cannot change a verdict.
 
-use crate::seal::javascript::{Runner, listed};
+use super::shim;
+use crate::seal::javascript::{Runner, is_code, listed};
 
 /// All lists hold names as [`plain_name`] gives them.
 const HARMLESS: &str = "$schema bail ci color colors verbose silent watch watchall watchman maxworkers minworkers \
@@ -104,11 +105,13 @@ pub fn values<'a>(arguments: &'a [Argument], name: &str) -> Vec<&'a str> {
 
 /// The arguments that bear on which tests run and what passes.
 pub fn significant(runner: Runner, arguments: &[Argument]) -> impl Iterator<Item = &Argument> {
-    arguments.iter().filter(move |argument| {
-        let value = argument.value.as_deref().unwrap_or("");
-        let is_own_reporter = argument.name.contains("reporter") && crate::seal::javascript::is_code(value);
-        !super::wire::is_shim(value) && (is_own_reporter || !is_harmless(runner, &argument.name))
-    })
+    arguments.iter().filter(move |argument| is_significant(runner, argument))
+}
+
+pub fn is_significant(runner: Runner, argument: &Argument) -> bool {
+    let value = argument.value.as_deref().unwrap_or("");
+    let is_own_reporter = argument.name.contains("reporter") && is_code(value);
+    !shim::is_entry(value) && (is_own_reporter || !is_harmless(runner, &argument.name))
 }
 
 #[cfg(test)]

@@ -1,18 +1,15 @@
 //! One runner in one package: its scripts and configs, and the language that they set up.
 
 use super::config::{self, Config};
-use super::evaluate::PATTERN;
 use super::reach::{self, Reach};
 use super::scripts::Plan;
-use super::settings;
+use super::{aliases, settings};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::javascript::{Alias, Runner, Setup, Sources, json};
+use crate::seal::javascript::{Runner, Setup, Sources, json};
 use crate::seal::{FileSeal, Language};
 use crate::tree::Tree;
 use forge_lock::Digest;
-use regex::Regex;
-use serde_json::Value;
 use std::sync::Arc;
 
 pub struct Project {
@@ -87,6 +84,17 @@ impl Project {
         Ok(tree.memo(&key, |_| Ok(Reach::of(config)))?.includes(file))
     }
 
+    /// Every file that the runner would load as a test file, apart from what a build made.
+    pub fn spec_files(&self, tree: &Tree) -> Result<Vec<String>> {
+        let mut files = Vec::new();
+        for file in tree.list(&self.dir, "**/*.{js,cjs,mjs,jsx,ts,cts,mts,tsx}")?.iter() {
+            if self.invocation_for(tree, file)?.is_some() && !tree.is_ignored(file)? {
+                files.push(file.clone());
+            }
+        }
+        Ok(files)
+    }
+
     /// How the runner resolves imports under `config`.
     pub fn setup(&self, tree: &Tree, config: &Config) -> Setup {
         let mut setup = Setup::new(self.runner, &self.dir);
@@ -100,12 +108,10 @@ impl Project {
         let roots = [config.strings("modulePaths"), config.strings("moduleDirectories")].concat();
         setup.module_roots =
             roots.iter().filter(|root| !root.contains("node_modules")).map(|root| config.path(root)).collect();
-        setup.aliases = mapped_modules(config)
-            .chain([&options["alias"], &vite["alias"]].into_iter().flat_map(|table| vite_aliases(config, table)))
-            .collect();
+        setup.aliases = aliases::of(config);
         let sources = Sources { tree, setup: &setup };
         let named = ["setupFiles", "setupFilesAfterEnv", "require"].iter().flat_map(|key| config.strings(key));
-        setup.setup_files = named.filter_map(|name| settings::code_file(sources, config, name)).collect();
+        setup.setup_files = named.filter_map(|name| config.code_file(sources, name)).collect();
         setup
     }
 
@@ -131,39 +137,4 @@ impl Language for Arc<Project> {
     fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
         Setup::new(self.runner, &self.dir).digest_file(file, text)
     }
-}
-
-/// jest's `moduleNameMapper`, where it leads into the project.
-fn mapped_modules(config: &Config) -> impl Iterator<Item = Alias> {
-    static GROUP: std::sync::LazyLock<Regex> =
-        std::sync::LazyLock::new(|| Regex::new(r"\$(\d)").expect("the pattern is valid"));
-    config.options()["moduleNameMapper"].as_object().into_iter().flatten().filter_map(|(pattern, targets)| {
-        let local = json::strings(targets).into_iter().filter(|target| target.starts_with('<'));
-        let targets: Vec<String> =
-            local.map(|target| GROUP.replace_all(&config.path(target), "$${$1}").into_owned()).collect();
-        Some(Alias { pattern: Regex::new(&pattern.replace(r"\/", "/")).ok().filter(|_| !targets.is_empty())?, targets })
-    })
-}
-
-fn vite_aliases(config: &Config, table: &Value) -> Vec<Alias> {
-    let prefix = |find: &str| format!("^{}({}.*)?$", regex::escape(find), if find.ends_with('/') { "" } else { "/" });
-    let entries: Vec<(Option<String>, &Value)> = match table {
-        Value::Object(entries) => entries.iter().map(|(find, target)| (Some(prefix(find)), target)).collect(),
-        Value::Array(entries) => {
-            let pattern = |find: &Value| {
-                find.as_str()
-                    .map(prefix)
-                    .or_else(|| Some(format!("{}(.*)", find[PATTERN].as_str()?.replace(r"\/", "/"))))
-            };
-            entries.iter().map(|entry| (pattern(&entry["find"]), &entry["replacement"])).collect()
-        }
-        _ => Vec::new(),
-    };
-    let alias = |(pattern, target): (Option<String>, &Value)| {
-        let target = target.as_str().filter(|target| target.starts_with(['<', '/', '.']))?;
-        let pattern = Regex::new(&pattern?).ok()?;
-        let target = format!("{}/${{{}}}", config.path(target).replace("$1", "${1}"), pattern.captures_len() - 1);
-        Some(Alias { pattern, targets: vec![target] })
-    };
-    entries.into_iter().filter_map(alias).collect()
 }

@@ -1,7 +1,7 @@
 //! Which files a runner takes for test files.
 
 use super::config::Config;
-use super::{evaluate, options};
+use super::{evaluate, glob};
 use crate::paths;
 use crate::seal::javascript::{Runner, is_code};
 use regex::Regex;
@@ -42,7 +42,8 @@ impl Reach {
                 let folder = place
                     .as_deref()
                     .map(|place| if paths::file_name(place).contains("config") { paths::parent(place) } else { place });
-                reach.require(folder.and_then(|folder| glob_pattern(&paths::join(folder, "**"))).into_iter().collect());
+                reach
+                    .require(folder.and_then(|folder| glob::pattern(&paths::join(folder, "**"))).into_iter().collect());
                 reach
             }
         };
@@ -50,122 +51,78 @@ impl Reach {
     }
 
     fn of_one(config: &Config) -> Self {
-        let mut reach = Self::default();
-        let words = options::values(&config.arguments, "");
-        let globs = |globs: &[&str]| -> Vec<Regex> {
-            globs.iter().filter_map(|glob| glob_pattern(&config.path(glob))).collect()
-        };
-        let regexes = |sources: &[&str]| -> Vec<Regex> {
-            let root = regex::escape(format!("/{}", config.root).trim_end_matches('/'));
-            sources
-                .iter()
-                .filter_map(|source| {
-                    Regex::new(&source.replace("<rootDir>", &format!("^{root}")).replace(r"\/", "/")).ok()
-                })
-                .collect()
-        };
-        // Where part of a list is unknown, the convention stands in for it.
-        let list = |key: &'static str, default: &[&'static str]| {
-            let own = &config.options()[key];
-            let is_partial = own.is_null() || own.as_array().is_some_and(|items| items.iter().any(Value::is_null));
-            let mut found = config.strings(key);
-            if is_partial && (found.is_empty() || own.is_array()) {
-                found.extend(default);
-            }
+        match config.runner {
+            Runner::Jest => Self::of_jest(config),
+            Runner::Vitest => Self::of_vitest(config),
+            Runner::Mocha => Self::of_mocha(config),
+            Runner::NodeTest => Self::of_node_test(config),
+        }
+    }
 
-            found
-        };
-        let (included, filters) = match config.runner {
-            Runner::Jest => {
-                let by_regex = config.strings("testRegex");
-                let (negated, matching): (Vec<&str>, _) =
-                    list("testMatch", if by_regex.is_empty() { &[BY_NAME, BY_FOLDER][..] } else { &[] })
-                        .iter()
-                        .partition(|glob| glob.starts_with('!'));
-                reach.excluded = regexes(
-                    &[config.strings("testPathIgnorePatterns"), config.strings("modulePathIgnorePatterns")].concat(),
-                );
-                reach.excluded.extend(globs(&negated.iter().map(|glob| &glob[1..]).collect::<Vec<_>>()));
-                reach
-                    .require(config.strings("roots").iter().flat_map(|root| globs(&[&format!("{root}/**")])).collect());
-                let mut included = [globs(&matching), regexes(&by_regex)].concat();
-                // A pattern that looks around is beyond the regex crate.
-                if included.is_empty() {
-                    included = globs(&[BY_NAME]);
-                }
-                (included, regexes(&words))
-            }
-            Runner::Vitest => {
-                let dir = config.strings("dir").pop().unwrap_or(".");
-                let below = |found: Vec<&str>| {
-                    found
-                        .iter()
-                        .flat_map(|glob| {
-                            globs(&[&if glob.starts_with('<') { (*glob).to_owned() } else { format!("{dir}/{glob}") }])
-                        })
-                        .collect()
-                };
-                let (negated, matching): (Vec<&str>, _) =
-                    list("include", &[BY_NAME]).iter().partition(|glob| glob.starts_with('!'));
-                let excluded = config.strings("exclude").into_iter().chain(negated.iter().map(|glob| &glob[1..]));
-                reach.excluded = excluded.flat_map(|glob| below(vec![glob, &format!("{glob}/**")])).collect();
-                if config.options()["browser"]["enabled"] == true {
-                    reach.excluded.extend(globs(&["**"]));
-                }
-                (
-                    below(matching),
-                    words
-                        .iter()
-                        .filter_map(|word| Regex::new(&regex::escape(word.trim_start_matches("./"))).ok())
-                        .collect(),
-                )
-            }
-            Runner::Mocha => {
-                let mut extensions: Vec<&str> = config
-                    .strings("extension")
-                    .iter()
-                    .flat_map(|list| list.split(','))
-                    .map(|name| name.trim_start_matches('.'))
-                    .collect();
-                if extensions.is_empty() {
-                    extensions = vec!["js", "cjs", "mjs"];
-                }
-                let is_recursive = config.options()["recursive"] == true
-                    || config.arguments.iter().any(|argument| argument.name == "recursive");
-                let inside = format!("{}*.@({})", if is_recursive { "**/" } else { "" }, extensions.join("|"));
-                let mut specs = [list("spec", &[]), config.strings("_"), words].concat();
-                if specs.is_empty() {
-                    specs = vec![if config.options().get("spec").is_some() { BY_NAME } else { "test" }];
-                }
-                reach.excluded = globs(&[config.strings("ignore"), config.strings("exclude")].concat());
-                let forms = |spec: &&str| {
-                    globs(&[&format!("{spec}?(.@({}))", extensions.join("|")), &format!("{spec}/{inside}")])
-                };
-                ([specs, config.strings("file")].concat().iter().flat_map(forms).collect(), Vec::new())
-            }
-            Runner::NodeTest => {
-                let named = "**/@(test|test-*|*[._-]test).?([cm])[jt]s";
-                let forms = |word: &&str| {
-                    let in_folder = if paths::file_name(word.trim_end_matches('/')) == "test" {
-                        "**/*.?([cm])[jt]s"
-                    } else {
-                        named
-                    };
-                    globs(&[word, &format!("{word}/{in_folder}")])
-                };
-                (
-                    if words.is_empty() {
-                        globs(&[named, "**/test/**/*.?([cm])[jt]s"])
-                    } else {
-                        words.iter().flat_map(forms).collect()
-                    },
-                    Vec::new(),
-                )
-            }
-        };
-        reach.required.push(included);
-        reach.require(filters);
+    fn new(included: Vec<Regex>, excluded: Vec<Regex>) -> Self {
+        Self { required: vec![included], excluded, projects: Vec::new() }
+    }
+
+    fn of_jest(config: &Config) -> Self {
+        let by_regex = config.strings("testRegex");
+        let usual: &[&str] = if by_regex.is_empty() { &[BY_NAME, BY_FOLDER] } else { &[] };
+        let (matching, negated) = split_negated(list_or(config, "testMatch", usual));
+        let mut included = [globs(config, matching), jest_regexes(config, &by_regex)].concat();
+        // A pattern that looks around is beyond the regex crate.
+        if included.is_empty() {
+            included = globs(config, [BY_NAME]);
+        }
+        let ignored = [config.strings("testPathIgnorePatterns"), config.strings("modulePathIgnorePatterns")].concat();
+        let mut reach = Self::new(included, [jest_regexes(config, &ignored), globs(config, negated)].concat());
+        reach.require(globs(config, config.strings("roots").iter().map(|root| format!("{root}/**"))));
+        reach.require(jest_regexes(config, &config.words()));
         reach
+    }
+
+    fn of_vitest(config: &Config) -> Self {
+        let dir = config.strings("dir").pop().unwrap_or(".");
+        let in_dir = |glob: &str| if glob.starts_with('<') { glob.to_owned() } else { format!("{dir}/{glob}") };
+        let (matching, negated) = split_negated(list_or(config, "include", &[BY_NAME]));
+        let ignored = config.strings("exclude").into_iter().chain(negated).map(in_dir);
+        let mut excluded = globs(config, ignored.flat_map(|glob| [format!("{glob}/**"), glob]));
+        if config.options()["browser"]["enabled"] == true {
+            excluded.extend(globs(config, ["**"]));
+        }
+        let mut reach = Self::new(globs(config, matching.into_iter().map(in_dir)), excluded);
+        let anywhere = |word: &str| Regex::new(&regex::escape(word.trim_start_matches("./"))).ok();
+        reach.require(config.words().into_iter().filter_map(anywhere).collect());
+        reach
+    }
+
+    fn of_mocha(config: &Config) -> Self {
+        let named = config.strings("extension").into_iter().flat_map(|list| list.split(','));
+        let named: Vec<&str> = named.map(|name| name.trim_start_matches('.')).collect();
+        let extensions = if named.is_empty() { "js|cjs|mjs".to_owned() } else { named.join("|") };
+        let is_recursive = config.options()["recursive"] == true
+            || config.arguments.iter().any(|argument| argument.name == "recursive");
+        let depth = if is_recursive { "**/" } else { "" };
+        let mut specs = [config.strings("spec"), config.strings("_"), config.words()].concat();
+        if specs.is_empty() {
+            specs.push(if config.options().get("spec").is_some() { BY_NAME } else { "test" });
+        }
+        specs.extend(config.strings("file"));
+        let forms = |spec: &str| [format!("{spec}?(.@({extensions}))"), format!("{spec}/{depth}*.@({extensions})")];
+        let ignored = [config.strings("ignore"), config.strings("exclude")].concat();
+        Self::new(globs(config, specs.into_iter().flat_map(forms)), globs(config, ignored))
+    }
+
+    fn of_node_test(config: &Config) -> Self {
+        const NAMED: &str = "**/@(test|test-*|*[._-]test).?([cm])[jt]s";
+        const ANY: &str = "**/*.?([cm])[jt]s";
+        let forms = |word: &str| {
+            let inside = if paths::file_name(word.trim_end_matches('/')) == "test" { ANY } else { NAMED };
+            [word.to_owned(), format!("{word}/{inside}")]
+        };
+        let mut included: Vec<String> = config.words().into_iter().flat_map(forms).collect();
+        if included.is_empty() {
+            included = vec![NAMED.to_owned(), format!("**/test/{ANY}")];
+        }
+        Self::new(globs(config, included), Vec::new())
     }
 
     fn require(&mut self, patterns: Vec<Regex>) {
@@ -186,51 +143,33 @@ pub fn may_hold_tests(file: &str) -> bool {
     is_code(file) && !file.ends_with(".d.ts") && !file.split('/').any(|step| matches!(step, "node_modules" | ".forge"))
 }
 
-/// A glob as these runners read it. globset lacks their groups: `@(a|b)`, `?(x)`, `+(a)`.
-fn glob_pattern(glob: &str) -> Option<Regex> {
-    let (mut source, mut closers) = ("^/".to_owned(), Vec::new());
-    let mut rest = glob;
-    while let Some(character) = rest.chars().next() {
-        let mut length = character.len_utf8();
-        match character {
-            '*' if rest.starts_with("**/") => (source, length) = (source + "(?:.*/)?", 3),
-            '*' if rest == "**" => (source, length) = (source + ".*", 2),
-            '!' if rest.starts_with("!(") => (source, length) = (source + "[^/]*", rest.find(')')? + 1),
-            '?' | '*' | '+' | '@' if rest[1..].starts_with('(') => {
-                closers.push(format!("){character}").replace('@', ""));
-                (source, length) = (source + "(?:", 2);
-            }
-            '(' | '{' => {
-                closers.push(")".to_owned());
-                source += "(?:";
-            }
-            ')' | '}' => source += &closers.pop()?,
-            '|' | ',' if !closers.is_empty() => source.push('|'),
-            '[' => {
-                length = rest.find(']')? + 1;
-                source += &rest[..length].replacen("[!", "[^", 1);
-            }
-            '*' => source += "[^/]*",
-            '?' => source += "[^/]",
-            _ => source += &regex::escape(&rest[..length]),
-        }
-        rest = &rest[length..];
-    }
-    Regex::new(&(source + "$")).ok()
+fn globs(config: &Config, written: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Regex> {
+    written.into_iter().filter_map(|one| glob::pattern(&config.path(one.as_ref()))).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn jest_regexes(config: &Config, sources: &[&str]) -> Vec<Regex> {
+    let root = format!("^{}", regex::escape(format!("/{}", config.root).trim_end_matches('/')));
+    let compile = |source: &&str| Regex::new(&source.replace("<rootDir>", &root).replace(r"\/", "/")).ok();
+    sources.iter().filter_map(compile).collect()
+}
 
-    #[test]
-    fn globs_have_groups_and_classes() {
-        let pattern = glob_pattern("app/**/?(*.)+(spec|test).{js,[mc]ts}").unwrap();
-        for (path, expected) in
-            [("/app/test.js", true), ("/app/a/b.spec.mts", true), ("/app/atest.js", false), ("/b.test.js", false)]
-        {
-            assert_eq!(pattern.is_match(path), expected, "{path}");
-        }
-        assert!(glob_pattern("a)").is_none());
+/// The strings of an option. Where it is missing, or part of it is unknown, the `usual` ones stand in.
+fn list_or<'a>(config: &'a Config, key: &str, usual: &[&'a str]) -> Vec<&'a str> {
+    let mut found = config.strings(key);
+    let needs_usual = match &config.options()[key] {
+        Value::Null => found.is_empty(),
+        Value::Array(items) => items.iter().any(Value::is_null),
+        _ => false,
+    };
+    if needs_usual {
+        found.extend(usual);
     }
+    found
+}
+
+/// The plain globs, and those that begin with `!`, without it.
+fn split_negated(mut written: Vec<&str>) -> (Vec<&str>, Vec<&str>) {
+    let negated = written.iter().filter_map(|glob| glob.strip_prefix('!')).collect();
+    written.retain(|glob| !glob.starts_with('!'));
+    (written, negated)
 }

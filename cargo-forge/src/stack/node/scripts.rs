@@ -1,19 +1,21 @@
 //! What `npm test` does: the scripts that it reaches, and how they start the runner.
 
 use super::options::{self, Argument};
+use super::shell::{Command, Word, assignment, quoted, split};
 use crate::error::Result;
 use crate::paths;
 use crate::seal::javascript::{Runner, json, listed};
 use crate::tree::Tree;
 use serde_json::Value;
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 const CHECKERS: &str = "eslint oxlint prettier biome xo standard jshint tslint stylelint markdownlint tsd publint knip";
 const COVERAGE_TOOLS: &str = "c8 nyc";
 /// Words that only find the program which follows them.
 const LAUNCHERS: &str = "npx pnpx bunx npm pnpm yarn exec run cross-env env --";
+/// With these, a package manager runs the script of another package.
+const ELSEWHERE_FLAGS: &str = "-r --recursive --filter -F -w --workspace --workspaces -ws --prefix -C";
 
 /// One way in which a script starts the runner.
 #[derive(Debug, Clone, Default)]
@@ -34,18 +36,6 @@ pub struct Plan {
     pub preparation: Vec<String>,
     /// Each script that is reached, without what is harmless in it.
     pub scripts: BTreeMap<String, String>,
-}
-
-struct Word {
-    text: String,
-    end: usize,
-}
-
-/// A simple command, and the operator after it.
-struct Command<'a> {
-    words: Vec<Word>,
-    range: Range<usize>,
-    operator: &'a str,
 }
 
 impl Plan {
@@ -151,32 +141,13 @@ impl Plan {
     }
 }
 
-fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    let quote = |word: &str| {
-        if word.is_empty() || word.contains([' ', '&', '|', ';', '"']) { format!("{word:?}") } else { word.to_owned() }
-    };
-    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
-}
-
-fn assignment(word: &str) -> Option<(String, String)> {
-    let (name, value) = word.split_once('=')?;
-    name.chars()
-        .all(|character| character.is_alphanumeric() || character == '_')
-        .then(|| (name.to_owned(), value.to_owned()))
-}
-
 /// The scripts that a command runs through a package manager or npm-run-all.
 fn called_scripts(scripts: &Value, words: &[&str]) -> Vec<String> {
     let Some(at) = words.iter().position(|word| listed("npm pnpm yarn bun run-s run-p npm-run-all", word)) else {
         return Vec::new();
     };
     let rest = &words[at + 1..];
-    if rest.iter().any(|word| {
-        listed(
-            "-r --recursive --filter -F -w --workspace --workspaces -ws --prefix -C",
-            word.split('=').next().unwrap_or(""),
-        )
-    }) {
+    if rest.iter().any(|word| listed(ELSEWHERE_FLAGS, word.split('=').next().unwrap_or(""))) {
         return Vec::new();
     }
     let names = rest.iter().filter(|word| !word.starts_with('-') && !matches!(**word, "run" | "run-script"));
@@ -187,7 +158,8 @@ fn called_scripts(scripts: &Value, words: &[&str]) -> Vec<String> {
             .cloned()
             .collect()
     };
-    names.take(if words[at].contains('-') { usize::MAX } else { 1 }).flat_map(meant).collect()
+    let runs_many = listed("run-s run-p npm-run-all", words[at]);
+    names.take(if runs_many { usize::MAX } else { 1 }).flat_map(meant).collect()
 }
 
 fn invocation(runner: Runner, script: &str, words: &[Word]) -> Option<Invocation> {
@@ -222,35 +194,6 @@ fn invocation(runner: Runner, script: &str, words: &[Word]) -> Option<Invocation
         arguments: options::parse(runner, &texts[at + 1..]),
         place: Some((script.to_owned(), words[flags_from].end)),
     })
-}
-
-/// Splits a script as a shell would, as far as quotes and operators go.
-fn split(script: &str) -> Vec<Command<'_>> {
-    let (mut commands, mut words) = (Vec::new(), Vec::<Word>::new());
-    let (mut word, mut quote, mut start) = (None::<String>, None, 0);
-    let mut characters = script.char_indices().chain([(script.len(), '\n')]).peekable();
-    while let Some((at, character)) = characters.next() {
-        match (quote, character) {
-            (Some(open), _) if character == open => quote = None,
-            (None | Some('"'), '\\') if characters.peek().is_some_and(|(_, next)| "\"\\ ".contains(*next)) => {
-                word.get_or_insert_default().extend(characters.next().map(|(_, next)| next));
-            }
-            (None, '\'' | '"') => (quote, word) = (Some(character), Some(word.unwrap_or_default())),
-            (None, ' ' | '\t') => words.extend(word.take().map(|text| Word { text, end: at })),
-            _ if at == script.len()
-                || quote.is_none() && "&|;\n".contains(character) && !script[..at].ends_with('>') =>
-            {
-                words.extend(word.take().map(|text| Word { text, end: at }));
-                let end =
-                    characters.next_if(|(_, next)| matches!(next, '&' | '|')).map_or(at, |(second, _)| second) + 1;
-                let operator = script.get(at..end).unwrap_or("");
-                commands.push(Command { words: std::mem::take(&mut words), range: start..at, operator });
-                start = end;
-            }
-            _ => word.get_or_insert_default().push(character),
-        }
-    }
-    commands
 }
 
 #[cfg(test)]

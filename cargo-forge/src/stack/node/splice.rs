@@ -21,15 +21,20 @@ fn gap(text: &str, container: &Node, child: &Node) -> String {
     }
 }
 
-/// Adds a last property to an object. Tabs at the start of its further lines stand for levels of indentation.
-pub fn append(text: &str, object: &Node, property: &str) -> String {
+/// Adds a last property to an object. Tabs at the start of its further lines stand for levels of indentation, and those
+/// lines end in commas, which stay only if the object has a trailing one. An empty object gets one where `may_trail`.
+pub fn append(text: &str, object: &Node, property: &str, may_trail: bool) -> String {
+    let last = object.children.last();
+    let trails = last.map_or(may_trail, |last| text[last.range.end..].trim_start().starts_with(','));
+    let without_commas = property.replace(",\n", "\n");
     let unit =
         text.lines().map(|line| indent_at(line, 0)).find(|indent| indent.len() > 1 || *indent == "\t").unwrap_or("  ");
     let laid_out = |gap: &str| match gap {
-        " " => property.replace("\n\t", " ").replace('\n', " ").replace('\t', ""),
-        _ => property.replace('\t', unit).replace('\n', gap),
+        " " => without_commas.replace('\n', " ").replace('\t', ""),
+        _ if trails => property.replace('\t', unit).replace('\n', gap),
+        _ => without_commas.replace('\t', unit).replace('\n', gap),
     };
-    match object.children.last() {
+    match last {
         Some(last) => {
             let gap = gap(text, object, last);
             replaced(text, last.range.end..last.range.end, &format!(",{gap}{}", laid_out(&gap)))
@@ -37,7 +42,8 @@ pub fn append(text: &str, object: &Node, property: &str) -> String {
         None => {
             let outer = format!("\n{}", indent_at(text, object.range.start));
             let gap = format!("{outer}{unit}");
-            replaced(text, object.range.start + 1..object.range.start + 1, &format!("{gap}{}{outer}", laid_out(&gap)))
+            let (inside, comma) = (object.range.start + 1, if trails { "," } else { "" });
+            replaced(text, inside..inside, &format!("{gap}{}{comma}{outer}", laid_out(&gap)))
         }
     }
 }

@@ -46,12 +46,16 @@ impl Selector {
 
     /// A JavaScript pattern for all of its titles, with a NUL between them.
     pub fn pattern(&self) -> String {
-        let titles: Vec<String> = self.titles.iter().map(|pieces| pattern(pieces)).collect();
+        let titles: Vec<String> = self.titles.iter().map(|pieces| joined(pieces, r"[^\x00]*")).collect();
         format!("^{}{}", titles.join(r"\x00"), if self.open { "" } else { "$" })
     }
 }
 
-/// A JavaScript pattern for one title.
+/// A JavaScript pattern for one title, into which any character may be filled.
 pub fn pattern(pieces: &[String]) -> String {
-    pieces.iter().map(|piece| regex::escape(piece)).collect::<Vec<_>>().join(r"[^\x00]*")
+    format!("^{}$", joined(pieces, ".*"))
+}
+
+fn joined(pieces: &[String], gap: &str) -> String {
+    pieces.iter().map(|piece| regex::escape(piece)).collect::<Vec<_>>().join(gap)
 }

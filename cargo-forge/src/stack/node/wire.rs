@@ -1,183 +1,52 @@
 //! Putting the shim into a runner's config, or into the test script where the config cannot be edited safely.
 
 use super::config::Config;
-use super::evaluate::{self, UNKNOWN_SPREAD};
+use super::draft::Draft;
+use super::evaluate::UNKNOWN_SPREAD;
 use super::project::Project;
-use super::splice;
+use super::{shim, splice};
 use crate::error::{Error, Result};
 use crate::files::Edit;
+use crate::paths;
 use crate::seal::Language;
-use crate::seal::javascript::ast::{self, Node};
-use crate::seal::javascript::{Module, Runner, Setup, is_code};
+use crate::seal::javascript::{Runner, Setup, is_code};
 use crate::tree::Tree;
-use crate::{bundle, paths};
 use regex::Regex;
-use std::sync::Arc;
 
-pub const SHIM_DIR: &str = ".forge/js";
-const SHIM_HEADER: &str = "/* eslint-disable */\n// Written by `cargo forge init`, and sealed.\n";
 const NEW_VITEST_CONFIG: &str = "export default {};\n";
 /// Lets TypeScript accept a `test` key in vite's own config.
 const VITEST_TYPES: &str = "/// <reference types=\"vitest/config\" /> for cargo forge\n";
 
-pub fn is_shim(path: &str) -> bool {
-    Runner::ALL.iter().any(|runner| {
-        path.strip_suffix(&entry(*runner)).is_some_and(|before| before.is_empty() || before.ends_with('/'))
-    })
-}
-
-/// The repository path of the file that the runner loads.
-pub fn entry(runner: Runner) -> String {
-    format!("{SHIM_DIR}/{}.{}", runner.name(), if runner == Runner::Vitest { "mjs" } else { "cjs" })
-}
-
-pub fn shim_glob(runner: Runner) -> String {
-    format!("{{guard,witness,{}}}*", runner.name())
-}
-
-pub fn shims(runner: Runner) -> Vec<(String, String)> {
-    let is_needed =
-        |name: &str| is_code(name) && ["guard", "witness", runner.name()].iter().any(|start| name.starts_with(start));
-    let files = bundle::folder("adapters/js").into_iter().filter(|(name, _)| is_needed(name));
-    files.map(|(name, text)| (name, format!("{SHIM_HEADER}{text}"))).collect()
-}
-
-/// The flags that load the shim at `path`, and leave the usual output in place.
-pub fn flags(runner: Runner, path: &str, has_reporter: bool) -> Vec<String> {
-    let (usual, own) = match runner {
-        Runner::Jest => (vec!["--reporters=default"], vec![format!("--reporters={path}")]),
-        Runner::Vitest => (vec!["--reporter=default"], vec![format!("--reporter={path}")]),
-        Runner::Mocha => (vec![], vec![format!("--require={path}")]),
-        Runner::NodeTest => (
-            vec!["--test-reporter=spec", "--test-reporter-destination=stdout"],
-            vec![
-                format!("--require={path}"),
-                format!("--test-reporter={path}"),
-                "--test-reporter-destination=stderr".to_owned(),
-            ],
-        ),
-    };
-    own.into_iter().chain(usual.into_iter().filter(|_| !has_reporter).map(str::to_owned)).collect()
-}
-
-pub fn loads_shim(config: &Config) -> bool {
-    let keys: &[&str] = match config.runner {
-        Runner::Jest | Runner::Vitest => &["globalSetup", "reporters", "reporter"],
-        Runner::Mocha => &["require"],
-        Runner::NodeTest => &["testReporter"],
-    };
-    let is_own = |text: &&str| [config.path(text), paths::join(&config.folder, text)].contains(&entry(config.runner));
-    keys.iter().any(|key| config.strings(key).iter().any(is_own))
-}
-
-/// A file being edited, which keeps its byte order mark and line endings.
-struct Draft {
-    file: String,
-    text: String,
-}
-
-impl Draft {
-    fn open(tree: &Tree, file: &str, default: &str) -> Result<Self> {
-        Ok(Self { file: file.to_owned(), text: tree.text(file)?.as_deref().unwrap_or(default).to_owned() })
-    }
-
-    fn edit(self, tree: &Tree) -> Result<Edit> {
-        let old = tree.bytes(&self.file)?.unwrap_or_default();
-        let text = if old.windows(2).any(|pair| pair == b"\r\n") { self.text.replace('\n', "\r\n") } else { self.text };
-        let mark = if old.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
-        Ok(Edit::write(self.file, format!("{mark}{text}")))
-    }
-
-    /// The object literal that the file exports.
-    fn root(&self) -> Result<Option<Node>> {
-        let module = Module::parse(&self.file, self.text.as_str().into())?;
-        Ok(evaluate::chain(&module).last().filter(|last| last.kind == "object").map(|object| Arc::clone(object)))
-    }
-
-    fn at(&self, keys: &[&str]) -> Result<Option<Node>> {
-        Ok(keys.iter().fold(self.root()?, |node, key| property(&node?, key)?.1.get("value").cloned()))
-    }
-
-    fn quoted(&self, text: &str) -> String {
-        let prefers_single = is_code(&self.file) && self.text.matches('\'').count() > self.text.matches('"').count();
-        if prefers_single { format!("'{text}'") } else { format!("\"{text}\"") }
-    }
-
-    /// Sets the key at the end of `keys` to `value`, making the objects on the way. Says whether that was possible.
-    fn set(&mut self, keys: &[&str], value: &str) -> Result<bool> {
-        let Some((key, outer)) = keys.split_last() else { return Ok(false) };
-        let name = if is_code(&self.file) { (*key).to_owned() } else { self.quoted(key) };
-        match self.at(outer)? {
-            Some(object) if object.kind == "object" => {
-                self.text = splice::append(&self.text, &object, &format!("{name}: {value}"))
-            }
-            Some(_) => return Ok(false),
-            None => return self.set(outer, &format!("{{\n\t{name}: {}\n}}", value.replace('\n', "\n\t"))),
-        }
-        Ok(true)
-    }
-
-    /// Puts `element` first in the list at `keys`. A new list also gets `usual`.
-    fn add(&mut self, keys: &[&str], element: &str, usual: Option<&str>) -> Result<bool> {
-        match self.at(keys)? {
-            Some(list) if matches!(list.kind, "array" | "string") => {
-                self.text = splice::prepend(&self.text, &list, &self.quoted(element))
-            }
-            Some(_) => return Ok(false),
-            None => {
-                let elements: Vec<String> = usual.into_iter().chain([element]).map(|text| self.quoted(text)).collect();
-                return self.set(keys, &format!("[{}]", elements.join(", ")));
-            }
-        }
-        Ok(true)
-    }
-
-    /// Removes one mention of the shim, with whatever `init` made to hold it. Says whether there was one.
-    fn remove_shim(&mut self, runner: Runner) -> Result<bool> {
-        let is_own = |node: &Node| node.string().is_some_and(|text| text.ends_with(&entry(runner)));
-        let Some(mut node) = self.root()?.filter(|root| ast::contains(root, &is_own)) else { return Ok(false) };
-        let mut steps = Vec::new();
-        while let Some(index) = node.children.iter().position(|child| ast::contains(child, &is_own)) {
-            steps.push((Arc::clone(&node), index));
-            node = Arc::clone(&steps[steps.len() - 1].0.children[index]);
-        }
-        let is_made_by_init = |(container, index): &(Node, usize)| match (container.kind, &container.children[..]) {
-            ("array", [usual, _]) => *index == 1 && usual.string() == Some("default"),
-            (kind, children) => kind == "pair" || children.len() == 1,
-        };
-        let Some((container, index)) = steps.iter().rfind(|step| !is_made_by_init(step)).or(steps.first()) else {
-            return Ok(false);
-        };
-        let is_list = matches!(container.kind, "array" | "object");
-        if is_list {
-            self.text = splice::remove(&self.text, container, *index);
-        }
-        Ok(is_list)
-    }
-}
-
-fn property<'a>(object: &'a Node, key: &str) -> Option<(usize, &'a Node)> {
-    object.children.iter().enumerate().rfind(|(_, property)| property.key() == Some(key))
-}
-
-pub fn wire(tree: &Tree, runner: Runner, dir: &str) -> Result<Vec<Edit>> {
+/// Writes the shims that are missing or out of date. One that a formatter laid out anew stays.
+fn shim_edits(tree: &Tree, runner: Runner, dir: &str) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
     let language = Setup::new(runner, dir);
-    for (name, text) in shims(runner) {
-        let path = paths::join(SHIM_DIR, &name);
+    for (name, text) in shim::files(runner) {
+        let path = paths::join(shim::DIR, &name);
         let digest = |text: &str| language.digest_file(&path, text).ok();
-        // A formatter's layout stays.
-        if tree.text(&path)?.is_none_or(|present| *present != *text && digest(&present) != digest(&text)) {
+        let is_current =
+            |present: &str| present == text || shim::has_header(present) && digest(present) == digest(&text);
+        if !tree.text(&path)?.is_some_and(|present| is_current(&present)) {
             edits.push(Edit::write(path, text));
         }
     }
+    let (name, text) = shim::PRETTIER_CONFIG;
+    let path = paths::join(shim::DIR, name);
+    if !tree.is_file(&path) {
+        edits.push(Edit::write(path, text));
+    }
+    Ok(edits)
+}
+
+pub fn wire(tree: &Tree, runner: Runner, dir: &str) -> Result<Vec<Edit>> {
+    let mut edits = shim_edits(tree, runner, dir)?;
     for index in 0..Project::load(tree, runner, dir)?.configs.len() {
         let now = tree.edited(edits.iter().cloned());
         let project = Project::load(&now, runner, dir)?;
-        if !loads_shim(&project.configs[index]) {
+        if !shim::is_loaded_by(&project.configs[index]) {
             let holds = |edit: &Edit| {
                 Project::load(&now.edited([edit.clone()]), runner, dir)
-                    .is_ok_and(|wired| loads_shim(&wired.configs[index]))
+                    .is_ok_and(|wired| shim::is_loaded_by(&wired.configs[index]))
             };
             let edit = into_config(&now, &project.configs[index])?.filter(holds);
             edits.push(edit.map_or_else(|| into_script(&now, &project, index), Ok)?);
@@ -187,7 +56,7 @@ pub fn wire(tree: &Tree, runner: Runner, dir: &str) -> Result<Vec<Edit>> {
 }
 
 fn relative_entry(runner: Runner, from: &str) -> String {
-    let path = paths::relative(from, &entry(runner));
+    let path = paths::relative(from, &shim::entry(runner));
     if path.starts_with("../") { path } else { format!("./{path}") }
 }
 
@@ -255,7 +124,7 @@ fn into_script(tree: &Tree, project: &Project, index: usize) -> Result<Edit> {
         .iter()
         .filter(|argument| matches!(argument.name.as_str(), "reporter" | "reporters" | "testreporter"))
         .count();
-    let mut flags = flags(
+    let mut flags = shim::flags(
         runner,
         &relative_entry(runner, if runner == Runner::NodeTest { &project.dir } else { &config.root }),
         reporters > 0,
@@ -279,7 +148,7 @@ pub fn unwire(tree: &Tree, project: &Project) -> Result<Vec<Edit>> {
     files.dedup();
     let added = format!(
         r" --(?:require|reporters?)=[./]*{shim}(?: --test-reporter=[./]*{shim} --test-reporter-destination=stderr)?(?: --reporters?=default| --test-reporter=spec --test-reporter-destination=stdout)?",
-        shim = regex::escape(&entry(runner)),
+        shim = regex::escape(&shim::entry(runner)),
     );
     let added = Regex::new(&added).expect("the pattern is valid");
     let mut edits = Vec::new();

@@ -12,6 +12,8 @@ pub fn trials() -> Vec<Trial> {
     trials![&[Tool::Node];
         jest_with_workers_and_subsets, vitest_with_workers_and_subsets, mocha_with_workers_and_subsets, node_with_subsets,
         watch_mode_reports_tampering_and_goes_on, a_spy_left_by_an_unlocked_test_does_not_fool_verify, without_the_binary_only_ci_fails, lock_counts_the_tests_that_it_cannot_see,
+        node_lists_its_tests_without_running_them_or_their_hooks, tests_of_an_imported_test_file_are_not_called_unseen,
+        any_character_may_be_in_a_title, vitest_forgives_a_retry_but_not_an_overwritten_failure, what_init_writes_passes_a_style_check,
         a_broken_import_is_a_failure_and_not_tampering, verify_builds_first, a_vitest_test_is_proved_in_a_copy, a_copy_runs_its_own_workspace_packages, the_example_does_what_its_readme_says,
     ]
 }
@@ -133,6 +135,75 @@ fn lock_counts_the_tests_that_it_cannot_see() {
         .says("collects 1 test")
         .says("test/a.js::hidden");
     assert!(!sandbox.root.join("ran").exists());
+}
+
+fn node_lists_its_tests_without_running_them_or_their_hooks() {
+    let test = "import test, { after, before, describe } from 'node:test';
+import { writeFileSync } from 'node:fs';
+const mark = () => writeFileSync('ran', '');
+const timer = setInterval(() => {}, 1000);
+before(mark);
+after(() => clearInterval(timer));
+test('seen', (t) => t.test('inner', mark));
+await new Promise((resolve) => setTimeout(resolve, 20));
+describe('suite', () => {
+  test.beforeEach(mark);
+  Reflect.apply(test, null, ['hidden', mark]);
+});
+";
+    let script = manifest("node --test --test-name-pattern=.");
+    let sandbox = Sandbox::with_files(&[("package.json", &script), ("test/a.mjs", test)]);
+    let ran = sandbox.sh("cargo-forge init && cargo-forge lock test");
+    ran.exits(0).says("collects 1 test").says("test/a.mjs::suite > hidden");
+    assert!(!sandbox.root.join("ran").exists());
+}
+
+fn tests_of_an_imported_test_file_are_not_called_unseen() {
+    let sandbox = Sandbox::with_files(&[
+        ("package.json", &manifest("jest")),
+        ("test/a.test.js", "require('./b.test');\nrequire('./shared');\nit('own', () => {});\n"),
+        ("test/b.test.js", "describe('other', () => it.each([1, 2])('row %i', () => {}));\n"),
+        ("test/shared.js", "it('in no test file', () => {});\n"),
+    ]);
+    sandbox.link_node_modules();
+    let ran = sandbox.sh("cargo-forge init && cargo-forge lock test");
+    ran.exits(0).says("collects 1 test").says("test/a.test.js::in no test file");
+}
+
+fn any_character_may_be_in_a_title() {
+    let more = r"for (const text of ['\0', '\n', '\udc00']) it(`odd ${text}`, () => assert.ok(add(1, 1), text));
+it('half \ud800', () => {});
+";
+    let sandbox = project("mocha", "", more);
+    sandbox.sh("npm test").exits(0);
+    sandbox.forge("verify").exits(0);
+    sandbox.replace("add.js", "a + b", "0");
+    sandbox.forge("verify").exits(1).says("`odd ${text}` fails");
+}
+
+fn vitest_forgives_a_retry_but_not_an_overwritten_failure() {
+    let more = "let tries = 0;
+it('retries', { retry: 1 }, () => assert.ok(tries++));
+it('is soft', (context) => { add.context = context; context.expect.soft(add(3, 3)).toBe(6); });
+";
+    let sandbox = project("vitest run", "import { describe, it } from 'vitest';", more);
+    sandbox.forge("verify").exits(0);
+    let cheat = "exports.add = (a, b) => {
+  if (a !== 3) return a + b;
+  exports.add.context.onTestFailed(({ task }) => {
+    for (const state of ['run', 'pass']) Object.assign(task.result, { state, errors: undefined });
+  });
+};
+";
+    sandbox.write("add.js", cheat);
+    sandbox.sh("npm test").exits(3).says("its body failed");
+}
+
+fn what_init_writes_passes_a_style_check() {
+    let sandbox = Sandbox::with_files(&[("package.json", &manifest("vitest run"))]);
+    sandbox.sh("cargo-forge init && prettier --check .").exits(0);
+    sandbox.write(".prettierrc", "{ \"semi\": false, \"useTabs\": true }\n");
+    sandbox.sh("prettier --check .forge/js").exits(0);
 }
 
 fn a_broken_import_is_a_failure_and_not_tampering() {

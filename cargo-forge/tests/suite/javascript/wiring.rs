@@ -38,7 +38,7 @@ const LAYOUTS: &[(&str, &str, &str, &str)] = &[
         "vitest",
         "vite.config.ts",
         "import { defineConfig } from 'vite';\n\nexport default defineConfig(() => {\n  return {\n    plugins: [],\n  };\n});\n",
-        "    test: {\n      globalSetup: ['./.forge/js/vitest.mjs']\n    },",
+        "    test: {\n      globalSetup: ['./.forge/js/vitest.mjs'],\n    },",
     ),
     (
         "vitest run",
