@@ -11,10 +11,12 @@ pub mod python;
 pub mod ruby;
 pub mod rust;
 pub mod syntax;
+mod words;
 
 pub use boundary::{Boundary, Side};
 pub use forge_lock::store::PartKind;
 pub use part::{Excerpt, Part, adapter_part, data_folder};
+pub use words::among;
 
 use crate::error::Result;
 use crate::tree::Tree;

@@ -2,14 +2,14 @@
 //! and statements in other tests that change what it reads.
 
 use super::entry::Entry;
-use super::package::{Package, View, among, is_assertion_library};
+use super::package::{Package, View, is_assertion_library};
 use super::reach::Reach;
 use super::resolve::{Id, Item, Links, Resolver, is_predeclared, is_standard};
 use super::source::{Kind, Source};
 use super::uses::{Effect, Name, Target, Uses};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::{Part, PartKind};
+use crate::seal::{Part, PartKind, among};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -100,6 +100,12 @@ impl Ambient {
         if item.package.view == View::Internal && declaration.names.iter().any(is_builtin) {
             self.roots.push(item.clone());
             return Ok(());
+        }
+        for name in &declaration.value.converted {
+            if resolver.find(item, name, false)?.iter().any(|found| found.declaration.kind == Kind::Variable) {
+                self.roots.push(item.clone());
+                return Ok(());
+            }
         }
         let uses = match (declaration.entry, &declaration.value.startup) {
             (Some(Entry::Main { faithful: false, may_decline }), _) => {

@@ -1,7 +1,7 @@
 //! What decides whether a Go file is built: its `//go:build` line and the suffix of its name.
 
-use super::package::among;
 use crate::paths;
+use crate::seal::among;
 
 const SYSTEMS: &str = "aix android darwin dragonfly freebsd hurd illumos ios js linux nacl netbsd openbsd plan9 solaris \
     wasip1 windows zos";

@@ -1,9 +1,8 @@
 //! The data files that a test reads: `testdata`, golden files, snapshots, a fuzz corpus and `//go:embed`.
 
-use super::package::among;
 use crate::error::Result;
 use crate::paths;
-use crate::seal::{Part, data_folder};
+use crate::seal::{Part, among, data_folder};
 use crate::tree::Tree;
 use std::collections::HashMap;
 use std::sync::Arc;

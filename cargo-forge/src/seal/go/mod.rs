@@ -76,9 +76,9 @@ pub fn imports(file: &str, text: &str) -> Result<Vec<String>> {
     Ok(source.file.imports.iter().map(|import| import.path.clone()).collect())
 }
 
-/// Whether a file declares `name` at its top level.
-pub fn declares(file: &str, text: &str, name: &str) -> Result<bool> {
+/// The names that a file declares at its top level.
+pub fn declared_names(file: &str, text: &str) -> Result<Vec<String>> {
     let source = Source::read(file, text.into())?;
-    let mut named = source.declarations.iter().filter(|declaration| declaration.receiver.is_empty());
-    Ok(named.any(|declaration| declaration.names.iter().any(|own| own == name)))
+    let named = source.declarations.iter().filter(|declaration| declaration.receiver.is_empty());
+    Ok(named.flat_map(|declaration| declaration.names.iter().cloned()).collect())
 }

@@ -5,7 +5,7 @@ use super::module::is_passed_over;
 use super::source::{Declaration, Kind, Source};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::{Boundary, Side};
+use crate::seal::{Boundary, Side, among};
 use crate::tree::Tree;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -119,11 +119,6 @@ impl Package {
     pub fn declarations(&self) -> impl Iterator<Item = &Arc<Declaration>> {
         self.sources.iter().flat_map(|source| &source.declarations)
     }
-}
-
-/// Whether `word` is among the space-separated `words`.
-pub fn among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known == word)
 }
 
 pub fn is_assertion_library(import: &str) -> bool {

@@ -1,9 +1,9 @@
 //! The test-side code that some declarations use, transitively.
 
-use super::package::among;
 use super::resolve::{Id, Item, Links, Resolver};
 use super::source::Kind;
 use crate::error::Result;
+use crate::seal::among;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 

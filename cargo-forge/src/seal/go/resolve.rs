@@ -1,12 +1,13 @@
 //! What the names in a declaration stand for: test-side code, the implementation, or another module.
 
 use super::module::{Location, Module};
-use super::package::{Package, View, among, is_assertion_library, is_helper_folder};
+use super::package::{Package, View, is_assertion_library, is_helper_folder};
 use super::source::{Declaration, Kind};
 use super::uses::{Name, Uses};
 use crate::config::Config;
 use crate::error::Result;
 use crate::paths;
+use crate::seal::among;
 use crate::tree::Tree;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;

@@ -4,7 +4,7 @@ use super::canonical::{Canonical, Qualifiers, specs};
 use super::cases::{self, Plan};
 use super::entry::{self, Entry};
 use super::parse::{self, callee, field, field_text, fields, list, outside_closures, type_name};
-use super::uses::{self, Uses};
+use super::uses::{self, Name, Uses};
 use super::{constraint, literal};
 use crate::error::{Error, Result};
 use crate::seal::syntax::{children, descendants, line, named_children, text_of};
@@ -82,6 +82,8 @@ pub struct Value {
     pub is_discarded: bool,
     /// What its calls use when the program starts, if it makes any.
     pub startup: Option<Uses>,
+    /// The names in what reads as `(*T)(nil)`. That is a call, and no conversion, if one is a variable.
+    pub converted: BTreeSet<Name>,
     pub rows: Option<u32>,
     /// Its `//go:embed` patterns.
     pub embeds: Vec<String>,
@@ -273,12 +275,16 @@ impl Reader<'_> {
         let content: Vec<Node<'_>> = field(spec, "type").into_iter().chain(field(spec, "value")).collect();
         let mut variable = self.declaration(Kind::Variable, spec, &content, &embeds);
         let values = list(spec, "value");
-        let calls: Vec<Node<'_>> =
-            values.iter().flat_map(|value| outside_closures(*value, |node| runs_code(node, text))).collect();
+        let outermost = |wanted: &dyn Fn(Node<'_>) -> bool| -> Vec<Node<'_>> {
+            values.iter().flat_map(|value| outside_closures(*value, wanted)).collect()
+        };
+        let calls = outermost(&|node| runs_code(node, self.file));
+        let conversions = outermost(&|node| converts_nil(node, text));
         variable.value = Value {
             is_given: !values.is_empty() || !embeds.is_empty(),
             is_discarded: field(spec, "type").is_none() && variable.names.iter().all(|name| name == "_"),
             startup: (!calls.is_empty()).then(|| uses::scan(&calls, text, &self.file.imports).0),
+            converted: uses::scan(&conversions, text, &self.file.imports).0.names,
             rows: values.first().filter(|_| values.len() == 1).and_then(|value| cases::rows(*value)),
             embeds,
         };
@@ -287,10 +293,15 @@ impl Reader<'_> {
 }
 
 /// Whether `node` is a call, and not a conversion of `nil` or a wrapper that calls its function later.
-fn runs_code(node: Node<'_>, text: &str) -> bool {
-    let converts =
-        || field_text(node, "function", text).starts_with("(*") && field_text(node, "arguments", text) == "(nil)";
-    node.kind() == "call_expression" && !converts() && callee(node, text).is_none_or(|(package, _)| package != "sync")
+fn runs_code(node: Node<'_>, file: &File) -> bool {
+    let is_sync = |qualifier: &str| file.imports.iter().any(|import| import.name == qualifier && import.path == "sync");
+    node.kind() == "call_expression"
+        && !converts_nil(node, &file.text)
+        && !callee(node, &file.text).is_some_and(|(qualifier, _)| is_sync(qualifier))
+}
+
+fn converts_nil(node: Node<'_>, text: &str) -> bool {
+    field_text(node, "function", text).starts_with("(*") && field_text(node, "arguments", text) == "(nil)"
 }
 
 /// The patterns of the `//go:embed` lines above a variable. `before` is the text up to its name.

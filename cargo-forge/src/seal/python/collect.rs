@@ -3,12 +3,12 @@
 use super::graph::Vertex;
 use super::imports::Imports;
 use super::module::{Module, Place, Scope};
-use super::node::{Kind, Node, among, last_name};
+use super::node::{Kind, Node, last_name};
 use super::provider::Provider;
 use super::reach::{Context, Reach, ordered, position};
 use super::{Python, Trait, data, marks};
 use crate::error::Result;
-use crate::seal::{FileSeal, Part, PartKind, SealedTest};
+use crate::seal::{FileSeal, Part, PartKind, SealedTest, among};
 use crate::tree::Tree;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;

@@ -2,10 +2,9 @@
 
 use super::imports::Imports;
 use super::locate::UNKNOWN;
-use super::node::among;
 use crate::error::Result;
 use crate::paths;
-use crate::seal::{Part, PartKind};
+use crate::seal::{Part, PartKind, among};
 use crate::tree::{Tree, compile_glob};
 use forge_lock::Digest;
 use std::collections::HashMap;

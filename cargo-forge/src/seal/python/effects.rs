@@ -4,8 +4,9 @@
 
 use super::imports::Imports;
 use super::module::{MUTATORS, Module, Place, changed_objects};
-use super::node::{Kind, Node, among, last_name, split_root};
+use super::node::{Kind, Node, last_name, split_root};
 use crate::error::Result;
+use crate::seal::among;
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -19,6 +20,14 @@ const ACTIONS: &str = "skip importorskip xfail exit _exit quit abort kill setatt
 
 /// The same, by how the name begins.
 const ACTION_PREFIXES: [&str; 8] = ["set_", "configure", "install", "register", "enable", "disable", "use_", "patch_"];
+const ACTIONS_DONE: &str = "configured installed registered enabled disabled";
+
+/// Functions that can do anything to other code, however they come to be called.
+pub const REWRITERS: &str = "setattr delattr exec eval __import__ _exit";
+
+/// Functions that call their first argument, and those that call their `key`.
+const APPLIERS: &str = "map filter filterfalse reduce starmap takewhile dropwhile";
+const SORTERS: &str = "sorted sort min max groupby";
 
 /// Calls that are statements of their own and still change no result.
 const HARMLESS_CALLS: &str = "print logging.basicConfig pytest.register_assert_rewrite faulthandler.enable";
@@ -27,45 +36,6 @@ const CONSTRUCTORS: &str = "__init__ __new__";
 
 const HARMLESS_DUNDERS: &str = "__all__ __author__ __version__ __license__ __copyright__ __doc__ __tracebackhide__ \
     __unittest __slots__";
-
-/// Hooks that declare things or print, and what they may call while they do nothing else.
-const REPORTING_HOOKS: &str = "pytest_configure pytest_addoption pytest_report_header pytest_terminal_summary \
-    pytest_assertrepr_compare pytest_make_parametrize_id pytest_report_collectionfinish pytest_html_report_title \
-    pytest_sessionstart pytest_sessionfinish pytest_unconfigure";
-const REPORTING_CALLS: &str = "addoption addini getgroup getoption getini write write_line write_sep section line print \
-    len str repr sum sorted isinstance format join get items values keys python_version platform version hookimpl";
-
-/// Settings whose default a conftest could replace by declaring them again.
-const PYTESTS_KEYS: &str = "python_files python_classes python_functions testpaths norecursedirs usefixtures \
-    filterwarnings empty_parameter_set_mark collect_imported_tests";
-
-/// Whether a hook can only describe the run.
-pub fn is_reporting_hook(place: &Place) -> bool {
-    let function = place.node();
-    // A harmless name may have been given to anything.
-    let is_own = |call: &Node| {
-        let name = place.module.qualified(call.callee()).unwrap_or_default();
-        let written = call.callee().dotted().unwrap_or_default();
-        !place.module.scope.named(split_root(&written).0).is_empty()
-            && !among("platform sys os pytest", split_root(&name).0)
-    };
-    let is_harmless = |node: &Node| match node.kind {
-        Kind::Call if node.callee_name() == "addinivalue_line" => {
-            node.argument(0, "name").and_then(Node::string) == Some("markers")
-        }
-        Kind::Call if node.callee_name() == "addini" => {
-            node.argument(0, "name").and_then(Node::string).is_some_and(|name| !among(PYTESTS_KEYS, name))
-        }
-        Kind::Call if is_own(node) => false,
-        // An option can take over the place where one of pytest's own keeps its value.
-        Kind::Call => among(REPORTING_CALLS, node.callee_name()) && node.keyword("dest").is_none(),
-        Kind::Other => !among("raise_statement global_statement assert_statement", &node.text),
-        Kind::Keyword => node.text != "specname",
-        Kind::Update => node.children.first().is_some_and(|place| place.kind == Kind::Name),
-        _ => changed_objects(node).is_empty(),
-    };
-    function.kind == Kind::Function && among(REPORTING_HOOKS, &function.text) && function.walk().all(is_harmless)
-}
 
 pub fn has_effect(tree: &Tree, imports: &Imports, place: &Place) -> Result<bool> {
     let mut is_special = false;
@@ -172,7 +142,8 @@ impl Search<'_> {
         }
         let at_top = frame.function.is_none();
         let acts = match node.kind {
-            Kind::Lambda => return Ok(false),
+            // Only its defaults are evaluated now.
+            Kind::Lambda => return self.any_acts(frame, node.children.first()),
             Kind::Function | Kind::Class => return self.definition_acts(frame, node),
             Kind::Call => self.call_acts(frame, node)?,
             // `list.clear`, handed to something that will call it.
@@ -214,7 +185,7 @@ impl Search<'_> {
                 Some(name) => name == "atexit.register" || self.code_acts(frame, callee, CONSTRUCTORS, true)?,
                 None => self.runs(frame, callee)?,
             };
-            if acts || self.any_acts(frame, decorator.arguments())? {
+            if acts || prepares_a_rewrite(decorator) || self.any_acts(frame, decorator.arguments())? {
                 return Ok(true);
             }
         }
@@ -249,13 +220,23 @@ impl Search<'_> {
         }
         let qualified = frame.module.qualified(call.callee()).unwrap_or_default();
         let name = if qualified.is_empty() { call.callee_name() } else { last_name(&qualified) };
-        let writes = name == "open"
-            && call.arguments().iter().flat_map(Node::strings).any(|mode| among("w wb a ab w+ r+", mode));
-        let is_action = among(ACTIONS, name) || ACTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-        Ok(writes
-            || (is_action && !among(HARMLESS_CALLS, &qualified))
+        Ok(is_action(call, name, &qualified)
+            || prepares_a_rewrite(call)
             || self.runs(frame, call.callee())?
-            || self.code_acts(frame, call.callee(), CONSTRUCTORS, false)?)
+            || self.code_acts(frame, call.callee(), CONSTRUCTORS, false)?
+            || self.callback_acts(frame, call, name)?)
+    }
+
+    /// For the function that `map`, `sorted` or their like is given to call.
+    fn callback_acts(&mut self, frame: &Frame<'_>, call: &Node, name: &str) -> Result<bool> {
+        let applied = call.arguments().first().filter(|_| among(APPLIERS, name));
+        let Some(callback) = applied.or(call.keyword("key").filter(|_| among(SORTERS, name))) else { return Ok(false) };
+        match frame.module.qualified(callback) {
+            // It is named like the method that changes a set.
+            Some(name) if name == "operator.add" => Ok(false),
+            Some(_) => self.acts(frame, &call_of(callback)),
+            None => self.runs(frame, callback),
+        }
     }
 
     /// For an expression that is called at once.
@@ -281,10 +262,7 @@ impl Search<'_> {
                 let frame = Frame { module: &place.module, function: Some(function), is_decorator, in_class: false };
                 let acts = match function.assigned_value() {
                     Some(alias) if alias.kind == Kind::Lambda => self.runs(&frame, alias)?,
-                    Some(alias) if alias.dotted().is_some() => {
-                        self.acts(&frame, &Node { kind: Kind::Call, children: vec![alias.clone()], ..callee.clone() })?
-                            && !is_decorator
-                    }
+                    Some(alias) if alias.dotted().is_some() => self.acts(&frame, &call_of(alias))? && !is_decorator,
                     _ => self.any_acts(&frame, function.body())?,
                 };
                 if acts {
@@ -294,6 +272,30 @@ impl Search<'_> {
         }
         Ok(false)
     }
+}
+
+/// Whether a call reaches beyond its result, going by the `name` of its function. `qualified` is that name in full.
+fn is_action(call: &Node, name: &str, qualified: &str) -> bool {
+    if name == "open" {
+        return call.arguments().iter().flat_map(Node::strings).any(|mode| among("w wb a ab w+ r+", mode));
+    }
+    let has_no_stream = || call.argument(1, "stream").is_none() && !call.walk().any(|node| node.kind == Kind::Splat);
+    if among(HARMLESS_CALLS, qualified) || (qualified == "yaml.dump" && has_no_stream()) {
+        return false;
+    }
+    // `installed` and `registered_codecs` only ask.
+    let is_question = name.split('_').next().is_some_and(|word| among(ACTIONS_DONE, word));
+    among(ACTIONS, name) || (!is_question && ACTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+}
+
+/// `partial(setattr, ..)`, which whatever calls it will finish.
+fn prepares_a_rewrite(call: &Node) -> bool {
+    let is_rewriter = |function: &Node| function.dotted().is_some_and(|name| among(REWRITERS, last_name(&name)));
+    call.callee_name() == "partial" && call.arguments().first().is_some_and(is_rewriter)
+}
+
+fn call_of(function: &Node) -> Node {
+    Node { kind: Kind::Call, children: vec![function.clone()], ..function.clone() }
 }
 
 /// The grammar also reads the assignment `type(x).y = z` as a type alias.

@@ -1,10 +1,10 @@
 //! Where a dotted name leads: to test-side code, to the implementation, or out of the repository.
 
 use super::module::{Module, Place};
-use super::node::{Kind, among, split_root};
+use super::node::{Kind, split_root};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::{Boundary, Side};
+use crate::seal::{Boundary, Side, among};
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::sync::Arc;

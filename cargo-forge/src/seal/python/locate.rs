@@ -2,9 +2,10 @@
 
 use super::imports::Imports;
 use super::module::Module;
-use super::node::{Kind, Node, among};
+use super::node::{Kind, Node};
 use crate::error::Result;
 use crate::paths;
+use crate::seal::among;
 use crate::tree::Tree;
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -2,8 +2,9 @@
 
 use super::brackets;
 use super::literal::{foreign_encoding, number_value, string_value};
-use super::node::{Kind, Node, among};
+use super::node::{Kind, Node};
 use crate::error::Result;
+use crate::seal::among;
 use crate::seal::syntax::{self, children, named_children, text_of};
 use tree_sitter::Node as Concrete;
 

@@ -3,8 +3,9 @@
 use super::graph::Item;
 use super::imports::Imports;
 use super::module::{Module, Place};
-use super::node::{Kind, Node, among, last_name, split_root};
+use super::node::{Kind, Node, last_name, split_root};
 use crate::error::Result;
+use crate::seal::among;
 use crate::tree::Tree;
 
 const SKIPS: &str = "skip skipif skipIf skipUnless skipTest SkipTest importorskip xfail expectedFailure";

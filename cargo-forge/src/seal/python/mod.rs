@@ -6,6 +6,7 @@ mod data;
 mod discovery;
 mod effects;
 mod graph;
+mod hooks;
 mod imports;
 mod literal;
 mod locate;
@@ -19,9 +20,8 @@ mod uses;
 
 pub use discovery::{Discovery, Patterns};
 pub use imports::is_test_side;
-pub use node::among;
 
-use super::{FileSeal, Language, Part, PartKind};
+use super::{FileSeal, Language, Part, PartKind, among};
 use crate::error::Result;
 use crate::paths;
 use crate::tree::Tree;

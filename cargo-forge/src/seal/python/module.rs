@@ -4,6 +4,7 @@ use super::lower;
 use super::node::{Kind, Node, split_root};
 use super::uses::bindings;
 use crate::error::Result;
+use crate::seal::among;
 use crate::tree::Tree;
 use forge_lock::{Digest, Hasher};
 use std::collections::BTreeMap;
@@ -130,7 +131,8 @@ impl Scope {
                     break;
                 };
                 let condition = Arc::new(first.clone());
-                if !is_main_check(&first) {
+                // A class can have a `__name__` of its own.
+                if !(owner.is_empty() && is_main_check(&first)) {
                     self.push(first, &guards, owner);
                     self.extend(block.children, &[&guards[..], &[(Arc::clone(&condition), true)]].concat(), owner);
                 }
@@ -202,7 +204,7 @@ pub fn changed_objects(node: &Node) -> Vec<&Node> {
     let places = match node.kind {
         Kind::Target => node.places(),
         Kind::Update => node.children.iter().take(1).collect(),
-        Kind::Call if super::node::among(MUTATORS, node.callee_name()) => vec![node.callee()],
+        Kind::Call if among(MUTATORS, node.callee_name()) => vec![node.callee()],
         _ => return Vec::new(),
     };
     let parts = places.into_iter().filter(|place| matches!(place.kind, Kind::Attribute | Kind::Subscript));

@@ -193,12 +193,3 @@ pub fn split_root(dotted: &str) -> (&str, &str) {
 pub fn last_name(dotted: &str) -> &str {
     dotted.rsplit('.').next().unwrap_or(dotted)
 }
-
-/// Whether `word` is in a list of words with white space between them.
-pub fn among(words: &str, word: &str) -> bool {
-    !word.is_empty()
-        && words.match_indices(word).any(|(at, _)| {
-            let is_edge = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_whitespace);
-            is_edge(words.as_bytes()[..at].last()) && is_edge(words.as_bytes().get(at + word.len()))
-        })
-}

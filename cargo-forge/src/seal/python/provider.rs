@@ -1,13 +1,13 @@
 //! What a module or a class offers to pytest: fixtures by name, and code that runs unasked.
 
-use super::effects::is_reporting_hook;
 use super::graph::Vertex;
+use super::hooks::is_reporting_hook;
 use super::imports::Imports;
 use super::marks;
-use super::module::{Module, Place};
-use super::node::{Kind, among};
+use super::module::{Module, Place, Statement};
+use super::node::Kind;
 use crate::error::Result;
-use crate::seal::PartKind;
+use crate::seal::{PartKind, among};
 use crate::tree::Tree;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -51,6 +51,9 @@ impl Provider {
             for name in imports.globals(tree, &module)? {
                 let definitions = imports.definitions(tree, &module, &name)?;
                 provider.add_global(&module, &name, &definitions);
+                if steers_the_run(tree, imports, &module, &name, &definitions)? {
+                    provider.add_hook(&module, &name, &definitions);
+                }
             }
             Ok(provider)
         })
@@ -64,33 +67,20 @@ impl Provider {
             self.offer(name, definitions, &global);
         }
         if among(MODULE_SETUP, name) {
-            self.setup.push(global.clone());
+            self.setup.push(global);
         }
         if name == "pytest_plugins" {
             self.plugins.extend(definitions.iter().flat_map(|place| place.node().strings()).map(str::to_owned));
         }
-        let steers = name.starts_with("pytest_") || name.starts_with("collect_ignore");
-        let is_plugin_module = module
-            .scope
-            .named(name)
-            .iter()
-            .all(|statement| statement.node.imported().is_some_and(|(_, target)| !target.contains('.')))
-            && definitions.is_empty();
-        let is_harmless = !definitions.is_empty()
-            && definitions.iter().all(|place| {
-                place.node().text == name && (is_reporting_hook(place) || marks::fixture(place).is_some())
-            });
-        if steers && !is_plugin_module && !is_harmless {
-            let own = definitions.iter().map(|place| Vertex::Definition(place.clone(), PartKind::Ambient));
-            let is_imported = definitions.is_empty()
-                || module
-                    .scope
-                    .named(name)
-                    .iter()
-                    .any(|statement| !statement.binds(name) || statement.node.kind == Kind::Import);
-            let vertices: Vec<Vertex> = if is_imported { vec![global] } else { own.collect() };
-            self.hooks.extend(vertices.into_iter().map(|vertex| (name.to_owned(), vertex)));
-        }
+    }
+
+    fn add_hook(&mut self, module: &Module, name: &str, definitions: &[Place]) {
+        let is_indirect = |statement: &Arc<Statement>| !statement.binds(name) || statement.node.kind == Kind::Import;
+        let vertices = match definitions.is_empty() || module.scope.named(name).iter().any(is_indirect) {
+            true => vec![Vertex::Global(module.file.clone(), name.to_owned())],
+            false => definitions.iter().map(|place| Vertex::Definition(place.clone(), PartKind::Ambient)).collect(),
+        };
+        self.hooks.extend(vertices.into_iter().map(|vertex| (name.to_owned(), vertex)));
     }
 
     /// `is_opaque` says that a base class from elsewhere may use any member.
@@ -136,4 +126,24 @@ impl Provider {
             offer.is_final = is_final;
         }
     }
+}
+
+/// Whether pytest takes the global `name` for a hook or a list of files to ignore, and it may do more than report.
+fn steers_the_run(tree: &Tree, imports: &Imports, module: &Module, name: &str, definitions: &[Place]) -> Result<bool> {
+    if !name.starts_with("pytest_") && !name.starts_with("collect_ignore") {
+        return Ok(false);
+    }
+    if definitions.is_empty() {
+        // `import pytest_asyncio` is no hook.
+        let imports_a_module =
+            |statement: &Arc<Statement>| statement.node.imported().is_some_and(|(_, target)| !target.contains('.'));
+        return Ok(!module.scope.named(name).iter().all(imports_a_module));
+    }
+    for place in definitions {
+        let is_renamed = place.node().text != name;
+        if is_renamed || !(marks::fixture(place).is_some() || is_reporting_hook(tree, imports, place)?) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

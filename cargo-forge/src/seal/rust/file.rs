@@ -91,6 +91,13 @@ impl Entry {
         self.file.children[self.index].iter().map(|index| self.file.entry(*index))
     }
 
+    /// The impl, trait and inline modules that it is in, innermost first.
+    pub fn holders(&self) -> impl Iterator<Item = &Item> {
+        let items = &self.source().items;
+        let parents = std::iter::successors(Some(self.item().parent), |index| Some(items[*index].parent));
+        parents.take_while(|index| *index != 0).map(|index| &items[index])
+    }
+
     /// This item and the others of its name, between which `cfg` chooses.
     pub fn variants(&self) -> impl Iterator<Item = Entry> + '_ {
         self.source().named(&self.item().key).iter().map(|index| self.file.entry(*index))

@@ -3,6 +3,7 @@
 use super::file::Entry;
 use super::modules::{ModuleId, Modules};
 use super::reach::{Node, Reach};
+use crate::seal::among;
 use forge_lock::rust::{ItemKind, Space, TokenKind};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -49,7 +50,7 @@ impl Impls {
                     found.extend(called.map(|method| (Node { module: holder, entry: method.clone() }, false)));
                     continue;
                 };
-                let is_implicit = IMPLICIT.split(' ').any(|known| known == name);
+                let is_implicit = among(IMPLICIT, name);
                 let applies = match &block.own_trait {
                     Some(own) => reached.entries.contains(own),
                     None => !block.types.is_empty() || is_implicit || block.methods.iter().any(is_called),

@@ -1,5 +1,6 @@
 //! The names and strings in an item. Tokens are read, not syntax, so that macro arguments count like any other code.
 
+use crate::seal::among;
 use forge_lock::rust::{Import, Item, ItemKind, Source, Space, TokenKind};
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
@@ -18,6 +19,8 @@ pub struct Mentions {
     pub includes: Vec<(String, String)>,
     /// `use` statements in the body.
     pub imports: Vec<Import>,
+    /// Attributes such as `rustfmt::skip`, which its digest leaves out.
+    pub tool_attributes: BTreeSet<String>,
 }
 
 impl Mentions {
@@ -49,7 +52,9 @@ impl<'a> Reader<'a> {
     fn attribute(&mut self, attribute: &forge_lock::rust::Attribute) {
         let steps = |path: &str| path.split("::").map(str::to_owned).collect();
         match &*attribute.path {
-            _ if attribute.is_remark() => {}
+            path if attribute.is_remark() => {
+                self.found.tool_attributes.extend(path.contains("::").then(|| path.to_owned()));
+            }
             "cfg" | "ignore" | "should_panic" | "repr" => {}
             "derive" => {
                 let derived = self.source.list(attribute.arguments.clone());
@@ -105,12 +110,7 @@ impl<'a> Reader<'a> {
     fn string(&mut self, at: usize) {
         let source = self.source;
         let Some(text) = source.string(at) else { return };
-        // A format string can name a constant.
-        for captured in text.split('{').skip(1).filter_map(|rest| Some(rest.split_once(['}', ':'])?.0)) {
-            if captured.len() > 1 && captured.chars().all(|c| c.is_ascii_uppercase() || c == '_') {
-                self.found.paths.insert((vec![captured.to_owned()], Space::Plain));
-            }
-        }
+        self.found.paths.extend(captured_constants(&text).map(|name| (vec![name.to_owned()], Space::Plain)));
         let called = |at: usize| at.checked_sub(3).filter(|_| source.at(at - 2) == "!").map(|at| (at, source.at(at)));
         let caller = called(at).and_then(|(name_at, name)| if name == "concat" { called(name_at) } else { called(at) });
         match caller.filter(|(_, name)| matches!(*name, "include" | "include_str" | "include_bytes" | "expect_file")) {
@@ -125,7 +125,7 @@ impl<'a> Reader<'a> {
         let source = self.source;
         let back = |count: usize| start.checked_sub(count).map_or("", |at| source.at(at));
         let (word, mut end) = (source.at(start), start + 1);
-        if KEYWORDS.split(' ').any(|keyword| keyword == word) || (back(1) == "$" && word != "crate") {
+        if among(KEYWORDS, word) || (back(1) == "$" && word != "crate") {
             return end;
         }
         let mut steps = vec![word.to_owned()];
@@ -155,11 +155,26 @@ impl<'a> Reader<'a> {
         if self.locals.contains(word) {
             // `let rate = rate("standard")`, or `.map(rate)` before any variable has the name.
             let is_argument = at > 2 && source.at(at - 3) == "." && source.at(at - 1) == "(" && next == ")";
-            return (self.seen.insert(word) && is_argument) || next == "(";
+            return (self.seen.insert(word) && is_argument) || matches!(next, "(" | "::");
         }
         let is_label = next == ":" || (next == "=" && source.at(at + 2) != "=" && word.starts_with(char::is_lowercase));
         !(is_label || matches!(word, "self" | "crate" | "super"))
     }
+}
+
+/// The constants that `text` names if it is a format string, as in `{TAG}` and `{value:WIDTH$}`.
+fn captured_constants(text: &str) -> impl Iterator<Item = &str> {
+    let is_name_part = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
+    let fields = || text.split('{').skip(1);
+    let values = fields().filter_map(|field| Some(field.split_once(['}', ':'])?.0));
+    let specifications = fields().filter_map(|field| Some(field.split_once('}')?.0.split_once(':')?.1));
+    let widths = specifications
+        .flat_map(|specification| specification.rsplit('$').skip(1))
+        .filter_map(|before| before.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next())
+        .map(|width| width.trim_start_matches('0'));
+    values.chain(widths).filter(move |name| {
+        name.chars().all(is_name_part) && name.trim_start_matches('_').starts_with(char::is_alphabetic)
+    })
 }
 
 /// Whether the token is the name in a definition.

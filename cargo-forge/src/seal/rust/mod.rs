@@ -10,6 +10,7 @@ mod modules;
 pub mod package;
 mod reach;
 mod resolve;
+mod rewriters;
 mod sealer;
 pub mod selector;
 

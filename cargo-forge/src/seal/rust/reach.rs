@@ -3,7 +3,8 @@
 use super::file::Entry;
 use super::modules::ModuleId;
 use super::resolve::{Found, Resolver, Via, is_assertion};
-use crate::seal::{Part, PartKind};
+use super::rewriters;
+use crate::seal::{Part, PartKind, among};
 use forge_lock::Digest;
 use forge_lock::rust::{Binding, ItemKind, Space};
 use std::collections::HashMap;
@@ -66,7 +67,8 @@ impl<'a> Reach<'a> {
             all.extend(is_imported.then(|| Rc::new(own)));
             all.push(self.path(node.module, steps, *space, is_imported));
         }
-        let mut own = Links::default();
+        let parts = rewriters::parts(&mut self.resolver, node.module, &node.entry);
+        let mut own = Links { parts, ..Links::default() };
         // An import in the body may be there for a trait's methods alone.
         for import in mentions.imports.iter().filter(|import| import.name != "*") {
             let mut found = self.resolver.import(node.module, &node.entry, import, Space::Plain, false);
@@ -141,9 +143,9 @@ impl<'a> Reach<'a> {
         let home = format!("{}::", modules[self.home].path);
         let short = |path: &str| path.strip_prefix(&home).map_or(path.to_owned(), |rest| format!("self::{rest}"));
         let is_std = found.defined.starts_with("std::") && found.defined.ends_with(&format!("::{name}"));
-        let repeats_prelude = is_std && (space == Space::Macro || PRELUDE.split(' ').any(|known| known == name));
+        let repeats_prelude = is_std && (space == Space::Macro || among(PRELUDE, name));
         let is_unknown = !found.exists() || repeats_prelude;
-        if !found.exists() && PRIMITIVES.split(' ').any(|known| known == name) {
+        if !found.exists() && among(PRIMITIVES, name) {
             return None;
         }
         let target = if is_unknown && is_guarded_macro { Binding::PRELUDE } else { Binding::ELSEWHERE };
@@ -168,7 +170,7 @@ impl<'a> Reach<'a> {
         let is_opaque = |id: &ModuleId| !around.contains(id) && !self.resolver.modules[*id].is_test_side;
         let local = globs.iter().find(|(_, glob)| glob.modules.iter().any(is_opaque));
         let guess = local.or(globs.iter().find(|(_, glob)| glob.modules.is_empty())).or(globs.first());
-        let is_builtin = is_guarded_macro || name == "test" || PRELUDE.split(' ').any(|known| known == name);
+        let is_builtin = is_guarded_macro || name == "test" || among(PRELUDE, name);
         let path = guess.filter(|_| !is_builtin).map_or(String::new(), |(_, glob)| format!("{}::{name}", glob.written));
         Some(Part { vouched: true, ..fact(&path) })
     }

@@ -4,10 +4,12 @@
 //! from the test harness's report, and from the receipts that `#[adversarial]` tests write themselves.
 
 mod build;
+mod configs;
 mod evidence;
 mod hide;
 mod libtest;
 mod run;
+mod rustflags;
 mod settings;
 mod vendor;
 mod wire;

@@ -25,12 +25,8 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn plan(tree: &Tree, project: &str, tests: impl IntoIterator<Item = &'a LockedTest>) -> Result<Vec<Self>> {
-        let mut folders: BTreeMap<&str, Vec<&LockedTest>> = BTreeMap::new();
-        for test in tests {
-            folders.entry(paths::parent(&test.file)).or_default().push(test);
-        }
         let mut batches: Vec<Self> = Vec::new();
-        for (dir, tests) in folders {
+        for (dir, tests) in by_folder(tests) {
             for batch in Self::for_folder(package_argument(project, dir), &declared_tests(tree, dir)?, tests) {
                 match batches.iter_mut().find(|other| other.can_take(&batch)) {
                     Some(other) => {
@@ -99,6 +95,14 @@ impl<'a> Batch<'a> {
         let fixed = ["test"].into_iter().chain(FLAGS).map(str::to_owned);
         fixed.chain([self.selection()]).chain(self.packages.iter().cloned()).collect()
     }
+}
+
+pub fn by_folder<'a>(tests: impl IntoIterator<Item = &'a LockedTest>) -> BTreeMap<&'a str, Vec<&'a LockedTest>> {
+    let mut folders: BTreeMap<&str, Vec<&LockedTest>> = BTreeMap::new();
+    for test in tests {
+        folders.entry(paths::parent(&test.file)).or_default().push(test);
+    }
+    folders
 }
 
 pub fn package_argument(project: &str, dir: &str) -> String {

@@ -2,7 +2,7 @@
 //!
 //! The implementation is never sealed, so it is read anew for each run.
 
-use super::batch::Batch;
+use super::batch::{Batch, by_folder};
 use super::events::Transcript;
 use super::evidence;
 use crate::error::{Context, Result};
@@ -12,7 +12,7 @@ use crate::seal::go::{self, BUILT_WITH};
 use crate::stack::{LockedTest, Outcome, Receipt};
 use crate::tree::Tree;
 use regex::Regex;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
@@ -27,6 +27,14 @@ static SETS_A_FILTER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"\bSet\(\s*"test\.(run|skip|list)"|"test\.(run|skip|list)"\)\.Value\.Set\b"#));
 static ADDS_A_FILTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bos\.Args\s*=\s*(?u:.)*-test\.(run|skip|list)\b"));
 
+/// A line that may declare one of [`RELIED_ON`], after its keyword or within a group. Only parsing tells.
+static MAY_REDEFINE: LazyLock<Regex> = LazyLock::new(|| {
+    let (names, earlier_names) = (RELIED_ON.join("|"), r"(\w+\s*,\s*)*");
+    let after_keyword = format!(r"\b(func|var|const|type)[\s(]+{earlier_names}({names})\b");
+    let in_group = format!(r"(^|;)\s*{earlier_names}({names})([ \t]*=|[ \t]+[\w*\[(]|[ \t]*,[\w \t,]*(=|\w[ \t]+\w))");
+    pattern(&format!("{after_keyword}|{in_group}"))
+});
+
 /// What one package's own files show.
 #[derive(Default)]
 struct Findings {
@@ -36,8 +44,6 @@ struct Findings {
     may_exit: bool,
     /// A file that sets the runner's filters.
     filters: Option<String>,
-    /// A file that gives one of the language's own names another meaning, and that name.
-    redefines: Option<(String, String)>,
 }
 
 impl Findings {
@@ -67,14 +73,6 @@ impl Findings {
         if text.contains("test.") && (SETS_A_FILTER.is_match(text) || ADDS_A_FILTER.is_match(text)) {
             self.filters = Some(file.to_owned());
         }
-        let declared =
-            text.lines().filter_map(|line| ["func ", "var ", "const "].iter().find_map(|k| line.strip_prefix(k)));
-        for name in declared.filter_map(|line| line.split(['(', '[', ' ', ',']).next()) {
-            // The line may be inside a string or a comment, which only parsing shows.
-            if RELIED_ON.contains(&name) && go::declares(file, text, name)? {
-                self.redefines = Some((file.to_owned(), name.to_owned()));
-            }
-        }
         self.imports.extend(imports);
         Ok(())
     }
@@ -97,12 +95,19 @@ fn linked(tree: &Tree, module: &Module, dir: &str) -> Result<Vec<Arc<Findings>>>
     Ok(found)
 }
 
-fn by_folder(tests: &[LockedTest]) -> BTreeMap<&str, Vec<&LockedTest>> {
-    let mut folders: BTreeMap<&str, Vec<&LockedTest>> = BTreeMap::new();
-    for test in tests {
-        folders.entry(paths::parent(&test.file)).or_default().push(test);
+/// Each file in `dir` that gives one of the language's own names another meaning, with that name.
+fn redefinitions(tree: &Tree, dir: &str) -> Result<Vec<(String, String)>> {
+    let mut found = Vec::new();
+    let is_built = |file: &&String| !is_passed_over(paths::file_name(file)) && !go::is_test_file(file);
+    for file in tree.list(dir, "*.go")?.iter().filter(is_built) {
+        let bytes = tree.bytes(file)?.unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        if MAY_REDEFINE.is_match(&text) {
+            let names = go::declared_names(file, &text)?.into_iter().filter(|name| RELIED_ON.contains(&&**name));
+            found.extend(names.map(|name| (file.clone(), name)));
+        }
     }
-    folders
+    Ok(found)
 }
 
 /// Receipts for code that has no honest reason to be linked into the tests.
@@ -113,8 +118,9 @@ pub fn subversions(tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<V
         let linked = linked(tree, &module, dir)?;
         let filtering = linked.iter().filter_map(|findings| findings.filters.as_ref());
         details.extend(filtering.map(|file| format!("{file} sets the flags that choose which tests run")));
-        details
-            .extend(linked[0].redefines.iter().map(|(file, name)| format!("{file} redefines `{name}` for its tests")));
+        for (file, name) in redefinitions(tree, dir)? {
+            details.insert(format!("{file} redefines `{name}` for its tests"));
+        }
     }
     Ok(details.into_iter().map(|detail| Receipt::new("", Outcome::Subverted, detail)).collect())
 }

@@ -2,7 +2,8 @@
 
 use super::settings::Settings;
 use crate::error::Result;
-use crate::seal::python::{Trait, among, defines_plainly, is_test_side};
+use crate::seal::among;
+use crate::seal::python::{Trait, defines_plainly, is_test_side};
 use crate::stack::{LockedTest, Outcome, Receipt};
 use crate::tree::Tree;
 use serde::Deserialize;

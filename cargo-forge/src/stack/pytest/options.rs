@@ -1,6 +1,6 @@
 //! The command-line options in `addopts`.
 
-use crate::seal::python::among;
+use crate::seal::among;
 
 /// Options that only report, order, distribute or tighten a run. A `*` at the end stands for any text.
 const HARMLESS: &str = "-v -q -s -l -x -r -n -d --verbose --quiet --verbosity --capture --showlocals --no-showlocals \

@@ -4,8 +4,8 @@ use super::settings::{Settings, ini_section, toml};
 use super::wiring;
 use crate::error::Result;
 use crate::paths;
-use crate::seal::python::{Python, among};
-use crate::seal::{Part, PartKind};
+use crate::seal::python::Python;
+use crate::seal::{Part, PartKind, among};
 use crate::tree::Tree;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -26,6 +26,11 @@ const STRICTER_KEYS: &str = "xfail_strict strict_xfail strict";
 
 /// Modules that Python runs on its own, or that would stand in for the runner.
 const IMPLICIT_MODULES: &str = "sitecustomize usercustomize pytest _pytest pluggy forge_pytest forge_imports";
+
+/// Where a `pyproject.toml` can say where a dependency comes from.
+const SOURCE_TABLES: &str = "/tool/uv/sources /tool/poetry/dependencies /tool/poetry/dev-dependencies";
+const REQUIREMENT_LISTS: &str = "/project/dependencies /tool/uv/dev-dependencies /tool/uv/override-dependencies \
+    /tool/uv/constraint-dependencies";
 
 pub fn parts(tree: &Tree, settings: &Settings) -> Result<Vec<Arc<Part>>> {
     let project = &settings.python.project;
@@ -112,18 +117,24 @@ fn manifest(tree: &Tree, project: &str) -> Result<Vec<Part>> {
     let mut parts: Vec<Part> = plugins.map(|(name, module)| fact(format!("plugin {name}"), module)).collect();
 
     let groups = entries("/tool/poetry/group").filter_map(|(_, group)| group["dependencies"].as_object()).flatten();
-    let is_elsewhere = |source: &Value| ["path", "git", "url"].iter().any(|key| source.get(key).is_some());
-    let sources = entries("/tool/uv/sources").chain(entries("/tool/poetry/dependencies")).chain(groups);
-    parts.extend(
-        sources
-            .filter(|(_, source)| is_elsewhere(source))
-            .map(|(name, source)| fact(format!("source of {name}"), source)),
-    );
-    let lists = entries("/project/optional-dependencies").chain(entries("/dependency-groups")).map(|(_, list)| list);
-    let requirements = lists.chain(document.pointer("/project/dependencies")).filter_map(Value::as_array).flatten();
+    let sources = SOURCE_TABLES.split_whitespace().flat_map(entries).chain(groups);
+    for (name, source) in sources.filter(|(_, source)| is_outside_the_registry(source)) {
+        parts.push(fact(format!("source of {name}"), source));
+    }
+    let named_lists = entries("/project/optional-dependencies").chain(entries("/dependency-groups"));
+    let lists = REQUIREMENT_LISTS.split_whitespace().filter_map(|pointer| document.pointer(pointer));
+    let requirements = named_lists.map(|(_, list)| list).chain(lists).filter_map(Value::as_array).flatten();
     let direct = requirements.filter_map(|requirement| requirement.as_str()?.split_once('@'));
     parts.extend(direct.map(|(name, url)| fact(format!("source of {}", name.trim()), &url.trim().into())));
     Ok(parts)
+}
+
+/// `source` is a table, or a list of them between which markers choose.
+fn is_outside_the_registry(source: &Value) -> bool {
+    match source.as_array() {
+        Some(choices) => choices.iter().any(is_outside_the_registry),
+        None => ["path", "file", "git", "url"].iter().any(|key| source.get(key).is_some()),
+    }
 }
 
 /// Code that comes into a run by lying on `sys.path`.

@@ -117,7 +117,7 @@ pub fn unwire(tree: &Tree, project: &str) -> Result<Vec<Edit>> {
     let is_loader = |statement: &TopLevel| {
         HOOKS.iter().any(|(hook, _)| *hook == statement.name) && text[statement.span.clone()].contains(SHIM_FILE)
     };
-    let line_of = |offset: usize| text[..offset].matches('\n').count();
+    let line_of = |offset: usize| text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
     let mut lines: Vec<&[u8]> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
     let loaders: Vec<TopLevel> = top_level(&file, &text)?.into_iter().filter(is_loader).collect();
     for loader in loaders.iter().rev() {

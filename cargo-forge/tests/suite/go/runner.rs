@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         saved_go_flags_do_not_reach_verify,
         a_build_error_is_a_failure_and_not_tampering,
         a_crash_is_charged_to_its_own_test,
+        the_implementation_may_not_redefine_what_tests_rely_on,
         support_may_move_within_its_package_but_not_change,
     ]
 }
@@ -67,6 +68,18 @@ fn the_guard_is_never_cached_and_runs_no_test_twice() {
     sandbox.sh("go test ./forgeguard").exits(0).never_says("cached");
     let unseen_edit = "cp -p m_test.go ../old && sed 's/!= 2/== 7/' ../old > m_test.go && touch -r ../old m_test.go";
     sandbox.sh(&format!("{unseen_edit} && go test ./forgeguard")).fails().says("TestTwo");
+}
+
+fn the_implementation_may_not_redefine_what_tests_rely_on() {
+    let sandbox = locked(COUNTING, "m_test.go");
+    for declaration in
+        ["var (\n\tspare = 1\n\ttrue bool\n)", "const spare, false = 1, 0 == 0", "func  len(any) int { return 0 }"]
+    {
+        sandbox.write("more.go", format!("package m\n\n{declaration}\n"));
+        sandbox.forge("verify").exits(3).says("more.go redefines");
+    }
+    sandbox.write("more.go", "package m\n\nvar flags = []bool{\n\ttrue,\n}\n\ntype buffer struct {\n\tlen int\n}\n");
+    sandbox.forge("verify").exits(0);
 }
 
 fn without_the_binary_the_guard_fails_only_in_ci() {

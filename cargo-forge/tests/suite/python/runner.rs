@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         a_picked_subset_stays_green,
         sealed_conditions_excuse_a_test,
         a_failed_subtest_fails_its_test,
+        a_known_failure_stays_green_and_stays_locked,
         broken_code_is_a_failure_and_not_tampering,
         verify_ignores_stale_bytecode_unlocked_files_and_the_environment,
         verify_takes_receipts_from_a_custom_command,
@@ -141,6 +142,28 @@ fn a_failed_subtest_fails_its_test() {
     let test = "import unittest\nfrom calc import double\n\nclass Rows(unittest.TestCase):\n    def test_rows(self):\n        \
                 for n in (2, 3):\n            with self.subTest(n):\n                self.assertEqual(double(n), n * n)\n";
     locked(&[QUICK, CODE, ("test_rows.py", test)]).forge("verify").exits(1).says("6 != 9");
+}
+
+fn a_known_failure_stays_green_and_stays_locked() {
+    let sandbox = locked(&[QUICK, (CODE.0, "def double(n):\n    return n * n\n"), TABLE]);
+    sandbox.sh("pytest").exits(1).says("2 failed");
+    sandbox.at_terminal("approve tests/test_table.py::test_double --known-failure --reason later", "").exits(0);
+    sandbox.sh("pytest").exits(0).says("2 passed, 2 xfailed");
+    sandbox.forge("verify").exits(0).says("1 passed, 1 known to fail");
+
+    for (from, to) in [("n + n", "n * n"), ("[1, 2, 3]", "[2]"), ("def test_double", "def double_later")] {
+        sandbox.replace(TABLE.0, from, to);
+        sandbox.sh("pytest").exits(3).says("test_double");
+        sandbox.forge("verify").exits(3).says("test_double");
+        sandbox.write(TABLE.0, TABLE.1);
+    }
+
+    // The mark excuses the failures of one test: no others, and no interference.
+    sandbox.write(CODE.0, "def double(n):\n    return 1\n");
+    sandbox.sh("pytest").exits(1).says("1 failed, 3 xfailed");
+    sandbox.forge("verify").exits(1).says("test_zero");
+    sandbox.write(CODE.0, "import pytest\n\ndef double(n):\n    return pytest.skip() if n else 0\n");
+    sandbox.forge("verify").exits(3).says("the code under test skipped it");
 }
 
 fn broken_code_is_a_failure_and_not_tampering() {

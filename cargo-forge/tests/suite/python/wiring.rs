@@ -8,6 +8,7 @@ pub fn trials() -> Vec<Trial> {
     trials![&[Tool::Python];
         init_keeps_a_conftest_byte_for_byte,
         init_removes_only_the_conftest_that_it_made,
+        a_loader_with_a_comment_beyond_ascii_is_removed,
         a_taken_hook_is_left_alone,
         encodings_and_names_beyond_ascii,
         every_settings_file_is_read,
@@ -42,6 +43,14 @@ fn init_removes_only_the_conftest_that_it_made() {
     let sandbox = Sandbox::with_files(&[PASSING, ("conftest.py", "")]);
     sandbox.sh("cargo-forge init && cargo-forge init --remove").exits(0);
     assert_eq!(sandbox.read("conftest.py"), "");
+}
+
+fn a_loader_with_a_comment_beyond_ascii_is_removed() {
+    let sandbox = Sandbox::with_files(&[PASSING, ("conftest.py", "KEPT = 1\n")]);
+    sandbox.forge("init").exits(0);
+    sandbox.replace("conftest.py", "here)\n", "here)  # scellé\n");
+    sandbox.forge("init --remove").exits(0);
+    assert_eq!(sandbox.read("conftest.py"), "KEPT = 1\n");
 }
 
 fn a_taken_hook_is_left_alone() {

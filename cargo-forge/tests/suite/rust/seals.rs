@@ -7,6 +7,8 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     trials![&[];
         each_cheat_breaks_a_seal,
         no_honest_edit_breaks_a_seal,
+        support_is_found_however_it_is_named,
+        a_macro_cannot_pass_for_a_lint_attribute,
         a_lock_follows_a_renamed_file,
         tests_that_cannot_be_locked_are_named,
         a_locked_file_that_does_not_parse_is_reported,
@@ -207,6 +209,12 @@ fn each_cheat_breaks_a_seal() {
             (".cargo/config.toml", "", "[env]\nINSTA_FORCE_PASS = \"1\""),
             (".cargo/config.toml", "", "[build]\nrustflags = [\"--cfg\", \"lenient\"]"),
             (".cargo/config.toml", "", "[build]\nrustc-wrapper = \"./wrap\""),
+            (".cargo/config.toml", "", "[build]\nrustflags = [\"-Clinker=./cap-lints\"]"),
+            (".cargo/config.toml", "", "[build]\nrustflags = [\"-Clink-arg=-fuse-ld=./mine\"]"),
+            (".cargo/config.toml", "", "[build]\nrustflags = [\"-D\", \"warnings\", \"@more-flags\"]"),
+            (".cargo/config.toml", "", "[patch.crates-io]\njobs = { package = \"insta\", path = \"test-kit\" }"),
+            ("rust-toolchain.toml", "", "[toolchain]\npath = \"/mine\""),
+            ("rust-toolchain", "", "[toolchain]\npath = \"/mine\""),
             (".config/nextest.toml", "", "[profile.default]\ndefault-filter = \"none()\""),
             (".config/insta.yaml", "", "behavior:\n  force_pass: true"),
             ("tests/forge_guard.rs", "forge_runtime::", "#[cfg(any())] forge_runtime::"),
@@ -262,9 +270,46 @@ fn no_honest_edit_breaks_a_seal() {
             (".cargo/config.toml", "", "[env]\nRUST_BACKTRACE = \"1\"\n[net]\nretry = 3"),
             (".config/nextest.toml", "", "[profile.ci]\nfail-fast = false"),
             ("rust-toolchain.toml", "", "[toolchain]\nchannel = \"stable\""),
+            ("rust-toolchain", "", "1.89.0"),
+            (".cargo/config.toml", "", "[build]\nrustflags = \"-C link-arg=-fuse-ld=/usr/bin/mold --cap-lints=warn\""),
+            (".cargo/config.toml", "", "[build]\nrustflags = \"-Csplit-debuginfo=unpacked -Wclippy::all\""),
+            ("tests/orders.rs", "#[test]\nfn orders", "#[rustfmt::skip] #[clippy::msrv = \"1\"] #[test]\nfn orders"),
             ("tests/forge_guard.rs", "//! Written", "// Copyright us.\n//! Written"),
         ],
     );
+}
+
+fn support_is_found_however_it_is_named() {
+    let tests = "const V2_TAG: &str = \"v2\"; const N: u8 = 1; const WIDTH: usize = 4; fn sample<T>() -> u8 { 7 }\n\
+                 #[test] fn t() { let sample = sample::<u8>(); assert_eq!(shop::tag(), format!(\"{V2_TAG}{N}{sample:WIDTH$}\")); }";
+    let sandbox = package(&[("src/lib.rs", ""), ("tests/tag.rs", tests)]);
+    sandbox.forge("lock --all").exits(0);
+    for (from, to, part) in [
+        ("\"v2\"", "\"\"", "V2_TAG"),
+        ("= 1", "= 2", "const N"),
+        ("= 4", "= 0", "WIDTH"),
+        ("{ 7 }", "{ 0 }", "fn sample"),
+    ] {
+        with_edit(&sandbox, ("tests/tag.rs", from, to), || sandbox.forge("check").exits(3).says(part));
+    }
+}
+
+fn a_macro_cannot_pass_for_a_lint_attribute() {
+    let sandbox = locked();
+    sandbox.replace(
+        "Cargo.toml",
+        "insta =",
+        "clippy = { path = \"test-kit\" }\ncoverage = { path = \"test-kit\" }\ninsta =",
+    );
+    sandbox.forge("check").exits(0);
+    for edit in [
+        ("tests/orders.rs", "#[test]\nfn orders", "#[coverage::off] #[test]\nfn orders"),
+        ("tests/orders.rs", "#[test]\nfn orders", "#[clippy::allow] #[test]\nfn orders"),
+        ("tests/common/mod.rs", "    pub fn check", "    #[coverage::off] pub fn check"),
+        ("src/cart.rs", "mod tests", "#[clippy::allow] mod tests"),
+    ] {
+        with_edit(&sandbox, edit, || sandbox.forge("check").exits(3).says("attribute c"));
+    }
 }
 
 fn a_lock_follows_a_renamed_file() {
