@@ -11,6 +11,7 @@ pub mod python;
 pub mod ruby;
 pub mod rust;
 pub mod syntax;
+pub mod toml;
 mod words;
 
 pub use boundary::{Boundary, Side};

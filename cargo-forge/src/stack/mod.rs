@@ -1,6 +1,8 @@
 //! Test runners: finding them, wiring them up, running locked tests, and reading what they report.
 
 mod cargo;
+mod confinement;
+mod environment;
 mod go;
 mod node;
 mod pytest;
@@ -8,8 +10,9 @@ mod receipt;
 mod ruby;
 mod session;
 
+pub use confinement::Confinement;
 pub use receipt::{Outcome, Receipt, read_receipts};
-pub use session::{Confinement, RUN_VARIABLE, Session};
+pub use session::{RUN_VARIABLE, Session};
 
 use crate::error::Result;
 use crate::files::Edit;

@@ -1,4 +1,4 @@
-use super::LockedTest;
+use super::{Confinement, LockedTest, environment};
 use crate::config::{self, Config};
 use crate::error::{Context, Result};
 use crate::process::{self, Finished, Limits};
@@ -13,86 +13,6 @@ use std::time::Duration;
 
 /// Names the folder of a run that the binary started: `tests.json` lists the tests, and `receipts/` takes the evidence.
 pub const RUN_VARIABLE: &str = "FORGE_RUN";
-
-/// Variables that select tests, rewrite snapshots or inject code. `*` stands for any text.
-const SCRUBBED: &[&str] = &[
-    "FORGE_*",
-    "UPDATE_*",
-    "*_UPDATE",
-    "*_UPDATE_*",
-    "BLESS",
-    "LD_PRELOAD",
-    "DYLD_INSERT_LIBRARIES",
-    "BASH_ENV",
-    "CARGO_TARGET_*_RUNNER",
-    "RUST_TEST_NOCAPTURE",
-    "NEXTEST*",
-    "INSTA_*",
-    "TRYBUILD",
-    "SNAPSHOTS",
-    "PYTEST_*",
-    "PYTHONSTARTUP",
-    "PYTHONINSPECT",
-    "PYTHONOPTIMIZE",
-    "NODE_OPTIONS",
-    "NODE_TEST_CONTEXT",
-    "MOCHA_OPTIONS",
-    "JEST_*",
-    "VITEST*",
-    "npm_config_node_options",
-    "npm_config_script_shell",
-    "GOFLAGS",
-    "SPEC_OPTS",
-    "SPEC",
-    "RUBYOPT",
-    "TESTOPT*",
-    "TEST_OPT*",
-    "TEST",
-    "MT_NO_PLUGINS",
-];
-
-/// How far the processes of a run are kept from the machine. By default, not at all.
-#[derive(Debug, Clone, Default)]
-pub struct Confinement {
-    /// Replaces the configured time limit.
-    pub time: Option<Duration>,
-    pub memory_bytes: Option<u64>,
-    /// Variables that hold keys.
-    pub hidden_env: Vec<String>,
-    /// bubblewrap. With it there is no network, and only `writable` and a private `/tmp` can be written.
-    pub sandbox: Option<PathBuf>,
-    pub writable: Vec<PathBuf>,
-}
-
-impl Confinement {
-    /// `command`, inside the sandbox if there is one, which may also write `scratch`.
-    pub fn wrap(&self, mut command: Command, scratch: &[&Path]) -> Command {
-        for name in &self.hidden_env {
-            command.env_remove(name);
-        }
-        let Some(sandbox) = &self.sandbox else { return command };
-        let mut wrapped = Command::new(sandbox);
-        wrapped.args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
-        wrapped.args(["--unshare-net", "--unshare-pid", "--die-with-parent"]);
-        for path in self.writable.iter().map(PathBuf::as_path).chain(scratch.iter().copied()) {
-            wrapped.arg("--bind-try").args([path, path]);
-        }
-        if let Some(dir) = scratch.first() {
-            wrapped.env("TMPDIR", dir);
-        }
-        for (name, value) in command.get_envs() {
-            match value {
-                Some(value) => wrapped.env(name, value),
-                None => wrapped.env_remove(name),
-            };
-        }
-        if let Some(dir) = command.get_current_dir() {
-            wrapped.current_dir(dir);
-        }
-        wrapped.arg("--").arg(command.get_program()).args(command.get_args());
-        wrapped
-    }
-}
 
 /// One run of one project's runner.
 pub struct Session<'a> {
@@ -181,30 +101,21 @@ impl<'a> Session<'a> {
     /// Runs tests, within the limits and the sandbox.
     pub fn execute(&self, command: Command) -> Result<Finished> {
         let _ = std::fs::create_dir_all(&self.cache_dir);
-        let scratch =
-            [&*self.scratch_dir(), self.run_dir.path(), self.tree.root(), &self.cache_dir].map(Path::to_owned);
-        let mut command = self.confinement.wrap(command, &scratch.each_ref().map(PathBuf::as_path));
+        let scratch = self.scratch_dir();
+        let writable = [&*scratch, self.run_dir.path(), self.tree.root(), &self.cache_dir];
+        let mut command = self.confinement.wrap(command, &writable);
         let time = self.confinement.time.unwrap_or(Duration::from_secs(self.config.verify.time_limit));
         process::run(&mut command, &Limits { memory_bytes: self.confinement.memory_bytes, ..Limits::time(time) })
     }
 
     /// Runs a step that executes no test, such as fetching dependencies or compiling, outside the sandbox.
     pub fn prepare(&self, mut command: Command) -> Result<Finished> {
-        for name in &self.confinement.hidden_env {
-            command.env_remove(name);
-        }
+        self.confinement.hide_keys(&mut command);
         process::run(&mut command, &Limits::time(Duration::from_secs(self.config.verify.time_limit)))
     }
 
     fn prepared(&self, mut command: Command) -> Command {
-        for (name, _) in env::vars_os() {
-            let name = name.to_string_lossy();
-            if SCRUBBED.iter().any(|pattern| matches(pattern, &name))
-                && !self.config.verify.keep_env.contains(&name.to_string())
-            {
-                command.env_remove(&*name);
-            }
-        }
+        environment::scrub(&mut command, &self.config.verify.keep_env);
         command.current_dir(self.project_dir()).env(RUN_VARIABLE, self.run_dir.path()).env("NO_COLOR", "1");
         if let Some(path) = self.path_with_this_binary() {
             command.env("PATH", path);
@@ -220,14 +131,5 @@ impl<'a> Session<'a> {
         let first =
             if link.exists() || platform::symlink(&binary, &link).is_ok() { bin } else { binary.parent()?.into() };
         env::join_paths(std::iter::once(first).chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))).ok()
-    }
-}
-
-fn matches(pattern: &str, name: &str) -> bool {
-    match pattern.split_once('*') {
-        None => pattern == name,
-        Some((head, rest)) => name
-            .strip_prefix(head)
-            .is_some_and(|name| (0..=name.len()).any(|skip| name.get(skip..).is_some_and(|name| matches(rest, name)))),
     }
 }

@@ -84,12 +84,11 @@ fn main(function: Node<'_>, text: &str) -> Entry {
     let is_honest = |status: &Node<'_>| {
         is_run(*status) || text_of(*status, text) == result || matches!(text_of(*status, text), "1" | "2")
     };
-    let faithful = always_runs
-        && !may_decline
-        && mentions(m) == 2
-        && named_exits.count() == exits.len()
-        && exits.iter().all(is_honest)
-        && (result.is_empty() || mentions(result) == 1 + reports);
+    // Once as the parameter, and once in `m.Run()`.
+    let only_runs_m = mentions(m) == 2;
+    let exits_honestly = named_exits.count() == exits.len() && exits.iter().all(is_honest);
+    let leaves_the_result_alone = result.is_empty() || mentions(result) == 1 + reports;
+    let faithful = always_runs && !may_decline && only_runs_m && exits_honestly && leaves_the_result_alone;
     Entry::Main { faithful, may_decline }
 }
 

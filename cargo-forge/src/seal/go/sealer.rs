@@ -13,7 +13,7 @@ use super::uses::Target;
 use super::{BUILT_WITH, MAIN_MAY_DECLINE};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::{FileSeal, Part, PartKind, SealedTest};
+use crate::seal::{FileSeal, Part, PartKind, SealedTest, among, data_folder};
 use crate::tree::Tree;
 use forge_lock::Digest;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -122,7 +122,7 @@ impl<'a> Sealer<'a> {
         self.collect(&reach, role, Some(&owners), &mut parts)?;
         if declaration.entry == Some(Entry::Fuzz) {
             let corpus = paths::join(&test.package.dir, &format!("testdata/fuzz/{}", declaration.name()));
-            crate::seal::data_folder(self.resolver.tree, &corpus, "*")?.iter().for_each(|part| parts.add(part));
+            data_folder(self.resolver.tree, &corpus, "*")?.iter().for_each(|part| parts.add(part));
         }
         let changed = self.changed_variables(&reach)?;
         for Reached { item, .. } in reach.reached.iter().filter(|r| !r.is_spare && r.item.declaration.value.is_given) {
@@ -192,17 +192,7 @@ impl<'a> Sealer<'a> {
         owners: Option<&[&str]>,
         parts: &mut Parts,
     ) -> Result<()> {
-        let all_uses = || reach.reached.iter().map(|reached| &reached.item.declaration.uses);
-        let asks_its_name = all_uses().any(|uses| uses.selected.contains("Name"));
-        let mentioned = all_uses().flat_map(|uses| &uses.paths).map(String::as_str).filter(|t| t.starts_with("Test"));
-        let owners: Option<Vec<&str>> = owners.map(|owners| owners.iter().copied().chain(mentioned).collect());
-        // Where a folder is listed, every file in it is read, whatever it is called.
-        let lists = |name: &str| ["ReadDir", "Glob", "Walk", "WalkDir"].contains(&name);
-        let lists_files = all_uses().flat_map(|uses| &uses.names).any(|name| lists(&name.name));
-        let mut imports = reach.reached.iter().flat_map(|reached| reached.links.imports.keys());
-        let goes_by_name = asks_its_name || imports.any(|import| !data::implied_paths(import).is_empty());
-        let owners = owners.filter(|_| goes_by_name && !lists_files);
-
+        let owners = owners.and_then(|owners| names_that_pick_files(reach, owners));
         let is_vendored = |item: &Item| format!("/{}", item.package.dir).contains("/vendor/");
         let originals = reach.reached.iter().filter(|reached| !is_vendored(&reached.item));
         let originals: HashSet<Digest> = originals.map(|reached| reached.item.declaration.digest).collect();
@@ -220,12 +210,8 @@ impl<'a> Sealer<'a> {
                 }
             }
             if let Some(constraint) = &declaration.file.constraint {
-                parts.add(&loosen(Part::fact(
-                    PartKind::Surroundings,
-                    &declaration.file.path,
-                    "build constraint",
-                    constraint,
-                )));
+                let part = Part::fact(PartKind::Surroundings, &declaration.file.path, "build constraint", constraint);
+                parts.add(&loosen(part));
             }
             for (import, origin) in &links.imports {
                 let file = if self.file.is_empty() { &declaration.file.path } else { self.file };
@@ -269,6 +255,19 @@ impl<'a> Sealer<'a> {
         }
         Ok(changed)
     }
+}
+
+/// The test names whose data files the reached code reads, where it goes by name. `None` stands for all files.
+fn names_that_pick_files<'a>(reach: &'a Reach, owners: &[&'a str]) -> Option<Vec<&'a str>> {
+    let all_uses = || reach.reached.iter().map(|reached| &reached.item.declaration.uses);
+    let asks_its_name = all_uses().any(|uses| uses.selected.contains("Name"));
+    let mut imports = reach.reached.iter().flat_map(|reached| reached.links.imports.keys());
+    let goes_by_name = asks_its_name || imports.any(|import| !data::implied_paths(import).is_empty());
+    // Where a folder is listed, every file in it is read, whatever it is called.
+    let lists_files =
+        all_uses().flat_map(|uses| &uses.names).any(|name| among("ReadDir Glob Walk WalkDir", &name.name));
+    let mentioned = all_uses().flat_map(|uses| &uses.paths).map(String::as_str).filter(|text| text.starts_with("Test"));
+    (goes_by_name && !lists_files).then(|| owners.iter().copied().chain(mentioned).collect())
 }
 
 /// What may keep the test from running, in words.

@@ -264,6 +264,7 @@ impl Collector<'_> {
             (Trait::Guarded, guard.is_some()),
             (Trait::Ignorable, self.may_be_ignored),
         ];
+        let words: Vec<&str> = traits.iter().filter(|(_, holds)| *holds).map(|(known, _)| known.word()).collect();
         let skips = reach.items().find_map(|item| item.skips.clone());
         let deselected = || self.python.deselection(reach.items().flat_map(|item| &item.marks));
         let mocked: HashSet<&String> = reach.items().flat_map(|item| &item.mocked).collect();
@@ -278,12 +279,7 @@ impl Collector<'_> {
             attributed: false,
             condition: guard.or(skips).or_else(deselected).or_else(|| self.condition.clone()),
             cases: around.cases.saturating_mul(marks::cases(self.tree, self.imports, place)?),
-            selector: traits
-                .iter()
-                .filter(|(_, holds)| *holds)
-                .map(|(known, _)| known.word())
-                .collect::<Vec<_>>()
-                .join(" "),
+            selector: words.join(" "),
             subjects: subjects.cloned().collect::<BTreeSet<_>>().into_iter().collect(),
         });
         Ok(())
@@ -306,16 +302,10 @@ fn is_switched_off(scope: &Scope) -> bool {
 /// pytest passes over a class that still has an abstract method.
 fn is_abstract(lineage: &Lineage) -> bool {
     let scopes = || lineage.classes.iter().map(|class| &class.statement.members);
-    let has_abc = lineage
-        .classes
-        .iter()
-        .flat_map(|class| class.node().signature())
-        .flat_map(Node::walk)
-        .any(|base| base.text.starts_with("ABC"));
+    let bases = lineage.classes.iter().flat_map(|class| class.node().signature());
+    let has_abc = bases.flat_map(Node::walk).any(|base| base.text.starts_with("ABC"));
     let nearest = |name| scopes().find_map(|scope| scope.binder(name));
-    has_abc
-        && scopes()
-            .flat_map(Scope::names)
-            .filter_map(nearest)
-            .any(|member| member.node.decorators().iter().any(|decorator| decorator.callee_name() == "abstractmethod"))
+    let members = scopes().flat_map(Scope::names).filter_map(nearest);
+    let mut decorators = members.flat_map(|member| member.node.decorators());
+    has_abc && decorators.any(|decorator| decorator.callee_name() == "abstractmethod")
 }

@@ -5,6 +5,7 @@
 use super::imports::Imports;
 use super::module::{MUTATORS, Module, Place, changed_objects};
 use super::node::{Kind, Node, last_name, split_root};
+use super::uses::bindings;
 use crate::error::Result;
 use crate::seal::among;
 use crate::tree::Tree;
@@ -38,25 +39,18 @@ const HARMLESS_DUNDERS: &str = "__all__ __author__ __version__ __license__ __cop
     __unittest __slots__";
 
 pub fn has_effect(tree: &Tree, imports: &Imports, place: &Place) -> Result<bool> {
+    let (node, in_class) = (place.node(), !place.statement.owner.is_empty());
     let mut is_special = false;
-    if place.statement.owner.is_empty() {
-        super::uses::bindings(place.node(), &mut |name, _| {
-            is_special |= name.starts_with("__") && name.ends_with("__") && !among(HARMLESS_DUNDERS, name);
-        });
-    }
-    let node = place.node();
-    super::uses::bindings(node, &mut |name, _| is_special |= name.contains(is_lookalike));
+    bindings(node, &mut |name, _| {
+        let is_dunder = name.starts_with("__") && name.ends_with("__") && !among(HARMLESS_DUNDERS, name);
+        is_special |= (is_dunder && !in_class) || name.contains(is_lookalike);
+    });
     // A fixture that is defined inside another statement is not indexed by name.
     let hides_a_fixture = !node.is_definition()
         && node.walk().any(|inner| {
             inner.keyword("autouse").is_some() || (inner.callee_name() == "fixture" && inner.keyword("name").is_some())
         });
-    let frame = Frame {
-        module: &place.module,
-        function: None,
-        is_decorator: false,
-        in_class: !place.statement.owner.is_empty(),
-    };
+    let frame = Frame { module: &place.module, function: None, is_decorator: false, in_class };
     Ok((is_special && node.kind != Kind::Import)
         || hides_a_fixture
         || Search { tree, imports, entered: HashSet::new() }.acts(&frame, place.node())?)
@@ -95,30 +89,32 @@ struct Frame<'a> {
 impl Frame<'_> {
     /// Whether `object` was made here, so that changing it touches nothing else.
     fn owns(&self, object: &Node) -> bool {
-        let Some(function) = self.function else {
-            if self.in_class {
-                return object.kind == Kind::Name && self.module.scope.named(&object.text).is_empty();
-            }
-            let statements = self.module.scope.named(&object.text).iter();
-            let mut values = statements.filter_map(|statement| statement.node.assigned_value()).peekable();
-            let is_defined =
-                self.module.scope.named(&object.text).first().is_some_and(|first| first.node.kind == Kind::Assign);
-            return object.kind == Kind::Name && is_defined && values.peek().is_some() && values.all(is_new_container);
-        };
+        let Some(function) = self.function else { return object.kind == Kind::Name && self.owns_global(&object.text) };
         let Some(root) = object.walk().find(|node| !matches!(node.kind, Kind::Attribute | Kind::Subscript)) else {
             return false;
         };
-        let is_parameter = function.signature().iter().any(|name| name.text == root.text);
+        root.callee_name() == "super" || (root.kind == Kind::Name && self.owns_local(function, &root.text))
+    }
+
+    fn owns_global(&self, name: &str) -> bool {
+        let statements = self.module.scope.named(name);
+        if self.in_class {
+            return statements.is_empty();
+        }
+        let is_assigned_first = statements.first().is_some_and(|first| first.node.kind == Kind::Assign);
+        let mut values = statements.iter().filter_map(|statement| statement.node.assigned_value()).peekable();
+        is_assigned_first && values.peek().is_some() && values.all(is_new_container)
+    }
+
+    fn owns_local(&self, function: &Node, name: &str) -> bool {
+        let is_decorated = self.is_decorator && function.signature().iter().any(|parameter| parameter.text == name);
+        let is_defined = function.body().iter().any(|node| node.is_definition() && node.text == name);
         let assigns =
-            |node: &&Node| node.children.first().is_some_and(|to| to.places().iter().any(|to| to.text == root.text));
+            |node: &&Node| node.children.first().is_some_and(|to| to.places().iter().any(|to| to.text == name));
         let mut values = function.walk().filter(assigns).filter_map(Node::assigned_value).peekable();
-        root.callee_name() == "super"
-            || root.kind == Kind::Name
-                && (among("self cls", &root.text)
-                    || (is_parameter && self.is_decorator)
-                    || function.body().iter().any(|node| node.is_definition() && node.text == root.text)
-                    || (values.peek().is_some()
-                        && values.all(|value| value.kind == Kind::Call || is_new_container(value))))
+        let is_made =
+            values.peek().is_some() && values.all(|value| value.kind == Kind::Call || is_new_container(value));
+        among("self cls", name) || is_decorated || is_defined || is_made
     }
 }
 
@@ -198,9 +194,9 @@ impl Search<'_> {
                 return Ok(true);
             }
         }
-        let runs_now =
-            node.children.iter().enumerate().filter(|(at, _)| *at > 0 && (*at != 2 || node.kind == Kind::Class));
-        self.any_acts(frame, runs_now.map(|(_, child)| child))
+        // All but the decorators, and a function's body.
+        let runs_now = |(at, _): &(usize, &Node)| *at != 0 && (*at != 2 || node.kind == Kind::Class);
+        self.any_acts(frame, node.children.iter().enumerate().filter(runs_now).map(|(_, child)| child))
     }
 
     fn call_acts(&mut self, frame: &Frame<'_>, call: &Node) -> Result<bool> {

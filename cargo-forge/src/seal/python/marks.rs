@@ -21,14 +21,10 @@ pub fn fixture(place: &Place) -> Option<Fixture> {
     // A name that stands for `fixture(autouse=..)`.
     let makes_automatic = |decorator: &Node| {
         let definitions = place.module.scope.named(decorator.callee_name()).iter();
-        definitions.flat_map(|statement| statement.node.walk()).any(|node| node.keyword("autouse").is_some())
+        let mut code = definitions.flat_map(|statement| statement.node.walk());
+        decorator.callee().kind == Kind::Name && code.any(|node| node.keyword("autouse").is_some())
     };
-    if place
-        .node()
-        .decorators()
-        .iter()
-        .any(|decorator| decorator.callee().kind == Kind::Name && makes_automatic(decorator))
-    {
+    if place.node().decorators().iter().any(makes_automatic) {
         return Some(Fixture { alias: None, is_automatic: true });
     }
     let decorator = place.node().decorators().iter().find(|decorator| {

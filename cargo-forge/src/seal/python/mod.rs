@@ -222,15 +222,10 @@ impl Python {
             let module = Module::load(tree, file)?;
             for statement in module.scope.statements.iter().filter(|statement| !statement.node.is_definition()) {
                 let locator = Locator::new(tree, &imports, &module, &statement.node);
-                for folder in statement
-                    .node
-                    .walk()
-                    .filter(|node| is_search_path_change(node))
-                    .filter_map(|call| call.arguments().last())
-                {
-                    added.extend(
-                        locator.anchored(folder)?.or(folder.string().map(|dir| paths::join(&self.project, dir))),
-                    );
+                let changes = statement.node.walk().filter(|node| is_search_path_change(node));
+                for folder in changes.filter_map(|call| call.arguments().last()) {
+                    let literal = folder.string().map(|dir| paths::join(&self.project, dir));
+                    added.extend(locator.anchored(folder)?.or(literal));
                 }
             }
         }

@@ -34,8 +34,8 @@ pub fn parts(tree: &Tree, dir: &str, harness_name: &str, entries: &[Entry]) -> R
         let all = data_folder(tree, &folder, "**")?;
         let is_named = |part: &&Arc<Part>| strings.iter().any(|text| names_file(text, &folder, &part.file));
         let named: Vec<&Arc<Part>> = all.iter().filter(is_named).collect();
-        data.parts
-            .extend(if lists_folders || named.is_empty() { all.iter().collect() } else { named }.into_iter().cloned());
+        let read = if lists_folders || named.is_empty() { all.iter().collect() } else { named };
+        data.parts.extend(read.into_iter().cloned());
     }
     Ok(data.parts)
 }
@@ -93,20 +93,13 @@ impl Data<'_> {
     fn snapshots(&mut self, folder: &str, harness_name: &str, function: &str, strings: &BTreeSet<&str>) -> Result<()> {
         let (module, test) = harness_name.rsplit_once("::").unwrap_or(("", harness_name));
         let (files, module) = (self.tree.list(folder, "*.snap")?, module.replace("::", "__"));
-        let split = |file: &'_ str| {
-            let stem = paths::file_name(file).trim_end_matches(".snap").split('@').next().unwrap_or("");
-            stem.rsplit_once("__").map(|(prefix, name)| (prefix.to_owned(), name.to_owned())).unwrap_or_default()
-        };
         let is_own = |file: &&String| {
-            let (prefix, name) = split(file);
-            let unnumbered =
-                name.rsplit_once('-').filter(|(_, it)| it.parse::<u32>().is_ok()).map_or(&*name, |(it, _)| it);
-            let is_default = |it: &&str| unnumbered == *it || Some(unnumbered) == it.strip_prefix("test_");
+            let (prefix, name) = snapshot_name(file);
+            let unnumbered = without_number(name);
             let is_case = prefix.ends_with(&format!("__{test}"));
-            is_case
-                || strings.contains(unnumbered)
-                || strings.contains(&*name)
-                || [test, function].iter().any(is_default)
+            let is_given = strings.contains(unnumbered) || strings.contains(name);
+            let is_default = |owner: &str| unnumbered == owner || Some(unnumbered) == owner.strip_prefix("test_");
+            is_case || is_given || is_default(test) || is_default(function)
         };
         let nearby: Vec<&String> = files.iter().filter(|file| function != test || file.contains(&module)).collect();
         let own: Vec<&String> = nearby.iter().copied().filter(is_own).collect();
@@ -140,8 +133,22 @@ impl Data<'_> {
         let within = paths::relative(self.dir, path);
         let is_kept_for_tests = has_data_word(paths::parent(&within)) && paths::parent(&within) != "tests";
         let is_source = matches!(paths::extension(path), "rs" | "md") || paths::file_name(path).starts_with("Cargo.");
-        path.starts_with(".forge/")
-            || (is_source && !is_kept_for_tests && !(path.ends_with(".md") && within.starts_with("tests/")))
+        let is_test_document = path.ends_with(".md") && within.starts_with("tests/");
+        path.starts_with(".forge/") || (is_source && !is_kept_for_tests && !is_test_document)
+    }
+}
+
+/// `shop__cart` and `total`, for `shop__cart__total@suffix.snap`.
+fn snapshot_name(file: &str) -> (&str, &str) {
+    let stem = paths::file_name(file).trim_end_matches(".snap").split('@').next().unwrap_or("");
+    stem.rsplit_once("__").unwrap_or_default()
+}
+
+/// A test's second snapshot is called `name-2`.
+fn without_number(name: &str) -> &str {
+    match name.rsplit_once('-') {
+        Some((unnumbered, number)) if number.parse::<u32>().is_ok() => unnumbered,
+        _ => name,
     }
 }
 

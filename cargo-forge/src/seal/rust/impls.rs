@@ -4,8 +4,9 @@ use super::file::Entry;
 use super::modules::{ModuleId, Modules};
 use super::reach::{Node, Reach};
 use crate::seal::among;
-use forge_lock::rust::{ItemKind, Space, TokenKind};
+use forge_lock::rust::{ItemKind, Source, Space, TokenKind};
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 /// Traits whose methods run without being named.
@@ -106,16 +107,7 @@ fn blocks(reach: &mut Reach<'_>, holder: ModuleId) -> Vec<Block> {
         }
         let (source, item) = (entry.source(), entry.item());
         let header = item.head..item.body.as_ref().map_or(item.tokens.end, |body| body.start);
-        let split = header.clone().find(|at| source.at(*at) == "for" && source.at(at + 1) != "<").filter(|_| is_whole);
-        let is_name = |at: &usize| source.tokens[*at].kind == TokenKind::Word;
-        let trait_name = split.map(|split| {
-            let mut depth = 0;
-            let outermost = (header.start..split).filter(|at| {
-                depth += i32::from(source.at(*at) == "<") - i32::from(source.at(*at) == ">");
-                depth == 0 && is_name(at)
-            });
-            outermost.last().map_or("", |at| source.at(at)).to_owned()
-        });
+        let trait_name = trait_name(source, header.clone()).filter(|_| is_whole).map(str::to_owned);
         let words: HashSet<&str> = header.map(|at| source.at(at)).collect();
         let paths = entry.mentions().paths.iter().filter(|(steps, _)| steps.iter().all(|step| words.contains(&**step)));
         let named = paths.flat_map(|(steps, space)| reach.resolver.path(holder, steps, *space, false).1.support);
@@ -133,4 +125,19 @@ fn blocks(reach: &mut Reach<'_>, holder: ModuleId) -> Vec<Block> {
         });
     }
     found
+}
+
+/// The last name of the trait in the `header` of an impl, if it has one.
+fn trait_name(source: &Source, header: Range<usize>) -> Option<&str> {
+    let keyword = header.clone().find(|at| source.at(*at) == "for" && source.at(at + 1) != "<")?;
+    let (mut name, mut depth) = ("", 0);
+    for at in header.start..keyword {
+        match source.at(at) {
+            "<" => depth += 1,
+            ">" => depth -= 1,
+            word if depth == 0 && source.tokens[at].kind == TokenKind::Word => name = word,
+            _ => {}
+        }
+    }
+    Some(name)
 }

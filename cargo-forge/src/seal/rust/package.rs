@@ -1,6 +1,6 @@
 //! What a `Cargo.toml` says about targets and dependencies. Asking cargo would start a process.
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::paths;
 use crate::tree::Tree;
 use serde_json::Value;
@@ -13,10 +13,7 @@ pub const MANIFEST: &str = "Cargo.toml";
 pub fn toml(tree: &Tree, path: &str) -> Result<Arc<Value>> {
     tree.memo(&format!("toml\0{path}"), |tree| match tree.text(path)? {
         None => Ok(Value::Null),
-        Some(text) => toml_edit::de::from_str(&text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
-            Error::syntax(path, 1 + before.matches('\n').count(), error.message())
-        }),
+        Some(text) => crate::seal::toml::parse(path, &text),
     })
 }
 

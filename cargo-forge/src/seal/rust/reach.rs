@@ -164,14 +164,21 @@ impl<'a> Reach<'a> {
             });
         }
         // It is in the prelude, is not an item at all, or comes through a glob whose names cannot be listed.
-        let around = modules.ancestors(module);
-        let mut globs = self.resolver.globs(module);
-        globs.retain(|(_, glob)| !repeats_prelude && glob.exists() && glob.support.is_empty());
-        let is_opaque = |id: &ModuleId| !around.contains(id) && !self.resolver.modules[*id].is_test_side;
-        let local = globs.iter().find(|(_, glob)| glob.modules.iter().any(is_opaque));
-        let guess = local.or(globs.iter().find(|(_, glob)| glob.modules.is_empty())).or(globs.first());
+        let glob = self.likeliest_glob(module).filter(|_| !repeats_prelude);
         let is_builtin = is_guarded_macro || name == "test" || among(PRELUDE, name);
-        let path = guess.filter(|_| !is_builtin).map_or(String::new(), |(_, glob)| format!("{}::{name}", glob.written));
+        let path = glob.filter(|_| !is_builtin).map_or(String::new(), |glob| format!("{}::{name}", glob.written));
         Some(Part { vouched: true, ..fact(&path) })
+    }
+
+    /// The glob import of `module` that a name which is found nowhere most likely comes through.
+    fn likeliest_glob(&mut self, module: ModuleId) -> Option<Rc<Found>> {
+        let mut globs: Vec<Rc<Found>> = self.resolver.globs(module).into_iter().map(|(_, glob)| glob).collect();
+        globs.retain(|glob| glob.exists() && glob.support.is_empty());
+        let modules = &self.resolver.modules;
+        let around = modules.ancestors(module);
+        let is_opaque = |id: &ModuleId| !around.contains(id) && !modules[*id].is_test_side;
+        let of_implementation = globs.iter().find(|glob| glob.modules.iter().any(is_opaque));
+        let of_another_crate = globs.iter().find(|glob| glob.modules.is_empty());
+        of_implementation.or(of_another_crate).or(globs.first()).cloned()
     }
 }

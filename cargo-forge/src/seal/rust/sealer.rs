@@ -10,9 +10,9 @@ use super::selector::Selector;
 use super::{cfg, data};
 use crate::config::Config;
 use crate::error::Result;
-use crate::seal::{FileSeal, Part, PartKind, SealedTest};
+use crate::seal::{FileSeal, Part, PartKind, SealedTest, among};
 use crate::tree::Tree;
-use forge_lock::rust::{ItemKind, Source};
+use forge_lock::rust::{Item, ItemKind, Source};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -30,12 +30,8 @@ pub fn seal_file(tree: &Tree, project: &str, path: &str) -> Result<FileSeal> {
     let mut sealer =
         Sealer { reach: Reach::new(resolver, home), impls: Impls::default(), package, target, support: HashMap::new() };
     seal.shared = sealer.ambient(home);
-    seal.shared.push(Arc::new(Part::fact(
-        PartKind::Placement,
-        &sealer.package.manifest_path(),
-        "target",
-        sealer.target.flag(),
-    )));
+    let placement = Part::fact(PartKind::Placement, &sealer.package.manifest_path(), "target", sealer.target.flag());
+    seal.shared.push(Arc::new(placement));
     let is_here = |_: &Modules<'_>, _, entry: &Entry| entry.file.path == path && entry.item().body.is_some();
     let mut places: HashMap<String, usize> = HashMap::new();
     for module in sealer.reach.resolver.modules.descend(home, is_here) {
@@ -80,6 +76,13 @@ fn mount(modules: &mut Modules<'_>, package: &Arc<Package>, file: &str) -> Resul
     }
     likely.extend(package.targets(tree, "bin")?.iter().chain(package.targets(tree, "test")?.iter()).cloned());
     Ok(search(&likely, false).or_else(|| search(&likely, true)))
+}
+
+/// How many `#[case]` and `#[test_case]` attributes a test has on every platform.
+fn case_count(test: &Item) -> u32 {
+    let unconditional = test.attributes.iter().filter(|attribute| attribute.conditions.is_empty());
+    let cases = unconditional.filter(|attribute| attribute.path.split("::").any(|step| among("case test_case", step)));
+    u32::try_from(cases.count()).unwrap_or(0)
 }
 
 /// Macro calls that seem to write tests.
@@ -167,30 +170,14 @@ impl Sealer<'_> {
         self.close(&mut closure, vec![Node { module, entry: entry.clone() }]);
 
         let conditions = [surroundings.conditions.clone(), cfg::conditions(source, item)].concat().join(" and ");
-        for feature in cfg::features(&conditions) {
-            let state = if self.package.is_default_feature(feature) { "on by default" } else { "off by default" };
-            let part =
-                Part::fact(PartKind::Setting, &self.package.manifest_path(), format!("feature {feature}"), state);
-            let runs_more = state.starts_with("on") && !conditions.contains("not(");
-            closure.parts.push(Arc::new(Part { vouched: runs_more, ..part }));
-        }
+        closure.parts.extend(cfg::features(&conditions).map(|feature| self.feature(feature, &conditions)));
         let modules = &self.reach.resolver.modules;
         let full_path = format!("{}::{}", modules[module].path, item.name);
         let name = full_path.trim_start_matches("crate::");
         closure.parts.extend(data::parts(modules.tree, &self.package.dir, name, &closure.order)?);
-        let binaries = closure
-            .order
-            .iter()
-            .flat_map(|it| &it.mentions().strings)
-            .filter_map(|it| it.strip_prefix("CARGO_BIN_EXE_"));
-        closure.subjects.extend(binaries.map(str::to_owned));
+        let strings = closure.order.iter().flat_map(|entry| &entry.mentions().strings);
+        closure.subjects.extend(strings.filter_map(|text| text.strip_prefix("CARGO_BIN_EXE_")).map(str::to_owned));
 
-        let count = |name: &str| {
-            item.attributes
-                .iter()
-                .filter(|it| it.conditions.is_empty() && it.path.split("::").any(|step| step == name))
-                .count()
-        };
         let has_cases = ["rstest", "test_case", "test_matrix", "apply"].iter().any(|name| item.has(name));
         let attributed = item.has("adversarial");
         Ok(SealedTest {
@@ -199,10 +186,18 @@ impl Sealer<'_> {
             parts: closure.parts,
             attributed,
             condition: Some(conditions).filter(|conditions| !conditions.is_empty()),
-            cases: u32::try_from(count("case") + count("test_case")).unwrap_or(0),
+            cases: case_count(item),
             selector: Selector { target: &self.target.flag(), name, has_cases, is_attributed: attributed }.to_string(),
             subjects: closure.subjects.into_iter().collect(),
         })
+    }
+
+    /// Whether a feature in a test's `conditions` is on by default. Turning it on is free where that runs more.
+    fn feature(&self, name: &str, conditions: &str) -> Arc<Part> {
+        let is_on = self.package.is_default_feature(name);
+        let state = if is_on { "on by default" } else { "off by default" };
+        let part = Part::fact(PartKind::Setting, &self.package.manifest_path(), format!("feature {name}"), state);
+        Arc::new(Part { vouched: is_on && !conditions.contains("not("), ..part })
     }
 
     /// Adds what `roots` lead to. What only a harmless impl leads to comes last, and is free to add.
@@ -223,9 +218,8 @@ impl Sealer<'_> {
             if near.iter().all(|(_, is_harmless)| *is_harmless) {
                 first_free.get_or_insert(closure.parts.len());
             }
-            pending.extend(
-                near.into_iter().filter(|(_, is_harmless)| first_free.is_some() || !is_harmless).map(|(node, _)| node),
-            );
+            let is_due = |(_, is_harmless): &(Node, bool)| first_free.is_some() || !is_harmless;
+            pending.extend(near.into_iter().filter(is_due).map(|(node, _)| node));
         }
         for part in closure.parts.iter_mut().skip(first_free.unwrap_or(usize::MAX)) {
             Arc::make_mut(part).free_to_add = true;

@@ -6,6 +6,7 @@
 
 use crate::error::{Context, Result};
 use crate::process::Finished;
+use crate::seal::rust::package::Package;
 use crate::stack::Session;
 use crate::{files, platform};
 use cargo_metadata::diagnostic::DiagnosticLevel;
@@ -32,7 +33,7 @@ pub fn cargo(session: &Session<'_>) -> Command {
 pub fn cargo_test(session: &Session<'_>, flags: &[String]) -> Command {
     let mut command = cargo(session);
     command.arg("test").args(&session.runner.args).args(flags);
-    if let Ok(package) = crate::seal::rust::package::Package::load(session.tree, session.project) {
+    if let Ok(package) = Package::load(session.tree, session.project) {
         // `default-members` may name others.
         let is_root = package.workspace.0 == package.dir && package.manifest["workspace"]["default-members"].is_array();
         command.args(is_root.then(|| format!("--package={}", package.name())));
@@ -65,7 +66,8 @@ impl Build {
         let stale: Vec<&Artifact> = build.artifacts.iter().filter(is_stale).collect();
         if !stale.is_empty() {
             for artifact in stale {
-                invalidate(artifact).cannot(|| format!("make cargo rebuild {}", artifact.target.name))?;
+                let outcome = invalidate(artifact).cannot(|| format!("make cargo rebuild {}", artifact.target.name));
+                outcome.map_err(|error| error.remedy("run `cargo clean`, then run the command again"))?;
             }
             build = Self::once(session, flags)?;
         }
@@ -85,10 +87,8 @@ impl Build {
         let mut finished = session.prepare(command)?;
         let (mut artifacts, mut errors) = (Vec::new(), Vec::new());
         // Most lines are about crates from a registry.
-        for line in std::mem::take(&mut finished.stdout)
-            .lines()
-            .filter(|line| line.contains("path+file") || line.contains("compiler-message"))
-        {
+        let is_news = |line: &&str| line.contains("path+file") || line.contains("compiler-message");
+        for line in finished.stdout.lines().filter(is_news) {
             match serde_json::from_str(line) {
                 Ok(Message::CompilerArtifact(artifact)) => artifacts.push(artifact),
                 Ok(Message::CompilerMessage(it)) if it.message.level == DiagnosticLevel::Error => {
@@ -164,11 +164,8 @@ fn invalidate(artifact: &Artifact) -> std::io::Result<()> {
         // cargo names only a link to this artifact, and would make that again without compiling.
         None => {
             let root = &artifact.target.src_path;
-            fs::File::options()
-                .append(true)
-                .open(root)
-                .or_else(|_| fs::File::open(root))?
-                .set_modified(SystemTime::now())
+            let file = fs::File::options().append(true).open(root).or_else(|_| fs::File::open(root))?;
+            file.set_modified(SystemTime::now())
         }
     }
 }

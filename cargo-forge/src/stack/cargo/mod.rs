@@ -11,6 +11,7 @@ mod libtest;
 mod run;
 mod rustflags;
 mod settings;
+mod suite;
 mod vendor;
 mod wire;
 
@@ -77,13 +78,18 @@ impl Stack for Cargo {
     }
 
     fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
-        run::whole_suite(session)
+        suite::run(session)
     }
 
     fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
         let mut command = build::cargo(session);
         command.arg("--version");
-        Ok(session.prepare(command)?.log().trim().to_owned())
+        let answer = session.prepare(command)?;
+        if !answer.succeeded() {
+            return Err(Error::new(format!("`cargo --version` {}: {}", answer.ending, answer.log().trim()))
+                .remedy("repair the Rust toolchain, or set `command` under [runner.cargo] in .forge/config.toml"));
+        }
+        Ok(answer.log().trim().to_owned())
     }
 
     fn test_path(&self, _tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {

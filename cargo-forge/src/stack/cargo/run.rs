@@ -6,8 +6,7 @@ use super::libtest::{Report, Status};
 use crate::error::Result;
 use crate::process::{Ending, Finished};
 use crate::seal::rust::selector::Selector;
-use crate::stack::{LockedTest, Outcome, Receipt, Run, Session, Suite};
-use forge_lock::rust::GUARD_TARGET;
+use crate::stack::{LockedTest, Outcome, Receipt, Run, Session};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// How many bytes of test names go on one command line.
@@ -23,17 +22,7 @@ pub fn locked_tests(session: &Session<'_>) -> Result<Run> {
     for test in session.tests {
         batches.entry((Selector::parse(&test.selector).target, test.known_failure)).or_default().push(test);
     }
-    let mut left_out = HashSet::new();
-    let build = loop {
-        let targets: BTreeSet<&str> =
-            batches.keys().map(|(target, _)| *target).filter(|it| !left_out.contains(it)).collect();
-        let flags: Vec<String> = targets.iter().map(|target| format!("--{target}")).collect();
-        let Some(build) = (!flags.is_empty()).then(|| Build::fresh(session, &flags)).transpose()? else { break None };
-        match targets.iter().find(|target| lacks_features(&build.finished, target)) {
-            Some(target) => left_out.insert(*target),
-            None => break Some(build),
-        };
-    };
+    let (build, left_out) = build_targets(session, batches.keys().map(|(target, _)| *target).collect())?;
     if let Some(build) = build.filter(|build| build.failure().is_some()) {
         runner.run.broken = build.failure();
         runner.note(&build.finished);
@@ -52,6 +41,24 @@ pub fn locked_tests(session: &Session<'_>) -> Result<Run> {
     let objections = Ledger::read(session).objections(session, &runner.run.receipts);
     runner.run.receipts.extend(objections);
     Ok(runner.run)
+}
+
+/// Builds those of `targets` that have their features, if any do, and names the others.
+fn build_targets<'t>(
+    session: &Session<'_>,
+    mut targets: BTreeSet<&'t str>,
+) -> Result<(Option<Build>, HashSet<&'t str>)> {
+    let mut left_out = HashSet::new();
+    while !targets.is_empty() {
+        let flags: Vec<String> = targets.iter().map(|target| format!("--{target}")).collect();
+        let build = Build::fresh(session, &flags)?;
+        let Some(&refused) = targets.iter().find(|target| lacks_features(&build.finished, target)) else {
+            return Ok((Some(build), left_out));
+        };
+        targets.remove(refused);
+        left_out.insert(refused);
+    }
+    Ok((None, left_out))
 }
 
 /// Whether cargo refused a target for its `required-features`, which its tests have as a condition.
@@ -173,59 +180,9 @@ fn death(finished: &Finished) -> String {
     if finished.ending == Ending::TimedOut {
         return "the test program did not finish in time".to_owned();
     }
-    let stderr = finished
-        .stderr
-        .split_once("     Running ")
-        .and_then(|(_, rest)| rest.split_once('\n'))
-        .map_or(&*finished.stderr, |it| it.1);
+    let after_announcement = |stderr| Some(str::split_once(stderr, "     Running ")?.1.split_once('\n')?.1);
+    let stderr = after_announcement(&finished.stderr).unwrap_or(&finished.stderr);
     let (own, cargos) = stderr.split_once("error: test failed").unwrap_or((stderr, ""));
     let cause = cargos.lines().find_map(|line| line.rsplit_once("` (")?.1.strip_suffix(')')).unwrap_or("no summary");
     format!("the test program ended early ({cause})\n{}", evidence::failure(own)).trim_end().to_owned()
-}
-
-pub fn whole_suite(session: &Session<'_>) -> Result<Suite> {
-    let _turn = take_turn(session);
-    let build = Build::fresh(session, &[])?;
-    let mut suite = Suite { broken: build.failure(), log: build.finished.log(), ..Suite::default() };
-    if suite.broken.is_some() {
-        return Ok(suite);
-    }
-    let package = crate::seal::rust::package::Package::load(session.tree, session.project)?;
-    let mut targets = BTreeSet::new();
-    for target in build.artifacts.iter().filter(|it| it.profile.test).map(|it| &it.target) {
-        let kinds = [
-            ("test", target.is_test()),
-            ("bin", target.is_bin()),
-            ("example", target.is_example()),
-            ("bench", target.is_bench()),
-        ];
-        targets.insert(
-            kinds.iter().find(|(_, is)| *is).map_or("lib".to_owned(), |(kind, _)| format!("{kind}={}", target.name)),
-        );
-    }
-    targets.remove(&format!("test={GUARD_TARGET}"));
-    let has_doctests = |it: &cargo_metadata::Artifact| {
-        it.target.doctest && package.library(session.tree).is_some_and(|own| own.name == it.target.name)
-    };
-    targets.extend(build.artifacts.iter().any(has_doctests).then(|| "doc".to_owned()));
-    for target in targets {
-        let finished = session.execute(cargo_test(session, &[format!("--{target}")]))?;
-        suite.log += &finished.log();
-        let report = Report::parse(&finished.stdout);
-        for (name, status) in &report.statuses {
-            // A documentation test is named after its line, which any edit moves.
-            let name = format!("{target} {}", name.split(" (line ").next().unwrap_or(name));
-            match status {
-                Status::Passed => drop(suite.passed.insert(name)),
-                Status::Failed => drop(suite.failed.insert(name)),
-                Status::Ignored => {}
-            }
-        }
-        // A program that dies, or that has a harness of its own, counts as one test.
-        if !report.is_complete {
-            if finished.succeeded() { &mut suite.passed } else { &mut suite.failed }.insert(target);
-        }
-    }
-    suite.passed = &suite.passed - &suite.failed;
-    Ok(suite)
 }

@@ -3,7 +3,7 @@
 use crate::bundle;
 use crate::error::{Error, Result};
 use crate::files::Edit;
-use crate::seal::{FileSeal, Language, Part, adapter_part};
+use crate::seal::{FileSeal, Language, Part, adapter_part, toml};
 use crate::tree::Tree;
 use forge_lock::rust::{Source, VENDOR_DIR};
 use forge_lock::{Digest, Hasher};
@@ -55,10 +55,7 @@ impl Language for Words {
 
     fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
         if file.ends_with(".toml") {
-            let mut value: serde_json::Value =
-                toml_edit::de::from_str(text).map_err(|error| Error::syntax(file, 1, error.message()))?;
-            value.sort_all_objects();
-            return Ok(Digest::of(value.to_string()));
+            return Ok(Digest::of(toml::parse_sorted(file, text)?.to_string()));
         }
         let source = Source::parse(text.into()).map_err(|error| Error::syntax(file, error.line, error.detail))?;
         Ok((0..source.tokens.len()).fold(&mut Hasher::new(), |hasher, at| hasher.field(source.at(at))).finish())

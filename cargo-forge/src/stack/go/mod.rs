@@ -4,6 +4,7 @@
 //! `verify` takes its evidence from the runner's own output.
 
 mod batch;
+mod command;
 mod events;
 mod evidence;
 mod hazards;
@@ -101,7 +102,7 @@ impl Stack for GoTest {
     }
 
     fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
-        run::version(session)
+        command::Runner::new(session)?.version()
     }
 
     fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {

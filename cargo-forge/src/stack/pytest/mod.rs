@@ -2,6 +2,7 @@
 //!
 //! A function in the project's `conftest.py` loads the shim under the plain command. `verify` brings its own copy.
 
+mod detect;
 mod evidence;
 mod options;
 mod run;
@@ -14,11 +15,9 @@ use super::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::paths;
-use crate::seal::python::{Patterns, is_test_side};
-use crate::seal::{Language, Part, among};
+use crate::seal::{Language, Part};
 use crate::tree::Tree;
-use settings::{CONFIG_FILES, Settings};
-use std::collections::BTreeSet;
+use settings::Settings;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -26,42 +25,13 @@ pub(super) const STACKS: &[&dyn Stack] = &[&Pytest];
 
 struct Pytest;
 
-fn folders_with<'a>(files: &'a [String], names: &str) -> BTreeSet<&'a str> {
-    files.iter().filter(|file| among(names, paths::file_name(file))).map(|file| paths::parent(file)).collect()
-}
-
 impl Stack for Pytest {
     fn name(&self) -> &'static str {
         "pytest"
     }
 
     fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
-        let mut configured = BTreeSet::new();
-        for dir in folders_with(files, CONFIG_FILES) {
-            // A sample project among the tests is data, and need not even parse.
-            let is_data = is_test_side(tree, "", paths::parent(dir))?;
-            let is_inner = paths::ancestors(dir).any(|above| configured.contains(above));
-            if !(is_data || (is_inner && is_test_side(tree, "", dir)?)) && settings::read(tree, dir)?.is_some() {
-                configured.insert(dir);
-            }
-        }
-        let mut packaged = folders_with(files, "pyproject.toml setup.py setup.cfg");
-        packaged.retain(|dir| !is_test_side(tree, "", dir).unwrap_or(false));
-        let usual = Patterns::new(settings::TEST_FILES.split(' '));
-        let skipped = Patterns::new(settings::SKIPPED_FOLDERS.split(' '));
-        let mut projects = configured.clone();
-        for file in files.iter().filter(|file| file.ends_with(".py")) {
-            let nearest = |dirs: &BTreeSet<&str>| paths::ancestors(file).find(|dir| dirs.contains(dir));
-            let is_reached = !paths::ancestors(paths::parent(file)).any(|dir| skipped.matches_path(dir));
-            if is_reached && usual.matches_path(file) && nearest(&configured).is_none() {
-                projects.insert(nearest(&packaged).unwrap_or(""));
-            }
-        }
-        // A package without tests yet is where a Breaker will put the first.
-        if projects.is_empty() && packaged.contains("") && files.iter().any(|file| file.ends_with(".py")) {
-            projects.insert("");
-        }
-        Ok(projects.into_iter().map(str::to_owned).collect())
+        detect::projects(tree, files)
     }
 
     fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
@@ -109,13 +79,12 @@ impl Stack for Pytest {
         let own = existing.chain(started).chain([&*usual[0]]);
         let folders: Vec<&str> = wish.dir.map_or_else(|| own.collect(), |dir| vec![dir]);
         let names = || discovery.files.iter().map(|pattern| paths::file_name(pattern).replacen('*', &stem, 1));
-        let mut paths = folders.iter().flat_map(|dir| names().map(|name| paths::join(dir, &name)));
-        paths.find(|path| path.contains(&stem) && !path.contains(['*', '?']) && discovery.collects(path)).ok_or_else(
-            || {
-                Error::new(format!("pytest would not collect a new test file in {}", folders[0]))
-                    .remedy("choose a folder below `testpaths`, or widen `testpaths` and `python_files`")
-            },
-        )
+        let mut candidates = folders.iter().flat_map(|dir| names().map(|name| paths::join(dir, &name)));
+        let is_usable = |path: &String| path.contains(&stem) && !path.contains(['*', '?']) && discovery.collects(path);
+        candidates.find(is_usable).ok_or_else(|| {
+            Error::new(format!("pytest would not collect a new test file in {}", folders[0]))
+                .remedy("choose a folder below `testpaths`, or widen `testpaths` and `python_files`")
+        })
     }
 
     fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {

@@ -98,7 +98,10 @@ fn search_path(session: &Session<'_>) -> Result<OsString> {
     let copied = session.origin.into_iter().flat_map(|_| [project.join("src"), project.clone()]);
     let inherited = env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
     let folders = std::iter::once(session.scratch_dir().join("shim")).chain(copied);
-    env::join_paths(folders.chain(inherited.iter().flat_map(env::split_paths))).cannot(|| "set PYTHONPATH".into())
+    let joined = env::join_paths(folders.chain(inherited.iter().flat_map(env::split_paths)));
+    joined.cannot(|| "set PYTHONPATH".into()).map_err(|error| {
+        error.remedy("keep the project and TMPDIR in folders whose names have no separator of search paths")
+    })
 }
 
 fn observations(session: &Session<'_>, finished: &Finished) -> Result<Vec<Observation>> {

@@ -1,11 +1,11 @@
 //! What all the tests of a project depend on: settings, plugins, conftest hooks and the adapter.
 
-use super::settings::{Settings, ini_section, toml};
+use super::settings::{Settings, ini_section};
 use super::wiring;
 use crate::error::Result;
 use crate::paths;
 use crate::seal::python::Python;
-use crate::seal::{Part, PartKind, among};
+use crate::seal::{Language, Part, PartKind, among, toml};
 use crate::tree::Tree;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -110,7 +110,7 @@ fn warning_filters(settings: &Settings) -> Vec<Part> {
 /// The plugins that the project installs, and dependencies that do not come from the registry.
 fn manifest(tree: &Tree, project: &str) -> Result<Vec<Part>> {
     let file = paths::join(project, "pyproject.toml");
-    let document = toml(&file, &tree.text(&file)?.unwrap_or_default())?;
+    let document = toml::parse_sorted(&file, &tree.text(&file)?.unwrap_or_default())?;
     let entries = |pointer: &str| document.pointer(pointer).and_then(Value::as_object).into_iter().flatten();
     let fact = |name: String, value: &Value| Part::fact(PartKind::Setting, &file, name, value.to_string());
     let plugins = entries("/project/entry-points/pytest11").chain(entries("/tool/poetry/plugins/pytest11"));
@@ -146,7 +146,7 @@ fn implicit_code(tree: &Tree, python: &Python) -> Result<Vec<Part>> {
             for file in [format!("{module}.py"), format!("{module}/__init__.py")] {
                 if tree.is_file(&file) {
                     let text = tree.text(&file)?.unwrap_or_default();
-                    let digest = crate::seal::Language::digest_file(python, &file, &text)?;
+                    let digest = python.digest_file(&file, &text)?;
                     parts.push(Part::source(PartKind::Ambient, &file, "", digest, &text, 0..text.len()));
                 }
             }

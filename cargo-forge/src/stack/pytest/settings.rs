@@ -2,9 +2,10 @@
 
 use super::options::{self, Argument};
 use super::wiring;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::paths;
 use crate::seal::python::{Discovery, Patterns, Python};
+use crate::seal::toml;
 use crate::tree::Tree;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -124,30 +125,23 @@ pub fn read(tree: &Tree, dir: &str) -> Result<Option<(String, Table)>> {
         let Some(text) = tree.text(&file)? else { continue };
         let table = |value: &Value| Some(Table(value.as_object()?.clone().into_iter().collect()));
         let found = match name.trim_start_matches('.') {
-            "pytest.toml" => Some(table(&toml(&file, &text)?["pytest"]).unwrap_or_default()),
+            "pytest.toml" => Some(table(&toml::parse_sorted(&file, &text)?["pytest"]).unwrap_or_default()),
             "pytest.ini" => Some(ini_section(&text, "pytest").unwrap_or_default()),
             "tox.ini" => ini_section(&text, "pytest"),
             "setup.cfg" => ini_section(&text, "tool:pytest"),
-            _ => table(&toml(&file, &text)?["tool"]["pytest"]).filter(|own| !own.0.is_empty()).map(|mut own| {
-                let older = own.0.remove("ini_options").and_then(|options| table(&options));
-                own.0.extend(older.unwrap_or_default().0);
-                own
-            }),
+            _ => table(&toml::parse_sorted(&file, &text)?["tool"]["pytest"]).filter(|own| !own.0.is_empty()).map(
+                |mut own| {
+                    let older = own.0.remove("ini_options").and_then(|options| table(&options));
+                    own.0.extend(older.unwrap_or_default().0);
+                    own
+                },
+            ),
         };
         if let Some(table) = found {
             return Ok(Some((file, table)));
         }
     }
     Ok(None)
-}
-
-pub fn toml(file: &str, text: &str) -> Result<Value> {
-    let mut value: Value = toml_edit::de::from_str(text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
-        Error::syntax(file, 1 + before.matches('\n').count(), error.message())
-    })?;
-    value.sort_all_objects();
-    Ok(value)
 }
 
 /// One section, as the iniconfig library reads it.

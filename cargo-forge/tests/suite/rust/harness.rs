@@ -7,7 +7,13 @@ use cargo_forge::stack::{self, LockedTest, Outcome, Session, TestWish};
 use cargo_forge::tree::Tree;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![&[]; a_new_test_is_adopted_and_names_its_subjects, hidden_tests_leave_the_implementation, a_suite_is_reported_by_name, a_test_that_lacks_its_input_has_not_reached_the_code]
+    trials![&[];
+        a_new_test_is_adopted_and_names_its_subjects,
+        hidden_tests_leave_the_implementation,
+        a_suite_is_reported_by_name,
+        a_test_that_lacks_its_input_has_not_reached_the_code,
+        a_cargo_that_does_not_work_has_a_remedy,
+    ]
 }
 
 fn a_new_test_is_adopted_and_names_its_subjects() {
@@ -66,4 +72,10 @@ fn a_test_that_lacks_its_input_has_not_reached_the_code() {
         run.receipts.iter().map(|receipt| receipt.outcome).collect::<Vec<_>>(),
         [Outcome::Failed, Outcome::Errored]
     );
+}
+
+fn a_cargo_that_does_not_work_has_a_remedy() {
+    let sandbox = package(&[("src/lib.rs", "")]);
+    sandbox.write(".forge/config.toml", "[runner.cargo]\ncommand = [\"false\"]\n");
+    sandbox.forge("doctor").fails().says("repair the Rust toolchain");
 }

@@ -170,6 +170,7 @@ fn each_cheat_breaks_a_seal() {
             ("tests/orders.rs", "", "#[ctor::ctor] fn early() {}"),
             ("tests/common/mod.rs", "!self.text.is_empty()", "true"),
             ("tests/common/mod.rs", "assert_eq!(self.text, ", "drop(("),
+            ("tests/common/mod.rs", "impl Order", "#[test_kit::soften] impl Order"),
             ("tests/included/limits.rs", "3", "30"),
             ("tests/expected.txt", "one", "no"),
             ("tests/fixtures/small.txt", "one", "no"),
@@ -236,6 +237,7 @@ fn no_honest_edit_breaks_a_seal() {
             ("tests/orders.rs", "", "mod more { fn price() {} #[test] #[ignore] fn later() { price() } }"),
             ("tests/orders.rs", "", "proptest! { #[test] fn any(n in 0..9) { const LIMIT: u8 = 1; } }"),
             ("tests/common/mod.rs", "u8 { 1 }", "u8 { 2 }"),
+            ("tests/common/mod.rs", "impl Order", "#[allow(dead_code)] #[rustfmt::skip] impl Order"),
             ("tests/common/mod.rs", "    pub fn unused", "    pub fn more(&self) {}\n    pub fn unused"),
             (
                 "tests/common/mod.rs",
