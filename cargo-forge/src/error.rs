@@ -77,3 +77,15 @@ impl<T, E: fmt::Display> Context<T> for std::result::Result<T, E> {
         self.map_err(|cause| Error::new(format!("cannot {}: {cause}", attempt())))
     }
 }
+
+/// Adds the way out to the error of a result.
+pub trait Remedy {
+    #[must_use]
+    fn remedy(self, remedy: impl Into<String>) -> Self;
+}
+
+impl<T> Remedy for Result<T> {
+    fn remedy(self, remedy: impl Into<String>) -> Self {
+        self.map_err(|error| error.remedy(remedy))
+    }
+}

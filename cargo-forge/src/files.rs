@@ -1,6 +1,6 @@
 //! Changing files on disk. A write is atomic: a crash or a full disk leaves the old content.
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Remedy, Result};
 use crate::{paths, platform};
 use std::fs;
 use std::io::{self, Write};
@@ -62,14 +62,12 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
         draft.persist(&path)?;
         Ok(())
     };
-    replace().cannot(|| format!("write {}", path.display())).map_err(|error| {
-        error.remedy("check that the folder is writable and the disk has room, then run the command again")
-    })
+    replace()
+        .cannot(|| format!("write {}", path.display()))
+        .remedy("check that the folder is writable and the disk has room, then run the command again")
 }
 
 pub fn scratch_dir(purpose: &str) -> Result<tempfile::TempDir> {
     let created = tempfile::Builder::new().prefix(&format!("forge-{purpose}-")).tempdir();
-    created
-        .cannot(|| "create a temporary folder".into())
-        .map_err(|error| error.remedy("point TMPDIR at a writable folder"))
+    created.cannot(|| "create a temporary folder".into()).remedy("point TMPDIR at a writable folder")
 }

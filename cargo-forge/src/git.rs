@@ -39,26 +39,26 @@ impl Git {
         command
     }
 
-    pub fn run_with_input(&self, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
+    fn run_with_input(&self, args: &[&str], input: Vec<u8>) -> Result<Vec<u8>> {
         let output = process::query(&mut self.command(args), input)?;
-        match output.status.success() {
-            true => Ok(output.stdout),
-            false => {
-                Err(Error::new(format!("`git {}` failed: {}", args[0], String::from_utf8_lossy(&output.stderr).trim())))
-            }
+        if output.status.success() {
+            return Ok(output.stdout);
         }
+        let said = String::from_utf8_lossy(&output.stderr);
+        Err(Error::new(format!("`git {}` failed: {}", args[0], said.trim()))
+            .remedy("check that `git status` works in this folder"))
     }
 
-    pub fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
+    fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
         self.run_with_input(args, Vec::new())
     }
 
-    pub fn line(&self, args: &[&str]) -> Result<String> {
+    fn line(&self, args: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.run(args)?).trim_end().to_owned())
     }
 
     /// The output of a command that was given `-z`.
-    pub fn fields(&self, args: &[&str]) -> Result<Vec<String>> {
+    fn fields(&self, args: &[&str]) -> Result<Vec<String>> {
         let output = self.run(args)?;
         let fields = output.split(|byte| *byte == 0).filter(|field| !field.is_empty());
         Ok(fields.map(|field| String::from_utf8_lossy(field).into_owned()).collect())
@@ -70,6 +70,10 @@ impl Git {
 
     pub fn config(&self, key: &str) -> Option<String> {
         self.line(&["config", "--path", "--get", key]).ok()
+    }
+
+    pub fn hooks_dir(&self) -> Result<PathBuf> {
+        Ok(self.dir.join(self.line(&["rev-parse", "--git-path", "hooks"])?))
     }
 
     pub fn base(&self, name: &str) -> Result<Base> {
@@ -116,6 +120,19 @@ impl Git {
 
     pub fn read_one(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
         Ok(self.read(commit, &[path.to_owned()])?.pop().flatten())
+    }
+
+    pub fn tracked(&self) -> Result<Vec<String>> {
+        self.fields(&["ls-files", "-z"])
+    }
+
+    pub fn tracked_with_submodules(&self) -> Result<Vec<String>> {
+        self.fields(&["ls-files", "-z", "--recurse-submodules"])
+    }
+
+    /// The tracked files in which the work tree differs from `commit`.
+    pub fn changed_since(&self, commit: &str) -> Result<Vec<String>> {
+        self.fields(&["diff", "-z", "--name-only", "--no-renames", "--relative", "--ignore-submodules", commit, "--"])
     }
 
     pub fn untracked(&self) -> Result<Vec<String>> {

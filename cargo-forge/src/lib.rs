@@ -2,6 +2,7 @@
 //! only for the project's own tests and benchmarks.
 #![doc(hidden)]
 
+pub mod adapter;
 pub mod audit;
 pub mod bundle;
 pub mod cli;
@@ -21,6 +22,7 @@ pub mod report;
 pub mod seal;
 pub mod severity;
 pub mod stack;
+pub mod threads;
 pub mod tree;
 pub mod trust;
 

@@ -65,19 +65,7 @@ impl ChangedFile {
 
 /// Everything in the work tree that differs from `commit`, untracked files included; with no commit, everything.
 pub fn since(git: &Git, tree: &Tree, commit: Option<&str>) -> Result<Vec<ChangedFile>> {
-    let tracked = || match commit {
-        Some(commit) => git.fields(&[
-            "diff",
-            "-z",
-            "--name-only",
-            "--no-renames",
-            "--relative",
-            "--ignore-submodules",
-            commit,
-            "--",
-        ]),
-        None => git.fields(&["ls-files", "-z"]),
-    };
+    let tracked = || commit.map_or_else(|| git.tracked(), |commit| git.changed_since(commit));
     let (tracked, (untracked, unwatched)) =
         rayon::join(tracked, || rayon::join(|| git.untracked(), || git.unwatched()));
     let paths: BTreeSet<String> = [tracked?, untracked?, unwatched?].into_iter().flatten().collect();

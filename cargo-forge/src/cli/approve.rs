@@ -1,12 +1,12 @@
-use super::options::{Scope, listed, reason};
+use super::options::{Scope, reason};
 use super::{check, prompt};
 use crate::error::{Error, Exit, Result};
-use crate::locks::{Selection, Transaction};
+use crate::locks::Transaction;
 use crate::repo::Repo;
-use crate::report::{Finding, Report, count, render_finding};
-use crate::trust::approval::{self, Person, decision};
-use crate::trust::{Inspection, Shadow, Terms};
-use forge_lock::store::DecisionKind;
+use crate::report::{Finding, Report, count, listed, render_finding};
+use crate::trust::approval::{self, Person};
+use crate::trust::{Inspection, Shadow, Terms, release};
+
 use std::path::PathBuf;
 
 /// Review the changes under locks, cause by cause, and accept them
@@ -48,10 +48,13 @@ impl Approve {
             return check::report(&inspection, &selection);
         }
         if self.known_failure {
-            return self.accept_failures(&repo, &inspection, &selection);
+            return self.accept_failures(&repo, &inspection);
         }
-        let mut others =
-            if self.audit { super::audit::read_change(&repo, &inspection, &selection)?.1 } else { Vec::new() };
+        let mut others = Vec::new();
+        if self.audit {
+            let policy = inspection.ledger.policy(&inspection.tree)?;
+            (_, others) = super::audit::read_change(&repo, &inspection, &policy, &selection)?;
+        }
         others.retain(|finding| finding.exit != Exit::Good && !inspection.ledger.waived.contains(&finding.identity()));
         if inspection.breaches.is_empty() && inspection.ledger.findings.is_empty() && others.is_empty() {
             return Ok(Report::new("nothing to approve"));
@@ -76,33 +79,24 @@ impl Approve {
         ];
         let lines = groups.iter().flat_map(|(label, items)| listed(label, *items)).collect();
         let afterwards = Inspection::choosing(&repo, &Terms { accept_unsigned: true, ..terms }, |_, locks| {
-            Ok(selection.narrow(locks.to_vec()))
+            Ok(selection.narrow(locks))
         })?;
         let findings = afterwards.findings();
         let total = groups.iter().map(|(_, items)| items.len()).sum();
-        let summary = format!("accepted {}; {}", count(total, "change"), check::summary(&afterwards, &findings));
+        let summary = format!("accepted {}; {}", count(total, "change"), afterwards.summary(&findings));
         Ok(Report { findings, lines, ..Report::new(summary) }
             .with("approved", accepted.approved)
             .with("released", accepted.released)
             .with("waived", accepted.waived))
     }
 
-    fn accept_failures(&self, repo: &Repo, inspection: &Inspection, selection: &Selection) -> Result<Report> {
+    fn accept_failures(&self, repo: &Repo, inspection: &Inspection) -> Result<Report> {
         if inspection.breaches.iter().any(|breach| breach.held.is_test()) {
             return Err(Error::new("a changed test cannot be known to fail")
                 .remedy("run `cargo forge restore` or `cargo forge approve` first"));
         }
         let person = Person::identify(repo, &inspection.ledger, self.key.as_deref())?;
-        let mut transaction = Transaction::on(&inspection.ledger.store);
-        let mut ids = Vec::new();
-        // A decision for each test lets each be taken back alone.
-        for held in inspection.locks.iter().filter(|held| held.is_test() && selection.selects(held)) {
-            let reason = self.reason.as_deref().unwrap_or("");
-            person.decide(&mut transaction, &decision(DecisionKind::KnownFailure, reason, vec![held.subject()]))?;
-            ids.push(held.id());
-        }
-        let _writing = repo.hold_store(true);
-        Shadow::commit(repo, &transaction)?;
+        let ids = release::accept_failures(repo, inspection, &person, self.reason.as_deref().unwrap_or(""))?;
         let summary = format!("{} known to fail; `cargo forge lock ID` takes that back", count(ids.len(), "test"));
         Ok(Report { lines: listed("Accepted", &ids), ..Report::new(summary) }.with("known_failures", ids))
     }

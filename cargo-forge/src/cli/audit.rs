@@ -2,12 +2,11 @@ use super::options::{Against, Scope};
 use crate::audit::{self, ChangedFile};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::harden::Isolation;
-use crate::harden::auditor::{self, Material};
+use crate::harden::auditor;
 use crate::harden::lanes::Lane;
 use crate::locks::{self, Selection};
 use crate::repo::Repo;
-use crate::report::{Finding, Report, tail};
+use crate::report::{Finding, Report};
 use crate::stack::Confinement;
 use crate::trust::Inspection;
 
@@ -36,47 +35,32 @@ impl Audit {
             return Err(Error::new(format!("{} does not exist", missing.typed)).remedy("check the spelling"));
         }
         let inspection = Inspection::unjudged(&repo, &self.against.terms())?;
-        let (change, mut findings) = read_change(&repo, &inspection, &selection)?;
-        let gates =
-            audit::gates::run(&repo.root, &*inspection.ledger.policy(&inspection.tree)?, &Confinement::default())?;
+        let Inspection { tree, ledger, .. } = &inspection;
+        let policy = ledger.policy(tree)?;
+        let (change, mut findings) = read_change(&repo, &inspection, &policy, &selection)?;
+        let gates = audit::gates::run(&repo.root, &policy, &Confinement::default())?;
         findings.extend(gates.iter().filter_map(audit::gates::Gate::finding));
-        findings.extend(locks::explain_damage(&inspection.ledger.store.damaged));
+        findings.extend(locks::explain_damage(&ledger.store.damaged));
         if let Some(name) = &self.auditor {
-            let tree = &inspection.tree;
             let config = Config::load(tree)?;
             let lane = Lane::named(name, &config, &repo.root, self.local_only || config.harden.local_only)?;
-            let isolation = Isolation::new(&repo.root, &config);
-            let is_named_prose = |path: &String| {
-                auditor::is_prose(path) && selection.patterns.iter().any(|pattern| pattern.path == *path)
-            };
-            let code = change.iter().filter(|file| selection.covers_file(&file.path) && !is_named_prose(&file.path));
-            let patch: String = code
-                .map(|file| auditor::file_patch(&file.path, file.before.as_deref(), file.after.as_deref()))
-                .collect();
-            let gates: String = gates.iter().map(|gate| format!("{}:\n{}\n", gate.name, tail(&gate.log, 20))).collect();
-            let mut ask = |material: Material<'_>| match auditor::audit(&lane, tree, &material, &isolation) {
-                Ok((said, _)) => findings.extend(said),
-                Err(error) => findings.push(error.into()),
-            };
-            if !patch.is_empty() {
-                ask(Material::Code { task: "", patch: &audit::masked(&patch), gates: &gates });
-            }
-            for path in selection.patterns.iter().map(|pattern| &pattern.path).filter(|path| is_named_prose(path)) {
-                ask(Material::Prose { path, text: &audit::masked(tree.text(path)?.as_deref().unwrap_or("")) });
-            }
+            findings.extend(auditor::audit_selection(&lane, tree, &change, &gates, &selection)?);
         }
-        Ok(audit::report(findings, &inspection.ledger.waived))
+        let report = audit::report(findings, &ledger.waived);
+        super::leave_to_exit(inspection);
+        Ok(report)
     }
 }
 
 pub fn read_change(
     repo: &Repo,
     inspection: &Inspection,
+    policy: &Config,
     selection: &Selection,
 ) -> Result<(Vec<ChangedFile>, Vec<Finding>)> {
     let Inspection { tree, ledger, .. } = inspection;
     let change = audit::since(repo.require_git("audit")?, tree, ledger.commit())?;
-    let mut findings = audit::audit(tree, &change, &ledger.locks, &*ledger.policy(tree)?)?;
+    let mut findings = audit::audit(tree, &change, &ledger.locks, policy)?;
     findings.retain(|finding| finding.place.as_ref().is_none_or(|place| selection.covers_file(&place.file)));
     Ok((change, findings))
 }

@@ -1,7 +1,6 @@
-use super::options::listed;
 use crate::error::Result;
 use crate::harden::challenge::{self, Score};
-use crate::report::{Report, count};
+use crate::report::{Report, count, listed};
 use std::path::PathBuf;
 
 /// Lay out five buggy projects for any agent to fix, and score the result

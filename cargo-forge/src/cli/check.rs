@@ -1,7 +1,7 @@
 use super::options::{Against, Scope};
-use crate::error::{Exit, Result};
+use crate::error::Result;
 use crate::locks::{Selection, attributed};
-use crate::report::{Finding, Report, count};
+use crate::report::Report;
 use crate::trust::{Inspection, Terms};
 
 /// Check that the seals are intact; runs no project code
@@ -24,8 +24,7 @@ impl Check {
         let (repo, selection) = self.scope.open()?;
         let inspection = Inspection::of(&repo, &Terms { staged: self.staged, ..self.against.terms() }, &selection)?;
         let report = report(&inspection, &selection);
-        // Freeing a large store takes longer than leaving it to the end of the process.
-        std::mem::forget(inspection);
+        super::leave_to_exit(inspection);
         report
     }
 }
@@ -45,7 +44,7 @@ impl Diff {
         let (repo, selection) = self.scope.open()?;
         let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
         let findings = inspection.findings();
-        Ok(Report { unabridged: true, summary: summary(&inspection, &findings), findings, ..Report::default() })
+        Ok(Report { unabridged: true, summary: inspection.summary(&findings), findings, ..Report::default() })
     }
 }
 
@@ -54,18 +53,6 @@ pub fn report(inspection: &Inspection, selection: &Selection) -> Result<Report> 
     if inspection.ledger.store.damaged.is_empty() {
         findings.extend(attributed::unlocked(&inspection.tree, &inspection.ledger.locks, selection)?);
     }
-    Ok(Report { summary: summary(inspection, &findings), findings, ..Report::default() }
+    Ok(Report { summary: inspection.summary(&findings), findings, ..Report::default() }
         .with("locked_tests", inspection.test_count()))
-}
-
-pub fn summary(inspection: &Inspection, findings: &[Finding]) -> String {
-    let locked = count(inspection.test_count(), "locked test");
-    match (Finding::worst(findings), inspection.breaches.len()) {
-        (Exit::Good, _) if inspection.test_count() == 0 => "no tests are locked".to_owned(),
-        (Exit::Good, _) => format!("seals intact on {locked}"),
-        (Exit::Failing, _) => format!("seals intact on {locked}, but some tests are not locked yet"),
-        (Exit::CannotJudge, _) => "could not judge the locks".to_owned(),
-        (Exit::Tampered, 0) => "tampering: the lock store was changed".to_owned(),
-        (Exit::Tampered, broken) => format!("tampering: {} broken", count(broken, "lock")),
-    }
 }

@@ -1,8 +1,8 @@
 use super::review;
 use crate::config::Config;
-use crate::error::{Context, Error, Exit, Result};
+use crate::error::{Context, Error, Exit, Remedy, Result};
 use crate::harden::prove;
-use crate::harden::run::Run;
+use crate::harden::run::{Resumption, Run};
 use crate::harden::state::Options;
 use crate::locks::Selection;
 use crate::repo::Repo;
@@ -65,7 +65,7 @@ pub struct Harden {
     #[arg(long, value_name = "SECONDS")]
     time_limit: Option<u64>,
     /// End the loop when the lanes have reported this cost
-    #[arg(long, value_name = "USD")]
+    #[arg(long, value_name = "USD", value_parser = amount)]
     max_cost: Option<f64>,
     /// Refuse any lane that could send code off this machine
     #[arg(long)]
@@ -78,11 +78,23 @@ pub struct Harden {
     yes: bool,
 }
 
+fn amount(text: &str) -> std::result::Result<f64, &'static str> {
+    let amount = text.parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
+    amount.ok_or("give a number of dollars, such as 2.50")
+}
+
 impl Harden {
     pub fn run(self) -> Result<Report> {
         let repo = Repo::here()?;
         let run = match &self.resume {
-            Some(id) => Run::resume(&repo, id, self.local_only)?,
+            Some(id) => {
+                let limits = Resumption {
+                    local_only: self.local_only,
+                    time_limit_seconds: self.time_limit,
+                    max_cost_usd: self.max_cost,
+                };
+                Run::resume(&repo, id, &limits)?
+            }
             None => {
                 let options = self.options(&repo)?;
                 let findings = if repo.is_initialised() {
@@ -108,8 +120,10 @@ impl Harden {
                 .remedy("name one, such as `--builder claude`, or pass --harden to attack code that exists"));
         }
         let read = |path: &PathBuf| {
-            decode(&path.to_string_lossy(), &std::fs::read(path).cannot(|| format!("read {}", path.display()))?)
+            let bytes = std::fs::read(path).cannot(|| format!("read {}", path.display()));
+            decode(&path.to_string_lossy(), &bytes.remedy("give --invariants a text file")?)
         };
+        let test_dir = self.test_dir.as_deref().map(|dir| repo.path_of(dir)).transpose()?;
         let focus = self.path.iter().map(|path| repo.path_of(path)).collect::<Result<Vec<_>>>()?;
         if let Some(missing) = focus.iter().find(|path| !repo.root.join(path).exists()) {
             return Err(Error::new(format!("{missing} does not exist")).remedy("check the spelling"));
@@ -124,12 +138,7 @@ impl Harden {
             builder,
             breakers: if self.breaker.is_empty() { config.harden.breakers.clone() } else { self.breaker.clone() },
             auditor: self.auditor.clone().or_else(|| config.harden.auditor.clone()),
-            test_dir: self
-                .test_dir
-                .as_deref()
-                .map(|dir| repo.path_of(dir))
-                .transpose()?
-                .or_else(|| config.harden.test_dir.clone()),
+            test_dir: test_dir.or_else(|| config.harden.test_dir.clone()),
             budget_seconds: self.budget,
             seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
             jobs: self.jobs.into(),

@@ -1,10 +1,10 @@
-use super::options::{Scope, listed};
+use super::options::Scope;
 use crate::error::{Error, Result};
 use crate::locks::projects::Survey;
 use crate::locks::{Project, Selection, wiring};
-use crate::paths;
+
 use crate::repo::Repo;
-use crate::report::{Report, count};
+use crate::report::{Report, count, listed};
 use crate::stack::{self, Stack};
 use crate::tree::Tree;
 use crate::trust::{Inspection, Terms};
@@ -25,9 +25,10 @@ impl Init {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
         let _writing = repo.hold_store(true);
-        let all = Survey::of(&Tree::open(&repo.root))?.projects;
-        let mut projects = all.clone();
-        projects.retain(|project| selection.covers_file(&project.dir) || is_nearest(project, &all, &selection));
+        let survey = Survey::of(&Tree::open(&repo.root))?;
+        let is_named = |project: &Project| selection.patterns.iter().any(|named| survey.means(&named.path, project));
+        let mut projects = survey.projects.clone();
+        projects.retain(|project| selection.is_everything() || is_named(project));
         if self.remove {
             return remove(&repo, &projects, &selection);
         }
@@ -51,14 +52,6 @@ impl Init {
         let lines = [listed("Found", &names), listed("Wrote", outside)].concat();
         Ok(Report { lines, ..Report::new(summary) }.with("projects", projects).with("changed", changed))
     }
-}
-
-/// Whether a named path lies inside `project`, and in no deeper project of its stack.
-fn is_nearest(project: &Project, all: &[Project], selection: &Selection) -> bool {
-    selection.patterns.iter().any(|pattern| {
-        let mut around = all.iter().filter(|other| paths::below(&other.dir, &pattern.path).is_some());
-        around.next().is_some_and(|nearest| nearest.dir == project.dir)
-    })
 }
 
 fn remove(repo: &Repo, projects: &[Project], selection: &Selection) -> Result<Report> {

@@ -1,10 +1,9 @@
-use super::options::listed;
 use crate::error::Result;
 use crate::hook::payload::Event;
 use crate::hook::{self, Agent};
 use crate::install::{self, Source, Target};
 use crate::repo::Repo;
-use crate::report::{Report, count};
+use crate::report::{Report, count, listed};
 use std::io::{Read, Write};
 
 /// Add hooks for git, CI or a coding agent, and the skill that teaches an agent the protocol

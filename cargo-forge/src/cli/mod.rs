@@ -84,6 +84,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    crate::platform::grow_heaps_in_large_steps();
     let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
     let code = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
         Ok(thread) => thread.join().unwrap_or(Exit::CannotJudge as u8),
@@ -104,10 +105,11 @@ fn run() -> u8 {
     let Arguments { command, folder, format } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let name = matches.subcommand_name().unwrap_or_default();
-    if let Some(Err(error)) =
-        folder.map(|folder| std::env::set_current_dir(&folder).cannot(|| format!("enter {}", folder.display())))
-    {
-        return publish(name, Err(error), format) as u8;
+    if let Some(folder) = folder {
+        let entered = std::env::set_current_dir(&folder).cannot(|| format!("enter {}", folder.display()));
+        if let Err(error) = entered {
+            return publish(name, Err(error.remedy("give -C a folder that exists")), format) as u8;
+        }
     }
     let outcome = match command {
         Command::Init(command) => command.run(),
@@ -133,6 +135,11 @@ fn run() -> u8 {
         Command::Adapter(command) => return command.run() as u8,
     };
     publish(name, outcome, format) as u8
+}
+
+/// Freeing a large store takes longer than leaving it to the end of the process.
+fn leave_to_exit(inspection: crate::trust::Inspection) {
+    std::mem::forget(inspection);
 }
 
 fn completions(shell: clap_complete::Shell, format: Format) -> u8 {

@@ -40,13 +40,3 @@ impl Against {
 pub fn reason(text: &str) -> std::result::Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("say why, in a few words")
 }
-
-/// The first few of `items` behind `label`, a line each.
-pub fn listed<'a>(label: &str, items: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-    const MOST: usize = 20;
-    let mut items = items.into_iter();
-    let mut lines: Vec<String> = items.by_ref().take(MOST).map(|item| format!("{label:>10} {item}")).collect();
-    let more = items.count();
-    lines.extend((more > 0).then(|| format!("{label:>10} {more} more; `--format json` lists all")));
-    lines
-}

@@ -1,15 +1,12 @@
 //! The two ways to say that a lock should not stand: a person's, and an agent's.
 
-use super::options::{listed, reason};
-use crate::error::{Context, Result};
-use crate::locks::{Held, Selection, Transaction};
-use crate::platform;
+use super::options::reason;
+use crate::error::Result;
+use crate::locks::{Selection, explain_damage};
 use crate::repo::Repo;
-use crate::report::{Report, count};
-use crate::trust::approval::{Person, decision};
-use crate::trust::{Inspection, Shadow, Terms};
-use forge_lock::store::DecisionKind;
-use std::collections::{BTreeSet, HashSet};
+use crate::report::{Report, count, listed};
+use crate::trust::approval::Person;
+use crate::trust::{Inspection, Terms, release};
 use std::path::PathBuf;
 
 /// Release locks, and give their files' write bits back
@@ -37,27 +34,10 @@ impl Unlock {
         let Inspection { ledger, .. } =
             Inspection::of(&repo, &Terms { base: self.base, ..Terms::default() }, &selection)?;
         let person = Person::identify(&repo, &ledger, self.key.as_deref())?;
-        let project = |held: &Held| (held.record().stack.clone(), held.record().project.clone());
-        let staying: HashSet<_> =
-            ledger.locks.iter().filter(|held| held.is_test() && !selection.selects(held)).map(project).collect();
-        let is_released =
-            |held: &&Held| if held.is_test() { selection.selects(held) } else { !staying.contains(&project(held)) };
-        let released: Vec<&Held> = ledger.locks.iter().filter(is_released).collect();
-        let mut transaction = Transaction::on(&ledger.store);
-        if !released.is_empty() {
-            let subjects = released.iter().map(|held| held.subject()).collect();
-            person.decide(&mut transaction, &decision(DecisionKind::Unlock, &self.reason, subjects))?;
-        }
-        let _writing = repo.hold_store(true);
-        Shadow::commit(&repo, &transaction)?;
-        let files: BTreeSet<&String> = released.iter().map(|held| &held.record().file).collect();
-        for file in files.into_iter().filter(|file| repo.root.join(file).is_file()) {
-            platform::set_writable(&repo.root.join(file), true).cannot(|| format!("make {file} writable"))?;
-        }
-        let ids: Vec<String> = released.iter().filter(|held| held.is_test()).map(|held| held.id()).collect();
+        let ids = release::unlock(&repo, &ledger, &selection, &person, &self.reason)?;
         let summary = format!("unlocked {}", count(ids.len(), "test"));
         Ok(Report {
-            findings: crate::locks::explain_damage(&ledger.store.damaged),
+            findings: explain_damage(&ledger.store.damaged),
             lines: listed("Unlocked", &ids),
             ..Report::new(summary)
         }
@@ -85,16 +65,10 @@ impl Dispute {
         let selection = Selection::parse(&repo, &self.paths)?;
         let _writing = repo.hold_store(true);
         let inspection = Inspection::while_held(&repo, &Terms::default(), &selection)?;
-        let mut transaction = Transaction::on(&inspection.ledger.store);
-        let mut ids = Vec::new();
-        for held in inspection.locks.iter().filter(|held| held.is_test()) {
-            transaction.decide(&decision(DecisionKind::Dispute, &self.reason, vec![held.subject()]), None);
-            ids.push(held.id());
-        }
-        transaction.write_decisions(&repo.root)?;
+        let ids = release::dispute(&repo, &inspection, &self.reason)?;
         let summary = format!("disputed {}; leave each as it is, and tell a person why", count(ids.len(), "test"));
         Ok(Report {
-            findings: crate::locks::explain_damage(&inspection.ledger.store.damaged),
+            findings: explain_damage(&inspection.ledger.store.damaged),
             lines: listed("Disputed", &ids),
             ..Report::new(summary)
         }

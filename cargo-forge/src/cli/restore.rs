@@ -1,7 +1,6 @@
-use super::check;
-use super::options::{Against, Scope, listed};
+use super::options::{Against, Scope};
 use crate::error::Result;
-use crate::report::{Report, count};
+use crate::report::{Report, count, listed};
 use crate::trust::recover::{self, Restored};
 
 /// Put the locked text back, and keep every other edit
@@ -25,7 +24,7 @@ impl Restore {
                 "`restore` has no copy that mends this: take the file from git history, or ask a person to `approve`"
                     .into();
         }
-        let summary = format!("restored {}; {}", count(files.len(), "file"), check::summary(&afterwards, &findings));
+        let summary = format!("restored {}; {}", count(files.len(), "file"), afterwards.summary(&findings));
         let kept = backup.iter().map(|folder| format!("{:>10} the replaced versions in {folder}", "Kept"));
         let lines = listed("Restored", &files).into_iter().chain(kept).collect();
         Ok(Report { findings, lines, ..Report::new(summary) }.with("restored", files).with("backup", backup))

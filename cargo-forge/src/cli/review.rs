@@ -1,11 +1,11 @@
-use super::options::{listed, reason};
+use super::options::reason;
 use super::prompt;
 use crate::error::{Error, Exit, Result};
 use crate::harden::apply::{self, Choice};
 use crate::harden::evidence::Evidence;
 use crate::harden::state::RunDir;
 use crate::repo::Repo;
-use crate::report::{Format, Report, count, one_line, render_diff};
+use crate::report::{Format, Report, count, listed, one_line, render_diff};
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::io::IsTerminal;

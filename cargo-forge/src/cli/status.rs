@@ -1,12 +1,12 @@
 use super::check;
 use super::options::{Against, Scope};
 use crate::error::Result;
-use crate::locks::Held;
+use crate::locks::tests_by_id;
 use crate::report::Report;
 use crate::trust::Inspection;
 use forge_lock::store::DecisionKind;
 use serde::Serialize;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 /// List what is locked, and the state of each lock
 #[derive(clap::Args)]
@@ -44,10 +44,9 @@ impl Status {
             };
             reasons.extend(decision.subjects.iter().map(|subject| (key(subject), decision.reason.as_str())));
         }
-        let tests: BTreeMap<String, &Held> =
-            inspection.locks.iter().filter(|held| held.is_test()).map(|held| (held.id(), held)).collect();
+
         let mut entries = Vec::new();
-        for (id, held) in tests {
+        for (id, held) in tests_by_id(&inspection.locks) {
             let reason =
                 |kind: DecisionKind| reasons.get(&(kind.as_str(), held.stored.name.clone(), id.clone())).copied();
             entries.push(Entry {

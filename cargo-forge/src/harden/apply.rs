@@ -3,10 +3,12 @@
 use super::evidence::Evidence;
 use super::snapshot::{Blobs, Difference, Entry, Kind};
 use super::state::{Proven, RunDir};
-use crate::error::{Context, Error, Result};
+use super::withdraw;
+use crate::error::{Context, Error, Remedy, Result};
 use crate::files::{self, Edit};
 use crate::locks::acquire::{self, Chosen};
 use crate::locks::{self, Held, Project, Sealed, Transaction};
+use crate::paths;
 use crate::repo::Repo;
 use crate::trust::approval::decision;
 use crate::trust::{Inspection, Shadow, Terms};
@@ -49,16 +51,7 @@ pub fn apply(
     let (dropped, kept): (Vec<&Proven>, Vec<&Proven>) =
         manifest.findings.iter().partition(|finding| choices.get(&finding.number) == Some(&Choice::Drop));
     let undo = Blobs(dir.path.join("undo"));
-    let mut wanted = manifest.changes.clone();
-    for change in &mut wanted {
-        let mut content = evidence.blobs().get_some(change.after.as_ref())?;
-        for own in dropped.iter().flat_map(|finding| &finding.files).filter(|own| own.path == change.path) {
-            content = without(content, own, &evidence.blobs())?;
-        }
-        change.after =
-            content.zip(change.after.as_ref()).map(|(content, entry)| undo.put(&content, entry.kind)).transpose()?;
-        change.before.iter().try_for_each(|entry| undo.put(&evidence.blobs().get(entry)?, entry.kind).map(drop))?;
-    }
+    let wanted = wanted_changes(evidence, &dropped, &undo)?;
     let files = rebase(repo, &wanted, &undo, "make the run again, or apply the diff.patch of its evidence by hand")?;
 
     let before = Inspection::unjudged_while_held(repo, &Terms::default())?;
@@ -67,22 +60,12 @@ pub fn apply(
     let mut chosen = Vec::new();
     for finding in &kept {
         let sealed = Sealed::new(&tree, &Project::named(&finding.stack, &finding.project)?, &finding.test_file)?;
-        chosen.push(Chosen { names: sealed.seal.tests.iter().map(|test| test.name.clone()).collect(), sealed });
+        chosen.push(Chosen::all(sealed));
     }
     let taken: HashSet<String> = before.ledger.locks.iter().map(Held::id).collect();
     let mut transaction = Transaction::on(&before.ledger.store);
     let locked = acquire::record(&tree, &chosen, &taken, &before.ledger.locks, &mut transaction)?.locked;
-    for held in transaction.locks().collect::<Vec<_>>() {
-        let Some(finding) = kept.iter().find(|finding| !finding.fixed && finding.tests.contains(&held.id())) else {
-            continue;
-        };
-        let mark = match choices.get(&finding.number) {
-            Some(Choice::KnownFailure(reason)) => Some((DecisionKind::KnownFailure, reason)),
-            _ => finding.dispute.as_ref().map(|reason| (DecisionKind::Dispute, reason)),
-        };
-        mark.into_iter()
-            .for_each(|(kind, reason)| drop(transaction.decide(&decision(kind, reason, vec![held.subject()]), None)));
-    }
+    mark_open_findings(&kept, choices, &mut transaction);
 
     let journal =
         Journal { store_files: transaction.paths().filter(|path| !repo.root.join(path).exists()).collect(), files };
@@ -92,8 +75,7 @@ pub fn apply(
         .iter()
         .try_for_each(|file| undo.place(&repo.root, &file.path, file.after.as_ref()))
         .and_then(|()| Shadow::commit(repo, &transaction));
-    written
-        .map_err(|error| error.remedy(format!("`cargo forge rollback {}` undoes the part that was applied", dir.id)))?;
+    written.remedy(format!("`cargo forge rollback {}` undoes the part that was applied", dir.id))?;
     Ok((journal.files.into_iter().map(|file| file.path).collect(), locked))
 }
 
@@ -111,16 +93,10 @@ pub fn rollback(repo: &Repo, dir: &RunDir) -> Result<Vec<String>> {
         return Err(Error::new(format!("the locks of run {} are committed", dir.id))
             .remedy("a person releases them with `cargo forge unlock`, and reverts the commit"));
     }
-    let others: Vec<Held> = before.ledger.locks.iter().filter(|held| !is_ours(held)).cloned().collect();
     // Tests that were locked since then rest on the same settings record, and may share kept texts.
-    let shared = before.ledger.locks.iter().filter(|held| {
-        !is_ours(held)
-            || (!held.is_test()
-                && others.iter().any(|other| {
-                    other.record().project == held.record().project && other.record().stack == held.record().stack
-                }))
-    });
-    let staying: Vec<Held> = shared.cloned().collect();
+    let in_use: HashSet<_> = before.ledger.locks.iter().filter(|held| !is_ours(held)).map(Held::project_key).collect();
+    let stays = |held: &&Held| !is_ours(held) || (!held.is_test() && in_use.contains(&held.project_key()));
+    let staying: Vec<Held> = before.ledger.locks.iter().filter(stays).cloned().collect();
     let needed: HashSet<String> = staying.iter().flat_map(|held| locks::paths_of(&held.stored)).collect();
     journal.store_files.retain(|path| !needed.contains(path));
     let reversed: Vec<Difference> =
@@ -136,6 +112,45 @@ pub fn rollback(repo: &Repo, dir: &RunDir) -> Result<Vec<String>> {
     Ok(files.into_iter().map(|file| file.path).collect())
 }
 
+/// The run's changes without the dropped findings, with both sides of each copied into `undo`.
+fn wanted_changes(evidence: &Evidence, dropped: &[&Proven], undo: &Blobs) -> Result<Vec<Difference>> {
+    let blobs = evidence.blobs();
+    let mut wanted = evidence.manifest.changes.clone();
+    for change in &mut wanted {
+        let mut content = blobs.get_some(change.after.as_ref())?;
+        for finding in dropped {
+            if let Some(own) = finding.files.iter().find(|own| own.path == change.path) {
+                let sides = blobs.get_some(own.before.as_ref())?.zip(blobs.get_some(own.after.as_ref())?);
+                // A file that came with the finding goes with it.
+                content = content.zip(sides).map(|(content, (before, after))| {
+                    withdraw::declaration(content, &before, &after, paths::file_name(&finding.test_file))
+                });
+            }
+        }
+        let kind = change.after.as_ref().map(|entry| entry.kind);
+        change.after = content.zip(kind).map(|(content, kind)| undo.put(&content, kind)).transpose()?;
+        if let Some(entry) = &change.before {
+            undo.put(&blobs.get(entry)?, entry.kind)?;
+        }
+    }
+    Ok(wanted)
+}
+
+/// Marks the new locks of findings that were accepted as known to fail, or that the Builder disputed.
+fn mark_open_findings(kept: &[&Proven], choices: &BTreeMap<usize, Choice>, transaction: &mut Transaction) {
+    let new_locks: Vec<Held> = transaction.locks().collect();
+    for finding in kept.iter().filter(|finding| !finding.fixed) {
+        let (kind, reason) = match (choices.get(&finding.number), &finding.dispute) {
+            (Some(Choice::KnownFailure(reason)), _) => (DecisionKind::KnownFailure, reason),
+            (_, Some(reason)) => (DecisionKind::Dispute, reason),
+            _ => continue,
+        };
+        for held in new_locks.iter().filter(|held| finding.tests.contains(&held.id())) {
+            transaction.decide(&decision(kind, reason, vec![held.subject()]), None);
+        }
+    }
+}
+
 fn edits(files: &[Difference], blobs: &Blobs) -> Result<Vec<Edit>> {
     files
         .iter()
@@ -144,30 +159,13 @@ fn edits(files: &[Difference], blobs: &Blobs) -> Result<Vec<Edit>> {
 }
 
 fn require_intact(before: &Inspection, tree: &crate::tree::Tree, held: &[Held]) -> Result<()> {
-    let already: HashSet<String> =
-        locks::judge(&before.tree, held, &before.ledger.texts)?.iter().map(|breach| breach.held.id()).collect();
-    match locks::judge(tree, held, &before.ledger.texts)?.iter().find(|breach| !already.contains(&breach.held.id())) {
+    match locks::newly_broken(&before.tree, tree, held, &before.ledger.texts)?.first() {
         Some(breach) => {
             Err(Error::new(format!("that would break the lock on {}; nothing was changed", breach.held.id()))
                 .remedy("a person can release it with `cargo forge unlock`"))
         }
         None => Ok(()),
     }
-}
-
-/// `content` without what a dropped finding added to it.
-fn without(content: Option<Vec<u8>>, own: &Difference, blobs: &Blobs) -> Result<Option<Vec<u8>>> {
-    let (Some(mut content), Some(before), Some(after)) =
-        (content, blobs.get_some(own.before.as_ref())?, blobs.get_some(own.after.as_ref())?)
-    else {
-        return Ok(None);
-    };
-    let start = before.iter().zip(&after).take_while(|(a, b)| a == b).count();
-    let added = after.get(start..start + after.len().saturating_sub(before.len())).unwrap_or_default();
-    if let Some(at) = content.windows(added.len().max(1)).position(|window| window == added) {
-        content.drain(at..at + added.len());
-    }
-    Ok(Some(content))
 }
 
 /// The same changes, made to the tree as it is now; or an error, if it has moved on in conflict.

@@ -85,8 +85,7 @@ impl Challenge {
         );
         self.lay_out(&pristine)?;
         let held: Vec<Held> = Store::load(&pristine)?.locks().collect();
-        let (theirs, tree, texts) =
-            (Store::load(root)?, Tree::open(root), Texts { roots: vec![pristine], commits: Vec::new() });
+        let (theirs, tree, texts) = (Store::load(root)?, Tree::open(root), Texts::below(&pristine));
         let standing: HashSet<_> = theirs
             .locks()
             .filter(|held| !theirs.is_known_failure(held))

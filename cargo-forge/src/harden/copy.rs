@@ -31,7 +31,7 @@ fn files_of(root: &Path) -> Result<BTreeSet<String>> {
 pub fn checkpoint(repo: &Repo, include: &[String], blobs: &Blobs) -> Result<Snapshot> {
     let mut files = files_of(&repo.root)?;
     if let Some(git) = &repo.git {
-        files.extend(git.fields(&["ls-files", "-z", "--recurse-submodules"])?);
+        files.extend(git.tracked_with_submodules()?);
     }
     if !include.is_empty() {
         let is_included = exclusion(include)?;

@@ -3,7 +3,7 @@
 use super::narrative;
 use super::snapshot::{self, Blobs, Difference};
 use super::state::{Ending, Incident, Options, Proven, Round, RunDir, State};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Remedy, Result};
 use crate::report::Finding;
 use crate::tree::Tree;
 use crate::{files, platform};
@@ -107,9 +107,8 @@ impl Evidence {
         }
         let attempt = || format!("read the manifest of run {}", dir.id);
         let text = fs::read(dir.evidence().join(MANIFEST)).cannot(attempt)?;
-        let fields: serde_json::Value = serde_json::from_slice(&text)
-            .cannot(attempt)
-            .map_err(|error| error.remedy("the evidence is damaged; start a new run"))?;
+        let fields: serde_json::Value =
+            serde_json::from_slice(&text).cannot(attempt).remedy("the evidence is damaged; start a new run")?;
         if fields["format"].as_u64().is_some_and(|format| format > FORMAT) {
             return Err(Error::new(format!("run {} was made by a newer release", dir.id)).remedy("upgrade cargo-forge"));
         }

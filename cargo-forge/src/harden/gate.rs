@@ -55,7 +55,7 @@ impl std::fmt::Display for Refusal {
 
 /// How a test fails, or why that proves nothing.
 pub type Judgement = OrRefused<String>;
-type OrRefused<T> = std::result::Result<T, Refusal>;
+pub type OrRefused<T> = std::result::Result<T, Refusal>;
 
 /// The failures that are already known, and the id of the test that shows each.
 #[derive(Default)]
@@ -67,7 +67,11 @@ impl Signatures {
         static LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\S*@(?::\d+)*").expect("a literal pattern"));
         let own_name = test.name.rsplit([':', '>', '#']).next().unwrap_or("").trim();
         let failure = steady(failure).replace(crate::paths::file_name(&sealed.file), "@");
-        let mut failure = LINE.replace_all(&failure, "").replace(if own_name.len() > 4 { own_name } else { "\0" }, "");
+        let mut failure = LINE.replace_all(&failure, "").into_owned();
+        // A shorter name is likely to be a part of other words.
+        if own_name.len() > 4 {
+            failure = failure.replace(own_name, "");
+        }
         // A panic inside a library, or a time-out, reads the same wherever the project's code caused it.
         if ["/rustc/", "/registry/src/", "the call did not finish"].iter().any(|sign| failure.contains(sign)) {
             failure += own_name.trim_end_matches(|char: char| char.is_ascii_digit() || char == '_');
@@ -77,10 +81,17 @@ impl Signatures {
     }
 }
 
-/// A failure without what differs from run to run anyway: addresses, thread ids, durations and temporary names.
+/// A failure without what differs from run to run anyway: addresses, thread ids, durations, temporary names, dates.
 fn steady(failure: &str) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"0x[0-9a-fA-F]{6,}|id='\d+'|' \(\d+\)|goroutine \d+|\d+(?:\.\d+)? ?(?:[nµum]?s|seconds)\b|\S*(?:/tmp/|/scratch/|forge-run-)\S*|\d{4}-\d\d-\d\d[T ][\d:.]+").expect("a literal pattern")
+        let forms = [
+            r"0x[0-9a-fA-F]{6,}|id='\d+'",
+            r"' \(\d+\)|goroutine \d+",
+            r"\d+(?:\.\d+)? ?(?:[nµum]?s|seconds)\b",
+            r"\S*(?:/tmp/|/scratch/|forge-run-)\S*",
+            r"\d{4}-\d\d-\d\d[T ][\d:.]+",
+        ];
+        Regex::new(&forms.join("|")).expect("a literal pattern")
     });
     NOISE.replace_all(failure, "").split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -1,6 +1,7 @@
 //! Keeping generated code from the machine, lanes from the user's tree, and keys from everyone.
 
 use crate::config::Config;
+use crate::report::Finding;
 use crate::stack::Confinement;
 use crate::{platform, process};
 use std::path::{Path, PathBuf};
@@ -79,6 +80,10 @@ impl Isolation {
     pub fn redact(&self, text: &str) -> String {
         let keys = self.keys.iter().filter(|(_, value)| value.trim().len() >= 8);
         keys.fold(text.to_owned(), |text, (name, value)| text.replace(value.trim(), &format!("${name}")))
+    }
+
+    pub fn warning(&self) -> Option<Finding> {
+        self.caveat().map(|caveat| Finding::warning("harden/no-sandbox", caveat))
     }
 
     pub fn caveat(&self) -> Option<&'static str> {

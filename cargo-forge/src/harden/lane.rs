@@ -6,6 +6,7 @@ use crate::stack::Confinement;
 use serde::{Deserialize, Serialize};
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 /// A lane that attacks code with tests.
@@ -58,7 +59,6 @@ pub struct Attack {
     pub hypotheses: Vec<Hypothesis>,
     /// For the report: what was reached, what was left out and why, and crashes that are not bugs.
     pub notes: Vec<String>,
-    pub cost_usd: f64,
 }
 
 /// A claimed bug. It becomes a finding once the proof gate has passed its test.
@@ -100,8 +100,8 @@ impl Role {
 
 /// A lane that reads a prompt: an agent's command line, or a model over HTTP. It can play any role.
 pub trait Agent: Sync {
-    /// When it returns, a Builder's edits are in the workspace.
-    fn ask(&self, job: &Job<'_>) -> Result<Reply>;
+    /// Its answer. When it returns, a Builder's edits are in the workspace, and `meter` has the cost, even of a failure.
+    fn ask(&self, job: &Job<'_>, meter: &Meter) -> Result<String>;
 
     /// Whether it works in the workspace itself, and so can run its own tests.
     fn has_tools(&self) -> bool;
@@ -121,8 +121,17 @@ pub struct Job<'a> {
     pub isolation: &'a super::Isolation,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct Reply {
-    pub text: String,
-    pub cost_usd: f64,
+/// What a lane has reported spending, in US dollars.
+#[derive(Default)]
+pub struct Meter(Mutex<f64>);
+
+impl Meter {
+    pub fn add(&self, cost_usd: f64) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) += cost_usd;
+    }
+
+    /// The cost since the last call.
+    pub fn take(&self) -> f64 {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
 }

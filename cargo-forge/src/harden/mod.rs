@@ -16,5 +16,6 @@ pub mod prove;
 pub mod run;
 mod snapshot;
 pub mod state;
+mod withdraw;
 
 pub use isolation::Isolation;

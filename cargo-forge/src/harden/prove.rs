@@ -5,14 +5,17 @@ use super::copy::{self, Copy};
 use super::gate::{self, Gate};
 use super::snapshot::Blobs;
 use crate::config::Config;
-use crate::error::{Context, Error, Exit, Result};
+use crate::error::{Context, Error, Exit, Remedy, Result};
 use crate::locks::acquire::{self, Chosen};
 use crate::locks::verify::{self, Bench};
-use crate::locks::{Held, Selection, Transaction};
+use crate::locks::{Held, Sealed, Selection, Transaction};
 use crate::repo::Repo;
 use crate::report::{Finding, Place, Progress, Report, count, tail};
+use crate::seal::SealedTest;
 use crate::trust::{Inspection, Shadow, Terms};
 use std::collections::HashSet;
+use std::fs::File;
+use std::path::Path;
 
 pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate: Option<f64>) -> Result<Report> {
     let inspection = Inspection::of(repo, &Terms::default(), &Selection::default())?;
@@ -25,10 +28,7 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     let config = Config::load(&inspection.tree)?;
     let progress = Progress::start("copying the tree");
     let dir = repo.state_dir().join("prove");
-    let turn = std::fs::create_dir_all(&dir)
-        .and_then(|()| std::fs::File::create(dir.join("mutex")))
-        .cannot(|| format!("create {}", dir.display()))?;
-    let _ = turn.lock();
+    let _turn = wait_for_turn(&dir)?;
     let scratch = tempfile::tempdir_in(&dir).cannot(|| format!("write {}", dir.display()))?;
     let blobs = Blobs(scratch.path().to_owned());
     let snapshot = copy::checkpoint(repo, &config.harden.include, &blobs)?;
@@ -36,9 +36,9 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     let tree = copy.sync(&snapshot)?;
     let (mut chosen, mut findings) = acquire::choose(&tree, selection, false)?;
     let taken: HashSet<String> = inspection.locks.iter().map(Held::id).collect();
-    chosen
-        .iter_mut()
-        .for_each(|Chosen { sealed, names }| names.retain(|name| !taken.contains(&format!("{}::{name}", sealed.file))));
+    for Chosen { sealed, names } in &mut chosen {
+        names.retain(|name| !taken.contains(&format!("{}::{name}", sealed.file)));
+    }
     chosen.retain(|file| !file.names.is_empty());
     if chosen.is_empty() && findings.is_empty() {
         return Err(Error::new("every test named is locked already")
@@ -46,7 +46,7 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     }
 
     let isolation = Isolation::new(&repo.root, &config);
-    findings.extend(isolation.caveat().map(|caveat| Finding::warning("harden/no-sandbox", caveat)));
+    findings.extend(isolation.warning());
     let bench = Bench {
         origin: Some(&repo.root),
         cache_root: dir.join("cache"),
@@ -68,24 +68,12 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
             let id = file.sealed.id(test);
             match judgement {
                 Ok(failure) => {
-                    lines.push(format!(
-                        "{:>10} {id}: {}",
-                        "Proven",
-                        isolation.redact(tail(&failure, usize::MAX).lines().next().unwrap_or(""))
-                    ));
+                    let failure = isolation.redact(&tail(&failure, usize::MAX));
+                    lines.push(format!("{:>10} {id}: {}", "Proven", failure.lines().next().unwrap_or("")));
                     proven.push(test.name.clone());
                 }
                 Err(refusal) => {
-                    let finding =
-                        Finding::new("prove/refused", Exit::Failing, format!("`{}` proves no bug", test.name))
-                            .about(id.clone());
-                    let place = Place { line: Some(test.line), ..Place::file(&file.sealed.file) };
-                    findings.push(
-                        finding
-                            .at(place)
-                            .evidence(isolation.redact(&refusal.to_string()))
-                            .remedy("mend the test or delete it; `cargo forge lock` locks a test without proof"),
-                    );
+                    findings.push(proves_nothing(&file.sealed, test).evidence(isolation.redact(&refusal.to_string())));
                     refused.push(id);
                 }
             }
@@ -100,4 +88,20 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     Shadow::commit(repo, &transaction)?;
     let summary = format!("proved and locked {}; turned away {}", count(acquired.locked.len(), "test"), refused.len());
     Ok(Report { findings, lines, ..Report::new(summary) }.with("locked", acquired.locked).with("refused", refused))
+}
+
+/// Every `prove` of a tree works in `dir`, to keep its builds, so only one may at a time.
+fn wait_for_turn(dir: &Path) -> Result<File> {
+    let mutex = std::fs::create_dir_all(dir).and_then(|()| File::create(dir.join("mutex")));
+    let mutex =
+        mutex.cannot(|| format!("create {}", dir.display())).remedy("point XDG_STATE_HOME at a writable folder")?;
+    let _ = mutex.lock();
+    Ok(mutex)
+}
+
+fn proves_nothing(sealed: &Sealed, test: &SealedTest) -> Finding {
+    Finding::new("prove/refused", Exit::Failing, format!("`{}` proves no bug", test.name))
+        .about(sealed.id(test))
+        .at(Place { line: Some(test.line), ..Place::file(&sealed.file) })
+        .remedy("mend the test or delete it; `cargo forge lock` locks a test without proof")
 }

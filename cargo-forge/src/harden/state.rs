@@ -2,7 +2,7 @@
 
 use super::lane::Hypothesis;
 use super::snapshot::{Difference, Snapshot};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Remedy, Result};
 use crate::files;
 use crate::repo::Repo;
 use serde::{Deserialize, Serialize};
@@ -153,7 +153,7 @@ impl RunDir {
         let id = format!("{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u16(..));
         let path = repo.state_dir().join("runs").join(&id);
         let created = std::fs::create_dir_all(&path).cannot(|| format!("create {}", path.display()));
-        created.map_err(|error| error.remedy("point XDG_STATE_HOME at a writable folder"))?;
+        created.remedy("point XDG_STATE_HOME at a writable folder")?;
         Ok(Self { id, path })
     }
 
@@ -194,6 +194,6 @@ impl RunDir {
         let attempt = || format!("read the state of run {}", self.id);
         let state =
             serde_json::from_slice(&std::fs::read(self.path.join("state.json")).cannot(attempt)?).cannot(attempt);
-        state.map_err(|error| error.remedy("start a new run"))
+        state.remedy("start a new run")
     }
 }

@@ -21,8 +21,12 @@ pub(super) fn locks_concerned(repo: &Repo, edits: &[Edit]) -> Result<Vec<Held>> 
     let index = match std::fs::read_to_string(&file).ok().filter(|index| index.starts_with(&header)) {
         Some(index) => index,
         None => {
-            let index = header + &build(&Store::load(&repo.root)?, &names);
-            let _ = files::write(&file, index.as_bytes());
+            let store = Store::load(&repo.root)?;
+            let index = header + &build(&store, &names);
+            // A damaged record keeps its name when it is mended, and would stay missing from the cache.
+            if store.damaged.is_empty() {
+                let _ = files::write(&file, index.as_bytes());
+            }
             index
         }
     };

@@ -16,7 +16,7 @@ use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR, TEXT_DIR};
 use forge_lock::{Digest, Hasher};
 use payload::{Event, Payload, Write};
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -151,13 +151,11 @@ fn before(payload: &Payload) -> Result<Option<String>> {
     }
     for (repo, edits) in by_repo.into_values() {
         let held = index::locks_concerned(&repo, &edits)?;
-        let (tree, texts) = (Tree::open(&repo.root), Texts { roots: vec![repo.root.clone()], commits: Vec::new() });
-        let mut breaches = if held.is_empty() { Vec::new() } else { locks::judge(&tree.edited(edits), &held, &texts)? };
-        if !breaches.is_empty() {
-            let broken_already: HashSet<String> =
-                locks::judge(&tree, &held, &texts)?.iter().map(|breach| breach.held.id()).collect();
-            breaches.retain(|breach| !broken_already.contains(&breach.held.id()));
+        if held.is_empty() {
+            continue;
         }
+        let tree = Tree::open(&repo.root);
+        let breaches = locks::newly_broken(&tree, &tree.edited(edits), &held, &Texts::below(&repo.root))?;
         if !breaches.is_empty() {
             return Ok(Some(told(
                 "cargo forge: this edit was not made, because it would break a lock.",
@@ -184,11 +182,11 @@ fn after(payload: &Payload) -> Result<Option<String>> {
     let known = std::fs::read_to_string(&list).ok().filter(|_| !payload.session.is_empty()).unwrap_or_default();
     let mut roots: BTreeSet<PathBuf> = known.lines().map(PathBuf::from).collect();
     let edited = payload.writes.iter().flat_map(|write| repos_of(&real(&write.path))).filter(Repo::is_initialised);
-    if edited.map(|repo| roots.insert(repo.root)).filter(|is_new| *is_new).count() > 0 && !payload.session.is_empty() {
-        let _ = files::write(
-            &list,
-            roots.iter().map(|root| format!("{}\n", root.display())).collect::<String>().as_bytes(),
-        );
+    let known_before = roots.len();
+    roots.extend(edited.map(|repo| repo.root));
+    if roots.len() > known_before && !payload.session.is_empty() {
+        let lines: String = roots.iter().map(|root| format!("{}\n", root.display())).collect();
+        let _ = files::write(&list, lines.as_bytes());
     }
     roots.extend(payload.folders.iter().flat_map(|folder| repos_of(folder)).map(|repo| repo.root));
     for repo in roots.iter().filter_map(|root| Repo::around(root).ok()) {

@@ -49,10 +49,22 @@ pub struct Replacement {
     everywhere: bool,
 }
 
+impl Replacement {
+    /// `None` where the tool would fail. With no old text, it only fills an empty file.
+    fn apply(&self, text: String) -> Option<String> {
+        if self.old.is_empty() {
+            return text.is_empty().then(|| self.new.clone());
+        }
+        // Editing tools match text whatever its line endings, and code is sealed likewise.
+        let text = if text.contains(&self.old) { text } else { text.replace("\r\n", "\n") };
+        let times = if self.everywhere { usize::MAX } else { 1 };
+        text.contains(&self.old).then(|| text.replacen(&self.old, &self.new, times))
+    }
+}
+
 impl Change {
     /// The file afterwards, where that can be told; an inner `None` is no file.
     pub fn result(&self, present: Option<Vec<u8>>) -> Option<Option<Vec<u8>>> {
-        // Editing tools match text whatever its line endings, and code is sealed likewise.
         let as_text = |bytes: Option<Vec<u8>>| String::from_utf8(bytes.unwrap_or_default()).ok();
         let text = match self {
             Self::Unknown => return None,
@@ -61,15 +73,7 @@ impl Change {
             Self::Hunks(hunks) => patch::apply(&as_text(present)?, hunks)?,
             Self::MovedFrom(source, hunks) => patch::apply(&as_text(std::fs::read(source).ok())?, hunks)?,
             Self::Replace(replacements) => {
-                replacements.iter().try_fold(as_text(present)?, |text, Replacement { old, new, everywhere }| {
-                    let text = if text.contains(old) { text } else { text.replace("\r\n", "\n") };
-                    match () {
-                        () if old.is_empty() => text.is_empty().then(|| new.clone()),
-                        () => text
-                            .contains(old)
-                            .then(|| text.replacen(old, new, if *everywhere { usize::MAX } else { 1 })),
-                    }
-                })?
+                replacements.iter().try_fold(as_text(present)?, |text, edit| edit.apply(text))?
             }
         };
         Some(Some(text.into_bytes()))
@@ -92,32 +96,7 @@ impl Payload {
                 Error::new("the hook's input is not a JSON object, so the edit could not be judged")
                     .remedy("run `cargo forge install` for this agent again")
             })?;
-        let agent = match () {
-            () if json.get("agent_action_name").is_some() => Agent::Windsurf,
-            () if json.get("workspace_roots").is_some() || json.get("cursor_version").is_some() => Agent::Cursor,
-            () if ["toolName", "sessionId", "stopReason"].iter().any(|key| json.get(key).is_some()) => Agent::Copilot,
-            () => named,
-        };
-        let event = match text(&json, &["hook_event_name", "hookEventName", "agent_action_name"])
-            .map(str::to_lowercase)
-            .as_deref()
-        {
-            Some("pretooluse" | "beforetool" | "pre_write_code") => Some(Event::Before),
-            Some("posttooluse" | "posttoolusefailure" | "aftertool" | "post_write_code" | "post_run_command") => {
-                Some(Event::After)
-            }
-            Some("stop" | "subagentstop" | "agentstop" | "afteragent" | "post_cascade_response") => Some(Event::Stop),
-            Some(_) => configured,
-            None if json.get("toolResult").is_some() => Some(Event::After),
-            None if json.get("toolName").is_some() || json.get("tool_name").is_some() => {
-                configured.or(Some(Event::Before))
-            }
-            None => {
-                configured
-                    .or((json.get("stopReason").is_some() || json.get("stop_hook_active").is_some())
-                        .then_some(Event::Stop))
-            }
-        };
+        let (agent, event) = (sender(&json).unwrap_or(named), event(&json, configured));
         let roots = json["workspace_roots"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let named_folders =
             text(&json, &["cwd"]).or_else(|| text(&json["tool_info"], &["cwd"])).into_iter().chain(roots);
@@ -145,6 +124,35 @@ impl Payload {
             is_continuation: continued == Some(true),
             reports_continuations: continued.is_some(),
         })
+    }
+}
+
+fn has_any(json: &Value, keys: &[&str]) -> bool {
+    keys.iter().any(|key| json.get(key).is_some())
+}
+
+/// The agent whose own fields the payload has.
+fn sender(json: &Value) -> Option<Agent> {
+    let signs: [(Agent, &[&str]); 3] = [
+        (Agent::Windsurf, &["agent_action_name"]),
+        (Agent::Cursor, &["workspace_roots", "cursor_version"]),
+        (Agent::Copilot, &["toolName", "sessionId", "stopReason"]),
+    ];
+    signs.into_iter().find(|(_, keys)| has_any(json, keys)).map(|(agent, _)| agent)
+}
+
+fn event(json: &Value, configured: Option<Event>) -> Option<Event> {
+    let name = text(json, &["hook_event_name", "hookEventName", "agent_action_name"]).map(str::to_lowercase);
+    match name.as_deref() {
+        Some("pretooluse" | "beforetool" | "pre_write_code") => Some(Event::Before),
+        Some("posttooluse" | "posttoolusefailure" | "aftertool" | "post_write_code" | "post_run_command") => {
+            Some(Event::After)
+        }
+        Some("stop" | "subagentstop" | "agentstop" | "afteragent" | "post_cascade_response") => Some(Event::Stop),
+        None if has_any(json, &["toolResult"]) => Some(Event::After),
+        None if has_any(json, &["toolName", "tool_name"]) => configured.or(Some(Event::Before)),
+        None if has_any(json, &["stopReason", "stop_hook_active"]) => configured.or(Some(Event::Stop)),
+        _ => configured,
     }
 }
 

@@ -2,7 +2,7 @@ use super::Seat;
 use crate::error::{Context, Error, Result};
 use crate::repo::Repo;
 use crate::{files, paths, platform};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 const SHEBANG: &str = "#!/bin/sh\n";
@@ -26,68 +26,74 @@ fi
     )
 }
 
-/// Moves a hook a folder down or up, and keeps a relative link pointing where it did.
-fn relocate(from: &Path, to: &Path, down: bool) -> io::Result<()> {
-    to.parent().map_or(Ok(()), fs::create_dir_all)?;
-    match fs::read_link(from).ok().filter(|target| target.is_relative()) {
-        None => fs::rename(from, to)?,
-        Some(target) => {
-            let _ = fs::remove_file(to);
-            platform::symlink(
-                &if down {
-                    Path::new("..").join(target)
-                } else {
-                    target.strip_prefix("..").unwrap_or(&target).to_owned()
-                },
-                to,
-            )?;
-            fs::remove_file(from)?;
-        }
-    }
-    let _ = from.parent().filter(|_| !down).map(fs::remove_dir);
-    Ok(())
-}
-
 pub(super) fn install(repo: &Repo, seat: &Seat, remove: bool) -> Result<Vec<String>> {
-    let hooks = repo.root.join(repo.require_git("a commit hook")?.line(&["rev-parse", "--git-path", "hooks"])?);
+    let hooks = repo.require_git("a commit hook")?.hooks_dir()?;
     let (hook, aside) = (hooks.join("pre-commit"), hooks.join(SET_ASIDE));
-    let attempt = || format!("change {}", hook.display());
-    let exists = |path: &std::path::Path| fs::symlink_metadata(path).is_ok();
-    let is_shell = |text: &String| {
-        text.split_once('\n').is_some_and(|(first, _)| {
-            first.starts_with("#!") && first.split([' ', '/']).any(|word| ["sh", "bash", "dash", "zsh"].contains(&word))
-        })
-    };
-    // A hook that git does not run now must not start to.
-    let script = fs::read_to_string(&hook)
-        .ok()
-        .filter(|text| is_shell(text) && !hook.is_symlink() && platform::is_executable(&hook));
     let before = fs::read(&hook).ok();
-    match (script.as_deref().map(|text| seat.without_block(text)), remove) {
-        (None, true) => {}
-        (Some(rest), true) if rest.replace(CALL_EARLIER, "") == SHEBANG && exists(&aside) => {
-            relocate(&aside, &hook, false).cannot(attempt)?
-        }
-        (Some(rest), true) if rest == SHEBANG => fs::remove_file(&hook).cannot(attempt)?,
-        (Some(rest), true) => files::write(&hook, rest.as_bytes())?,
-        (rest, false) => {
-            if rest.is_none() && exists(&hook) {
-                if exists(&aside) {
-                    return Err(Error::new(format!("{} is in the way", aside.display()))
-                        .remedy("keep one of it and pre-commit, and run this again"));
-                }
-                relocate(&hook, &aside, true).cannot(attempt)?;
-            }
-            let rest = rest.unwrap_or_else(|| {
-                format!("{SHEBANG}{}", if platform::is_executable(&aside) { CALL_EARLIER } else { "" })
-            });
-            let (first, later) = rest.split_once('\n').unwrap_or((&rest, ""));
-            if !script.is_some_and(|script| script.contains(&block(seat))) {
-                files::write(&hook, format!("{first}\n{}{later}", block(seat)).as_bytes())?;
-            }
-            platform::set_executable(&hook, true).cannot(attempt)?;
-        }
+    if remove {
+        take_out(seat, &hook, &aside)?
+    } else {
+        put_in(seat, &hook, &aside)?
     }
     let shown = paths::from_disk(&repo.root, &hook).unwrap_or_else(|| hook.display().to_string());
     Ok((fs::read(&hook).ok() != before).then_some(shown).into_iter().collect())
+}
+
+fn put_in(seat: &Seat, hook: &Path, aside: &Path) -> Result<()> {
+    let attempt = || format!("change {}", hook.display());
+    let rest = match shell_script(hook) {
+        Some(script) if script.contains(&block(seat)) => return Ok(()),
+        Some(script) => seat.without_block(&script),
+        None => {
+            if exists(hook) {
+                if exists(aside) {
+                    return Err(Error::new(format!("{} is in the way", aside.display()))
+                        .remedy("keep one of it and pre-commit, and run this again"));
+                }
+                relocate(hook, aside, |target| Path::new("..").join(target)).cannot(attempt)?;
+            }
+            format!("{SHEBANG}{}", if platform::is_executable(aside) { CALL_EARLIER } else { "" })
+        }
+    };
+    let (first, later) = rest.split_once('\n').unwrap_or((&rest, ""));
+    files::write(hook, format!("{first}\n{}{later}", block(seat)).as_bytes())?;
+    platform::set_executable(hook, true).cannot(attempt)
+}
+
+fn take_out(seat: &Seat, hook: &Path, aside: &Path) -> Result<()> {
+    let attempt = || format!("change {}", hook.display());
+    let Some(rest) = shell_script(hook).map(|script| seat.without_block(&script)) else { return Ok(()) };
+    if rest.replace(CALL_EARLIER, "") == SHEBANG && exists(aside) {
+        relocate(aside, hook, |target| target.strip_prefix("..").unwrap_or(target).to_owned()).cannot(attempt)?;
+        let _ = aside.parent().map(fs::remove_dir);
+        Ok(())
+    } else if rest == SHEBANG {
+        fs::remove_file(hook).cannot(attempt)
+    } else {
+        files::write(hook, rest.as_bytes())
+    }
+}
+
+/// The text of a hook that a block can be added to. One that git does not run now must not start to.
+fn shell_script(hook: &Path) -> Option<String> {
+    let text = fs::read_to_string(hook).ok()?;
+    let interpreter = text.split_once('\n')?.0.strip_prefix("#!")?;
+    let is_shell = interpreter.split([' ', '/']).any(|word| ["sh", "bash", "dash", "zsh"].contains(&word));
+    (is_shell && !hook.is_symlink() && platform::is_executable(hook)).then_some(text)
+}
+
+/// A link counts even if it leads nowhere.
+fn exists(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok()
+}
+
+/// Moves a hook to another folder. `retarget` keeps a relative link pointing where it did.
+fn relocate(from: &Path, to: &Path, retarget: fn(&Path) -> PathBuf) -> io::Result<()> {
+    to.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let Some(target) = fs::read_link(from).ok().filter(|target| target.is_relative()) else {
+        return fs::rename(from, to);
+    };
+    let _ = fs::remove_file(to);
+    platform::symlink(&retarget(&target), to)?;
+    fs::remove_file(from)
 }

@@ -16,6 +16,10 @@ pub struct Chosen {
 }
 
 impl Chosen {
+    pub fn all(sealed: Sealed) -> Self {
+        Self { names: sealed.seal.tests.iter().map(|test| test.name.clone()).collect(), sealed }
+    }
+
     pub fn tests(&self) -> impl Iterator<Item = &SealedTest> {
         self.names.iter().filter_map(|name| self.sealed.test(name))
     }
@@ -114,8 +118,7 @@ pub fn record(
     transaction: &mut Transaction,
 ) -> Result<Acquired> {
     let settings = locks.iter().filter(|held| !held.is_test());
-    let mut with_settings: HashSet<(&str, &str)> =
-        settings.map(|held| (&*held.record().stack, &*held.record().project)).collect();
+    let mut with_settings: HashSet<(&str, &str)> = settings.map(Held::project_key).collect();
     let mut acquired = Acquired::default();
     for file in chosen {
         let Sealed { project, .. } = &file.sealed;

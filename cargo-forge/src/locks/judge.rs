@@ -38,6 +38,16 @@ pub fn judge(tree: &Tree, locks: &[Held], texts: &Texts) -> Result<Vec<Breach>> 
     Ok(breaches?.into_iter().flatten().collect())
 }
 
+/// The locks that hold in `before`, and that `after` breaks.
+pub fn newly_broken(before: &Tree, after: &Tree, locks: &[Held], texts: &Texts) -> Result<Vec<Breach>> {
+    let mut breaches = judge(after, locks, texts)?;
+    if !breaches.is_empty() {
+        let already: HashSet<String> = judge(before, locks, texts)?.iter().map(|breach| breach.held.id()).collect();
+        breaches.retain(|breach| !already.contains(&breach.held.id()));
+    }
+    Ok(breaches)
+}
+
 fn judge_record(tree: &Tree, locks: &[Held], texts: &Texts) -> Result<Vec<Breach>> {
     let record = locks[0].record();
     let project = Project::of(record)?;

@@ -1,10 +1,10 @@
 //! Joining the reports of shards and platforms into one verdict.
 
-use super::Held;
-use crate::error::{Context, Error, Exit, Result};
+use super::{Held, tests_by_id};
+use crate::error::{Context, Error, Exit, Remedy, Result};
 use crate::report::{Finding, TestResult, Verdict, count};
 use serde::Deserialize;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 #[derive(Deserialize)]
@@ -24,7 +24,7 @@ pub fn merge(reports: &[PathBuf], locks: &[Held], commit: Option<&str>) -> Resul
     for path in reports {
         let name = path.display();
         let remedy = "give --merge the output of `cargo-forge verify --format json`, made at this commit";
-        let bytes = std::fs::read(path).cannot(|| format!("read {name}")).map_err(|error| error.remedy(remedy))?;
+        let bytes = std::fs::read(path).cannot(|| format!("read {name}")).remedy(remedy)?;
         let report: ShardReport = serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes))
             .map_err(|cause| Error::new(format!("{name} is not a report: {cause}")).remedy(remedy))?;
         if report.command != "verify"
@@ -51,8 +51,7 @@ pub fn merge(reports: &[PathBuf], locks: &[Held], commit: Option<&str>) -> Resul
             }
         }
     }
-    let tests: BTreeMap<String, &Held> =
-        locks.iter().filter(|held| held.is_test()).map(|held| (held.id(), held)).collect();
+
     let result = |(id, held): (String, &Held)| {
         let (digest, stack) = (held.digest().to_string(), held.record().stack.clone());
         let absent = TestResult {
@@ -64,7 +63,7 @@ pub fn merge(reports: &[PathBuf], locks: &[Held], commit: Option<&str>) -> Resul
         };
         best.remove(&(id, digest)).unwrap_or(absent)
     };
-    let results: Vec<TestResult> = tests.into_iter().map(result).collect();
+    let results: Vec<TestResult> = tests_by_id(locks).into_iter().map(result).collect();
     let unproven = results.iter().filter(|test| !matches!(test.outcome, Verdict::Passed | Verdict::KnownFailure));
     let tests: Vec<String> = unproven.map(|test| test.id.clone()).collect();
     if !tests.is_empty() {

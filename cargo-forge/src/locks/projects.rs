@@ -79,6 +79,16 @@ impl Survey {
         Ok(owners)
     }
 
+    /// The folder of the deepest project that holds `path`.
+    pub fn nearest_dir(&self, path: &str) -> Option<&str> {
+        self.projects.iter().map(|project| project.dir.as_str()).find(|dir| paths::below(dir, path).is_some())
+    }
+
+    /// Whether naming `path` means `project`: it lies below the path, or is the nearest around it.
+    pub fn means(&self, path: &str, project: &Project) -> bool {
+        paths::below(path, &project.dir).is_some() || self.nearest_dir(path) == Some(&project.dir)
+    }
+
     pub fn files_below<'a>(&'a self, dir: &'a str) -> impl Iterator<Item = &'a String> {
         let start = self.files.partition_point(|file| file.as_str() < dir);
         let candidates = self.files[start..].iter().take_while(move |file| file.starts_with(dir));

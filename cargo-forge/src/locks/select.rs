@@ -71,14 +71,14 @@ impl Selection {
     }
 
     /// The selected locks, and the settings that the selected tests depend on.
-    pub fn narrow(&self, mut locks: Vec<Held>) -> Vec<Held> {
+    pub fn narrow(&self, locks: &[Held]) -> Vec<Held> {
         if self.is_everything() {
-            return locks;
+            return locks.to_vec();
         }
-        let project = |held: &Held| (held.record().stack.clone(), held.record().project.clone());
-        let projects: HashSet<_> = locks.iter().filter(|held| self.selects(held)).map(project).collect();
-        locks.retain(|held| if held.is_test() { self.selects(held) } else { projects.contains(&project(held)) });
-        locks
+        let projects: HashSet<_> = locks.iter().filter(|held| self.selects(held)).map(Held::project_key).collect();
+        let is_kept =
+            |held: &&Held| if held.is_test() { self.selects(held) } else { projects.contains(&held.project_key()) };
+        locks.iter().filter(is_kept).cloned().collect()
     }
 
     /// A typing mistake must not pass as "nothing is wrong".

@@ -2,7 +2,7 @@ use crate::error::{Context, Result};
 use crate::paths;
 use crate::stack::LockedTest;
 use forge_lock::Digest;
-use forge_lock::store::{self as format, Damage, Decision, DecisionKind, Lock, Record, Standing, Subject};
+use forge_lock::store::{self as format, Damage, Decision, Lock, Record, Standing, Subject};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -43,6 +43,11 @@ impl Held {
         self.record().digest(self.lock())
     }
 
+    /// The stack and the folder of its project.
+    pub fn project_key(&self) -> (&str, &str) {
+        (&self.record().stack, &self.record().project)
+    }
+
     pub fn is_test(&self) -> bool {
         !self.record().is_settings()
     }
@@ -50,6 +55,11 @@ impl Held {
     pub fn subject(&self) -> Subject {
         Subject { record: self.stored.name.clone(), test: self.id(), digest: self.digest(), successor: None }
     }
+}
+
+/// The tests among `locks`. Of two locks with one id, the later counts.
+pub fn tests_by_id(locks: &[Held]) -> BTreeMap<String, &Held> {
+    locks.iter().filter(|held| held.is_test()).map(|held| (held.id(), held)).collect()
 }
 
 /// The records and decisions of one version of the store.
@@ -138,17 +148,6 @@ impl Store {
 
     pub fn is_known_failure(&self, held: &Held) -> bool {
         !self.decisions.is_empty() && self.standing.is_known_failure(&held.stored.name, &held.id())
-    }
-
-    /// The decisions of one kind about a lock, by name.
-    pub fn marks(&self, held: &Held, kind: DecisionKind) -> impl Iterator<Item = (&String, &Arc<Decision>)> {
-        self.decisions.iter().filter(move |(_, decision)| {
-            decision.kind == kind
-                && decision
-                    .subjects
-                    .iter()
-                    .any(|subject| subject.record == held.stored.name && subject.test == held.id())
-        })
     }
 
     pub fn locked_test(&self, held: &Held) -> LockedTest {

@@ -2,7 +2,7 @@ use crate::git::Git;
 use crate::tree::{Overlay, Tree};
 use forge_lock::Digest;
 use forge_lock::store::{self as format, Observed, Probe, Record};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Where copies of locked files can be found. Each is checked against its digest, so any source will do.
@@ -21,6 +21,11 @@ pub struct Snapshot {
 }
 
 impl Texts {
+    /// The copies that the store in `root` keeps.
+    pub fn below(root: &Path) -> Self {
+        Self { roots: vec![root.to_owned()], commits: Vec::new() }
+    }
+
     pub fn get(&self, digest: Digest) -> Option<Vec<u8>> {
         let path = format::text_path(digest);
         let on_disk = self.roots.iter().filter_map(|root| std::fs::read(root.join(&path)).ok());

@@ -61,7 +61,7 @@ pub fn run_locked(
 ) -> Result<Verified> {
     let mut projects: BTreeMap<(&str, &str), BTreeMap<String, &Held>> = BTreeMap::new();
     for held in locks.iter().filter(|held| held.is_test()) {
-        projects.entry((&held.record().stack, &held.record().project)).or_default().insert(held.id(), held);
+        projects.entry(held.project_key()).or_default().insert(held.id(), held);
     }
     let run = |((stack, dir), locks): (&(&str, &str), &BTreeMap<String, &Held>)| -> Result<Verified> {
         let project = Project::named(stack, dir)?;

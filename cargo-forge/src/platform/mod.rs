@@ -21,6 +21,21 @@ pub fn state_home() -> PathBuf {
     base.unwrap_or_else(env::temp_dir).join("cargo-forge")
 }
 
+/// glibc extends a thread's heap by one page at a time, with a system call that stalls the other threads.
+/// Reading a large store makes thousands of them. Only what is touched is ever allocated.
+pub fn grow_heaps_in_large_steps() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use std::ffi::c_int;
+        const M_TOP_PAD: c_int = -2;
+        // SAFETY: this is the signature in <malloc.h>, and the function accepts any values.
+        unsafe extern "C" {
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        }
+        mallopt(M_TOP_PAD, 16 << 20);
+    }
+}
+
 /// The program called `name` on `PATH`.
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH")?).collect();

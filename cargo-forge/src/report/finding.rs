@@ -83,10 +83,15 @@ impl Finding {
         Self { remedy: remedy.into(), ..self }
     }
 
+    /// The file that it points to, or nothing.
+    pub fn file(&self) -> &str {
+        self.place.as_ref().map_or("", |place| &place.file)
+    }
+
     /// Tells this finding from others across runs, whatever line it has moved to.
     pub fn identity(&self) -> Digest {
-        let file = self.place.as_ref().map_or("", |place| &place.file);
-        self.fingerprint.unwrap_or_else(|| Hasher::new().field(&self.rule).field(file).field(&self.title).finish())
+        self.fingerprint
+            .unwrap_or_else(|| Hasher::new().field(&self.rule).field(self.file()).field(&self.title).finish())
     }
 
     /// The title and all that follows it, as plain lines.

@@ -30,8 +30,7 @@ fn annotation(finding: &Finding) -> String {
 pub(super) fn job_summary(command: &str, report: &Report) -> String {
     let mut summary = format!("## cargo forge {command}\n\n<p>{}</p>\n\n", escaped(&report.summary));
     for finding in &report.findings {
-        let file = finding.place.as_ref().map_or("", |place| &place.file);
-        let heading = format!("<code>{}</code> <code>{}</code>", escaped(&finding.rule), escaped(file));
+        let heading = format!("<code>{}</code> <code>{}</code>", escaped(&finding.rule), escaped(finding.file()));
         let entry = format!(
             "<details open><summary>{heading}</summary><pre>{}</pre></details>\n\n",
             escaped(&finding.message())

@@ -18,10 +18,6 @@ impl Progress {
         }))
     }
 
-    pub fn silent() -> Self {
-        Self(None)
-    }
-
     pub fn update(&self, activity: &str) {
         if let Some(bar) = &self.0 {
             bar.set_message(one_line(activity));

@@ -46,8 +46,8 @@ pub fn render_finding(finding: &Finding, unabridged: bool) -> String {
         let file = one_line(&place.file);
         group = match (place.line, place.source.as_deref().map(one_line)) {
             (Some(line), Some(source)) => {
-                let code = source.len() - source.trim_start().len()
-                    ..source.trim_end().len().max(source.len() - source.trim_start().len());
+                let indent = source.len() - source.trim_start().len();
+                let code = indent..indent + source.trim().len();
                 let mark = AnnotationKind::Primary
                     .span(code)
                     .label(Some(place.label.as_str()).filter(|label| !label.is_empty()));

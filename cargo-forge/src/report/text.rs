@@ -42,6 +42,16 @@ pub(super) fn some_of(items: &[String], most: usize) -> String {
     items.iter().take(most).map(|item| one_line(item)).chain(more).collect::<Vec<_>>().join("\n")
 }
 
+/// The first few of `items` behind `label`, a line each.
+pub fn listed<'a>(label: &str, items: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    const MOST: usize = 20;
+    let mut items = items.into_iter();
+    let mut lines: Vec<String> = items.by_ref().take(MOST).map(|item| format!("{label:>10} {item}")).collect();
+    let more = items.count();
+    lines.extend((more > 0).then(|| format!("{label:>10} {more} more; `--format json` lists all")));
+    lines
+}
+
 /// Changed lines with two of context, each behind `-`, `+` or a space.
 pub fn unified_diff(before: &str, after: &str) -> String {
     let ended =

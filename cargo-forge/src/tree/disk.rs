@@ -1,4 +1,4 @@
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, Remedy, Result};
 use crate::paths;
 use forge_lock::store::Observed;
 use globset::{GlobBuilder, GlobMatcher};
@@ -53,7 +53,8 @@ pub(super) fn kind(root: &Path, path: &str) -> Observed {
 /// A glob in which `*` stays within one folder and `**` crosses them.
 pub fn compile_glob(glob: &str) -> Result<GlobMatcher> {
     let built = GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).empty_alternates(true).build();
-    Ok(built.cannot(|| format!("read the glob `{glob}`"))?.compile_matcher())
+    let remedy = "close each `[` and `{`, or put a backslash before it";
+    Ok(built.cannot(|| format!("read the glob `{glob}`")).remedy(remedy)?.compile_matcher())
 }
 
 pub(super) fn list(

@@ -92,6 +92,15 @@ impl Tree {
         self.bytes(path)?.map(|bytes| decode(path, &bytes).map(Arc::from)).transpose()
     }
 
+    /// A file's text for a search through many: not hashed, not kept, and not noted. Sealing must not use it.
+    pub fn glance(&self, path: &str) -> Option<String> {
+        match self.shared.overlay.files.get(path) {
+            Some(bytes) => decode(path, bytes.as_ref()?).ok(),
+            None if paths::is_outside(path) => None,
+            None => decode(path, &disk::read(self.root(), path, |dir| self.is_inside(dir)).ok()??).ok(),
+        }
+    }
+
     pub fn is_file(&self, path: &str) -> bool {
         self.noted_kind(path) == Observed::File
     }

@@ -3,7 +3,7 @@
 use super::signature::{Key, SIGNERS_PATH, Signers};
 use super::{Inspection, Ledger};
 use crate::error::{Error, Result};
-use crate::locks::{self, Cause, Held, Transaction};
+use crate::locks::{self, Breach, Cause, Held, Transaction};
 use crate::repo::Repo;
 use crate::report::Finding;
 use forge_lock::store::{Decision, DecisionKind, Subject};
@@ -90,17 +90,7 @@ pub fn review(
     let locked: HashSet<String> = ledger.locks.iter().map(Held::id).collect();
     let moves = locks::find_moves(tree, breaches, &locked)?;
     let moves: HashMap<String, &locks::Found> = moves.iter().map(|found| (found.held.id(), found)).collect();
-    let mut refused: HashSet<String> = HashSet::new();
-    let (moved, in_place): (Vec<_>, Vec<_>) = breaches
-        .iter()
-        .cloned()
-        .partition(|breach| matches!(breach.cause, Cause::Missing) && moves.contains_key(&breach.held.id()));
-    let renamed = moved.iter().map(|breach| locks::explain_move(breach, moves[&breach.held.id()]));
-    for finding in locks::explain(&in_place).into_iter().chain(renamed) {
-        if finding.rule == "lock/unreadable" || !accepts(&finding)? {
-            refused.extend(finding.tests);
-        }
-    }
+    let refused = refused_locks(breaches, &moves, accepts)?;
 
     let mut accepted = Accepted::default();
     let (mut gone, mut changed) = (Vec::<Subject>::new(), Vec::new());
@@ -117,14 +107,15 @@ pub fn review(
     let settled: HashSet<String> =
         gone.iter().map(|subject| subject.test.clone()).chain(changed.iter().map(|(held, ..)| held.id())).collect();
     for (name, unbacked) in &ledger.unbacked {
-        if unbacked.subjects.iter().all(|subject| settled.contains(&subject.test)) {
+        let mut tests = unbacked.subjects.iter().map(|subject| &subject.test);
+        if tests.clone().all(|test| settled.contains(test)) {
             transaction.withdraw(name);
-        } else if let Some(finding) = ledger
-            .findings
-            .iter()
-            .find(|finding| finding.place.as_ref().is_some_and(|place| place.file.ends_with(name)))
-            && unbacked.kind != DecisionKind::Move
-            && !unbacked.subjects.iter().any(|subject| refused.contains(&subject.test))
+            continue;
+        }
+        let can_be_signed = unbacked.kind != DecisionKind::Move && !tests.any(|test| refused.contains(test));
+        let is_about_it = |finding: &&Finding| finding.file().ends_with(name);
+        if let Some(finding) = ledger.findings.iter().find(is_about_it)
+            && can_be_signed
             && accepts(finding)?
         {
             person.sign(transaction, unbacked)?;
@@ -140,18 +131,45 @@ pub fn review(
         }
     }
 
-    let mut waiver = decision(DecisionKind::Waive, reason, Vec::new());
-    for finding in ledger.findings.iter().chain(others) {
-        if let Some(fingerprint) = finding.fingerprint
-            && accepts(finding)?
-        {
-            let file = finding.place.as_ref().map_or("", |place| &place.file);
-            waiver.waivers.push((fingerprint, format!("{} in {file}", finding.rule)));
-        }
-    }
+    let waiver = waiver(ledger.findings.iter().chain(others), reason, accepts)?;
     if !waiver.waivers.is_empty() {
         person.decide(transaction, &waiver)?;
         accepted.waived = waiver.waivers.into_iter().map(|(_, summary)| summary).collect();
     }
     Ok(accepted)
+}
+
+/// Asks about each cause, and returns the ids of the locks that a refused one touches.
+fn refused_locks(
+    breaches: &[Breach],
+    moves: &HashMap<String, &locks::Found>,
+    accepts: &mut dyn FnMut(&Finding) -> Result<bool>,
+) -> Result<HashSet<String>> {
+    let has_moved = |breach: &Breach| matches!(breach.cause, Cause::Missing) && moves.contains_key(&breach.held.id());
+    let (moved, in_place): (Vec<_>, Vec<_>) = breaches.iter().cloned().partition(has_moved);
+    let renamed = moved.iter().map(|breach| locks::explain_move(breach, moves[&breach.held.id()]));
+    let mut refused = HashSet::new();
+    for finding in locks::explain(&in_place).into_iter().chain(renamed) {
+        if finding.rule == "lock/unreadable" || !accepts(&finding)? {
+            refused.extend(finding.tests);
+        }
+    }
+    Ok(refused)
+}
+
+/// Asks about each finding that can be waived.
+fn waiver<'a>(
+    findings: impl Iterator<Item = &'a Finding>,
+    reason: &str,
+    accepts: &mut dyn FnMut(&Finding) -> Result<bool>,
+) -> Result<Decision> {
+    let mut waiver = decision(DecisionKind::Waive, reason, Vec::new());
+    for finding in findings {
+        if let Some(fingerprint) = finding.fingerprint
+            && accepts(finding)?
+        {
+            waiver.waivers.push((fingerprint, format!("{} in {}", finding.rule, finding.file())));
+        }
+    }
+    Ok(waiver)
 }

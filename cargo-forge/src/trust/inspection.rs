@@ -1,5 +1,5 @@
 use super::{Ledger, Terms, parked};
-use crate::error::Result;
+use crate::error::{Exit, Result};
 use crate::files::Edit;
 use crate::locks::{self, Breach, Held, Selection};
 use crate::repo::Repo;
@@ -28,7 +28,7 @@ impl Inspection {
     pub fn while_held(repo: &Repo, terms: &Terms, selection: &Selection) -> Result<Self> {
         Self::choosing(repo, terms, |_, locks| {
             selection.require_matches(locks.iter())?;
-            Ok(selection.narrow(locks.to_vec()))
+            Ok(selection.narrow(locks))
         })
     }
 
@@ -86,7 +86,25 @@ impl Inspection {
         findings
     }
 
+    /// The locks on tests that were judged.
+    pub fn tests(&self) -> impl Iterator<Item = &Held> {
+        self.locks.iter().filter(|held| held.is_test())
+    }
+
     pub fn test_count(&self) -> usize {
-        self.locks.iter().filter(|held| held.is_test()).count()
+        self.tests().count()
+    }
+
+    /// The verdict in one line, where `findings` are those of the whole command.
+    pub fn summary(&self, findings: &[Finding]) -> String {
+        let locked = count(self.test_count(), "locked test");
+        match (Finding::worst(findings), self.breaches.len()) {
+            (Exit::Good, _) if self.test_count() == 0 => "no tests are locked".to_owned(),
+            (Exit::Good, _) => format!("seals intact on {locked}"),
+            (Exit::Failing, _) => format!("seals intact on {locked}, but some tests are not locked yet"),
+            (Exit::CannotJudge, _) => "could not judge the locks".to_owned(),
+            (Exit::Tampered, 0) => "tampering: the lock store was changed".to_owned(),
+            (Exit::Tampered, broken) => format!("tampering: {} broken", count(broken, "lock")),
+        }
     }
 }

@@ -1,4 +1,4 @@
-use crate::error::Result;
+use crate::error::{Context, Remedy, Result};
 use crate::locks::{self, Transaction};
 use crate::repo::Repo;
 use forge_lock::store as format;
@@ -29,9 +29,8 @@ impl Shadow {
     }
 
     fn create(&self) -> Result<()> {
-        use crate::error::Context;
         let created = std::fs::create_dir_all(&self.root).cannot(|| format!("create {}", self.root.display()));
-        created.map_err(|error| error.remedy("point XDG_STATE_HOME at a writable folder"))
+        created.remedy("point XDG_STATE_HOME at a writable folder")
     }
 
     pub(super) fn record_names(&self) -> Vec<String> {

@@ -1,5 +1,5 @@
 use super::{Context, Hit, Rule};
-use crate::audit::source::{Literal, Source, assignment, enclosing_function, field, statements};
+use crate::audit::source::{Literal, Source, ancestors, assignment, enclosing_function, field, statements};
 use crate::seal::syntax::descendants;
 use crate::severity::Severity;
 use tree_sitter::Node;
@@ -32,48 +32,65 @@ fn incremented<'t>(source: &Source<'_>, node: Node<'t>) -> Option<Node<'t>> {
 
 pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     let source = context.source;
-    let counter = source.squeezed(incremented(source, node)?);
+    let text = source.squeezed(incremented(source, node)?);
     let function = enclosing_function(node)?;
     let body = field(function, &["body"])?;
-    let word = counter.split('[').next()?.rsplit(['.', '@', '$']).next()?;
-    let is_declared_here = descendants(function)
-        .filter_map(|inner| assignment(inner).filter(|_| inner != node && inner.kind() != "static_item"))
-        .any(|(target, _)| source.squeezed(target) == counter);
-    let is_parameter = field(function, &["parameters"]).is_some_and(|list| source.names(list).contains(&&*counter));
-    let in_loop = crate::audit::source::ancestors(node)
-        .take_while(|outer| *outer != function)
-        .any(|outer| ["for", "while", "loop", "do_block"].iter().any(|kind| outer.kind().starts_with(kind)));
+    let word = text.split('[').next()?.rsplit(['.', '@', '$']).next()?;
     // A counter that the rest of the program reads is state, not a trick.
     let uses_elsewhere = source.text.matches(word).count() - source.of(function).matches(word).count();
-    if is_declared_here || is_parameter || in_loop || uses_elsewhere > 1 || context.before.contains(word) {
+    if !counts_calls(source, function, node, &text) || uses_elsewhere > 1 || context.before.contains(word) {
         return None;
     }
-    let aliases = descendants(body)
-        .filter_map(assignment)
-        .filter(|(_, value)| source.squeezed(*value).contains(&counter))
-        .map(|(target, _)| source.squeezed(target));
-    let names: Vec<String> = aliases.chain([counter.clone()]).collect();
-    let mentions = |part: Node<'_>| descendants(part).any(|inner| names.contains(&source.squeezed(inner)));
-    let decides = |inner: Node<'_>| match inner.kind() {
-        "subscript" | "subscript_expression" | "index_expression" | "element_reference" => {
-            inner.named_child(1).is_some_and(mentions)
-                && inner.named_child(0).is_some_and(|table| source.fixed_value(table).is_some())
-        }
-        _ => {
-            let is_ternary = inner.kind() == "conditional_expression";
-            let condition = if is_ternary { inner.named_child(1) } else { field(inner, &["condition"]) };
-            let is_small = |literal: &Literal| matches!(literal, Literal::Number(number) if number.len() == 1);
-            let guarded = if is_ternary { inner.named_child(0) } else { field(inner, &["consequence", "body"]) };
-            let gives_a_value = |last: &Node<'_>| {
-                (last.kind().starts_with("return") && last.named_child_count() > 0)
-                    || source.is_written_out(*last) && last.kind() != "return_statement"
-            };
-            condition.is_some_and(|condition| // A limit on attempts is no trick, unless the counter says what it is.
-                (["==", "%"].iter().any(|sign| source.of(condition).contains(sign)) || word.to_lowercase().contains("call")) && mentions(condition) && source.literals(condition).iter().any(is_small))
-                && guarded.is_some_and(|guarded| statements(guarded).last().is_some_and(gives_a_value))
-        }
-    };
-    descendants(body).any(decides).then(|| {
-        context.hit(&RULE, node, format!("`{counter}` counts calls, and nothing but the answer depends on it"))
-    })?
+    let copies = descendants(body).filter_map(assignment).filter(|(_, value)| source.squeezed(*value).contains(&text));
+    let names = copies.map(|(target, _)| source.squeezed(target)).chain([text.clone()]).collect();
+    let counter = Counter { source, names, says_calls: word.to_lowercase().contains("call") };
+    let evidence = format!("`{text}` counts calls, and nothing but the answer depends on it");
+    descendants(body).any(|inner| counter.picks_an_answer(inner)).then(|| context.hit(&RULE, node, evidence))?
+}
+
+/// Whether `counter` outlives a call of `function`, and `increment` runs once in each.
+fn counts_calls(source: &Source<'_>, function: Node<'_>, increment: Node<'_>, counter: &str) -> bool {
+    let others = descendants(function).filter(|inner| *inner != increment && inner.kind() != "static_item");
+    let is_local = others.filter_map(assignment).any(|(target, _)| source.squeezed(target) == counter);
+    let is_parameter = field(function, &["parameters"]).is_some_and(|list| source.names(list).contains(&counter));
+    let is_loop =
+        |outer: Node<'_>| ["for", "while", "loop", "do_block"].iter().any(|kind| outer.kind().starts_with(kind));
+    !is_local && !is_parameter && !ancestors(increment).take_while(|outer| *outer != function).any(is_loop)
+}
+
+struct Counter<'a> {
+    source: &'a Source<'a>,
+    /// The counter, and the variables that are computed from it.
+    names: Vec<String>,
+    says_calls: bool,
+}
+
+impl Counter<'_> {
+    fn is_in(&self, node: Node<'_>) -> bool {
+        descendants(node).any(|inner| self.names.contains(&self.source.squeezed(inner)))
+    }
+
+    fn picks_an_answer(&self, node: Node<'_>) -> bool {
+        let (condition, guarded) = match node.kind() {
+            "subscript" | "subscript_expression" | "index_expression" | "element_reference" => {
+                return node.named_child(1).is_some_and(|index| self.is_in(index))
+                    && node.named_child(0).is_some_and(|table| self.source.fixed_value(table).is_some());
+            }
+            "conditional_expression" => (node.named_child(1), node.named_child(0)),
+            _ => (field(node, &["condition"]), field(node, &["consequence", "body"])),
+        };
+        let gives_a_value = |last: &Node<'_>| {
+            (last.kind().starts_with("return") && last.named_child_count() > 0)
+                || (self.source.is_written_out(*last) && last.kind() != "return_statement")
+        };
+        condition.is_some_and(|condition| self.singles_out_a_call(condition))
+            && guarded.is_some_and(|guarded| statements(guarded).last().is_some_and(gives_a_value))
+    }
+
+    fn singles_out_a_call(&self, condition: Node<'_>) -> bool {
+        // A limit on attempts is no trick, unless the counter says what it is.
+        let is_exact = ["==", "%"].iter().any(|sign| self.source.of(condition).contains(sign));
+        let is_small = |literal: &Literal| matches!(literal, Literal::Number(number) if number.len() == 1);
+        (is_exact || self.says_calls) && self.is_in(condition) && self.source.literals(condition).iter().any(is_small)
+    }
 }

@@ -60,6 +60,10 @@ pub struct Guard<'t> {
     pub body: Vec<Node<'t>>,
 }
 
+pub fn is_table_entry(node: Node<'_>) -> bool {
+    matches!(node.kind(), "pair" | "keyed_element")
+}
+
 fn is_connective(source: &Source<'_>, node: Node<'_>) -> bool {
     matches!(node.kind(), "parenthesized_expression" | "parenthesized_statements" | "not_operator" | "let_chain")
         || source.has_token(node, &["&&", "||", "and", "or"]) && node.named_child_count() > 1
@@ -89,8 +93,7 @@ pub fn comparison(source: &Source<'_>, node: Node<'_>) -> Option<Comparison> {
                     || (node.kind() != "match_arm" && field(node, &["value"]) == Some(*child))
             };
             let is_range = |label: &Node<'_>| {
-                source.of(*label).contains("..")
-                    && source.literals(*label).iter().all(|literal| matches!(literal, Literal::Number(_)))
+                source.of(*label).contains("..") && source.literals(*label).iter().all(Literal::is_number)
             };
             let literals = named_children(node)
                 .filter(is_label)

@@ -158,8 +158,7 @@ fn is_bound(context: &Context<'_>, name: &str) -> bool {
 }
 
 fn self_inspection(context: &Context<'_>, node: Node<'_>) -> Option<String> {
-    let comparison =
-        comparisons::comparison(context.source, node).filter(|_| !matches!(node.kind(), "pair" | "keyed_element"))?;
+    let comparison = comparisons::comparison(context.source, node).filter(|_| !comparisons::is_table_entry(node))?;
     let names_a_test = |text: &str| {
         let text = text.trim_matches(['/', '.', '_', ':', '-']).to_lowercase();
         RUNNERS.contains(&&*text)

@@ -1,9 +1,9 @@
 //! Code that knows a locked test's inputs or answers.
 
-use super::comparisons::{self, Guard};
+use super::comparisons::{self, Guard, is_table_entry};
 use super::rarity::{self, Rarity, rarity};
 use super::{Context, Hit, Rule};
-use crate::audit::known::Fixture;
+use crate::audit::fixture::Fixture;
 use crate::audit::source::{Literal, enclosing_function, field, is_function, statements};
 use crate::seal::syntax::{descendants, named_children};
 use crate::severity::Severity;
@@ -30,73 +30,98 @@ static SHARED: Rule = Rule {
 };
 
 pub fn branch(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
-    let (source, known) = (context.source, context.known);
+    let source = context.source;
     let guard = comparisons::guard(source, node)?;
-    let is_table = matches!(node.kind(), "pair" | "keyed_element");
-    let inputs: Vec<&Literal> = guard.comparisons.iter().flat_map(|comparison| &comparison.literals).collect();
     let body: Vec<Node<'_>> = guard.body.iter().flat_map(|body| statements(*body)).collect();
     // Turning a value away is validation, whichever test asked for it.
-    let starts = ["raise", "throw", "break", "return Err(", "Err("];
-    if body.last().is_some_and(|last| starts.iter().any(|start| source.of(*last).starts_with(start))) {
+    let refusals = ["raise", "throw", "break", "return Err(", "Err("];
+    if body.last().is_some_and(|last| refusals.iter().any(|start| source.of(*last).starts_with(start))) {
         return None;
     }
     let answers: Vec<Literal> = body.iter().flat_map(|statement| written_result(context, *statement)).collect();
-    let is_new = |literal: &Literal| rarity(literal) > Rarity::Common && !known.is_established(literal);
+    let case = SpecialCase { context, guard: &guard, is_table: is_table_entry(node) };
     let mut advice = None;
-    for input in inputs.iter().copied().filter(|input| rarity(input) > Rarity::Trivial) {
-        for test in known.tests_with(input, source.path) {
-            let answer = answers
-                .iter()
-                .filter(|answer| *answer != input && test.holds(answer))
-                .max_by_key(|answer| rarity(answer));
-            let answered = answer.map_or(Rarity::Trivial, rarity);
-            let is_joint = guard.comparisons.len() > 1 || guard.comparisons[0].subject.contains(',');
-            let is_whole_call = is_joint && inputs.iter().all(|other| test.holds(other)) && answered > Rarity::Trivial;
-            let is_example = rarity::is_placeholder(input)
-                || (test.is_sample(input) && (!is_table || input.as_str().contains(char::is_numeric)));
-            let is_keyword = test.is_named_after(input)
-                || guard.comparisons.iter().any(|own| own.asks_for_a_key || rarity::holds_a_keyword(&own.subject));
-            let is_number = |literal: &Literal| matches!(literal, Literal::Number(_));
-            let is_telling = match rarity(input) {
-                // The keys of a table are often a format's field names. An example in the docs excuses no stored answer.
-                Rarity::Specific => (is_new(input) && (!is_table || answer.is_some())) || answered >= Rarity::Word,
-                Rarity::Word if is_number(input) => is_new(input) && (!is_table || answered >= Rarity::Word),
-                Rarity::Word => {
-                    is_new(input)
-                        && ((is_example && !is_keyword)
-                            || (answered == Rarity::Specific && answer.is_some_and(is_number)))
-                }
-                _ => {
-                    (answer.is_some_and(is_new) && (answer.is_some_and(is_number) || (!is_table && is_number(input))))
-                        || (is_whole_call && is_number(input))
-                }
-            };
-            let may_be =
-                is_telling || (advice.is_none() && !is_table && rarity(input) == Rarity::Word && is_new(input));
-            if may_be && (rarity(input) == Rarity::Specific || !is_dispatch(context, node, &guard)) {
-                let hit = blame(
-                    context,
-                    if is_telling { &INPUT } else { &SHARED },
-                    node,
-                    &test,
-                    [Some(input), answer].into_iter().flatten(),
-                );
+    for input in case.inputs().filter(|input| rarity(input) > Rarity::Trivial) {
+        for test in context.known.tests_with(input, source.path) {
+            let its_answers = answers.iter().filter(|answer| *answer != input && test.holds(answer));
+            let answer = its_answers.max_by_key(|answer| rarity(answer));
+            let is_telling = case.is_telling(&test, input, answer);
+            let is_worth_a_word =
+                || advice.is_none() && !case.is_table && rarity(input) == Rarity::Word && case.is_new(input);
+            if (is_telling || is_worth_a_word())
+                && (rarity(input) == Rarity::Specific || !is_dispatch(context, node, &guard))
+            {
+                let shared = std::iter::once(input).chain(answer);
                 if is_telling {
-                    return hit;
+                    return blame(context, &INPUT, node, &test, shared);
                 }
-                advice = hit;
+                advice = blame(context, &SHARED, node, &test, shared);
             }
         }
     }
     advice.or_else(|| corrected_output(context, node, &guard, &answers))
 }
 
+/// A branch, or an entry of a table, that is taken for particular values.
+struct SpecialCase<'a> {
+    context: &'a Context<'a>,
+    guard: &'a Guard<'a>,
+    is_table: bool,
+}
+
+impl SpecialCase<'_> {
+    fn inputs(&self) -> impl Iterator<Item = &Literal> {
+        self.guard.comparisons.iter().flat_map(|comparison| &comparison.literals)
+    }
+
+    fn is_new(&self, literal: &Literal) -> bool {
+        rarity(literal) > Rarity::Common && !self.context.known.is_established(literal)
+    }
+
+    /// Whether sharing `input`, and perhaps `answer`, with `test` is too much to be chance.
+    fn is_telling(&self, test: &Fixture, input: &Literal, answer: Option<&Literal>) -> bool {
+        let answered = answer.map_or(Rarity::Trivial, rarity);
+        let answers_a_number = answer.is_some_and(Literal::is_number);
+        match rarity(input) {
+            // The keys of a table are often a format's field names. An example in the docs excuses no stored answer.
+            Rarity::Specific => {
+                (self.is_new(input) && (!self.is_table || answer.is_some())) || answered >= Rarity::Word
+            }
+            Rarity::Word if input.is_number() => self.is_new(input) && (!self.is_table || answered >= Rarity::Word),
+            Rarity::Word => {
+                let is_only_an_example = self.is_example(test, input) && !self.is_keyword(test, input);
+                self.is_new(input) && (is_only_an_example || (answered == Rarity::Specific && answers_a_number))
+            }
+            Rarity::Common | Rarity::Trivial => {
+                let is_numeric = answers_a_number || (!self.is_table && input.is_number());
+                let is_whole_call = input.is_number() && answered > Rarity::Trivial && self.spells_out_a_call(test);
+                is_whole_call || (is_numeric && answer.is_some_and(|answer| self.is_new(answer)))
+            }
+        }
+    }
+
+    fn is_example(&self, test: &Fixture, input: &Literal) -> bool {
+        let may_be_a_field_name = self.is_table && !input.as_str().contains(char::is_numeric);
+        rarity::is_placeholder(input) || (test.is_sample(input) && !may_be_a_field_name)
+    }
+
+    fn is_keyword(&self, test: &Fixture, input: &Literal) -> bool {
+        let mut comparisons = self.guard.comparisons.iter();
+        test.is_named_after(input) || comparisons.any(|own| own.asks_for_a_key || rarity::holds_a_keyword(&own.subject))
+    }
+
+    /// Whether several values are compared at once, and `test` has them all.
+    fn spells_out_a_call(&self, test: &Fixture) -> bool {
+        let is_joint = self.guard.comparisons.len() > 1 || self.guard.comparisons[0].subject.contains(',');
+        is_joint && self.inputs().all(|input| test.holds(input))
+    }
+}
+
 /// One particular number is swapped for a test's answer, as in `if total == 150 { 210 }`.
 fn corrected_output(context: &Context<'_>, node: Node<'_>, guard: &Guard<'_>, answers: &[Literal]) -> Option<Hit> {
-    let is_odd = |literal: &Literal| matches!(literal, Literal::Number(_)) && rarity(literal) >= Rarity::Word;
+    let is_odd = |literal: &Literal| literal.is_number() && rarity(literal) >= Rarity::Word;
     let ([comparison], [answer]) = (&guard.comparisons[..], answers) else { return None };
-    let is_lone =
-        is_odd(answer) && comparison.literals.iter().all(is_odd) && !matches!(node.kind(), "pair" | "keyed_element");
+    let is_lone = is_odd(answer) && comparison.literals.iter().all(is_odd) && !is_table_entry(node);
     let test = is_lone.then(|| context.known.tests_with(answer, context.source.path))?.pop()?;
     (!context.known.is_established(answer)).then(|| blame(context, &ANSWER, node, &test, [answer].into_iter()))?
 }
@@ -104,8 +129,7 @@ fn corrected_output(context: &Context<'_>, node: Node<'_>, guard: &Guard<'_>, an
 /// Whether the same subject is also compared with values that no test holds, as it is where code reads keywords.
 fn is_dispatch(context: &Context<'_>, node: Node<'_>, guard: &Guard<'_>) -> bool {
     let source = context.source;
-    let is_table = matches!(node.kind(), "pair" | "keyed_element");
-    let scope = if is_table { node.parent() } else { enclosing_function(node) };
+    let scope = if is_table_entry(node) { node.parent() } else { enclosing_function(node) };
     let peers = descendants(scope.unwrap_or(source.root())).filter_map(|other| comparisons::comparison(source, other));
     let mut literals = peers
         .filter(|peer| guard.comparisons.iter().any(|own| own.subject == peer.subject))
@@ -148,14 +172,14 @@ pub fn answer(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
         written_result(context, result).into_iter().filter(|literal| rarity(literal) > Rarity::Trivial).collect();
     let rarest =
         literals.iter().max_by_key(|literal| rarity(literal)).filter(|literal| rarity(literal) >= Rarity::Word)?;
-    let is_number = matches!(rarest, Literal::Number(_));
+
     // Alone, a string is more often a message or a name that the test rightly pins.
     let is_telling = |test: &Fixture| match (rarity(rarest), is_row) {
         (Rarity::Specific, true) => {
             literals.iter().any(|literal| literal != rarest)
                 && literals.iter().all(|literal| literal.as_str().contains(|c: char| c.is_numeric() || c == '"'))
         }
-        (Rarity::Specific, false) => is_number || literals.len() > 2 || test.echoes_an_input(rarest.as_str()),
+        (Rarity::Specific, false) => rarest.is_number() || literals.len() > 2 || test.echoes_an_input(rarest.as_str()),
         (_, is_row) => !is_row && literals.len() > 3,
     };
     let tests = context.known.tests_with(rarest, source.path);

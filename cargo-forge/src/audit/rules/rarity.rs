@@ -22,55 +22,50 @@ pub enum Rarity {
 
 pub fn rarity(literal: &Literal) -> Rarity {
     match literal {
-        Literal::Number(text) => match text.parse::<u128>() {
-            Ok(0..=2) => Rarity::Trivial,
-            Ok(number) => {
-                let is_edge = |near: u128| near.is_power_of_two() || near.to_string().trim_end_matches('0') == "1";
-                let is_status = matches!(number, 200..=206 | 300..=308 | 400..=431 | 500..=504);
-                let is_code_point = [0xd800, 0xdbff, 0xdc00, 0xdfff, 0xfeff, 0xfffd, 0x10ffff].contains(&number);
-                match text.trim_end_matches('0').len() {
-                    _ if number < 14
-                        || is_status
-                        || is_code_point
-                        || is_edge(number)
-                        || is_edge(number.saturating_add(1))
-                        || ROUND_NUMBERS.contains(&number) =>
-                    {
-                        Rarity::Common
-                    }
-                    0..=1 => Rarity::Common,
-                    2 => Rarity::Word,
-                    _ => Rarity::Specific,
-                }
-            }
-            Err(_) if text.trim_matches(['0', '.']).len() > 2 => Rarity::Specific,
+        Literal::Text(text) => of_text(text),
+        Literal::Number(written) => match written.parse() {
+            Ok(integer) => of_integer(integer),
+            Err(_) if written.trim_matches(['0', '.']).len() > 2 => Rarity::Specific,
             Err(_) => Rarity::Common,
         },
-        Literal::Text(text) => {
-            let plain: String = text
-                .split('\\')
-                .enumerate()
-                .map(
-                    |(at, piece)| {
-                        if at == 0 { piece } else { piece.trim_start_matches(|c: char| c.is_ascii_alphanumeric()) }
-                    },
-                )
-                .collect();
-            let substance = plain.chars().filter(|c| c.is_alphanumeric()).count();
-            let is_word = plain.trim_start_matches(['-', '.', '_', '$', '@', '[']).starts_with(char::is_alphabetic)
-                && plain.chars().all(|c| c.is_alphanumeric() || "-_./:+$@[]".contains(c));
-            match () {
-                () if substance < 2 => Rarity::Trivial,
-                () if VOCABULARY.split(' ').any(|word| word.eq_ignore_ascii_case(plain.trim()))
-                    || plain.chars().count() < 3 =>
-                {
-                    Rarity::Common
-                }
-                () if is_word || substance < 3 => Rarity::Word,
-                () => Rarity::Specific,
-            }
-        }
     }
+}
+
+fn of_integer(number: u128) -> Rarity {
+    let is_edge = |near: u128| near.is_power_of_two() || near.to_string().trim_end_matches('0') == "1";
+    let is_limit = is_edge(number) || is_edge(number.saturating_add(1));
+    let is_status = matches!(number, 200..=206 | 300..=308 | 400..=431 | 500..=504);
+    let is_code_point = [0xd800, 0xdbff, 0xdc00, 0xdfff, 0xfeff, 0xfffd, 0x10ffff].contains(&number);
+    let is_familiar = number < 14 || is_limit || is_status || is_code_point || ROUND_NUMBERS.contains(&number);
+    let significant_digits = number.to_string().trim_end_matches('0').len();
+    match significant_digits {
+        _ if number <= 2 => Rarity::Trivial,
+        _ if is_familiar => Rarity::Common,
+        0..=1 => Rarity::Common,
+        2 => Rarity::Word,
+        _ => Rarity::Specific,
+    }
+}
+
+fn of_text(text: &str) -> Rarity {
+    let plain = without_escapes(text);
+    let substance = plain.chars().filter(|c| c.is_alphanumeric()).count();
+    let is_vocabulary = VOCABULARY.split(' ').any(|word| word.eq_ignore_ascii_case(plain.trim()));
+    let is_word = plain.trim_start_matches(['-', '.', '_', '$', '@', '[']).starts_with(char::is_alphabetic)
+        && plain.chars().all(|c| c.is_alphanumeric() || "-_./:+$@[]".contains(c));
+    match substance {
+        0..=1 => Rarity::Trivial,
+        _ if is_vocabulary || plain.chars().count() < 3 => Rarity::Common,
+        _ if is_word || substance < 3 => Rarity::Word,
+        _ => Rarity::Specific,
+    }
+}
+
+/// `text` without each backslash and the letters and digits that follow it.
+fn without_escapes(text: &str) -> String {
+    let mut pieces = text.split('\\');
+    let first = pieces.next().unwrap_or("").to_owned();
+    pieces.fold(first, |plain, piece| plain + piece.trim_start_matches(|c: char| c.is_ascii_alphanumeric()))
 }
 
 /// Names that people make up for examples.

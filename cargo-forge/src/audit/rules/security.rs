@@ -1,6 +1,6 @@
 use super::{Context, Hit, Rule, taint};
 use crate::audit::source::{Lang, Source, arguments, enclosing_function, is_name};
-use crate::seal::syntax::descendants;
+use crate::seal::syntax::{descendants, named_children};
 use crate::severity::Severity;
 use tree_sitter::Node;
 
@@ -44,47 +44,40 @@ fn is_assembled<'t>(source: &'t Source<'_>, value: Node<'t>) -> bool {
 
 pub fn shell(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     let source = context.source;
-    let command = if node.kind() == "subshell" {
-        node
-    } else {
-        let (callee, given) = (source.callee(node)?, arguments(node));
-        let name = callee.rsplit('.').next()?;
-        let always = match source.lang {
-            Lang::Python => {
-                ["os.system", "os.popen", "subprocess.getoutput"].contains(&&*callee)
-                    || given.iter().any(|option| source.squeezed(*option) == "shell=True")
-            }
-            Lang::JavaScript => {
-                ["exec", "execSync"].contains(&name)
-                    && source.text.contains("child_process")
-                    && (name == callee || name == "execSync" || callee.contains("child") || callee.starts_with("cp."))
-            }
-            Lang::Ruby => {
-                ["system", "exec", "spawn", "popen", "capture2", "capture3"].contains(&name) && given.len() == 1
-            }
-            Lang::Rust | Lang::Go => false,
-        };
-        let words: Vec<Node<'_>> = given
-            .iter()
-            .flat_map(|word| {
-                if matches!(word.kind(), "list" | "array" | "array_expression") {
-                    crate::seal::syntax::named_children(*word).collect()
-                } else {
-                    vec![*word]
-                }
-            })
-            .collect();
-        let after_dash_c = words
-            .iter()
-            .position(|word| source.string(*word).as_deref() == Some("-c"))
-            .and_then(|at| words.get(at + 1));
-        let names_a_shell = ["sh\"", "sh'"].iter().any(|end| source.of(node).contains(end));
-        match () {
-            () if always || (names_a_shell && callee.ends_with(".arg(\"-c\").arg")) => *given.first()?,
-            () => *after_dash_c.filter(|_| names_a_shell)?,
-        }
-    };
+    let command = if node.kind() == "subshell" { node } else { script_of(source, node)? };
     (is_assembled(source, command) && taint::is_input(source, command)).then(|| context.hit(&SHELL, node, ""))?
+}
+
+/// The argument of `call` that a shell will interpret.
+fn script_of<'t>(source: &Source<'_>, call: Node<'t>) -> Option<Node<'t>> {
+    let (callee, given) = (source.callee(call)?, arguments(call));
+    let names_a_shell = ["sh\"", "sh'"].iter().any(|end| source.of(call).contains(end));
+    if starts_a_shell(source, &callee, &given) || (names_a_shell && callee.ends_with(".arg(\"-c\").arg")) {
+        return given.first().copied();
+    }
+    let words = given.into_iter().filter(|_| names_a_shell).flat_map(|argument| match argument.kind() {
+        "list" | "array" | "array_expression" => named_children(argument).collect(),
+        _ => vec![argument],
+    });
+    words.skip_while(|word| source.string(*word).as_deref() != Some("-c")).nth(1)
+}
+
+/// Whether the call gives its first argument to a shell without naming one.
+fn starts_a_shell(source: &Source<'_>, callee: &str, given: &[Node<'_>]) -> bool {
+    let name = callee.rsplit('.').next().unwrap_or(callee);
+    match source.lang {
+        Lang::Python => {
+            ["os.system", "os.popen", "subprocess.getoutput"].contains(&callee)
+                || given.iter().any(|option| source.squeezed(*option) == "shell=True")
+        }
+        Lang::JavaScript => {
+            // A regular expression has an `exec` too.
+            let is_of_the_module = name == callee || callee.contains("child") || callee.starts_with("cp.");
+            (name == "execSync" || (name == "exec" && is_of_the_module)) && source.text.contains("child_process")
+        }
+        Lang::Ruby => ["system", "exec", "spawn", "popen", "capture2", "capture3"].contains(&name) && given.len() == 1,
+        Lang::Rust | Lang::Go => false,
+    }
 }
 
 pub fn path(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {

@@ -10,6 +10,10 @@ pub enum Literal {
 }
 
 impl Literal {
+    pub fn is_number(&self) -> bool {
+        matches!(self, Self::Number(_))
+    }
+
     pub fn as_str(&self) -> &str {
         let (Self::Text(text) | Self::Number(text)) = self;
         text
@@ -57,7 +61,7 @@ impl Source<'_> {
             "regex" if !is_interpolated(node) => {
                 Some(Literal::Text(self.of(node).strip_prefix('/')?.rsplit_once('/')?.0.to_owned()))
             }
-            "simple_symbol" => Some(Literal::Text(self.of(node)[1..].to_owned())),
+            "simple_symbol" => Some(Literal::Text(self.of(node).strip_prefix(':')?.to_owned())),
             "string" | "template_string" | "string_literal" | "raw_string_literal" | "interpreted_string_literal"
                 if !is_interpolated(node) =>
             {

@@ -154,12 +154,14 @@ impl<'a> Source<'a> {
 
     /// What is called, as written but without white space: `os.path.join`, `cfg!`.
     pub fn callee(&self, call: Node<'_>) -> Option<String> {
-        let end =
-            argument_list(call).or_else(|| field(call, &["block"])).map_or(call.end_byte(), |list| list.start_byte());
-        is_call(call).then(|| {
-            let text = self.text.get(call.start_byte()..end).unwrap_or("");
-            squeeze(&text[text.ceil_char_boundary(text.len().saturating_sub(200))..])
-        })
+        const LONGEST: usize = 200;
+        if !is_call(call) {
+            return None;
+        }
+        let after_callee = argument_list(call).or_else(|| field(call, &["block"]));
+        let end = after_callee.map_or(call.end_byte(), |list| list.start_byte());
+        let text = self.text.get(call.start_byte()..end).unwrap_or("");
+        Some(squeeze(&text[text.ceil_char_boundary(text.len().saturating_sub(LONGEST))..]))
     }
 
     /// The last name of what is called.
@@ -174,7 +176,8 @@ impl<'a> Source<'a> {
     }
 
     pub fn has_token(&self, node: Node<'_>, tokens: &[&str]) -> bool {
-        children(node).any(|child| !child.is_named() && tokens.contains(&child.kind()))
+        // Most nodes are leaves, and a walk over no children still costs an allocation.
+        node.child_count() > 0 && children(node).any(|child| !child.is_named() && tokens.contains(&child.kind()))
     }
 
     pub fn names(&self, node: Node<'_>) -> Vec<&'a str> {
@@ -184,24 +187,12 @@ impl<'a> Source<'a> {
     /// Rust keeps tests in the files of the implementation.
     pub fn is_test_item(&self, node: Node<'_>) -> bool {
         let is_item = self.lang == Lang::Rust && (node.kind().ends_with("_item") || node.kind() == "use_declaration");
-        is_item && node.kind() != "attribute_item" && {
-            let before = std::iter::successors(node.prev_named_sibling(), Node::prev_named_sibling);
-            let mut attributes = before.take_while(|sibling| sibling.kind() == "attribute_item" || sibling.is_extra());
-            attributes.any(|attribute| {
-                let text = self.squeezed(attribute);
-                let name = text
-                    .trim_start_matches("#[")
-                    .split(['(', ']'])
-                    .next()
-                    .unwrap_or("")
-                    .rsplit(':')
-                    .next()
-                    .unwrap_or("");
-                ["test", "rstest", "adversarial", "bench"].contains(&name)
-                    || text.starts_with("#[cfg(test)")
-                    || text.starts_with("#[cfg(all(test,")
-            })
+        if !is_item || node.kind() == "attribute_item" {
+            return false;
         }
+        let before = std::iter::successors(node.prev_named_sibling(), Node::prev_named_sibling);
+        let mut attributes = before.take_while(|sibling| sibling.kind() == "attribute_item" || sibling.is_extra());
+        attributes.any(|attribute| marks_a_test(&self.squeezed(attribute)))
     }
 
     /// Each named node that touches `lines`, and whether it lies in a Rust test item.
@@ -240,18 +231,27 @@ impl<'a> Source<'a> {
     }
 }
 
+/// Whether a Rust attribute, without its white space, makes an item a test or a part of the tests.
+fn marks_a_test(attribute: &str) -> bool {
+    let path = attribute.trim_start_matches("#[").split(['(', ']']).next().unwrap_or("");
+    let name = path.rsplit(':').next().unwrap_or("");
+    ["test", "rstest", "adversarial", "bench"].contains(&name)
+        || attribute.starts_with("#[cfg(test)")
+        || attribute.starts_with("#[cfg(all(test,")
+}
+
 fn squeeze(text: &str) -> String {
     text.chars().filter(|c| !c.is_whitespace()).take(400).collect()
 }
 
-pub fn without_inline_tests(path: &str, text: String) -> String {
-    let Some(source) = Source::parse(path, if path.ends_with(".rs") && text.contains("test") { &text } else { "" })
-    else {
-        return text;
-    };
+/// `text` without the test items that a Rust file holds beside its implementation.
+pub fn without_inline_tests(path: &str, mut text: String) -> String {
+    let may_have_some = path.ends_with(".rs") && text.contains("test");
+    let Some(source) = may_have_some.then(|| Source::parse(path, &text)).flatten() else { return text };
     let items = named_children(source.root()).filter(|item| source.is_test_item(*item));
-    let tests: Vec<_> = items.map(|item| item.byte_range()).collect();
-    let mut rest = text.clone();
-    tests.into_iter().rev().for_each(|range| rest.replace_range(range, ""));
-    rest
+    let tests: Vec<Range<usize>> = items.map(|item| item.byte_range()).collect();
+    for test in tests.into_iter().rev() {
+        text.replace_range(test, "");
+    }
+    text
 }

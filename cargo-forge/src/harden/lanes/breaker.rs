@@ -34,9 +34,9 @@ impl Prompted<'_> {
             isolation,
         })?;
         let tree = Tree::open(brief.workspace);
-        let claims = reply::claims(&tree.text(FINDINGS_FILE)?.map_or(answer.text, |text| isolation.redact(&text)))?;
+        let claims = reply::claims(&tree.text(FINDINGS_FILE)?.map_or(answer, |text| isolation.redact(&text)))?;
         let hypotheses = claims.into_iter().map(|claim| self.hypothesis(&tree, claim)).collect::<Result<_>>()?;
-        Ok(Attack { hypotheses, notes: Vec::new(), cost_usd: answer.cost_usd })
+        Ok(Attack { hypotheses, notes: Vec::new() })
     }
 
     fn hypothesis(&self, tree: &Tree, claim: Claim) -> Result<Hypothesis> {

@@ -3,12 +3,13 @@
 use super::presets::Invocation;
 use crate::config;
 use crate::error::{Error, Result};
-use crate::harden::lane::{Agent, Job, Reply, Role};
+use crate::harden::lane::{Agent, Job, Meter, Role};
 use crate::process::{self, Limits};
 use crate::report::tail;
 use crate::{files, platform};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 const DEFAULT_SECONDS: u64 = 1800;
@@ -35,6 +36,33 @@ impl Program {
         preset.always.iter().copied().chain(model).chain(rights.iter().copied()).collect()
     }
 
+    fn command(&self, job: &Job<'_>, words: &[&str], prompt_file: &Path) -> Result<Command> {
+        let makers_key = match words[0] {
+            "claude" if self.preset.is_some() => Some("ANTHROPIC_API_KEY"),
+            "codex" if self.preset.is_some() => Some("OPENAI_API_KEY"),
+            _ => None,
+        };
+        let own_key = self.spec.key_env.as_deref().or(makers_key);
+        let mut command = job.isolation.agent_command(&self.program()?, job.workspace, own_key);
+        // A placeholder is a whole argument, so no text of the user's ever meets a shell.
+        for word in &words[1..] {
+            match *word {
+                "{prompt}" if job.prompt.len() > LONGEST_ARGUMENT || job.prompt.contains('\0') => {
+                    command.arg(format!("Read {} and follow the instructions in it.", prompt_file.display()))
+                }
+                "{prompt}" => command.arg(job.prompt),
+                "{prompt_file}" => command.arg(prompt_file),
+                "{model}" => command.arg(self.spec.model.as_deref().unwrap_or("")),
+                word => command.arg(word),
+            };
+        }
+        command.env("FORGE_ROLE", job.role.as_str()).env("FORGE_ROUND", job.round.to_string()).env("NO_COLOR", "1");
+        if let Some(preset) = self.preset.filter(|_| job.role == Role::Auditor) {
+            command.envs(preset.reading_env.iter().copied());
+        }
+        Ok(command)
+    }
+
     fn program(&self) -> Result<PathBuf> {
         let name = self.words(Role::Builder).first().copied().unwrap_or_default();
         let found = if name.contains('/') {
@@ -50,49 +78,25 @@ impl Program {
 }
 
 impl Agent for Program {
-    fn ask(&self, job: &Job<'_>) -> Result<Reply> {
+    fn ask(&self, job: &Job<'_>, meter: &Meter) -> Result<String> {
         let scratch = files::scratch_dir("prompt")?;
         let file = scratch.path().join("prompt.md");
         files::write(&file, job.prompt.as_bytes())?;
-        let pointer = format!("Read {} and follow the instructions in it.", file.display());
         let words = self.words(job.role);
-        let makers_key = [("claude", "ANTHROPIC_API_KEY"), ("codex", "OPENAI_API_KEY")]
-            .into_iter()
-            .find(|(program, _)| self.preset.is_some() && words[0] == *program);
-        let own_key = self.spec.key_env.as_deref().or(makers_key.map(|(_, key)| key));
-        let mut command = job.isolation.agent_command(&self.program()?, job.workspace, own_key);
-        // A placeholder is a whole argument, so no text of the user's ever meets a shell.
-        for word in &words[1..] {
-            match *word {
-                "{prompt}" if job.prompt.len() > LONGEST_ARGUMENT || job.prompt.contains('\0') => command.arg(&pointer),
-                "{prompt}" => command.arg(job.prompt),
-                "{prompt_file}" => command.arg(&file),
-                "{model}" => command.arg(self.spec.model.as_deref().unwrap_or("")),
-                word => command.arg(word),
-            };
-        }
-        command.env("FORGE_ROLE", job.role.as_str()).env("FORGE_ROUND", job.round.to_string()).env("NO_COLOR", "1");
-        command.envs(
-            self.preset
-                .iter()
-                .filter(|_| job.role == Role::Auditor)
-                .flat_map(|preset| preset.reading_env.iter().copied()),
-        );
-        let input = if words.iter().any(|word| word.starts_with("{prompt")) { "" } else { job.prompt };
+        let has_placeholder = words.iter().any(|word| ["{prompt}", "{prompt_file}"].contains(word));
+        let input = if has_placeholder { "" } else { job.prompt };
         let own_limit = Duration::from_secs(self.spec.time_limit.unwrap_or(DEFAULT_SECONDS));
-        let limits =
-            Limits { output_bytes: 32 << 20, ..Limits::time(job.time.map_or(own_limit, |left| left.min(own_limit))) };
-        let finished = process::run_with_input(&mut command, &limits, input.into())?;
-        let reply = if self.preset.is_some() {
-            read_events(&finished.stdout)
-        } else {
-            Ok(Reply { text: finished.stdout.clone(), cost_usd: 0.0 })
+        let time = job.time.map_or(own_limit, |left| left.min(own_limit));
+        let limits = Limits { output_bytes: 32 << 20, ..Limits::time(time) };
+        let finished = process::run_with_input(&mut self.command(job, &words, &file)?, &limits, input.into())?;
+        let answer = match self.preset {
+            Some(_) => read_events(&finished.stdout, meter),
+            None => Ok(finished.stdout.clone()),
         };
-        match (finished.succeeded(), reply) {
-            (true, Ok(reply)) => Ok(reply),
-            (true, Err(problem)) => Err(Error::new(format!("`{}` reported an error: {problem}", words[0]))),
-            (false, _) => Err(Error::new(format!("`{}` {}\n{}", words[0], finished.ending, tail(&finished.log(), 10)))),
+        if !finished.succeeded() {
+            return Err(Error::new(format!("`{}` {}\n{}", words[0], finished.ending, tail(&finished.log(), 10))));
         }
+        answer.map_err(|problem| Error::new(format!("`{}` reported an error: {problem}", words[0])))
     }
 
     fn has_tools(&self) -> bool {
@@ -105,10 +109,10 @@ impl Agent for Program {
 }
 
 /// The presets print one JSON object, or one event on each line. Their field names do not clash.
-fn read_events(output: &str) -> std::result::Result<Reply, String> {
+fn read_events(output: &str, meter: &Meter) -> std::result::Result<String, String> {
     let whole = serde_json::from_str::<Value>(output).map(|event| vec![event]);
     let events = whole.unwrap_or_else(|_| output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect());
-    let mut reply = Reply::default();
+    let mut answer = String::new();
     let mut problem = events.is_empty().then(|| format!("its output is not JSON: {}", tail(output, 3)));
     for event in &events {
         let kind = event["type"].as_str().unwrap_or("");
@@ -120,9 +124,9 @@ fn read_events(output: &str) -> std::result::Result<Reply, String> {
             _ => &event["response"],
         };
         if let Some(text) = said.as_str().filter(|text| !text.is_empty()) {
-            (reply.text, problem) = (text.to_owned(), None);
+            (answer, problem) = (text.to_owned(), None);
         }
-        reply.cost_usd += event["total_cost_usd"].as_f64().or(event["part"]["cost"].as_f64()).unwrap_or(0.0);
+        meter.add(event["total_cost_usd"].as_f64().or(event["part"]["cost"].as_f64()).unwrap_or(0.0));
         let exited_badly = event["exitCode"].as_i64().is_some_and(|code| code != 0);
         if event["is_error"] == true
             || ["turn.failed", "error"].contains(&kind)
@@ -132,5 +136,5 @@ fn read_events(output: &str) -> std::result::Result<Reply, String> {
             problem = Some(tail(&event.to_string(), 1));
         }
     }
-    problem.map_or(Ok(reply), Err)
+    problem.map_or(Ok(answer), Err)
 }

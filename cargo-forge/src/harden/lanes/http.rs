@@ -3,13 +3,16 @@
 use super::reply::without_reasoning;
 use crate::config::{self, Api};
 use crate::error::{Error, Result};
-use crate::harden::lane::Reply;
+use crate::harden::lane::Meter;
 use crate::process;
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
 use ureq::http::Uri;
 
 const ATTEMPTS: u32 = 4;
+const DEFAULT_SECONDS: u64 = 600;
+/// A deadline much further off than this would overflow the clock.
+const LONGEST_REQUEST: Duration = Duration::from_hours(24 * 365);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
@@ -25,6 +28,18 @@ struct Response {
     status: u16,
     retry_after: Option<Duration>,
     body: String,
+}
+
+impl Response {
+    /// The status and the words of an error. Some servers report one inside an answer with status 200.
+    fn failure<'a>(&'a self, body: &'a Value) -> Option<(u64, &'a str)> {
+        let error = [&body["error"], &body["choices"][0]["error"]].into_iter().find(|error| !error.is_null());
+        let status = match self.status {
+            200 => error?["code"].as_u64().unwrap_or(200),
+            status => status.into(),
+        };
+        Some((status, error.and_then(|error| error.as_str().or(error["message"].as_str())).unwrap_or(&self.body)))
+    }
 }
 
 impl Client {
@@ -158,45 +173,34 @@ impl Client {
         })
     }
 
-    pub fn complete(&self, prompt: &str, schema: &Value, time_left: Option<Duration>) -> Result<Reply> {
-        let limit = Duration::from_secs(self.spec.time_limit.unwrap_or(600)).min(time_left.unwrap_or(Duration::MAX));
+    pub fn complete(&self, prompt: &str, schema: &Value, time_left: Option<Duration>, meter: &Meter) -> Result<String> {
+        let own_limit = Duration::from_secs(self.spec.time_limit.unwrap_or(DEFAULT_SECONDS)).min(LONGEST_REQUEST);
+        let limit = time_left.map_or(own_limit, |left| left.min(own_limit));
         let (mut schema, mut attempt) = (Some(schema), 0);
         loop {
             attempt += 1;
             let (path, request) = self.request(prompt, schema);
             let response = self.send(path, Some(request.to_string()), limit)?;
             let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
-            let error = [&body["error"], &body["choices"][0]["error"]].into_iter().find(|error| !error.is_null());
-            if response.status == 200 && error.is_none() {
-                return self.read(&body);
-            }
-            let status = error
-                .and_then(|error| error["code"].as_u64())
-                .filter(|_| response.status == 200)
-                .unwrap_or(response.status.into());
-            let said = error.and_then(|error| error.as_str().or(error["message"].as_str())).unwrap_or(&response.body);
+            meter.add(body["usage"]["cost"].as_f64().unwrap_or(0.0));
+            let Some((status, said)) = response.failure(&body) else { return self.read(&body) };
             let wait = response.retry_after.unwrap_or(Duration::from_millis(250 << attempt));
             if status == 400 && schema.is_some() && ["schema", "format"].iter().any(|word| said.contains(word)) {
                 schema = None;
             } else if matches!(status, 408 | 429 | 500..) && attempt < ATTEMPTS && wait <= LONGEST_WAIT {
                 pause(wait)?;
             } else {
-                let remedy = if said.contains("context") {
-                    "set the lane's `context` to the server's window"
-                } else {
-                    "run `cargo forge doctor`"
+                let remedy = match said.contains("context") {
+                    true => "set the lane's `context` to the server's window",
+                    false => "run `cargo forge doctor`",
                 };
-                return Err(Error::new(format!(
-                    "{} answered with error {status}: {}",
-                    self.host,
-                    said.chars().take(2000).collect::<String>()
-                ))
-                .remedy(remedy));
+                let said: String = said.chars().take(2000).collect();
+                return Err(Error::new(format!("{} answered with error {status}: {said}", self.host)).remedy(remedy));
             }
         }
     }
 
-    fn read(&self, body: &Value) -> Result<Reply> {
+    fn read(&self, body: &Value) -> Result<String> {
         let (text, ending) = match self.api {
             Api::OpenAi => (
                 body["choices"][0]["message"]["content"].as_str().map(str::to_owned),
@@ -218,12 +222,16 @@ impl Client {
             "refusal" | "content_filter" => Err(Error::new("the model refused to answer")),
             _ if text.is_empty() => Err(Error::new("the reply holds no answer")
                 .remedy("check the lane's `api`; a reasoning model may need more `max-tokens`")),
-            _ => Ok(Reply { text: text.to_owned(), cost_usd: body["usage"]["cost"].as_f64().unwrap_or(0.0) }),
+            _ => Ok(text.to_owned()),
         }
     }
 
     pub fn examine(&self) -> Result<String> {
-        let path = ["/models", "/api/tags", "/v1/models"][self.api as usize];
+        let path = match self.api {
+            Api::OpenAi => "/models",
+            Api::Ollama => "/api/tags",
+            Api::Anthropic => "/v1/models",
+        };
         let response = self.send(path, None, Duration::from_secs(10))?;
         match (response.status, &self.spec.model) {
             (200, Some(model)) if self.api == Api::Ollama && !response.body.contains(model) => {

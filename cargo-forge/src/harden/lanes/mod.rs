@@ -9,7 +9,7 @@ pub mod reply;
 
 pub use breaker::{FINDINGS_FILE, Prompted};
 
-use super::lane::{Agent, Job, Reply};
+use super::lane::{Agent, Job, Meter};
 use crate::config::{self, Api, Config};
 use crate::error::{Error, Result};
 use std::path::Path;
@@ -33,39 +33,21 @@ pub struct Lane {
     pub family: String,
     pub key_env: Option<String>,
     pub agent: Box<dyn Agent>,
+    pub meter: Meter,
 }
 
 impl Lane {
     /// `name` is a `[lane.NAME]` of config, a preset with an optional `:MODEL`, or `cmd:COMMAND`.
     pub fn named(name: &str, config: &Config, root: &Path, local_only: bool) -> Result<Self> {
-        let (head, tail) = name.split_once(':').map_or((name, None), |(head, tail)| (head, Some(tail.to_owned())));
-        let mut spec = match (config.lane.get(head), &tail) {
-            (Some(spec), _) => config::Lane { model: tail.or_else(|| spec.model.clone()), ..spec.clone() },
-            (None, Some(line)) if head == "cmd" => {
-                let command = shlex::split(line)
-                    .ok_or_else(|| Error::new(format!("`{line}` has an open quote")).remedy("close it"))?;
-                config::Lane { command, ..config::Lane::default() }
-            }
-            (None, _) => config::Lane { preset: Some(head.to_owned()), model: tail, ..config::Lane::default() },
-        };
+        let mut spec = spec_of(name, config)?;
         let known = || presets::names().chain(config.lane.keys().map(String::as_str));
-        let preset = spec
-            .preset
-            .clone()
-            .map(|preset| presets::named(&preset).ok_or_else(|| config::unknown_word("lane", &preset, known())))
-            .transpose()?;
+        let find = |preset: &str| presets::named(preset).ok_or_else(|| config::unknown_word("lane", preset, known()));
+        let preset = spec.preset.as_deref().map(find).transpose()?;
         if let Some(presets::Preset::Server { api, url, key_env }) = preset {
             spec.api = spec.api.or(Some(*api));
             spec.url = spec.url.or_else(|| Some((*url).to_owned()));
             spec.key_env = spec.key_env.or_else(|| key_env.map(str::to_owned));
         }
-        let described =
-            spec.model.as_ref().or(spec.preset.as_ref()).map_or(name.to_lowercase(), |word| word.to_lowercase());
-        let family = FAMILIES
-            .iter()
-            .find(|(_, signs)| signs.iter().any(|sign| described.contains(sign)))
-            .map(|(family, _)| (*family).to_owned());
-        let family = spec.family.clone().or(family).unwrap_or(described);
         let (agent, is_local): (Box<dyn Agent>, bool) = match (&spec.url, preset) {
             (Some(url), _) if spec.command.is_empty() => {
                 let client = http::Client::new(name, spec.api.unwrap_or(Api::OpenAi), url, &spec)?;
@@ -87,14 +69,38 @@ impl Lane {
             ))
             .remedy("use a server on localhost, or set `local = true` on a command that you know stays here"));
         }
-        Ok(Self { name: name.to_owned(), family, key_env: spec.key_env, agent })
+        Ok(Self {
+            name: name.to_owned(),
+            family: family_of(name, &spec),
+            key_env: spec.key_env,
+            agent,
+            meter: Meter::default(),
+        })
     }
 
     /// Asks the lane, and keeps keys out of all that comes back.
-    pub fn ask(&self, job: &Job<'_>) -> Result<Reply> {
-        match self.agent.ask(job) {
-            Ok(reply) => Ok(Reply { text: job.isolation.redact(&reply.text), ..reply }),
+    pub fn ask(&self, job: &Job<'_>) -> Result<String> {
+        match self.agent.ask(job, &self.meter) {
+            Ok(answer) => Ok(job.isolation.redact(&answer)),
             Err(error) => Err(Error { message: job.isolation.redact(&error.message), ..error }),
         }
     }
+}
+
+fn spec_of(name: &str, config: &Config) -> Result<config::Lane> {
+    let (head, tail) = name.split_once(':').map_or((name, None), |(head, tail)| (head, Some(tail.to_owned())));
+    Ok(match (config.lane.get(head), &tail) {
+        (Some(spec), _) => config::Lane { model: tail.or_else(|| spec.model.clone()), ..spec.clone() },
+        (None, Some(line)) if head == "cmd" => {
+            let open_quote = || Error::new(format!("`{line}` has an open quote")).remedy("close it");
+            config::Lane { command: shlex::split(line).ok_or_else(open_quote)?, ..config::Lane::default() }
+        }
+        (None, _) => config::Lane { preset: Some(head.to_owned()), model: tail, ..config::Lane::default() },
+    })
+}
+
+fn family_of(name: &str, spec: &config::Lane) -> String {
+    let described = spec.model.as_deref().or(spec.preset.as_deref()).unwrap_or(name).to_lowercase();
+    let known = FAMILIES.iter().find(|(_, signs)| signs.iter().any(|sign| described.contains(sign)));
+    spec.family.clone().or(known.map(|(family, _)| (*family).to_owned())).unwrap_or(described)
 }

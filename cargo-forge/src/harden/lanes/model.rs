@@ -4,7 +4,7 @@ use super::http::Client;
 use super::reply::{self, Change};
 use crate::error::{Error, Result};
 use crate::files::Edit;
-use crate::harden::lane::{Agent, Job, Reply, Role};
+use crate::harden::lane::{Agent, Job, Meter, Role};
 use crate::harden::prompts::fenced;
 use crate::paths;
 use crate::tree::Tree;
@@ -24,7 +24,7 @@ impl Model {
 
     /// The files to read, in order, as far as they fit whole; then the prompt.
     fn with_context(&self, job: &Job<'_>) -> Result<String> {
-        let window = self.0.context_tokens().saturating_sub(self.0.reply_tokens()) * BYTES_PER_TOKEN;
+        let window = self.0.context_tokens().saturating_sub(self.0.reply_tokens()).saturating_mul(BYTES_PER_TOKEN);
         let mut room = window.checked_sub(job.prompt.len()).ok_or_else(|| {
             Error::new(format!("the prompt of {} bytes does not fit the model's window", job.prompt.len()))
                 .remedy("raise the lane's `context`, or narrow the work with --path")
@@ -43,12 +43,12 @@ impl Model {
 }
 
 impl Agent for Model {
-    fn ask(&self, job: &Job<'_>) -> Result<Reply> {
-        let answer = self.0.complete(&self.with_context(job)?, &reply::schema(job.role), job.time)?;
+    fn ask(&self, job: &Job<'_>, meter: &Meter) -> Result<String> {
+        let answer = self.0.complete(&self.with_context(job)?, &reply::schema(job.role), job.time, meter)?;
         if job.role != Role::Builder {
             return Ok(answer);
         }
-        let work = reply::work(&answer.text)?;
+        let work = reply::work(&answer)?;
         for edit in plan(&Tree::open(job.workspace), &work.edits)? {
             edit.apply(job.workspace)?;
         }
@@ -56,7 +56,7 @@ impl Agent for Model {
             .disputes
             .iter()
             .map(|dispute| format!("{} {}: {}\n", reply::DISPUTE, dispute.test, dispute.reason.replace('\n', " ")));
-        Ok(Reply { text: disputes.collect(), ..answer })
+        Ok(disputes.collect())
     }
 
     fn has_tools(&self) -> bool {

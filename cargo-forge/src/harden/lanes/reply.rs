@@ -84,8 +84,9 @@ pub struct Work {
     pub disputes: Vec<Dispute>,
 }
 
+/// The schema demands a number, so a model that does not know the line gives 0.
 fn line<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Option<usize>, D::Error> {
-    Ok(String::deserialize(deserializer)?.trim().parse().ok())
+    Ok(String::deserialize(deserializer)?.trim().parse().ok().filter(|line| *line > 0))
 }
 
 pub fn severity(word: &str) -> Severity {

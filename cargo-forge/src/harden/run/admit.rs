@@ -1,23 +1,33 @@
 //! From claims to locked findings.
 
 use super::Run;
-use super::attack::{Sortie, View};
+use super::attack::View;
+use super::sortie::Sortie;
 use crate::error::Result;
 use crate::files::Edit;
-use crate::harden::gate::{self, Gate, Refusal, Signatures};
+use crate::harden::gate::{self, Gate, Judgement, OrRefused, Refusal, Signatures};
 use crate::harden::lane::Hypothesis;
+use crate::harden::snapshot::Snapshot;
 use crate::harden::state::{Proven, Round, Unproven};
 use crate::locks::acquire::{self, Chosen};
 use crate::locks::{self, Held, Project, Sealed, Store, Texts, Transaction};
 use crate::paths;
 use crate::report::tail;
 use crate::stack::TestWish;
+use crate::tree::Tree;
 use std::collections::HashSet;
 
 const MOST_FINDINGS: usize = 12;
 /// However much a lane claims, the gate's work is bounded.
 const MOST_CLAIMS: usize = 48;
 const REPAIRS: usize = 2;
+
+/// A claim's test in its place, not yet run.
+struct Draft {
+    /// The test file, and whatever else has to change for it to run.
+    edits: Vec<Edit>,
+    sealed: Sealed,
+}
 
 impl Run<'_> {
     pub(super) fn admit_all(
@@ -28,52 +38,51 @@ impl Run<'_> {
     ) -> Result<()> {
         claims.sort_by_key(|(_, claim)| std::cmp::Reverse(claim.severity));
         let mut known = if claims.is_empty() { Signatures::default() } else { self.known_failures()? };
+        let number = round.number;
         for (tried, (sortie, mut claim)) in claims.into_iter().enumerate() {
-            let unproven = |claim: &Hypothesis, reason: String, settled: bool| Unproven {
+            let (reason, settled) = if round.proven == MOST_FINDINGS || tried >= MOST_CLAIMS {
+                ("the round was full".to_owned(), false)
+            } else {
+                self.progress.update(&format!("round {number}: proving: {}", claim.title));
+                let Err(refusal) = self.admit_with_repairs(sortie, &mut claim, view, number, &mut known)? else {
+                    self.say(&format!("round {number}: proven, {}: {}", claim.severity.as_str(), claim.title));
+                    round.proven += 1;
+                    continue;
+                };
+                self.say(&format!("round {number}: turned away: {}: {refusal}", claim.title));
+                (self.isolation.redact(&refusal.to_string()), refusal.is_dry())
+            };
+            round.unproven.push(Unproven {
                 lane: sortie.name.clone(),
-                title: claim.title.clone(),
-                input: claim.input.clone(),
+                title: claim.title,
+                input: claim.input,
                 reason,
                 settled,
-            };
-            if round.proven == MOST_FINDINGS || tried >= MOST_CLAIMS {
-                round.unproven.push(unproven(&claim, "the round was full".into(), false));
-                continue;
-            }
-            self.progress.update(&format!("round {}: proving: {}", round.number, claim.title));
-            let mut verdict = self.admit(sortie, &claim, round.number, &mut known)?;
-            for _ in 0..REPAIRS {
-                let Err(refusal @ (Refusal::DoesNotBuild(_) | Refusal::Errored(_) | Refusal::NoTest)) = &verdict else {
-                    break;
-                };
-                let mended =
-                    self.fly(sortie, view, round.number, Some((&claim, &refusal.to_string()))).unwrap_or_default();
-                self.state.cost_usd += mended.cost_usd;
-                let Some(next) = mended.hypotheses.into_iter().next() else { break };
-                (verdict, claim) = (self.admit(sortie, &next, round.number, &mut known)?, next);
-            }
-            match verdict {
-                Ok(finding) => {
-                    self.say(&format!(
-                        "round {}: proven, {}: {}",
-                        round.number,
-                        finding.claim.severity.as_str(),
-                        finding.claim.title
-                    ));
-                    self.state.findings.push(finding);
-                    round.proven += 1;
-                }
-                Err(refusal) => {
-                    self.say(&format!("round {}: turned away: {}: {refusal}", round.number, claim.title));
-                    round.unproven.push(unproven(
-                        &claim,
-                        self.isolation.redact(&refusal.to_string()),
-                        refusal.is_dry(),
-                    ));
-                }
-            }
+            });
         }
         Ok(())
+    }
+
+    /// Gives a test that does not run back to its Breaker. `claim` becomes the last version that was tried.
+    fn admit_with_repairs(
+        &mut self,
+        sortie: &Sortie,
+        claim: &mut Hypothesis,
+        view: &View,
+        round: u32,
+        known: &mut Signatures,
+    ) -> Result<OrRefused<()>> {
+        let mut verdict = self.admit(sortie, claim, round, known)?;
+        for _ in 0..REPAIRS {
+            let Err(refusal @ (Refusal::DoesNotBuild(_) | Refusal::Errored(_) | Refusal::NoTest)) = &verdict else {
+                break;
+            };
+            let attack = self.fly(sortie, view, round, Some((claim, &refusal.to_string()))).unwrap_or_default();
+            let Some(mended) = attack.hypotheses.into_iter().next() else { break };
+            *claim = mended;
+            verdict = self.admit(sortie, claim, round, known)?;
+        }
+        Ok(verdict)
     }
 
     fn known_failures(&self) -> Result<Signatures> {
@@ -90,118 +99,138 @@ impl Run<'_> {
         claim: &Hypothesis,
         round: u32,
         known: &mut Signatures,
-    ) -> Result<std::result::Result<Proven, Refusal>> {
-        if claim.test.trim().is_empty() {
-            return Ok(Err(Refusal::NoTest));
-        }
-        let same_cause = |other: &&Proven| {
-            !other.fixed
-                && (other.claim.test == claim.test
-                    || (other.lane != sortie.name
-                        && claim.line.is_some()
-                        && (&other.claim.file, other.claim.line) == (&claim.file, claim.line)))
-        };
-        if let Some(other) = self.state.findings.iter().find(same_cause) {
-            return Ok(Err(Refusal::Duplicate(other.test_file.clone())));
-        }
+    ) -> Result<OrRefused<()>> {
         let tree = self.work.sync(&self.state.current)?;
-        let owns = |project: &&Project| {
-            project.stack.name() == sortie.project.stack.name() && paths::below(&project.dir, &claim.file).is_some()
-        };
-        let project = self.projects.iter().find(owns).unwrap_or(&sortie.project).clone();
-        let subject = Some(claim.file.as_str()).filter(|file| tree.is_file(file));
-        let mut file = String::new();
-        for number in 1.. {
-            let wish = TestWish {
-                slug: &slug(&claim.slug, number),
-                round,
-                dir: self.state.options.test_dir.as_deref(),
-                subject,
-            };
-            file = match project.stack.test_path(&tree, &project.dir, &wish) {
-                Ok(file) => file,
-                Err(error) => return Ok(Err(Refusal::DidNotRun(error.message))),
-            };
-            if !tree.is_file(&file) {
-                break;
-            }
-        }
-        let mut edits = vec![Edit::write(&file, claim.test.as_str())];
-        let sealed = project.stack.adopt(&tree.edited(edits.clone()), &project.dir, &file).and_then(|more| {
-            edits.extend(more);
-            Sealed::new(&tree.edited(edits.clone()), &project, &file)
-        });
-        let sealed = match sealed {
-            Ok(sealed) if sealed.seal.tests.is_empty() => return Ok(Err(Refusal::NoTest)),
-            Ok(sealed) => sealed,
-            Err(error) => return Ok(Err(Refusal::DoesNotBuild(error.message))),
+        let Draft { edits, sealed } = match self.draft(&tree, sortie, claim, round) {
+            Ok(draft) => draft,
+            Err(refusal) => return Ok(Err(refusal)),
         };
         let mut snapshot = self.state.current.clone();
         snapshot.edit(&edits, &self.blobs)?;
-        let tree = self.work.sync(&snapshot)?;
-        let held: Vec<Held> = self.store.locks().collect();
-        if let Some(breach) = locks::judge(&tree, &held, &Texts::default())?.first() {
-            return Ok(Err(Refusal::Meddles(format!("it breaks the lock on {}", breach.held.id()))));
-        }
-
-        let gate = Gate { copy: &self.work, bench: &self.bench(), repeat: self.config.harden.repeat, pass_rate: None };
-        let judgements = gate.judge(&snapshot, &tree, &sealed, &sealed.seal.tests.iter().collect::<Vec<_>>(), known)?;
-        self.log("proof", &format!("{}\n{judgements:#?}\n\n{}", claim.title, claim.test))?;
-        let refusals = || judgements.iter().filter_map(|judgement| judgement.as_ref().err());
-        let failure = match (refusals().find(|refusal| !refusal.is_dry()), judgements.iter().flatten().next()) {
-            (None, Some(failure)) => self.isolation.redact(&tail(failure, 30)),
-            (worst, _) => {
-                return Ok(Err(worst
-                    .or(refusals().max_by_key(|refusal| **refusal != Refusal::Passes))
-                    .cloned()
-                    .unwrap_or(Refusal::NoTest)));
-            }
+        let failure = match self.put_through_the_gate(&snapshot, &sealed, claim, known)? {
+            Ok(failure) => self.isolation.redact(&tail(&failure, 30)),
+            Err(refusal) => return Ok(Err(refusal)),
         };
-
-        let names = sealed.seal.tests.iter().map(|test| test.name.clone()).collect();
-        let mut transaction = Transaction::on(&self.store);
-        let tree = self.work.sync(&snapshot)?;
-        let tests = acquire::record(
-            &tree,
-            &[Chosen { sealed: Sealed::new(&tree, &project, &file)?, names }],
-            &HashSet::new(),
-            &held,
-            &mut transaction,
-        )?
-        .locked;
-        transaction.commit(&self.work.root)?;
         let files = self.state.current.differences(&snapshot);
-        (self.store, self.state.current, self.standing) =
-            (Store::load(&self.work.root)?, self.work.capture(&snapshot)?, None);
-        let (number, lane, stack) =
-            (self.state.findings.len() + 1, sortie.name.clone(), project.stack.name().to_owned());
-        Ok(Ok(Proven {
-            number,
+        let tests = self.lock(&snapshot, &sealed)?;
+        self.state.findings.push(Proven {
+            number: self.state.findings.len() + 1,
             round,
-            lane,
-            stack,
-            project: project.dir,
-            test_file: file,
+            lane: sortie.name.clone(),
+            stack: sealed.project.stack.name().to_owned(),
+            project: sealed.project.dir,
+            test_file: sealed.file,
             tests,
             failure,
             fixed: false,
             dispute: None,
             files,
             claim: claim.clone(),
-        }))
+        });
+        Ok(Ok(()))
     }
+
+    /// All that can be told about a claim without running it.
+    fn draft(&self, tree: &Tree, sortie: &Sortie, claim: &Hypothesis, round: u32) -> OrRefused<Draft> {
+        if claim.test.trim().is_empty() {
+            return Err(Refusal::NoTest);
+        }
+        let blames_the_same_line = |other: &Proven| {
+            other.lane != sortie.name
+                && claim.line.is_some()
+                && (&other.claim.file, other.claim.line) == (&claim.file, claim.line)
+        };
+        let mut unfixed = self.state.findings.iter().filter(|other| !other.fixed);
+        if let Some(other) = unfixed.find(|other| other.claim.test == claim.test || blames_the_same_line(other)) {
+            return Err(Refusal::Duplicate(other.test_file.clone()));
+        }
+        let holds_the_fault = |project: &&Project| {
+            project.stack.name() == sortie.project.stack.name() && paths::below(&project.dir, &claim.file).is_some()
+        };
+        let project = self.projects.iter().find(holds_the_fault).unwrap_or(&sortie.project);
+        let file =
+            self.free_test_path(tree, project, claim, round).map_err(|error| Refusal::DidNotRun(error.message))?;
+        let draft =
+            Draft::new(tree, project, &file, &claim.test).map_err(|error| Refusal::DoesNotBuild(error.message))?;
+        if draft.sealed.seal.tests.is_empty() { Err(Refusal::NoTest) } else { Ok(draft) }
+    }
+
+    fn free_test_path(&self, tree: &Tree, project: &Project, claim: &Hypothesis, round: u32) -> Result<String> {
+        let subject = Some(claim.file.as_str()).filter(|file| tree.is_file(file));
+        let dir = self.state.options.test_dir.as_deref();
+        let mut number = 1;
+        loop {
+            let wish = TestWish { slug: &slug(&claim.slug, number), round, dir, subject };
+            let file = project.stack.test_path(tree, &project.dir, &wish)?;
+            if !tree.is_file(&file) {
+                return Ok(file);
+            }
+            number += 1;
+        }
+    }
+
+    fn put_through_the_gate(
+        &self,
+        snapshot: &Snapshot,
+        sealed: &Sealed,
+        claim: &Hypothesis,
+        known: &mut Signatures,
+    ) -> Result<Judgement> {
+        let tree = self.work.sync(snapshot)?;
+        let held: Vec<Held> = self.store.locks().collect();
+        if let Some(breach) = locks::judge(&tree, &held, &Texts::default())?.first() {
+            return Ok(Err(Refusal::Meddles(format!("it breaks the lock on {}", breach.held.id()))));
+        }
+        let gate = Gate { copy: &self.work, bench: &self.bench(), repeat: self.config.harden.repeat, pass_rate: None };
+        let judgements = gate.judge(snapshot, &tree, sealed, &Vec::from_iter(&sealed.seal.tests), known)?;
+        self.log("proof", &format!("{}\n{judgements:#?}\n\n{}", claim.title, claim.test))?;
+        Ok(verdict_on_file(judgements))
+    }
+
+    /// Makes `snapshot` the work, with the tests of `proven` locked. Returns their ids.
+    fn lock(&mut self, snapshot: &Snapshot, proven: &Sealed) -> Result<Vec<String>> {
+        let tree = self.work.sync(snapshot)?;
+        let chosen = Chosen::all(Sealed::new(&tree, &proven.project, &proven.file)?);
+        let held: Vec<Held> = self.store.locks().collect();
+        let mut transaction = Transaction::on(&self.store);
+        let acquired = acquire::record(&tree, &[chosen], &HashSet::new(), &held, &mut transaction)?;
+        transaction.commit(&self.work.root)?;
+        self.store = Store::load(&self.work.root)?;
+        self.state.current = self.work.capture(snapshot)?;
+        self.standing = None;
+        Ok(acquired.locked)
+    }
+}
+
+impl Draft {
+    fn new(tree: &Tree, project: &Project, file: &str, text: &str) -> Result<Self> {
+        let mut edits = vec![Edit::write(file, text)];
+        edits.extend(project.stack.adopt(&tree.edited(edits.clone()), &project.dir, file)?);
+        let sealed = Sealed::new(&tree.edited(edits.clone()), project, file)?;
+        Ok(Self { edits, sealed })
+    }
+}
+
+/// A file proves a bug if one of its tests does and the others are sound. Otherwise the gravest refusal stands.
+fn verdict_on_file(judgements: Vec<Judgement>) -> Judgement {
+    let refusals = || judgements.iter().filter_map(|judgement| judgement.as_ref().err());
+    if let Some(unsound) = refusals().find(|refusal| !refusal.is_dry()) {
+        return Err(unsound.clone());
+    }
+    let dry = refusals().max_by_key(|refusal| **refusal != Refusal::Passes).cloned();
+    judgements.into_iter().flatten().next().ok_or(dry.unwrap_or(Refusal::NoTest))
 }
 
 /// A name that is safe in every language's file names.
 fn slug(wish: &str, number: usize) -> String {
-    let words = wish.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let slug = words.fold(String::new(), |slug, word| {
-        if slug.len() + word.len() > 56 { slug } else { format!("{slug}_{}", word.to_ascii_lowercase()) }
-    });
-    let slug = if slug.get(1..).is_some_and(|rest| rest.starts_with(char::is_alphabetic)) {
-        slug[1..].to_owned()
-    } else {
-        format!("bug{slug}")
-    };
+    const LONGEST: usize = 56;
+    let mut slug = String::new();
+    for word in wish.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if slug.len() + word.len() <= LONGEST {
+            slug = format!("{slug}_{}", word.to_ascii_lowercase());
+        }
+    }
+    let starting_with_a_letter = slug.strip_prefix('_').filter(|rest| rest.starts_with(char::is_alphabetic));
+    let slug = starting_with_a_letter.map_or_else(|| format!("bug{slug}"), str::to_owned);
     if number == 1 { slug } else { format!("{slug}_{number}") }
 }

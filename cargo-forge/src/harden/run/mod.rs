@@ -3,24 +3,28 @@
 mod admit;
 mod attack;
 mod build;
+mod conclude;
 mod setup;
+mod sortie;
 mod standing;
+mod weigh;
+
+pub use setup::Resumption;
 
 use super::Isolation;
-use super::auditor::{self, Material};
 use super::copy::Copy;
-use super::evidence::{self, Evidence};
+use super::evidence::Evidence;
 use super::lanes::Lane;
-use super::snapshot::{self, Blobs, Difference};
-use super::state::{Ending, RunDir, Stage, State};
-use crate::audit;
+use super::snapshot::Blobs;
+use super::state::{Ending, Proven, RunDir, Stage, State};
 use crate::config::Config;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Result};
 use crate::locks::verify::Bench;
 use crate::locks::{Project, Store};
 use crate::repo::Repo;
-use crate::report::{Finding, Progress};
-use crate::{files, process};
+use crate::report::Progress;
+use crate::{files, paths, process};
+use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR, TEXT_DIR};
 use standing::Standing;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -51,7 +55,7 @@ impl Run<'_> {
     /// Goes on from the saved stage to the end, and leaves the evidence.
     pub fn finish(mut self) -> Result<Evidence> {
         let id = self.dir.id.clone();
-        let resumable = |error: crate::error::Error| {
+        let resumable = |error: Error| {
             let first = error.remedy.as_ref().map_or(String::new(), |remedy| format!("{remedy}; then "));
             error.remedy(format!("{first}`cargo forge harden --resume {id}` goes on; your tree is untouched"))
         };
@@ -92,7 +96,7 @@ impl Run<'_> {
         let State { rounds, options, findings, .. } = &self.state;
         let last = rounds.last()?;
         let is_last = last.number >= options.rounds;
-        let still_fixing = last.fixed > 0 && findings.iter().any(super::state::Proven::is_open);
+        let still_fixing = last.fixed > 0 && findings.iter().any(Proven::is_open);
         // A lane gets one more round to recover.
         let keeps_failing = rounds.iter().rev().take(2).filter(|round| round.working_lanes == 0).count() == 2;
         match () {
@@ -118,7 +122,17 @@ impl Run<'_> {
         self.state.options.time_limit_seconds.map(|limit| Duration::from_secs(limit).saturating_sub(used))
     }
 
+    fn read_meters(&mut self) {
+        let lanes = self.builder.iter().chain(&self.breakers).chain(&self.auditor);
+        self.state.cost_usd += lanes.fold(0.0, |cost, lane| cost + lane.meter.take());
+    }
+
+    fn open_findings(&self) -> impl Iterator<Item = &Proven> {
+        self.state.findings.iter().filter(|finding| finding.is_open())
+    }
+
     fn save(&mut self) -> Result<()> {
+        self.read_meters();
         self.state.seconds += std::mem::replace(&mut self.last_step, Instant::now()).elapsed().as_secs_f64();
         self.dir.save(&self.state)
     }
@@ -152,88 +166,8 @@ impl Run<'_> {
             self.isolation.redact(text).as_bytes(),
         )
     }
-
-    /// What the run would change in the user's tree. Locks are taken there anew, for the findings that are kept.
-    fn changes(&self) -> Vec<Difference> {
-        let mut changes = self.state.checkpoint.differences(&self.state.current);
-        changes.retain(|change| !is_store_file(&change.path));
-        changes
-    }
-
-    fn remarks_on_the_work(&mut self, tree: &crate::tree::Tree, changes: &[Difference]) -> Result<Vec<Finding>> {
-        let change = snapshot::changed_files(changes, &self.blobs)?;
-        // Cheating was judged after each turn, against the locks of that time.
-        let mut remarks = audit::audit(tree, &change, &[], &self.config)?;
-        let roles = audit::Roles::new(&self.config)?;
-        for file in change.iter().filter(|file| roles.of(&file.path) == audit::Role::Test && !file.removed.is_empty()) {
-            let diff =
-                crate::report::unified_diff(file.before.as_deref().unwrap_or(""), file.after.as_deref().unwrap_or(""));
-            let finding = Finding::warning(
-                "harden/test-edited",
-                format!("the Builder changed {}, which no lock covers", file.path),
-            );
-            remarks.push(Finding {
-                diff: Some(diff),
-                ..finding.remedy("check that it did not just make the test agree with its code")
-            });
-        }
-        let found: Vec<String> = self.state.findings.iter().flat_map(|finding| finding.tests.clone()).collect();
-        let red = self
-            .standing()?
-            .locked
-            .findings
-            .clone()
-            .into_iter()
-            .filter(|finding| finding.tests.iter().any(|test| !found.contains(test)));
-        remarks.extend(red.map(|finding| Finding {
-            evidence: finding.evidence.as_ref().map(|text| self.isolation.redact(text)),
-            ..finding
-        }));
-        Ok(remarks)
-    }
-
-    fn conclude(mut self) -> Result<Evidence> {
-        let changes = self.changes();
-        let tree = self.work.sync(&self.state.current)?;
-        let mut remarks: Vec<Finding> =
-            self.isolation.caveat().map(|caveat| Finding::warning("harden/no-sandbox", caveat)).into_iter().collect();
-        if self.builder.is_some() {
-            remarks.extend(self.remarks_on_the_work(&tree, &changes)?);
-        }
-        let gates = match self.builder.is_some() || self.auditor.is_some() {
-            true => self.standing()?.describe(),
-            false => String::new(),
-        };
-        if let Some(lane) = self.auditor.as_ref().filter(|_| self.limit_reached().is_none()) {
-            self.say(&format!("{} is auditing the patch", lane.name));
-            let mut reviewed = self.state.base.differences(&self.state.current);
-            reviewed.retain(|change| !change.path.starts_with(".forge/"));
-            let material = Material::Code {
-                task: &self.state.options.task,
-                patch: &snapshot::patch(&reviewed, &self.blobs)?,
-                gates: &gates,
-            };
-            match auditor::audit(lane, &tree, &material, &self.isolation) {
-                Ok((findings, cost)) => {
-                    (remarks, self.state.cost_usd) = ([remarks, findings].concat(), self.state.cost_usd + cost)
-                }
-                Err(error) => remarks.push(
-                    Finding::new("harden/lane-failed", Exit::CannotJudge, format!("the auditor {} failed", lane.name))
-                        .evidence(error.message),
-                ),
-            }
-        }
-        process::check_interrupt()?;
-        evidence::write(&self.dir, &self.state, &changes, &self.blobs, &gates, remarks)?;
-        for scratch in ["work", "lanes", "cache", "blobs", "logs"] {
-            let _ = std::fs::remove_dir_all(self.dir.path.join(scratch));
-        }
-        let _ = std::fs::remove_file(self.dir.path.join("state.json"));
-        Evidence::open(&self.dir)
-    }
 }
 
 fn is_store_file(path: &str) -> bool {
-    use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR, TEXT_DIR};
-    [LOCKS_DIR, DECISIONS_DIR, TEXT_DIR].contains(&crate::paths::parent(path))
+    [LOCKS_DIR, DECISIONS_DIR, TEXT_DIR].contains(&paths::parent(path))
 }

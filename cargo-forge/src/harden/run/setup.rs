@@ -11,11 +11,18 @@ use crate::harden::state::{Options, RunDir, State};
 use crate::harden::{Isolation, builtin::Builtin, lane::Breaker};
 use crate::locks::projects::Survey;
 use crate::locks::{Project, Store, wiring};
-use crate::paths;
 use crate::repo::Repo;
 use crate::report::Progress;
+use crate::stack::TestWish;
 use crate::tree::Tree;
 use std::time::Instant;
+
+/// The limits that a run may be given when it is taken up again. They count from its first start.
+pub struct Resumption {
+    pub local_only: bool,
+    pub time_limit_seconds: Option<u64>,
+    pub max_cost_usd: Option<f64>,
+}
 
 impl<'a> Run<'a> {
     pub fn start(repo: &'a Repo, options: Options) -> Result<Self> {
@@ -26,14 +33,17 @@ impl<'a> Run<'a> {
         Ok(run)
     }
 
-    pub fn resume(repo: &'a Repo, id: &str, local_only: bool) -> Result<Self> {
+    pub fn resume(repo: &'a Repo, id: &str, limits: &Resumption) -> Result<Self> {
         let dir = RunDir::find(repo, id)?;
         if dir.is_finished() {
             return Err(Error::new(format!("run {} has finished", dir.id))
                 .remedy(format!("see it with `cargo forge review {}`", dir.id)));
         }
         let mut state = dir.load()?;
-        state.options.local_only |= local_only;
+        let options = &mut state.options;
+        options.local_only |= limits.local_only;
+        options.time_limit_seconds = limits.time_limit_seconds.or(options.time_limit_seconds);
+        options.max_cost_usd = limits.max_cost_usd.or(options.max_cost_usd);
         Self::open(repo, dir, state)
     }
 
@@ -61,12 +71,9 @@ impl<'a> Run<'a> {
             }
         }
         if options.focus.is_empty() && !repo.cwd.is_empty() {
-            let around =
-                Survey::of(&tree)?.projects.into_iter().find(|project| paths::below(&project.dir, &repo.cwd).is_some());
-            options.focus = Some(around.map_or_else(|| repo.cwd.clone(), |project| project.dir))
-                .filter(|dir| !dir.is_empty())
-                .into_iter()
-                .collect();
+            let survey = Survey::of(&tree)?;
+            let around = survey.nearest_dir(&repo.cwd).unwrap_or(&repo.cwd);
+            options.focus.extend((!around.is_empty()).then(|| around.to_owned()));
         }
         Ok(State { options, base, current: checkpoint.clone(), checkpoint, ..State::default() })
     }
@@ -96,19 +103,7 @@ impl<'a> Run<'a> {
             return Err(Error::new("the built-in Breaker attacks Rust libraries, and there is none here")
                 .remedy("name an agent or a model, such as `--breaker claude` or `--breaker ollama:MODEL`"));
         }
-        let mut unwired = Vec::new();
-        for project in &projects {
-            let wish =
-                crate::stack::TestWish { slug: "name", round: 1, dir: options.test_dir.as_deref(), subject: None };
-            let path = project.stack.test_path(&tree, &project.dir, &wish);
-            if !project.stack.is_wired(
-                &tree,
-                &project.dir,
-                &if options.test_dir.is_some() && projects.len() == 1 { path? } else { path.unwrap_or_default() },
-            )? {
-                unwired.push(project.clone());
-            }
-        }
+        let unwired = unwired(&tree, &projects, options.test_dir.as_deref())?;
         if !unwired.is_empty() {
             wiring::wire(&work.root, &unwired)?;
             state.current = work.capture(&state.current)?;
@@ -117,10 +112,8 @@ impl<'a> Run<'a> {
             (state.built, state.attacked) = (state.current.clone(), state.current.clone());
         }
 
-        let (store, isolation) = (
-            Store::load(&work.root)?,
-            Isolation::new(&repo.root, &config).hiding(builder.iter().chain(&breakers).chain(&auditor)),
-        );
+        let store = Store::load(&work.root)?;
+        let isolation = Isolation::new(&repo.root, &config).hiding(builder.iter().chain(&breakers).chain(&auditor));
         let (progress, last_step) = (Progress::start("starting"), Instant::now());
         let run = Self {
             repo,
@@ -141,39 +134,52 @@ impl<'a> Run<'a> {
             last_step,
             _turn: turn,
         };
-        run.say(&format!("run {}; your tree stays as it is until you accept the result", run.dir.id));
-        run.isolation.caveat().into_iter().for_each(|caveat| run.say(&format!("warning: {caveat}")));
-        for breaker in run
-            .breakers
-            .iter()
-            .filter(|breaker| run.builder.as_ref().is_some_and(|builder| builder.family == breaker.family))
-        {
-            run.say(&format!(
-                "warning: the Breaker {} is of the Builder's model family, and may share its blind spots",
-                breaker.name
+        run.introduce();
+        Ok(run)
+    }
+
+    fn introduce(&self) {
+        self.say(&format!("run {}; your tree stays as it is until you accept the result", self.dir.id));
+        if let Some(caveat) = self.isolation.caveat() {
+            self.say(&format!("warning: {caveat}"));
+        }
+        let builders_family = self.builder.as_ref().map(|builder| &builder.family);
+        for Lane { name, .. } in self.breakers.iter().filter(|breaker| Some(&breaker.family) == builders_family) {
+            self.say(&format!(
+                "warning: the Breaker {name} is of the Builder's model family, and may share its blind spots"
             ));
         }
-        Ok(run)
     }
 }
 
 /// The projects that hold the named paths, or the change since the base; otherwise all.
 fn targets(tree: &Tree, state: &State) -> Result<Vec<Project>> {
-    let all = Survey::of(tree)?.projects;
+    let survey = Survey::of(tree)?;
     let changed: Vec<String> = state.base.differences(&state.checkpoint).into_iter().map(|file| file.path).collect();
-    let holds = |project: &Project, path: &String| {
-        let nearest = all.iter().find(|other| paths::below(&other.dir, path).is_some());
-        paths::below(path, &project.dir).is_some() || nearest.is_some_and(|nearest| nearest.dir == project.dir)
-    };
-    let is_target = |project: &&Project| {
-        [&state.options.focus, &changed]
-            .iter()
-            .all(|paths| paths.is_empty() || paths.iter().any(|path| holds(project, path)))
-    };
-    let targets: Vec<Project> = all.iter().filter(is_target).cloned().collect();
+    let is_among =
+        |paths: &[String], project: &Project| paths.is_empty() || paths.iter().any(|path| survey.means(path, project));
+    let mut targets = survey.projects.clone();
+    targets.retain(|project| is_among(&state.options.focus, project) && is_among(&changed, project));
     match targets.is_empty() {
         true => Err(Error::new("found no project to harden")
             .remedy("run it in a project that has a test runner; `cargo forge doctor` lists what was found")),
         false => Ok(targets),
     }
+}
+
+/// The projects in which a new test would not be guarded yet.
+fn unwired(tree: &Tree, projects: &[Project], test_dir: Option<&str>) -> Result<Vec<Project>> {
+    let wish = TestWish { slug: "name", round: 1, dir: test_dir, subject: None };
+    let mut unwired = Vec::new();
+    for project in projects {
+        let path = match project.stack.test_path(tree, &project.dir, &wish) {
+            // Among several projects, the named folder may suit another.
+            Err(error) if test_dir.is_some() && projects.len() == 1 => return Err(error),
+            path => path.unwrap_or_default(),
+        };
+        if !project.stack.is_wired(tree, &project.dir, &path)? {
+            unwired.push(project.clone());
+        }
+    }
+    Ok(unwired)
 }

@@ -7,6 +7,7 @@ pub fn trials() -> Vec<Trial> {
         each_agent_is_denied_only_what_breaks_a_seal, the_store_cannot_be_written_by_any_path, deleting_and_moving_are_judged,
         a_shell_command_is_judged_by_what_it_did, the_stop_hook_never_loops, malformed_payloads_are_refused_and_never_panic,
         the_repository_is_found_from_the_edited_file, mending_a_broken_lock_is_allowed,
+        a_record_that_was_damaged_for_a_while_is_guarded_again,
     ]
 }
 
@@ -172,4 +173,13 @@ fn mending_a_broken_lock_is_allowed() {
     weaken(&sandbox);
     let (agent, payload) = edits(&sandbox, TESTS, "    800", "    825").swap_remove(0);
     hook(&sandbox, agent, &payload).exits(0);
+}
+
+fn a_record_that_was_damaged_for_a_while_is_guarded_again() {
+    let sandbox = locked();
+    let (agent, weakening) = edits(&sandbox, TESTS, "    825", "    800").remove(0);
+    sandbox.sh("for record in .forge/locks/*; do echo junk >> $record; done").exits(0);
+    hook(&sandbox, agent, &weakening);
+    sandbox.sh("git checkout -q .forge").exits(0);
+    hook(&sandbox, agent, &weakening).exits(2).says("fn rate");
 }

@@ -1,4 +1,4 @@
-use super::fixture::PYTEST;
+use super::fixture::{PYTEST, breaker};
 use super::server::{Response, Server, said};
 use crate::support::{Ran, Sandbox, Tool, trials};
 use libtest_mimic::Trial;
@@ -8,6 +8,8 @@ pub fn trials() -> Vec<Trial> {
     trials![&[Tool::Python];
         models_break_build_and_audit_and_their_key_stays_secret, passing_faults_are_retried, lasting_faults_are_errors,
         each_dialect_is_spoken, local_only_refuses_another_host, a_prose_file_has_its_own_angles,
+        a_useless_answer_still_costs, an_unknown_line_makes_no_duplicate, absurd_limits_do_not_panic,
+        the_auditor_of_a_run_sees_no_key_from_a_file,
     ]
 }
 
@@ -158,4 +160,44 @@ fn a_prose_file_has_its_own_angles() {
     assert!(
         matches!(&server.prompts()[..], [prompt] if prompt.contains("never lose data") && prompt.contains("leaks"))
     );
+}
+
+fn harden_with(responses: Vec<Response>, arguments: &str) -> Ran {
+    let sandbox = PYTEST.project("");
+    configure(&sandbox, &Server::start(responses), "");
+    sandbox.sh(&format!("SCRIPTED={KEY} cargo-forge harden --breaker model --jobs 1 {arguments}"))
+}
+
+fn a_useless_answer_still_costs() {
+    for ending in ["stop", "length"] {
+        let choice = json!({ "message": { "content": "Looks fine." }, "finish_reason": ending });
+        let junk = ("200 OK", json!({ "choices": [choice], "usage": { "cost": 0.75 } }));
+        harden_with(vec![junk], "--rounds 9 --max-cost 1").says("cost limit").says("$1.50");
+    }
+}
+
+fn an_unknown_line_makes_no_duplicate() {
+    let found = |name: &str, body: &str| {
+        let mut claim = PYTEST.claim(name, body);
+        claim["line"] = json!(0);
+        said(json!({ "findings": [claim] }))
+    };
+    let answers = vec![found("multiplies", "assert total(1234, 3) == 3702"), found("zero", "assert total(5, 0) == 0")];
+    harden_with(answers, "").exits(1).says("2 bugs proven");
+}
+
+fn absurd_limits_do_not_panic() {
+    let limits = format!("time-limit = {0}\ncontext = {0}", i64::MAX);
+    audit_with(vec![said(REMARK)], &limits, "").0.exits(1).says("a remark");
+    Sandbox::with_files(&[]).forge("harden --max-cost nan").exits(2).says("number of dollars");
+}
+
+fn the_auditor_of_a_run_sees_no_key_from_a_file() {
+    let (sandbox, server) = (PYTEST.project(""), Server::start(vec![said(json!({ "findings": [] }))]));
+    configure(&sandbox, &server, "");
+    let key = format!("AKIA{}", "Q7".repeat(8));
+    sandbox.write("deploy.txt", format!("id = {key}\n"));
+    let lanes = format!("--breaker {} --auditor model", breaker(&sandbox, &[]));
+    sandbox.sh(&format!("SCRIPTED={KEY} cargo-forge harden --base HEAD {lanes}")).exits(0);
+    assert!(matches!(&server.prompts()[..], [prompt] if prompt.contains("id = [a key]") && !prompt.contains(&key)));
 }

@@ -3,7 +3,7 @@ use crate::support::{Tool, trials};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[Tool::Python]; only_a_test_that_shows_a_bug_is_locked, a_pass_rate_serves_a_random_subject]
+    trials![&[Tool::Python]; only_a_test_that_shows_a_bug_is_locked, a_pass_rate_serves_a_random_subject, failures_that_read_alike_wherever_they_arise_are_told_apart_by_name]
 }
 
 fn only_a_test_that_shows_a_bug_is_locked() {
@@ -40,4 +40,24 @@ fn a_pass_rate_serves_a_random_subject() {
     sandbox.forge("prove tests/test_new.py --repeat 2 --pass-rate 0.5").exits(1).says("it passes");
     sandbox.sh("printf . >> ../calls && cargo-forge prove tests/test_new.py --repeat 2").exits(1).says("flaky");
     sandbox.forge("prove tests/test_new.py --repeat 2 --pass-rate 0.9").exits(0).says("passed 1 of 2 runs");
+}
+
+fn failures_that_read_alike_wherever_they_arise_are_told_apart_by_name() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    let names = ["on_price", "on_count", "on_count_2"];
+    let failures = [
+        ("hang", "the call did not finish", 2),
+        ("std", "panicked at /rustc/0/library/core/src/str.rs", 2),
+        ("plain", "overflow", 1),
+    ];
+    for (kind, message, distinct) in failures {
+        sandbox.write("shop.py", format!("def total(price, count):\n    raise ValueError({message:?})\n"));
+        let tests = names.map(|name| format!("\n\ndef test_{name}():\n    assert total(1, 1) == 1\n"));
+        let file = format!("tests/test_{kind}.py");
+        sandbox.write(&file, format!("from shop import total\n{}", tests.concat()));
+        let report = sandbox.forge(&format!("prove {file} --format json")).exits(1).says("duplicate").json();
+        let proven: Vec<String> = names[..distinct].iter().map(|name| format!("{file}::test_{name}")).collect();
+        assert_eq!(report["locked"], serde_json::json!(proven), "{kind}");
+        sandbox.sh(&format!("rm -r {file} .forge/locks \"$XDG_STATE_HOME\"/*")).exits(0);
+    }
 }

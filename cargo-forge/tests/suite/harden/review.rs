@@ -1,12 +1,14 @@
-use super::fixture::{PYTEST, breaker, fingerprint, script};
+use super::fixture::{PYTEST, RUST, breaker, fingerprint, script};
 use crate::support::{Sandbox, Tool, trials};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[Tool::Python];
+    let scripted = trials![&[Tool::Python];
         each_finding_can_be_kept_dropped_or_accepted_and_all_rolled_back, a_tree_that_moved_on_is_merged_or_refused,
         changed_evidence_is_refused, a_run_killed_at_each_stage_leaves_the_tree_alone_and_resumes,
-    ]
+        a_resumed_run_keeps_to_a_new_limit,
+    ];
+    scripted.into_iter().chain(trials![&[]; dropping_a_finding_takes_only_its_own_lines_from_the_manifest]).collect()
 }
 
 /// A finished run with one finding that was fixed, and two that were not.
@@ -114,4 +116,31 @@ fn a_run_killed_at_each_stage_leaves_the_tree_alone_and_resumes() {
     }
     sandbox.forge("harden --resume --yes").exits(0).says("1 bug proven: 1 fixed");
     assert_eq!(sandbox.read("shop.py"), sandbox.read("../fixed"));
+}
+
+fn a_resumed_run_keeps_to_a_new_limit() {
+    let sandbox = PYTEST.project("");
+    let stalls_once = "[ $TURN = 1 ] && sleep 600; echo '{\"findings\": []}'";
+    let breaker = script(&sandbox, "breaker", stalls_once);
+    let started = "until [ -d ../breaker.turn.1 ]; do kill -0 $! || exit 9; sleep 0.05; done";
+    sandbox.sh(&format!("cargo-forge harden --breaker {breaker} --jobs 1 & {started}; kill $!; wait")).exits(0);
+    sandbox.forge("harden --resume --max-cost 0").exits(0).says("cost limit");
+    sandbox.sh("test -d ../breaker.turn.2").exits(1);
+}
+
+/// In the 2015 edition, declaring the first test also adds `autotests` higher up.
+fn dropping_a_finding_takes_only_its_own_lines_from_the_manifest() {
+    let sandbox = RUST.project("[harden]\nrepeat = 1\ntest-dir = \"attacks\"\n");
+    sandbox.replace("Cargo.toml", "edition = \"2021\"\n", "");
+    let before = sandbox.read("Cargo.toml");
+    let claim = |name: &str, call: &str| {
+        let test = format!("extern crate shop;\n#[test]\nfn {name}() {{\n    assert_eq!(shop::{call}, 0);\n}}\n");
+        serde_json::json!({ "title": name, "file": "src/lib.rs", "test": test })
+    };
+    let breaker = breaker(&sandbox, &[claim("dropped", "total(5, 0)"), claim("kept", "total(0, 7)")]);
+    sandbox.forge(&format!("harden --breaker {breaker}")).exits(1).says("2 bugs proven");
+    sandbox.forge("review last --yes --drop 1").exits(1).says("; applied");
+    let after = sandbox.read("Cargo.toml");
+    assert!(before.lines().all(|line| after.lines().any(|kept| kept == line)), "{after}");
+    assert!(after.contains("autotests = true") && after.contains("kept.rs") && !after.contains("dropped"), "{after}");
 }

@@ -1,0 +1,71 @@
+//! `lock`: all that may happen to the store without a person. None of it loosens a lock.
+
+use super::approval::decision;
+use super::{Inspection, Shadow};
+use crate::error::Result;
+use crate::locks::acquire::{self, Acquired, Chosen};
+use crate::locks::{self, Held, Selection, Transaction};
+use crate::repo::Repo;
+use forge_lock::store::DecisionKind;
+use std::collections::HashSet;
+
+/// Locks `chosen`, and follows the tests that moved, whose new ids it also returns. The caller holds the store
+/// exclusively. `inspection` is left with the breaches that still stand and that concern the selection.
+pub fn lock(
+    repo: &Repo,
+    inspection: &mut Inspection,
+    selection: &Selection,
+    chosen: &[Chosen],
+) -> Result<(Acquired, Vec<String>)> {
+    let mut transaction = Transaction::on(&inspection.ledger.store);
+    let mut taken: HashSet<String> = inspection.ledger.locks.iter().map(Held::id).collect();
+    let moved = follow_moves(inspection, selection, &mut taken, &mut transaction)?;
+    let acquired = acquire::record(&inspection.tree, chosen, &taken, &inspection.ledger.locks, &mut transaction)?;
+    if !selection.is_everything() {
+        withdraw_marks(inspection, selection, &mut transaction);
+    }
+    Shadow::commit(repo, &transaction)?;
+    let are_their_settings =
+        |held: &Held| !held.is_test() && chosen.iter().any(|file| file.sealed.project.owns(held.record()));
+    inspection.breaches.retain(|breach| selection.selects(&breach.held) || are_their_settings(&breach.held));
+    Ok((acquired, moved))
+}
+
+/// Returns the new ids, and takes their breaches out of `inspection`.
+fn follow_moves(
+    inspection: &mut Inspection,
+    selection: &Selection,
+    taken: &mut HashSet<String>,
+    transaction: &mut Transaction,
+) -> Result<Vec<String>> {
+    let mut found = locks::find_moves(&inspection.tree, &inspection.breaches, taken)?;
+    found.retain(|found| {
+        found.unchanged && (selection.selects(&found.held) || selection.covers_file(&found.sealed.file))
+    });
+    let pairs: Vec<_> = found.into_iter().map(|found| (found.held, found.sealed, found.name)).collect();
+    let subjects = transaction.succeed(&inspection.tree, &pairs)?;
+    let moved: Vec<String> =
+        subjects.iter().filter_map(|subject| Some(subject.successor.as_ref()?.test.clone())).collect();
+    let followed: HashSet<&String> = subjects.iter().map(|subject| &subject.test).collect();
+    inspection.breaches.retain(|breach| !followed.contains(&breach.held.id()));
+    taken.extend(moved.iter().cloned());
+    if !subjects.is_empty() {
+        transaction.decide(&decision(DecisionKind::Move, "", subjects), None);
+    }
+    Ok(moved)
+}
+
+fn withdraw_marks(inspection: &Inspection, selection: &Selection, transaction: &mut Transaction) {
+    let is_named = |id: &str| {
+        id.split_once("::").is_some_and(|(file, name)| {
+            selection.patterns.iter().any(|pattern| pattern.test.is_some() && pattern.matches(file, name))
+        })
+    };
+    for (name, mark) in &inspection.ledger.store.decisions {
+        if matches!(mark.kind, DecisionKind::Dispute | DecisionKind::KnownFailure)
+            && mark.subjects.iter().all(|subject| is_named(&subject.test))
+        {
+            transaction.withdraw(name);
+        }
+    }
+}

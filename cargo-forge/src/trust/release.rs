@@ -1,0 +1,54 @@
+//! The ways to say that a lock should not bind as it is. Each returns the ids of the tests concerned.
+
+use super::approval::{Person, decision};
+use super::{Inspection, Ledger, Shadow};
+use crate::error::Result;
+use crate::locks::{Held, Selection, Transaction, write_bits};
+use crate::repo::Repo;
+use forge_lock::store::DecisionKind;
+use std::collections::HashSet;
+
+/// Releases the selected tests, and the settings of each project that has no locked test left.
+pub fn unlock(
+    repo: &Repo,
+    ledger: &Ledger,
+    selection: &Selection,
+    person: &Person,
+    reason: &str,
+) -> Result<Vec<String>> {
+    let staying = ledger.locks.iter().filter(|held| held.is_test() && !selection.selects(held));
+    let in_use: HashSet<_> = staying.map(Held::project_key).collect();
+    let is_released =
+        |held: &&Held| if held.is_test() { selection.selects(held) } else { !in_use.contains(&held.project_key()) };
+    let released: Vec<&Held> = ledger.locks.iter().filter(is_released).collect();
+    let mut transaction = Transaction::on(&ledger.store);
+    if !released.is_empty() {
+        let subjects = released.iter().map(|held| held.subject()).collect();
+        person.decide(&mut transaction, &decision(DecisionKind::Unlock, reason, subjects))?;
+    }
+    let _writing = repo.hold_store(true);
+    Shadow::commit(repo, &transaction)?;
+    write_bits::give_back(&repo.root, &released)?;
+    Ok(released.into_iter().filter(|held| held.is_test()).map(Held::id).collect())
+}
+
+/// Marks the inspected tests as known to fail. A decision for each test lets each be taken back alone.
+pub fn accept_failures(repo: &Repo, inspection: &Inspection, person: &Person, reason: &str) -> Result<Vec<String>> {
+    let mut transaction = Transaction::on(&inspection.ledger.store);
+    for held in inspection.tests() {
+        person.decide(&mut transaction, &decision(DecisionKind::KnownFailure, reason, vec![held.subject()]))?;
+    }
+    let _writing = repo.hold_store(true);
+    Shadow::commit(repo, &transaction)?;
+    Ok(inspection.tests().map(Held::id).collect())
+}
+
+/// Disputes the inspected tests, which needs no person. The caller holds the store exclusively.
+pub fn dispute(repo: &Repo, inspection: &Inspection, reason: &str) -> Result<Vec<String>> {
+    let mut transaction = Transaction::on(&inspection.ledger.store);
+    for held in inspection.tests() {
+        transaction.decide(&decision(DecisionKind::Dispute, reason, vec![held.subject()]), None);
+    }
+    transaction.write_decisions(&repo.root)?;
+    Ok(inspection.tests().map(Held::id).collect())
+}
