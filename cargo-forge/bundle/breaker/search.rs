@@ -26,6 +26,8 @@ const SIZES: [usize; 4] = [24, 96, 768, usize::MAX];
 const OVERTIME: Duration = Duration::from_secs(4);
 /// An operation that takes a process down this often is left alone.
 const MOST_TROUBLE: usize = 3;
+/// The share of the work that goes to changed code. The rest finds values for it, and bugs further off.
+const CHANGE_PERCENT: u64 = 75;
 
 /// This worker's part in the search.
 #[derive(Clone, Copy)]
@@ -63,6 +65,8 @@ struct Search {
     targets: Vec<Target>,
     /// The operations to aim at.
     aims: Vec<usize>,
+    /// Those of them that reach changed code.
+    first_aims: Vec<usize>,
     progress: Progress,
     spent: u64,
 }
@@ -112,7 +116,8 @@ impl Search {
             targets[op].weight = u64::from(plan.ops[op].weight) * if own { 4 } else { 1 };
         }
         progress.saturated = aims.is_empty();
-        Self { executor, generator, triage, log, targets, aims, progress, spent: 0 }
+        let first_aims = aims.iter().copied().filter(|&op| plan.ops[op].reaches_change).collect();
+        Self { executor, generator, triage, log, targets, aims, first_aims, progress, spent: 0 }
     }
 
     /// A fix may cover no more than the input in its test, so the neighbours of that input come first.
@@ -172,7 +177,10 @@ impl Search {
 
     /// Of a few operations, the one that has had least for what it has yielded.
     fn choose_target(&mut self) -> usize {
-        let drawn = [(); 4].map(|()| self.generator.random().among(&self.aims));
+        let Progress { work, work_on_change, .. } = self.progress;
+        let is_change_due = !self.first_aims.is_empty() && work_on_change * 100 <= work * CHANGE_PERCENT;
+        let aims = if is_change_due { &self.first_aims } else { &self.aims };
+        let drawn = [(); 4].map(|()| self.generator.random().among(aims));
         let had = |&op: &usize| {
             let target = &self.targets[op];
             target.spent / (target.weight * (4 + target.kept.len().min(400) as u64))
@@ -213,6 +221,8 @@ impl Search {
         for (program, run) in batch.iter().zip(self.executor.run(batch, Limits::SEARCH)?) {
             self.progress.runs += 1;
             self.spent += run.cost;
+            self.progress.work += run.cost;
+            self.progress.work_on_change += if self.generator.plan.ops[program.op].reaches_change { run.cost } else { 0 };
             self.targets[program.op].spent += run.cost;
             self.targets[program.op].spent_by_size[size_class(program)] += run.cost;
             if run.accepted && !std::mem::replace(&mut self.targets[program.op].has_succeeded, true) {

@@ -62,10 +62,13 @@ pub struct Progress {
     pub runs: u64,
     /// The value of `runs` when something new was last seen.
     pub last_new: u64,
+    /// Counted in edges.
+    pub work: u64,
+    pub work_on_change: u64,
     pub edges: usize,
     pub saturated: bool,
 }
-wire_struct!(Progress: runs, last_new, edges, saturated);
+wire_struct!(Progress: runs, last_new, work, work_on_change, edges, saturated);
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {

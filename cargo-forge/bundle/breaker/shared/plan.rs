@@ -89,12 +89,14 @@ pub struct Op {
     pub variadic: bool,
     /// Its share of the search. With none, it only makes arguments.
     pub weight: u32,
+    /// It may reach a line that the change under attack touched.
+    pub reaches_change: bool,
     /// How much it counts against a program, when a simpler one is sought.
     pub oddness: u32,
     /// The words that its documentation and body mention.
     pub words: Vec<usize>,
 }
-wire_struct!(Op: params, output, variadic, weight, oddness, words);
+wire_struct!(Op: params, output, variadic, weight, reaches_change, oddness, words);
 
 impl Op {
     pub fn param(&self, index: usize) -> Slot {

@@ -1,7 +1,7 @@
 //! Generates and compiles one function for each operation. Those that do not compile are dropped.
 
 use super::Subject;
-use super::api::{self, Api, Ty};
+use super::api::{self, Api, Generic, Ty};
 use super::catalog::{self, Omission, Operation, Param, Role, Wrapper};
 use super::package::Package;
 use super::shared::plan::Pass;
@@ -50,15 +50,38 @@ pub fn build(toolchain: &Toolchain<'_>, engine: &Path, subject: &mut Subject<'_>
             fs::copy(program, &own).cannot(|| "copy the search harness".into())?;
             return Ok(own);
         }
-        let errors = messages.iter().map(|message| &message["message"]).filter(|message| message["level"] == "error");
+        let errors = messages.iter().map(|message| &message["message"]).filter(|message| is_about_an_error(message));
         let mut lines = BTreeSet::new();
         errors.clone().for_each(|error| collect_lines(error, &mut lines));
         log = errors.filter_map(|error| error["rendered"].as_str()).collect::<String>() + &finished.stderr;
-        if !drop_lines(subject, &lines) {
+        if !drop_lines(subject, &lines) && !drop_suspects(subject, &log) {
             break;
         }
     }
     Err(toolchain::failure(&format!("build a harness for {}", package.name), &log))
+}
+
+/// An assertion about generic arguments fails within the library, and a note of its own then names the caller.
+fn is_about_an_error(diagnostic: &Value) -> bool {
+    let is_instantiation = diagnostic["message"].as_str().is_some_and(|text| text.contains("while instantiating"));
+    diagnostic["level"] == "error" || is_instantiation
+}
+
+/// Where such an assertion is not traced back to a call, drops the calls for which constants were guessed or, if there
+/// are none, types. Says whether anything changed.
+fn drop_suspects(subject: &mut Subject<'_>, log: &str) -> bool {
+    let Subject { api, catalog, .. } = subject;
+    let before = catalog.operations.len();
+    let guesses: [fn(&Generic) -> bool; 2] = [|param| param.constant.is_some(), |_| true];
+    for is_guessed in guesses.into_iter().filter(|_| log.contains("E0080")) {
+        catalog.retain(Omission::DidNotCompile, |_, operation| {
+            !operation.function.is_some_and(|index| api.functions[index].generics.params.iter().any(is_guessed))
+        });
+        if catalog.operations.len() < before {
+            return true;
+        }
+    }
+    false
 }
 
 /// The lines of the generated file that a diagnostic is about.

@@ -9,8 +9,6 @@ use crate::paths;
 use std::collections::{BTreeSet, HashMap};
 
 const MOST_WORDS: usize = 6000;
-/// How much more of the budget goes to a function that reaches changed code.
-const CHANGED_WEIGHT: u32 = 16;
 
 /// The types and operations alone.
 pub fn outline(operations: &[Operation]) -> Plan {
@@ -56,7 +54,7 @@ pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
         let items = sources.items_of(function);
         let among = |set: &BTreeSet<usize>| items.iter().any(|item| set.contains(item));
         if brief.focus.is_empty() || among(&in_focus) {
-            op.weight = weight(operation, function) * if among(&changed) { CHANGED_WEIGHT } else { 1 };
+            (op.weight, op.reaches_change) = (weight(operation, function), among(&changed));
         }
         let mentioned = items.iter().flat_map(|&item| &sources.items[item].literals.words);
         op.words = mentioned.filter_map(|word| plan.words.binary_search(word).ok()).collect();
@@ -78,6 +76,7 @@ fn weight(operation: &Operation, function: &Function) -> u32 {
 fn oddness(operation: &Operation, function: Option<&Function>) -> u32 {
     match function {
         Some(function) if ["new", "default", "from_str", "parse"].contains(&function.short_name()) => 0,
+        Some(function) if function.is_raw() => 12,
         Some(function) if catalog::is_operator(function) => 2,
         Some(_) => 1,
         None if operation.role == Role::Fields => 12,

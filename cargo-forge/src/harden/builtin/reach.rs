@@ -23,6 +23,8 @@ pub fn describe(subject: &Subject<'_>, plan: &Plan, search: &Search) -> Vec<Stri
     let ending = if search.saturated && runs > 0 { ", and stopped early with nothing new to try" } else { "" };
     let share = (called * 100).checked_div(all).unwrap_or(100);
     let summary = format!("{name}: called {called} of {all} public functions ({share}%) in {runs} runs{ending}");
+    let on_change = (search.work_on_change > 0)
+        .then(|| format!("{name}: {}% of the search went to changed code", search.work_on_change * 100 / search.work));
     let reason = |(omission, mut labels): (Omission, Vec<String>)| {
         let count = labels.len();
         labels.dedup();
@@ -30,5 +32,5 @@ pub fn describe(subject: &Subject<'_>, plan: &Plan, search: &Search) -> Vec<Stri
         let more = if count > labels.len() { ", …" } else { "" };
         format!("{name}: {count} not called, {}: {}{more}", omission.describe(), labels.join(", "))
     };
-    std::iter::once(summary).chain(missed.into_iter().map(reason)).collect()
+    std::iter::once(summary).chain(on_change).chain(missed.into_iter().map(reason)).collect()
 }

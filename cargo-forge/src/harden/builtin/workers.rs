@@ -31,6 +31,8 @@ pub struct Search {
     /// Those that have also run to a result.
     pub succeeded: BTreeSet<usize>,
     pub runs: u64,
+    pub work: u64,
+    pub work_on_change: u64,
     /// Every worker ran out of new things to try before the budget ended.
     pub saturated: bool,
 }
@@ -63,6 +65,8 @@ pub fn search(brief: &Brief<'_>, program: &Path, plan: &Plan, budget: Duration) 
             }
         }
         search.runs += last.runs;
+        search.work += last.work;
+        search.work_on_change += last.work_on_change;
         search.saturated &= last.saturated;
     }
     search.found = with_runaways_confirmed(brief, program, plan, &dir.join("0"), search.found)?;

@@ -10,9 +10,11 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     trials![&[];
         the_example_has_three_bugs_and_its_patch_fixes_them,
         every_shape_of_api_is_reached_and_misuse_is_only_noted,
+        a_value_that_the_library_vetted_is_told_from_one_that_it_trusted,
         hangs_and_crashes_become_tests_that_contain_them,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
         a_workspace_is_searched_within_the_focus,
+        a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
         a_project_that_cannot_be_searched_is_an_error,
     ]
 }
@@ -67,7 +69,26 @@ fn every_shape_of_api_is_reached_and_misuse_is_only_noted() {
     assert_notes(&attack, "unsafe", "`forbidden`");
     assert_notes(&attack, "may touch files", "`save`");
     assert_notes(&attack, "did not compile", "`uncallable`");
+    assert_notes(&attack, "did not compile", "`single_bit`");
     assert!(!target.sandbox.root.join("saved").exists());
+}
+
+fn a_value_that_the_library_vetted_is_told_from_one_that_it_trusted() {
+    let attack = Target::library("2021", include_str!("fixtures/judged.rs")).find(4, 6);
+    let expected = [
+        "buckets_first_stays_in_bounds",
+        "midpoint_does_not_overflow",
+        "pattern_after_wildcard_stays_in_bounds",
+        "tag_name_handles_multibyte_text",
+    ];
+    assert_eq!(slugs(&attack), expected);
+    assert_notes(&attack, "as that of integers", "`u8::steps_to`");
+    assert_notes(&attack, "takes on trust", "`Shifter::mask`");
+    assert_notes(&attack, "not locked", "`halvings`");
+    assert_notes(&attack, "position out of range", "`Span::head`");
+    assert_notes(&attack, "belong together", "`Arena::look_up`");
+    assert_notes(&attack, "out of turn", "`Arena::close_scope`");
+    assert_notes(&attack, "precondition", "`digit`");
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {
@@ -122,6 +143,26 @@ fn a_workspace_is_searched_within_the_focus() {
     assert_eq!(slugs(&attack), ["tag_of_stays_in_bounds"]);
     assert_eq!((&*attack.hypotheses[0].file, attack.hypotheses[0].line), ("the app/src/tag.rs", Some(2)));
     assert_notes(&attack, "outside the paths to attack", "`inverse`");
+}
+
+fn a_seed_repeats_a_search_and_changed_code_gets_most_of_it() {
+    let calm = |number: u8| format!("pub fn calm_{number}(value: u8) -> u8 {{ value ^ {number} }}\n");
+    let source = "pub fn third(text: &str) -> usize { helper(text.as_bytes()) }\n\
+        fn helper(bytes: &[u8]) -> usize { if bytes.starts_with(b\"v=\") { bytes[2].into() } else { 0 } }\n";
+    let mut target = Target::library("2021", &(source.to_owned() + &(0..20).map(calm).collect::<String>()));
+    // The search runs out of things to try long before the budget ends, so the clock plays no part.
+    let first = target.attack(300).unwrap();
+    assert_eq!(slugs(&first), ["third_stays_in_bounds"]);
+    assert_notes(&first, "stopped early", "21 of 21");
+    let again = target.attack(300).unwrap();
+    assert_eq!((&again.notes, &again.hypotheses), (&first.notes, &first.hypotheses));
+    target.seed += 1;
+    assert_ne!(target.attack(300).unwrap().notes[0], first.notes[0], "the note counts the runs");
+
+    target.changed = vec![("src/lib.rs".into(), 2..=2)];
+    let notes = target.attack(300).unwrap().notes;
+    let share = notes.iter().find_map(|note| note.strip_prefix("subject: ")?.split_once("% of the search went to"));
+    assert!((70..90).contains(&share.unwrap().0.parse().unwrap()), "{notes:?}");
 }
 
 fn a_project_that_cannot_be_searched_is_an_error() {

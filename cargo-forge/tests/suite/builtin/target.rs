@@ -12,6 +12,7 @@ pub struct Target {
     pub focus: Vec<String>,
     pub changed: Vec<(String, RangeInclusive<usize>)>,
     pub earlier: Vec<Hypothesis>,
+    pub seed: u64,
 }
 
 pub fn manifest(name: &str, edition: &str) -> String {
@@ -20,7 +21,7 @@ pub fn manifest(name: &str, edition: &str) -> String {
 
 impl Target {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, focus: Vec::new(), changed: Vec::new(), earlier: Vec::new() }
+        Self { sandbox, focus: Vec::new(), changed: Vec::new(), earlier: Vec::new(), seed: 7 }
     }
 
     pub fn library(edition: &str, source: &str) -> Self {
@@ -35,7 +36,7 @@ impl Target {
             project: "",
             cache_dir: &cache_dir,
             round: 1,
-            seed: 7,
+            seed: self.seed,
             budget: Duration::from_secs(seconds),
             jobs: 1,
             focus: &self.focus,

@@ -94,6 +94,11 @@ impl Function {
         self.of_trait.as_ref().map_or("", Bound::name)
     }
 
+    /// Its name says that it takes or gives a value's insides.
+    pub fn is_raw(&self) -> bool {
+        self.short_name().split('_').any(|word| ["raw", "parts", "inner"].contains(&word))
+    }
+
     pub fn takes_self(&self) -> bool {
         self.inputs.first().is_some_and(|(name, _)| name == "self")
     }

@@ -127,7 +127,7 @@ pub fn type_params(generics: &Value) -> impl Iterator<Item = &Value> {
 fn constant(expression: &str) -> Ty {
     match expression {
         "true" | "false" => Ty::plain(expression),
-        _ if expression.parse::<i128>().is_ok() => Ty::plain(expression),
+        _ if expression.parse::<i128>().is_ok() || expression.starts_with('\'') => Ty::plain(expression),
         _ if expression.chars().all(|char| char.is_alphanumeric() || char == '_') => Ty::Param(expression.to_owned()),
         _ => Ty::Unknown,
     }

@@ -111,6 +111,8 @@ impl Instance<'_> {
             if let Ty::Closure(inputs, output) = ty.referent() {
                 let borrow = if matches!(ty, Ty::Closure(..)) { "" } else { "&mut " };
                 arguments.push(format!("{borrow}{}", closure(inputs, output)));
+            } else if ty == Ty::bytes() && self.is_a_sink(declared) {
+                arguments.push("Vec::<u8>::new()".to_owned());
             } else if ty.referent().path() != "std::fmt::Formatter" || function.name != "fmt" {
                 ty.spell()?;
                 arguments.push(format!("${}", params.len()));
@@ -122,6 +124,10 @@ impl Instance<'_> {
         let loose = OPERATORS.iter().any(|(_, operator)| *operator == template);
         params.iter_mut().for_each(|param| param.exact |= loose);
         Some(Operation { template, params, imports, loose, ..Operation::default() })
+    }
+
+    fn is_a_sink(&self, declared: &Ty) -> bool {
+        self.function.generics.bounds.iter().any(|(ty, bound)| ty == declared && bound.name() == "Write")
     }
 
     /// The usual way to use a standard trait, where that is not to call its method.

@@ -48,7 +48,11 @@ fn encode_then_decode(api: &Api, encode: &Operation, decode: &Operation) -> Opti
     let (forward, backward) = (&api.functions[encode.function?], &api.functions[decode.function?]);
     let undoes = |(does, undoes): &(&str, &str)| {
         let module = forward.name.strip_suffix(forward.short_name()).unwrap_or_default();
-        forward.short_name().contains(does)
+        forward
+            .short_name()
+            .split('_')
+            .find(|word| INVERSES.iter().any(|(verb, _)| word.ends_with(verb)))
+            .is_some_and(|verb| verb.ends_with(does))
             && backward.name == format!("{module}{}", forward.short_name().replacen(does, undoes, 1))
     };
     let (data, coded) = (encode.params.last()?, decode.params.last()?);

@@ -28,7 +28,7 @@ impl Solver<'_> {
         let mut choices = Vec::new();
         for param in self.generics.params.iter().filter(|param| !preset.contains_key(&param.name)) {
             let mut types = match &param.constant {
-                Some(ty) => vec![Ty::plain(if ty.path() == "bool" { "true" } else { "4" })],
+                Some(ty) => vec![plain_constant(ty, choices.len())],
                 None => self.candidates(&Ty::Param(param.name.clone())),
             };
             if let Some(default) = param.default.as_ref().filter(|ty| ty.spell().is_some()) {
@@ -159,6 +159,15 @@ impl Solver<'_> {
     fn is_wrapper(self, generics: &Generics, bound: &Bound) -> bool {
         generics.bounds.iter().any(|(_, inner)| inner.path == bound.path)
     }
+}
+
+/// Characters differ by `position`, since they usually stand for different things.
+fn plain_constant(ty: &Ty, position: usize) -> Ty {
+    Ty::plain(match ty.path() {
+        "bool" => "true",
+        "char" => ["'*'", "'?'", "','"][position % 3],
+        _ => "4",
+    })
 }
 
 fn is_text(ty: &Ty) -> bool {

@@ -4,7 +4,7 @@ use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::Function;
 use crate::harden::builtin::catalog::{self, BROKEN, Operation, Param, Role};
 use crate::harden::builtin::shared::event::{Kind, Witness};
-use crate::harden::builtin::shared::plan::{Pass, Plan};
+use crate::harden::builtin::shared::plan::{Pass, Plan, Shape};
 use crate::harden::builtin::shared::program::{Call, Node};
 use crate::harden::builtin::source::Item;
 
@@ -134,6 +134,39 @@ impl<'a> Case<'a> {
         found
     }
 
+    pub fn calls(&self) -> Vec<&'a Operation> {
+        let mut found = Vec::new();
+        self.witness.program.each_call(&mut |call| found.push(&self.subject.catalog.operations[call.op]));
+        found
+    }
+
+    /// The arguments of the calls before the one that failed.
+    pub fn earlier_arguments(&self) -> impl Iterator<Item = (&'a Operation, &'a Param, &'a Node)> {
+        self.arguments().into_iter().filter(|(operation, ..)| operation.function != self.operation.function)
+    }
+
+    pub fn function_of(&self, operation: &Operation) -> Option<&'a Function> {
+        operation.function.map(|index| &self.subject.api.functions[index])
+    }
+
+    /// It can refuse, or has checks of its own, so what it lets through is meant to work.
+    pub fn vets_its_arguments(&self, operation: &Operation) -> bool {
+        let sources = &self.subject.sources;
+        let checks = |function: &Function| {
+            function.docs.to_lowercase().contains("panic")
+                || sources.items_of(function).iter().any(|&item| sources.items[item].has_checks())
+        };
+        operation.wrapper.is_some() || self.function_of(operation).is_some_and(checks)
+    }
+
+    pub fn gives_text(&self) -> bool {
+        self.operation.output.as_ref().is_some_and(|(ty, _)| catalog::is_speech(ty))
+    }
+
+    pub fn has_extreme_integer(&self) -> bool {
+        self.arguments().iter().any(|(_, param, node)| is_extreme(param, node))
+    }
+
     /// Some value was changed by calls before it was used.
     pub fn has_steps(&self) -> bool {
         self.arguments().iter().any(|(_, _, node)| matches!(node, Node::Call(call) if !call.steps.is_empty()))
@@ -141,6 +174,17 @@ impl<'a> Case<'a> {
 
     pub fn sets_fields(&self) -> bool {
         self.arguments().iter().any(|(operation, ..)| operation.role == Role::Fields)
+    }
+}
+
+/// It reaches into the top quarter of the bits of its type.
+pub fn is_extreme(param: &Param, node: &Node) -> bool {
+    match (node, catalog::shape_of(&param.ty)) {
+        (Node::Int(value), Some(Shape::Int(int))) if int.bits > 8 => {
+            let magnitude = if int.signed { value.unsigned_abs() } else { *value as u128 };
+            magnitude >= 1 << (int.bits.min(64) * 3 / 4).max(14)
+        }
+        _ => false,
     }
 }
 
@@ -166,7 +210,7 @@ fn symptom(witness: &Witness, code: &str, is_own: bool) -> Symptom {
         Kind::Panic if says(&["entered unreachable code", "unwrap()"]) => Symptom::Assumption,
         Kind::Panic if is_check => Symptom::Check,
         Kind::Panic if says(&["capacity overflow", "Formatting argument out of range"]) => Symptom::Memory,
-        Kind::Panic if says(&["with overflow", "overflow when", "overflow in"]) => Symptom::Overflow,
+        Kind::Panic if says(&["with overflow", "overflow when", "overflow in", "overflowed"]) => Symptom::Overflow,
         Kind::Panic if says(&["divide by zero", "divisor of zero", "must be non-zero"]) => Symptom::DivisionByZero,
         Kind::Panic if says(&["char boundary", "char_boundary"]) => Symptom::CharBoundary,
         Kind::Panic if code.starts_with("expect(") => Symptom::Expectation,

@@ -1,6 +1,8 @@
 //! Sorts what the search found into bugs, one for each root cause, and faults that are the caller's doing.
 
 mod case;
+mod intent;
+mod misuse;
 mod promises;
 mod rules;
 
@@ -84,7 +86,7 @@ fn place(case: &Case<'_>) -> Place {
     }
 }
 
-/// The same kind of panic, within one function or in copies of one line.
+/// The same kind of panic, within one function or in copies of one line; or round trips that one input breaks.
 fn share_a_cause(one: &Case<'_>, other: &Case<'_>) -> bool {
     let function = |case: &Case<'_>| case.item_of(case.site()).map(|item| (item.file.clone(), *item.lines.start()));
     let shape = |case: &Case<'_>| {
@@ -93,9 +95,18 @@ fn share_a_cause(one: &Case<'_>, other: &Case<'_>) -> bool {
         let line = if function(case).is_some() { &line } else { line.split('!').next().unwrap_or_default() };
         pattern!(r"\b[A-Z][A-Z0-9_]+\b|\d+").replace_all(line, "").into_owned()
     };
-    one.symptom == other.symptom
-        && one.symptom < Symptom::RoundTrip
-        && (function(one).is_some_and(|own| Some(own) == function(other)) || shape(one) == shape(other))
+    let is_one_place = || function(one).is_some_and(|own| Some(own) == function(other)) || shape(one) == shape(other);
+    match one.symptom {
+        symptom if symptom != other.symptom => false,
+        Symptom::RoundTrip => one.witness.program.args == other.witness.program.args,
+        Symptom::StackOverflow => is_one_place() || (is_deeply_nested(one) && is_deeply_nested(other)),
+        symptom => symptom < Symptom::RoundTrip && is_one_place(),
+    }
+}
+
+/// Parsing, printing and dropping all recurse into such input, and one limit on its depth mends them all.
+fn is_deeply_nested(case: &Case<'_>) -> bool {
+    case.has_content() && case.witness.program.size() > 1000
 }
 
 fn length(case: &Case<'_>) -> usize {

@@ -72,9 +72,10 @@ pub fn has_unchecked_value(case: &Case<'_>) -> bool {
     let waiver = pattern!(
         r"(without|not|n't|no) (\w+ )?(check|validat|verif)|unchecked|(caller|user)'?s? (must|is responsible)"
     );
-    let makers = case.arguments().into_iter().filter_map(|(operation, ..)| operation.function);
-    let mut makers = makers.filter(|&maker| Some(maker) != case.operation.function);
-    makers.any(|maker| says(&case.subject.api.functions[maker], waiver))
+    case.earlier_arguments().any(|(operation, ..)| {
+        let is_unchecked = |maker| says(maker, waiver) || (operation.wrapper.is_none() && Function::is_raw(maker));
+        case.function_of(operation).is_some_and(is_unchecked)
+    })
 }
 
 #[cfg(test)]

@@ -1,8 +1,10 @@
 //! Which functions may touch files, processes or the network.
 //!
 //! They are left out even where a sandbox is at hand, because the test of a finding runs outside it. Calls are matched
-//! by name, so the answer errs towards yes.
+//! by name, so the answer errs towards yes. Only a mere read is not passed on through a name that several types share,
+//! or one method that reads the time zone would rule out a whole library.
 
+use super::literals::Literals;
 use super::outline::{Item, is_punct, is_word};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::collections::{BTreeSet, HashMap};
@@ -13,7 +15,20 @@ const PLACES: &str = "fs process libc nix rustix winapi windows windows_sys temp
     subprocess xshell open OpenOptions DirBuilder TcpStream TcpListener UdpSocket UnixStream UnixListener UnixDatagram";
 
 const CALLS: &str = "stdin sleep set_var remove_var set_current_dir to_socket_addrs read_dir read_link remove_file \
-    remove_dir remove_dir_all create_dir create_dir_all symlink_metadata set_permissions asm";
+    remove_dir remove_dir_all create_dir create_dir_all symlink_metadata set_permissions";
+
+/// Those of [`PLACES`] and [`CALLS`] that change nothing.
+const READS: &str = "read read_to_string read_dir read_link metadata symlink_metadata canonicalize";
+/// Those that stay within the process.
+const HARMLESS: &str = "abort id memchr memrchr memcmp strlen";
+/// The instructions that enter the kernel.
+const SYSTEM_CALLS: [&str; 5] = ["syscall", "sysenter", "svc", "ecall", "int "];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Read,
+    Any,
+}
 
 /// Methods of `Path` that ask the file system. They count in a file that imports from `std::path`.
 const PATH_QUERIES: &str = "exists try_exists is_dir is_file is_symlink canonicalize metadata";
@@ -28,12 +43,38 @@ fn lists(list: &str, word: &str) -> bool {
 pub struct Mention {
     /// `self` for a method of the receiver, `.` for any other method, or the path before the name.
     path: Vec<String>,
-    name: String,
+    pub name: String,
     called: bool,
 }
 
+pub fn of_body(mentions: &[Mention], literals: &Literals, imported: &BTreeSet<String>) -> Option<Effect> {
+    let enters_the_kernel =
+        |word: &Vec<u8>| SYSTEM_CALLS.iter().any(|call| String::from_utf8_lossy(word).contains(call));
+    let effect = |mention: &Mention| match mention.name.as_str() {
+        "asm" => literals.words.iter().any(enters_the_kernel).then_some(Effect::Any),
+        _ if !mention.has_effects(imported) || mention.is_harmless() => None,
+        _ if mention.only_reads() => Some(Effect::Read),
+        _ => Some(Effect::Any),
+    };
+    mentions.iter().filter_map(effect).max()
+}
+
 impl Mention {
-    pub fn has_effects(&self, imported: &BTreeSet<String>) -> bool {
+    /// C's types are named through `libc`, too.
+    fn is_harmless(&self) -> bool {
+        lists(HARMLESS, &self.name) || (!self.called && (self.name.starts_with("c_") || self.name.ends_with("_t")))
+    }
+
+    fn only_reads(&self) -> bool {
+        match self.path.last().map_or("", String::as_str) {
+            "File" => self.name == "open",
+            "fs" => lists(READS, &self.name),
+            "." | "self" => lists(PATH_QUERIES, &self.name),
+            _ => false,
+        }
+    }
+
+    fn has_effects(&self, imported: &BTreeSet<String>) -> bool {
         let first = self.path.first().unwrap_or(&self.name);
         let globbed = imported.contains("*") && self.path.is_empty() && self.called;
         let named = match (self.path.last().map_or("", String::as_str), self.name.as_str()) {
@@ -109,8 +150,15 @@ fn collect_mentions(tokens: TokenStream, found: &mut BTreeSet<Mention>) {
     }
 }
 
+#[derive(Debug, Clone, Copy)]
+pub struct Caller {
+    pub item: usize,
+    /// The name that it calls could as well be that of another type's function.
+    pub is_a_guess: bool,
+}
+
 /// For each item, the items that may call it.
-pub fn callers(items: &[Item]) -> Vec<Vec<usize>> {
+pub fn callers(items: &[Item]) -> Vec<Vec<Caller>> {
     let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
     items.iter().enumerate().for_each(|(index, item)| by_name.entry(&item.name).or_default().push(index));
     let mut callers = vec![Vec::new(); items.len()];
@@ -125,7 +173,9 @@ pub fn callers(items: &[Item]) -> Vec<Vec<usize>> {
                 owner if owner.starts_with(char::is_uppercase) => callee.owner.as_deref() == Some(owner),
                 _ => !callee.is_method && (callee.owner.is_none() || callee.file == item.file && mention.called),
             };
-            named.iter().filter(|&&callee| may_be(&items[callee])).for_each(|&callee| callers[callee].push(caller));
+            let callees: Vec<usize> = named.iter().copied().filter(|&callee| may_be(&items[callee])).collect();
+            let is_a_guess = callees.iter().any(|&callee| items[callee].owner != items[callees[0]].owner);
+            callees.iter().for_each(|&callee| callers[callee].push(Caller { item: caller, is_a_guess }));
         }
     }
     callers

@@ -11,6 +11,7 @@ pub use outline::Item;
 
 use super::api::Function;
 use crate::{paths, tree};
+use effects::{Caller, Effect};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
@@ -26,7 +27,7 @@ pub struct Sources {
     pub items: Vec<Item>,
     pub literals: Literals,
     /// For each item, those that may call it.
-    callers: Vec<Vec<usize>>,
+    callers: Vec<Vec<Caller>>,
     effectful: BTreeSet<usize>,
 }
 
@@ -70,16 +71,25 @@ impl Sources {
 
     fn link(mut self) -> Self {
         self.callers = effects::callers(&self.items);
-        self.effectful = self.with_callers((0..self.items.len()).filter(|&index| self.items[index].has_effects));
+        let having = |effect: Effect| {
+            let items = &self.items;
+            (0..items.len()).filter(move |&index| items[index].effect == Some(effect))
+        };
+        let readers = self.spread(having(Effect::Read), |caller| !caller.is_a_guess);
+        self.effectful = &self.with_callers(having(Effect::Any)) | &readers;
         self
     }
 
     /// `items`, and all that may call them.
     pub fn with_callers(&self, items: impl Iterator<Item = usize>) -> BTreeSet<usize> {
+        self.spread(items, |_| true)
+    }
+
+    fn spread(&self, items: impl Iterator<Item = usize>, follows: fn(&&Caller) -> bool) -> BTreeSet<usize> {
         let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(items));
         while let Some(item) = pending.pop() {
             if found.insert(item) {
-                pending.extend(&self.callers[item]);
+                pending.extend(self.callers[item].iter().filter(follows).map(|caller| caller.item));
             }
         }
         found

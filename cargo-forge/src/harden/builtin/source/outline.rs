@@ -1,6 +1,6 @@
 //! Finds the functions and macros in a file's tokens.
 
-use super::effects::{self, Mention};
+use super::effects::{self, Effect, Mention};
 use super::literals::{Literals, doc_text};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::collections::BTreeSet;
@@ -17,8 +17,17 @@ pub struct Item {
     pub is_method: bool,
     pub literals: Literals,
     pub(super) mentions: Vec<Mention>,
-    /// It touches the world itself, whatever it calls.
-    pub(super) has_effects: bool,
+    /// How it touches the world itself, whatever it calls.
+    pub(super) effect: Option<Effect>,
+}
+
+impl Item {
+    /// It asserts something, or keeps a number within limits.
+    pub fn has_checks(&self) -> bool {
+        let is_check =
+            |name: &str| name.contains("assert") || ["panic", "expect", "clamp", "min", "max"].contains(&name);
+        self.mentions.iter().any(|mention| is_check(&mention.name))
+    }
 }
 
 struct Outline<'a> {
@@ -59,7 +68,7 @@ impl Outline<'_> {
                 _ if is_punct(&token, ';') => {
                     let head = std::mem::take(&mut head);
                     if let Some(item) = self.item(&head, &token, TokenStream::new(), owner).filter(|_| foreign) {
-                        self.items.push(Item { has_effects: true, ..item });
+                        self.items.push(Item { effect: Some(Effect::Any), ..item });
                     }
                 }
                 _ => head.push(token),
@@ -99,7 +108,7 @@ impl Outline<'_> {
             owner: owner.map(str::to_owned),
             lines: head[start].span().start().line..=end.span().end().line,
             is_method: head[start..].iter().any(takes_self),
-            has_effects: mentions.iter().any(|mention| mention.has_effects(&self.imported)),
+            effect: effects::of_body(&mentions, &literals, &self.imported),
             literals,
             mentions,
         })

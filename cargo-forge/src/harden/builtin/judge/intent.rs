@@ -1,0 +1,102 @@
+//! Panics that the library's code shows to be meant.
+
+use super::case::{Case, Symptom, is_extreme};
+use super::misuse::is_position;
+use super::pattern;
+use crate::harden::builtin::api::{Bound, Ty};
+use crate::harden::builtin::catalog::{self, Param};
+use crate::harden::builtin::shared::plan::Shape;
+use crate::harden::builtin::shared::program::Node;
+
+/// Arithmetic that has no way to say that its result does not fit, and so panics as that of integers does.
+pub fn is_arithmetic(case: &Case<'_>) -> bool {
+    let (function, message) = (case.function, &case.witness.fault.message);
+    let is_operator = catalog::is_operator(function) || ["Sum", "Product"].contains(&function.trait_name());
+    let is_numeric = matches!(case.symptom, Symptom::Overflow | Symptom::DivisionByZero);
+    let counts = function.trait_name() == "Iterator" && function.name == "count" && is_numeric;
+    let has_full_counter = case.earlier_arguments().any(|(_, param, node)| is_extreme(param, node));
+    if is_operator || counts || (has_full_counter && message.contains("to add")) {
+        return true;
+    }
+    let is_named = pattern!(r"^(add|sub|mul|div|rem|mod|pow\w?|neg|abs|shl|shr|recip|inv|sum|product)(_[a-z0-9_]+)?$")
+        .is_match(function.short_name());
+    let grows = pattern!("attempt to (add|multiply|shift left)").is_match(message);
+    let is_too_large = case.has_extreme_integer() || (case.has_huge_number && case.is_at_entry());
+    // In `(low + high) / 2`, only a step on the way is too large.
+    let shrinks_again = pattern!(r" (/|%|>>) ").is_match(&case.code());
+    let cannot_fit = ((grows && is_too_large) || (is_numeric && has_full_counter)) && !shrinks_again;
+    let narrows = case.symptom == Symptom::Assumption && case.has_extreme_integer();
+    // The `None` of an iterator says that it has ended, and nothing else.
+    let can_refuse = case.operation.wrapper.is_some() && function.trait_name() != "Iterator";
+    match () {
+        () if can_refuse => false,
+        () if is_numeric && extends_the_integers(case) => true,
+        () if is_named && !case.reads_content() && (is_numeric || !case.is_own) => true,
+        () => {
+            !case.has_content()
+                && (narrows || (cannot_fit && !case.gives_text()) || message.contains("duration to instant"))
+        }
+    }
+}
+
+/// The function is a method of the built-in integers, or is written for any kind of number.
+fn extends_the_integers(case: &Case<'_>) -> bool {
+    let function = case.function;
+    let is_integer = |owner: &Ty| matches!(catalog::shape_of(owner.referent()), Some(Shape::Int(_)));
+    let is_numeric = |bound: &Bound| pattern!("^(Num|Integer|PrimInt|Signed|Unsigned|Add|Mul)$").is_match(bound.name());
+    !case.gives_text()
+        && (function.owner.as_ref().is_some_and(is_integer)
+            || function.generics.bounds.iter().any(|(_, bound)| is_numeric(bound)))
+}
+
+/// A check that the caller was meant to pass, and not one of the library's own invariants.
+pub fn is_precondition(case: &Case<'_>) -> bool {
+    let (code, message) = (case.code(), &case.witness.fault.message);
+    let name = case.item_of(case.site()).map_or("", |item| &item.name);
+    let is_guard = pattern!(r"assert|check|valid|verify|ensure|panic|fail|expect|unwrap").is_match(name);
+    let is_deliberate = !message.starts_with("assertion") && !code.starts_with("debug_assert");
+    let mut settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
+    let has_settings = settings.clone().next().is_some();
+    let is_named = |param: &Param| case.code_names(param) || message.split([' ', '`']).any(|word| word == param.name);
+    match (case.symptom, case.operation.wrapper) {
+        // Even a function that can refuse its data may insist on its settings.
+        (Symptom::Check, Some(_)) if case.is_parser() => {
+            settings.any(is_named) || (is_deliberate && case.is_at_entry() && is_late(case) && case.has_steps())
+        }
+        (Symptom::Check, Some(_)) => case.is_at_entry() || is_deliberate,
+        (Symptom::Check, None) if !case.is_own => !case.reads_content(),
+        // A bare assertion deep down, on a value that an earlier call accepted, is too late for a precondition.
+        (Symptom::Check, None) => {
+            case.public_at(case.site()).is_some() || is_guard || is_deliberate || (has_settings && !is_late(case))
+        }
+        (_, None) => case.public_at(case.site()).is_some() || has_settings,
+        (_, Some(_)) => false,
+    }
+}
+
+/// The failing call has ordinary arguments, so the trouble lies in its receiver.
+fn is_late(case: &Case<'_>) -> bool {
+    let is_ordinary = |node: &Node| {
+        matches!(node, Node::Int(1) | Node::Float(0.5 | 1.0))
+            || node.content().is_some_and(|content| content.len() == 1)
+    };
+    let mut own = case.operation.params.iter().zip(&case.witness.program.args).skip(1);
+    case.function.takes_self() && own.all(|(param, node)| is_ordinary(node) && !is_position(&param.name))
+}
+
+/// `replace` is `try_replace(..).unwrap()`, so the caller had the choice.
+pub fn unwraps_its_fallible_twin(case: &Case<'_>) -> bool {
+    let line = case.subject.sources.code_at(&case.site().file, case.site().line, 1);
+    let name = case.item_of(case.site()).map_or("", |item| &item.name);
+    case.operation.wrapper.is_none()
+        && [format!("try_{name}("), format!("checked_{name}("), format!("{name}_opt(")]
+            .iter()
+            .any(|twin| line.contains(twin))
+}
+
+/// The function's first statement is the panic.
+pub fn is_a_stub(case: &Case<'_>) -> bool {
+    let opens_the_body = |line: usize| case.item_of(case.site()).is_some_and(|item| line <= item.lines.start() + 1);
+    let line = case.subject.sources.code_at(&case.site().file, case.site().line, 1);
+    opens_the_body(case.site().line) && pattern!(r"^(unreachable|panic)!").is_match(&line)
+}

@@ -1,0 +1,204 @@
+//! Arguments that no caller who knew the library would pass.
+
+use super::case::{Case, Symptom, is_extreme};
+use super::pattern;
+use crate::harden::builtin::api::{Function, Ty};
+use crate::harden::builtin::catalog::{self, Operation, Param, Role, Wrapper};
+use crate::harden::builtin::shared::plan::{Pass, Shape};
+use crate::harden::builtin::shared::program::{Call, Node};
+use std::collections::BTreeSet;
+
+/// Up to here, a number is a plausible value of any setting but a count of bits.
+const LARGEST_PLAIN_SETTING: u128 = 255;
+/// A builder and its product, or a collection and its iterator, are two.
+const MOST_TYPES: usize = 2;
+const MOST_PARAMS: usize = 3;
+
+pub fn is_position(name: &str) -> bool {
+    let words = "i j k a b x y at to from mid id ix idx index indices indexes pos position offset start begin end range span \
+        row col column bit slot len length cnt count n amt amount";
+    let is_listed = |part: &str| words.split_whitespace().any(|word| word == part.trim_end_matches(char::is_numeric));
+    name.split('_').any(is_listed)
+}
+
+/// A place or places in something else.
+fn is_index(param: &Param) -> bool {
+    let item = if let ("Vec", [item]) = param.ty.parts() { item } else { &param.ty };
+    match catalog::shape_of(item) {
+        Some(Shape::Int(int)) if !int.signed && int.bits >= 32 => is_position(&param.name),
+        _ => param.ty.path().starts_with("std::ops::Range"),
+    }
+}
+
+fn is_container(param: &Param) -> bool {
+    !matches!(catalog::shape_of(&param.ty), Some(Shape::Int(_) | Shape::Float(_)))
+}
+
+/// The program has a position in something that lacks it, and the library is not expected to refuse one.
+pub fn is_misplaced(case: &Case<'_>) -> bool {
+    is_given_a_bad_position(case) || has_stored_a_bad_position(case)
+}
+
+fn is_given_a_bad_position(case: &Case<'_>) -> bool {
+    let is_accessor = pattern!(r"(^|_)(at|get|set|nth|index)(_|$)").is_match(case.function.short_name());
+    let is_plain_method = case.function.takes_self() && case.operation.wrapper.is_none() && !case.reads_content();
+    let falls_outside = case.symptom == Symptom::OutOfBounds || case.witness.fault.message.contains("to subtract");
+    let is_index = |param: &Param| {
+        let is_unsigned =
+            matches!(catalog::shape_of(&param.ty), Some(Shape::Int(int)) if !int.signed && int.bits >= 32);
+        let is_size = param.ty.referent().path() == "usize";
+        is_index(param)
+            || (is_unsigned && is_accessor && case.symptom == Symptom::OutOfBounds)
+            || (is_size && is_plain_method && falls_outside)
+    };
+    let (params, wrapper) = (&case.operation.params, case.operation.wrapper);
+    let longest = case.witness.program.args.iter().filter_map(Node::content).map(<[u8]>::len).max();
+    let is_past_the_end = |(param, node): (&Param, &Node)| {
+        let is_beyond = matches!((node, longest), (Node::Int(at), Some(length)) if *at > length as i128);
+        is_index(param) && (is_beyond || (is_extreme(param, node) && case.symptom == Symptom::Overflow))
+    };
+    // `None` is the usual answer to one bad position. Several must also agree with one another, or with the data.
+    let positions = params.iter().filter(|param| is_index(param)).count();
+    let has_other_data = params.iter().any(|param| param.name != "self" && param.slice && !is_index(param));
+    let is_trusted = match wrapper {
+        None => positions > 0 && case.symptom != Symptom::DivisionByZero,
+        Some(_) => {
+            params.iter().any(|param| is_index(param) && is_container(param)) || (positions > 1 && has_other_data)
+        }
+    };
+    let indexes_by = |param: &Param| !is_container(param) && case.code_names(param);
+    let is_direct = case.symptom == Symptom::OutOfBounds && case.function.takes_self() && case.is_at_entry();
+    (is_direct && wrapper != Some(Wrapper::Option) && params.iter().any(indexes_by))
+        || (is_trusted && params.iter().any(is_container))
+        || params.iter().zip(&case.witness.program.args).any(is_past_the_end)
+}
+
+/// A cursor or a span that was put outside its text fails at a later call.
+fn has_stored_a_bad_position(case: &Case<'_>) -> bool {
+    case.earlier_arguments().any(|(operation, param, _)| {
+        let name = case.function_of(operation).map_or("", Function::short_name);
+        let moves = pattern!("^(advance|skip|seek|back|set_pos)").is_match(name);
+        let is_span = operation.params.iter().any(Param::is_content) && !case.vets_its_arguments(operation);
+        param.ty.path().starts_with("std::ops::Range") || (is_index(param) && (moves || is_span))
+    })
+}
+
+/// The search makes each argument by itself, so it cannot keep to a relation between them.
+pub fn is_mismatched(case: &Case<'_>) -> bool {
+    let arguments = case.arguments();
+    let is_data = |param: &&Param| {
+        param.slice || (param.pass == Pass::Shared && param.name != "self") || param.ty.path() == "Vec"
+    };
+    let joins_data = |operation: &Operation| {
+        let data: Vec<&Param> = operation.params.iter().filter(is_data).collect();
+        operation.role == Role::Call && data.len() > 1 && !data.iter().all(|param| param.is_content())
+    };
+    let own = case.operation.params.iter().zip(&case.witness.program.args);
+    let lists = own.filter(|(param, _)| param.ty.path() == "Vec" && param.pass == Pass::Shared);
+    let length = |(_, node): (_, &Node)| {
+        if let Node::Call(list) = node { list.args.len() } else { node.content().map_or(0, <[u8]>::len) }
+    };
+    let lengths: BTreeSet<usize> = lists.map(length).collect();
+    let is_far_position = |(_, param, node): &(_, &Param, &Node)| is_position(&param.name) && is_extreme(param, node);
+    case.earlier_arguments().any(|(operation, ..)| joins_data(operation))
+        || has_foreign_handle(case)
+        || (lengths.len() > 1
+            && case.symptom == Symptom::OutOfBounds
+            && case.operation.wrapper.is_none()
+            && case.is_at_entry())
+        || (case.has_steps() && arguments.iter().any(is_far_position))
+}
+
+/// A method is given a key, a state or a position that came from another value of its receiver's type.
+fn has_foreign_handle(case: &Case<'_>) -> bool {
+    let operations = &case.subject.catalog.operations;
+    let mut found = false;
+    case.witness.program.each_call(&mut |call: &Call| {
+        let params = &operations[call.op].params;
+        let Some(receiver) = params.first().filter(|param| param.name == "self") else { return };
+        let others = params.iter().skip(1).rev().zip(call.args.iter().rev());
+        for (_, node) in others.filter(|(param, _)| param.ty.count(|ty| *ty == receiver.ty) == 0) {
+            let Node::Call(maker) = node else { continue };
+            maker.each_call(&mut |inner| {
+                let mut takes = operations[inner.op].params.iter();
+                found |= takes.any(|param| param.ty == receiver.ty && case.subject.api.is_local(param.ty.path()));
+            });
+        }
+    });
+    found
+}
+
+/// Shrinking makes a buffer roomy and blank wherever the fault allows it.
+pub fn has_bad_buffer(case: &Case<'_>) -> bool {
+    let blames_it = pattern!("capacity|buffer|space").is_match(&case.witness.fault.message);
+    let buffers = case.arguments().into_iter().filter(|(_, param, _)| param.pass == Pass::Mutable);
+    buffers.into_iter().any(|(operation, param, node)| {
+        let has_input = operation.params.iter().any(|other| other != param && other.name != "self");
+        let is_blank = node.content().is_none_or(|content| content.iter().all(|&byte| byte == 0));
+        let is_named = pattern!("out|dst|dest|target|into").is_match(&param.name);
+        let is_output = is_named || (is_blank && (has_input || operation.wrapper.is_none()));
+        let is_short = param.slice && !node.is_roomy_buffer() && operation.role == Role::Call;
+        let is_dirty = is_named && !is_blank && case.symptom == Symptom::Check;
+        (is_output && is_short) || is_dirty || (blames_it && node.content().is_some())
+    })
+}
+
+/// A tolerance that cannot be met, a limit that was moved, or an odd number that an earlier call stored without looking at it.
+pub fn has_wild_setting(case: &Case<'_>) -> bool {
+    let is_unattainable = |(_, param, node): (&Operation, &Param, &Node)| {
+        pattern!("accuracy|tol(erance)?$|eps(ilon)?$|precision|step|threshold").is_match(&param.name)
+            && matches!(node, Node::Float(value) if !(1e-9..f64::INFINITY).contains(value))
+    };
+    let is_stored_unseen = |(operation, param, node): (&Operation, &Param, &Node)| {
+        let is_integer = matches!(catalog::shape_of(&param.ty), Some(Shape::Int(_)));
+        let largest = if case.witness.fault.message.contains("to shift") { 7 } else { LARGEST_PLAIN_SETTING };
+        let is_odd = matches!(node, Node::Int(value) if is_integer && value.unsigned_abs() > largest);
+        let converts = case.function_of(operation).is_none_or(|function| function.of_trait.is_some());
+        is_odd && !converts && !case.vets_its_arguments(operation)
+    };
+    let moves_a_limit = |(operation, _, node): (&Operation, &Param, &Node)| {
+        let name = case.function_of(operation).map_or("", Function::short_name);
+        matches!(node, Node::Int(_)) && pattern!("limit|max_").is_match(name) && operation.wrapper.is_none()
+    };
+    // Whatever a value holds, it can be printed, and whatever the settings, text can be refused.
+    let must_cope = case.reads_content() || case.gives_text();
+    case.arguments().into_iter().any(is_unattainable)
+        || case.earlier_arguments().any(moves_a_limit)
+        || (!must_cope && case.earlier_arguments().any(is_stored_unseen))
+}
+
+/// The program calls, out of turn, a method that belongs in a sequence.
+pub fn is_out_of_turn(case: &Case<'_>) -> bool {
+    // The library takes implementors of the trait and calls them, so the order of the calls is its business.
+    let is_callback = |operation: &Operation| {
+        let of_trait = case.function_of(operation).and_then(|function| function.of_trait.as_ref());
+        let api = &case.subject.api;
+        let is_taken = |path: &str| {
+            api.functions.iter().any(|other| other.generics.bounds.iter().any(|(_, bound)| bound.path == path))
+        };
+        operation.params.first().is_some_and(|first| first.name == "self" && first.pass == Pass::Mutable)
+            && !operation.params.iter().any(Param::is_content)
+            && of_trait.is_some_and(|of_trait| api.is_local(&of_trait.path) && is_taken(&of_trait.path))
+    };
+    let closes = pattern!("^(end|pop|dedent|unindent|leave|exit|close)(_|$)").is_match(case.function.short_name());
+    let line = case.subject.sources.code_at(&case.site().file, case.site().line, 1);
+    let lacks_a_part = pattern!(r"self\.\w+(\.(as_ref|as_mut|take)\(\))?\.unwrap\(\)").is_match(&line);
+    let is_too_soon = (closes || lacks_a_part) && case.operation.wrapper.is_none() && !case.has_steps();
+    is_too_soon || case.calls().into_iter().any(is_callback)
+}
+
+/// Each further type or parameter brings rules of its own, and one of them has most likely been broken.
+pub fn is_remote(case: &Case<'_>) -> bool {
+    let mut types: BTreeSet<&Ty> = BTreeSet::new();
+    case.witness.program.each_node(&mut |node| {
+        let Node::Call(call) = node else { return };
+        let operation = &case.subject.catalog.operations[call.op];
+        let made = operation.output.iter().map(|(ty, _)| ty).filter(|ty| case.subject.api.is_local(ty.path()));
+        types.extend(made.filter(|_| operation.role != Role::Constant));
+    });
+    let mut literals = case.arguments().into_iter().filter(|(_, _, node)| !matches!(node, Node::Call(_)));
+    let only_parses = literals.next().is_some_and(|(_, param, _)| param.is_content()) && literals.next().is_none();
+    let is_low_level = case.function.inputs.iter().filter(|(name, _)| name != "self").count() > MOST_PARAMS
+        && (!case.is_parser() || case.operation.params.iter().any(is_index));
+    is_low_level || (types.len() > MOST_TYPES && !only_parses)
+}
