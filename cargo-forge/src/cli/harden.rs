@@ -70,7 +70,7 @@ pub struct Harden {
     /// Refuse any lane that could send code off this machine
     #[arg(long)]
     local_only: bool,
-    /// Go on with a run that was cut short, by default the last
+    /// Go on with a run that was cut short, by default the last; it keeps its options, apart from the limits
     #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "last", conflicts_with_all = ["task", "base", "builder", "breaker", "auditor", "rounds", "path"])]
     resume: Option<String>,
     /// Apply the result without asking

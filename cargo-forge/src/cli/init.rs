@@ -39,7 +39,9 @@ impl Init {
         }
         let changed = wiring::wire(&repo.root, &projects)?;
         let names: Vec<String> = projects.iter().rev().map(Project::to_string).collect();
-        let outside = changed.iter().filter(|path| !path.starts_with(".forge/"));
+        // The files under .forge/ are many, and worth naming only when an upgrade touched nothing else.
+        let is_upgrade = changed.iter().all(|path| path.starts_with(".forge/"));
+        let shown = changed.iter().filter(|path| is_upgrade || !path.starts_with(".forge/"));
         let summary = match changed.is_empty() {
             true => "already wired up; nothing to change".to_owned(),
             false => format!(
@@ -49,7 +51,7 @@ impl Init {
         };
         let projects: Vec<_> =
             projects.iter().map(|project| json!({ "stack": project.stack.name(), "path": project.dir })).collect();
-        let lines = [listed("Found", &names), listed("Wrote", outside)].concat();
+        let lines = [listed("Found", &names), listed("Wrote", shown)].concat();
         Ok(Report { lines, ..Report::new(summary) }.with("projects", projects).with("changed", changed))
     }
 }
