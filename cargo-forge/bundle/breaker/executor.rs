@@ -45,6 +45,21 @@ impl Limits {
     }
 }
 
+/// What is granted to code that runs for the first time, which may be building a table behind a lock.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    fuel: i64,
+    time: Duration,
+    /// How often the run must have taken a new edge.
+    turns: u8,
+}
+
+impl Patience {
+    const USUAL: Self = Self { fuel: 30_000_000, time: Duration::ZERO, turns: u8::MAX };
+    /// A `LazyLock` of regular expressions needs this. A thread that is given up inside one blocks all later calls.
+    pub const GREAT: Self = Self { fuel: 1_000_000_000, time: Duration::from_secs(10), turns: 1 };
+}
+
 #[derive(Default)]
 pub struct Run {
     pub fault: Option<Fault>,
@@ -78,6 +93,7 @@ pub struct Executor {
     /// The way to the thread, and its answer: whether it can take another batch.
     thread: Option<(Sender<Batch>, Receiver<bool>)>,
     abandoned: usize,
+    pub patience: Patience,
     /// Holds the batch that is running, for the next process to examine if this one dies.
     journal: Option<File>,
     /// A program that is still running or waiting. Nothing more runs in this process.
@@ -88,7 +104,8 @@ impl Executor {
     pub fn new(plan: &'static Plan, thunks: &'static [Thunk], journal: Option<File>) -> Self {
         let (seen, warm) = (vec![0; probe::edge_count()], vec![false; probe::edge_count()]);
         let ledger = Ledger { seen, warm, reached: vec![false; plan.ops.len()], ..Ledger::default() };
-        Self { plan, thunks, ledger: Arc::new(Mutex::new(ledger)), thread: None, abandoned: 0, journal, stuck: None }
+        let (ledger, patience) = (Arc::new(Mutex::new(ledger)), Patience::USUAL);
+        Self { plan, thunks, ledger, thread: None, abandoned: 0, patience, journal, stuck: None }
     }
 
     /// One run for each program, unless one gets stuck.
@@ -102,7 +119,7 @@ impl Executor {
         while self.stuck.is_none() && self.finished() < programs.len() {
             let (batches, answers) = self.thread.take().map_or_else(|| self.start_thread(), Ok)?;
             batches.send((Arc::clone(programs), self.finished(), limits)).map_err(io::Error::other)?;
-            match self.wait(&answers, limits.time) {
+            match self.wait(&answers, limits.time.max(self.patience.time)) {
                 Ok(true) => self.thread = Some((batches, answers)),
                 Ok(false) => self.abandoned += 1,
                 Err((index, kind)) => {
@@ -159,25 +176,32 @@ impl Executor {
 
     fn start_thread(&self) -> io::Result<(Sender<Batch>, Receiver<bool>)> {
         let ((batches, inbox), (outbox, answers)) = (mpsc::channel(), mpsc::channel());
-        let (plan, thunks, ledger) = (self.plan, self.thunks, Arc::clone(&self.ledger));
+        let (plan, thunks, ledger, patience) = (self.plan, self.thunks, Arc::clone(&self.ledger), self.patience);
         let thread = std::thread::Builder::new().stack_size(probe::STACK_BYTES * 2);
-        thread.spawn(move || serve(Machine::new(plan, thunks), &ledger, &inbox, &outbox))?;
+        thread.spawn(move || serve(Machine::new(plan, thunks), patience, &ledger, &inbox, &outbox))?;
         Ok((batches, answers))
     }
 }
 
-fn serve(mut machine: Machine, ledger: &Arc<Mutex<Ledger>>, inbox: &Receiver<Batch>, outbox: &Sender<bool>) {
+fn serve(
+    mut machine: Machine,
+    patience: Patience,
+    ledger: &Arc<Mutex<Ledger>>,
+    inbox: &Receiver<Batch>,
+    outbox: &Sender<bool>,
+) {
     let (reader, writer, farewell) = (Arc::clone(ledger), Arc::clone(ledger), outbox.clone());
-    let is_first_run = move |probe: &Probe| {
+    let first_run_fuel = move |probe: &Probe| {
         let ledger = lock(&reader);
-        probe.touched.iter().any(|&edge| probe.counts[edge as usize] == u8::MAX && !ledger.warm[edge as usize])
+        let is_new = |&edge: &u32| probe.counts[edge as usize] >= patience.turns && !ledger.warm[edge as usize];
+        probe.touched.iter().any(is_new).then_some(patience.fuel)
     };
     let give_up = move |probe: &mut Probe, fault: Fault| {
         let (op, cost) = (fault.op, probe.cost() + THREAD_COST);
         lock(&writer).record(Run { fault: Some(fault), cost, ..Run::default() }, probe, &[op], false);
         let _ = farewell.send(false);
     };
-    let mut probe = Probe::new(Box::new(is_first_run), Box::new(give_up));
+    let mut probe = Probe::new(Box::new(first_run_fuel), Box::new(give_up));
     for (programs, first, Limits { allowance, learn, .. }) in inbox {
         for program in &programs[first..] {
             let size = program.size();

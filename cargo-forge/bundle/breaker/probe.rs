@@ -14,8 +14,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 /// The stack of a test's thread. Unoptimised, the test needs more than the search did.
 pub const STACK_BYTES: usize = 2 << 20;
 const GIANT_ALLOCATION: usize = 1 << 30;
-/// For code that runs for the first time, which may be building a table behind a lock.
-const FIRST_RUN_FUEL: i64 = 30_000_000;
+/// A run with this much fuel gets no more.
+const AMPLE_FUEL: i64 = 7_500_000;
 /// How many edges are watched in order to find the loop or the recursion.
 const WATCHED_EDGES: i64 = 20_000;
 const COMPARISONS: usize = 256;
@@ -47,6 +47,7 @@ struct Watch {
     edge: u32,
 }
 
+type FirstRunFuel = Box<dyn Fn(&Probe) -> Option<i64>>;
 type GiveUp = Box<dyn Fn(&mut Probe, Fault)>;
 
 pub struct Probe {
@@ -63,8 +64,8 @@ pub struct Probe {
     last_edge: u32,
     stack_floor: usize,
     watch: Option<Watch>,
-    /// Whether the run has been busy on an edge that no earlier run of this process took.
-    is_first_run: Box<dyn Fn(&Self) -> bool>,
+    /// More fuel, if the run has taken edges that no earlier run of this process took.
+    first_run_fuel: FirstRunFuel,
     give_up: GiveUp,
 }
 
@@ -73,7 +74,7 @@ pub fn edge_count() -> usize {
 }
 
 impl Probe {
-    pub fn new(is_first_run: Box<dyn Fn(&Self) -> bool>, give_up: GiveUp) -> Self {
+    pub fn new(first_run_fuel: FirstRunFuel, give_up: GiveUp) -> Self {
         Self {
             counts: vec![0; edge_count()],
             touched: Vec::with_capacity(edge_count()),
@@ -86,7 +87,7 @@ impl Probe {
             last_edge: 0,
             stack_floor: 0,
             watch: None,
-            is_first_run,
+            first_run_fuel,
             give_up,
         }
     }
@@ -122,9 +123,10 @@ impl Probe {
         let Some(mut watch) = self.watch else {
             if stack < self.stack_floor {
                 self.watch_for(Kind::StackOverflow);
-            } else if self.allowance.fuel < FIRST_RUN_FUEL / 4 && (self.is_first_run)(self) {
-                self.fuel += FIRST_RUN_FUEL;
-                self.allowance.fuel += FIRST_RUN_FUEL;
+            } else if let Some(more) = (self.first_run_fuel)(self).filter(|_| self.allowance.fuel < AMPLE_FUEL) {
+                self.fuel += more;
+                self.allowance.fuel += more;
+                self.allowance.memory *= 4;
             } else {
                 self.watch_for(Kind::Hang);
             }

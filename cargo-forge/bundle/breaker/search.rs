@@ -2,7 +2,7 @@
 //!
 //! Every choice rests on the seed and on work counted in edges. The clock only decides when to stop.
 
-use super::executor::{Executor, Limits, Run};
+use super::executor::{Executor, Limits, Patience, Run};
 use super::generate::Generator;
 use super::log::Log;
 use super::machine::Thunk;
@@ -76,7 +76,10 @@ pub fn run(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path, share: Sha
     let journal = dir.join("journal");
     let suspects = Vec::<Call>::take(&mut &*fs::read(&journal).unwrap_or_default()).unwrap_or_default();
     let (log, history) = Log::open(dir)?;
-    let executor = Executor::new(plan, thunks, Some(File::create(&journal)?));
+    let mut executor = Executor::new(plan, thunks, Some(File::create(&journal)?));
+    if history.iter().any(|event| matches!(event, Event::Troubled((_, Kind::Blocked)))) {
+        executor.patience = Patience::GREAT;
+    }
     let mut search =
         Search::new(plan, executor, Triage::new(dir.into(), end + OVERTIME, &history), log, &history, share);
     let Search { executor, generator, log, triage, .. } = &mut search;
@@ -222,7 +225,8 @@ impl Search {
             self.progress.runs += 1;
             self.spent += run.cost;
             self.progress.work += run.cost;
-            self.progress.work_on_change += if self.generator.plan.ops[program.op].reaches_change { run.cost } else { 0 };
+            self.progress.work_on_change +=
+                if self.generator.plan.ops[program.op].reaches_change { run.cost } else { 0 };
             self.targets[program.op].spent += run.cost;
             self.targets[program.op].spent_by_size[size_class(program)] += run.cost;
             if run.accepted && !std::mem::replace(&mut self.targets[program.op].has_succeeded, true) {
@@ -231,6 +235,12 @@ impl Search {
             let mut new = run.novel;
             if let Some(fault) = &run.fault {
                 self.targets[program.op].exhausted += usize::from(fault.kind != Kind::Panic);
+                // With no arguments to vary, it will do the same wherever it is called.
+                if fault.kind != Kind::Panic
+                    && self.generator.plan.ops.get(fault.op).is_some_and(|op| op.params.is_empty())
+                {
+                    self.log.add(&Event::Troubled((fault.op, fault.kind)))?;
+                }
                 let mut bench = Bench { executor: &mut self.executor, generator: &self.generator, log: &mut self.log };
                 new = self.triage.consider(&mut bench, program, fault, self.spent)?;
             } else if run.novel {

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 /// For one library and one round. The next round brings up the rest.
 const MOST_FINDINGS: usize = 12;
-const TESTS_PER_FINDING: usize = 6;
+const TESTS_PER_FINDING: usize = 10;
 const ATTEMPTS: usize = 3;
 const TEST_TIME: Duration = Duration::from_secs(60);
 

@@ -12,6 +12,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         every_shape_of_api_is_reached_and_misuse_is_only_noted,
         a_value_that_the_library_vetted_is_told_from_one_that_it_trusted,
         hangs_and_crashes_become_tests_that_contain_them,
+        a_costly_table_behind_a_lock_does_not_stop_the_search,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
@@ -83,6 +84,9 @@ fn a_value_that_the_library_vetted_is_told_from_one_that_it_trusted() {
     ];
     assert_eq!(slugs(&attack), expected);
     assert_notes(&attack, "as that of integers", "`u8::steps_to`");
+    assert_notes(&attack, "as that of integers", "`slope`");
+    assert_notes(&attack, "as that of integers", "`exabytes`");
+    assert_notes(&attack, "huge argument", "`decompress`");
     assert_notes(&attack, "takes on trust", "`Shifter::mask`");
     assert_notes(&attack, "not locked", "`halvings`");
     assert_notes(&attack, "position out of range", "`Span::head`");
@@ -113,6 +117,13 @@ fn hangs_and_crashes_become_tests_that_contain_them() {
         target.sandbox.replace("src/lib.rs", bug, fix);
     }
     target.run_tests(&attack).exits(0);
+}
+
+fn a_costly_table_behind_a_lock_does_not_stop_the_search() {
+    let source = "use std::{hint::black_box, sync::LazyLock};\n\
+        static TABLE: LazyLock<u32> = LazyLock::new(|| (0..50_000_000).fold(0, |all, one| all ^ black_box(one)));\n\
+        pub fn code(bytes: &[u8]) -> u32 { *TABLE ^ u32::from(bytes[0]) }\n";
+    assert_eq!(slugs(&Target::library("2021", source).find(1, 4)), ["code_stays_in_bounds"]);
 }
 
 fn a_fix_for_the_locked_input_alone_gets_a_new_test() {

@@ -142,7 +142,9 @@ impl Param {
     }
 
     pub fn is_content(&self) -> bool {
-        is_speech(self.ty.referent()) || self.ty.parts().1 == [Ty::bytes()]
+        let (path, args) = self.ty.parts();
+        let is_standard = path.starts_with("std::") || !path.contains("::");
+        is_speech(self.ty.referent()) || (is_standard && args == [Ty::bytes()])
     }
 }
 

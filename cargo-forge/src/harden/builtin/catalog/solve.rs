@@ -124,6 +124,9 @@ impl Solver<'_> {
             "Read" | "BufRead" | "Write" | "Seek" => Ty::of("std::io::Cursor", Ty::bytes()),
             "Buf" => Ty::Slice(Box::new(Ty::plain("u8"))).shared(),
             "BufMut" => Ty::bytes(),
+            "Array" => {
+                Ty::Array(Box::new(bound.binding("Item").cloned().unwrap_or(Ty::plain("u8"))), Box::new(Ty::plain("4")))
+            }
             "Hasher" => Ty::plain(HASHER),
             "BuildHasher" => Ty::of("std::hash::BuildHasherDefault", Ty::plain(HASHER)),
             _ => return None,

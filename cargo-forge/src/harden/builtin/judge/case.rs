@@ -85,6 +85,11 @@ impl<'a> Case<'a> {
         self.subject.sources.code_at(file, *line, *column)
     }
 
+    /// The whole line, of which [`Self::code`] is the end.
+    pub fn line(&self) -> String {
+        self.subject.sources.code_at(&self.site().file, self.site().line, 1)
+    }
+
     /// The failing expression mentions `param`.
     pub fn code_names(&self, param: &Param) -> bool {
         self.code().split(|char: char| !char.is_alphanumeric() && char != '_').any(|word| word == param.name)

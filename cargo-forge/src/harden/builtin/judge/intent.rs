@@ -3,7 +3,7 @@
 use super::case::{Case, Symptom, is_extreme};
 use super::misuse::is_position;
 use super::pattern;
-use crate::harden::builtin::api::{Bound, Ty};
+use crate::harden::builtin::api::{Bound, Function, Ty};
 use crate::harden::builtin::catalog::{self, Param};
 use crate::harden::builtin::shared::plan::Shape;
 use crate::harden::builtin::shared::program::Node;
@@ -24,13 +24,16 @@ pub fn is_arithmetic(case: &Case<'_>) -> bool {
     let is_too_large = case.has_extreme_integer() || (case.has_huge_number && case.is_at_entry());
     // In `(low + high) / 2`, only a step on the way is too large.
     let shrinks_again = pattern!(r" (/|%|>>) ").is_match(&case.code());
-    let cannot_fit = ((grows && is_too_large) || (is_numeric && has_full_counter)) && !shrinks_again;
+    let scales_by_a_unit = case.is_at_entry() && pattern!(r"^[\w.()]+ \* [A-Z_]+\W*$").is_match(&case.code());
+    let cannot_fit =
+        ((grows && (is_too_large || scales_by_a_unit)) || (is_numeric && has_full_counter)) && !shrinks_again;
     let narrows = case.symptom == Symptom::Assumption && case.has_extreme_integer();
     // The `None` of an iterator says that it has ended, and nothing else.
     let can_refuse = case.operation.wrapper.is_some() && function.trait_name() != "Iterator";
     match () {
+        () if can_refuse && (case.has_content() || checks_by_name(function)) => false,
+        () if is_numeric && is_for_any_number(case) => true,
         () if can_refuse => false,
-        () if is_numeric && extends_the_integers(case) => true,
         () if is_named && !case.reads_content() && (is_numeric || !case.is_own) => true,
         () => {
             !case.has_content()
@@ -39,14 +42,23 @@ pub fn is_arithmetic(case: &Case<'_>) -> bool {
     }
 }
 
-/// The function is a method of the built-in integers, or is written for any kind of number.
-fn extends_the_integers(case: &Case<'_>) -> bool {
-    let function = case.function;
-    let is_integer = |owner: &Ty| matches!(catalog::shape_of(owner.referent()), Some(Shape::Int(_)));
+fn checks_by_name(function: &Function) -> bool {
+    pattern!("^(checked|try|saturating|wrapping|overflowing)_").is_match(function.short_name())
+}
+
+/// The function is a method of the built-in numbers, or leaves the kind of number, and so its range, to the caller.
+fn is_for_any_number(case: &Case<'_>) -> bool {
+    let (function, generics) = (case.function, &case.function.generics);
+    let is_number = |owner: &Ty| matches!(catalog::shape_of(owner.referent()), Some(Shape::Int(_) | Shape::Float(_)));
     let is_numeric = |bound: &Bound| pattern!("^(Num|Integer|PrimInt|Signed|Unsigned|Add|Mul)$").is_match(bound.name());
+    // Arithmetic on a type parameter goes through a trait. That on a length or an index does not.
+    let is_on_a_parameter = !generics.params.is_empty()
+        && pattern!(r"ops/(arith|bit)\.rs|num-(traits|integer)").is_match(&case.witness.fault.backtrace);
+    let is_stamped_out = pattern!(r"!\([iu](8|16|32|64|128|size)\b").is_match(&case.line()) && function.name != "from";
     !case.gives_text()
-        && (function.owner.as_ref().is_some_and(is_integer)
-            || function.generics.bounds.iter().any(|(_, bound)| is_numeric(bound)))
+        && (function.owner.as_ref().is_some_and(is_number)
+            || (is_on_a_parameter && generics.bounds.iter().any(|(_, bound)| is_numeric(bound)))
+            || ((is_on_a_parameter || is_stamped_out) && !case.has_content()))
 }
 
 /// A check that the caller was meant to pass, and not one of the library's own invariants.
@@ -54,7 +66,8 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
     let (code, message) = (case.code(), &case.witness.fault.message);
     let name = case.item_of(case.site()).map_or("", |item| &item.name);
     let is_guard = pattern!(r"assert|check|valid|verify|ensure|panic|fail|expect|unwrap").is_match(name);
-    let is_deliberate = !message.starts_with("assertion") && !code.starts_with("debug_assert");
+    let is_explained = !message.starts_with("assertion");
+    let is_deliberate = is_explained && !(code.starts_with("debug_assert") && (case.has_content() || case.has_steps()));
     let mut settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
     let has_settings = settings.clone().next().is_some();
     let is_named = |param: &Param| case.code_names(param) || message.split([' ', '`']).any(|word| word == param.name);
@@ -64,7 +77,7 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
             settings.any(is_named) || (is_deliberate && case.is_at_entry() && is_late(case) && case.has_steps())
         }
         (Symptom::Check, Some(_)) => case.is_at_entry() || is_deliberate,
-        (Symptom::Check, None) if !case.is_own => !case.reads_content(),
+        (Symptom::Check, None) if !case.is_own && !code.starts_with("assert!") => !case.reads_content(),
         // A bare assertion deep down, on a value that an earlier call accepted, is too late for a precondition.
         (Symptom::Check, None) => {
             case.public_at(case.site()).is_some() || is_guard || is_deliberate || (has_settings && !is_late(case))
@@ -86,7 +99,7 @@ fn is_late(case: &Case<'_>) -> bool {
 
 /// `replace` is `try_replace(..).unwrap()`, so the caller had the choice.
 pub fn unwraps_its_fallible_twin(case: &Case<'_>) -> bool {
-    let line = case.subject.sources.code_at(&case.site().file, case.site().line, 1);
+    let line = case.line();
     let name = case.item_of(case.site()).map_or("", |item| &item.name);
     case.operation.wrapper.is_none()
         && [format!("try_{name}("), format!("checked_{name}("), format!("{name}_opt(")]
@@ -94,9 +107,15 @@ pub fn unwraps_its_fallible_twin(case: &Case<'_>) -> bool {
             .any(|twin| line.contains(twin))
 }
 
+/// Its input states the size of its output, and a large output from a small input is its purpose.
+pub fn decompresses(case: &Case<'_>) -> bool {
+    pattern!("(de|un)compress|inflate").is_match(case.function.short_name())
+        && pattern!(r"vec!\[|with_capacity|reserve|resize").is_match(&case.line())
+}
+
 /// The function's first statement is the panic.
 pub fn is_a_stub(case: &Case<'_>) -> bool {
     let opens_the_body = |line: usize| case.item_of(case.site()).is_some_and(|item| line <= item.lines.start() + 1);
-    let line = case.subject.sources.code_at(&case.site().file, case.site().line, 1);
+    let line = case.line();
     opens_the_body(case.site().line) && pattern!(r"^(unreachable|panic)!").is_match(&line)
 }

@@ -16,7 +16,7 @@ const MOST_PARAMS: usize = 3;
 
 pub fn is_position(name: &str) -> bool {
     let words = "i j k a b x y at to from mid id ix idx index indices indexes pos position offset start begin end range span \
-        row col column bit slot len length cnt count n amt amount";
+        loc locs addr row col column bit slot len length cnt count n amt amount";
     let is_listed = |part: &str| words.split_whitespace().any(|word| word == part.trim_end_matches(char::is_numeric));
     name.split('_').any(is_listed)
 }
@@ -152,7 +152,8 @@ pub fn has_wild_setting(case: &Case<'_>) -> bool {
     let is_stored_unseen = |(operation, param, node): (&Operation, &Param, &Node)| {
         let is_integer = matches!(catalog::shape_of(&param.ty), Some(Shape::Int(_)));
         let largest = if case.witness.fault.message.contains("to shift") { 7 } else { LARGEST_PLAIN_SETTING };
-        let is_odd = matches!(node, Node::Int(value) if is_integer && value.unsigned_abs() > largest);
+        let is_odd = matches!(node, Node::Int(value) if is_integer && value.unsigned_abs() > largest)
+            || matches!(node, Node::Float(value) if !value.is_finite());
         let converts = case.function_of(operation).is_none_or(|function| function.of_trait.is_some());
         is_odd && !converts && !case.vets_its_arguments(operation)
     };
@@ -181,7 +182,7 @@ pub fn is_out_of_turn(case: &Case<'_>) -> bool {
             && of_trait.is_some_and(|of_trait| api.is_local(&of_trait.path) && is_taken(&of_trait.path))
     };
     let closes = pattern!("^(end|pop|dedent|unindent|leave|exit|close)(_|$)").is_match(case.function.short_name());
-    let line = case.subject.sources.code_at(&case.site().file, case.site().line, 1);
+    let line = case.line();
     let lacks_a_part = pattern!(r"self\.\w+(\.(as_ref|as_mut|take)\(\))?\.unwrap\(\)").is_match(&line);
     let is_too_soon = (closes || lacks_a_part) && case.operation.wrapper.is_none() && !case.has_steps();
     is_too_soon || case.calls().into_iter().any(is_callback)

@@ -90,18 +90,41 @@ fn place(case: &Case<'_>) -> Place {
 fn share_a_cause(one: &Case<'_>, other: &Case<'_>) -> bool {
     let function = |case: &Case<'_>| case.item_of(case.site()).map(|item| (item.file.clone(), *item.lines.start()));
     let shape = |case: &Case<'_>| {
-        let line = case.subject.sources.code_at(&case.site().file, case.site().line, 1);
-        // Outside a function, the line calls the macro that holds the code.
-        let line = if function(case).is_some() { &line } else { line.split('!').next().unwrap_or_default() };
+        let line = case.line();
+        // The line may only call the macro that holds the code.
+        let calls_a_macro = function(case).is_none() || (case.symptom != Symptom::Check && is_lone_macro(&line));
+        let subscript = pattern!(r"\[[^\]]{16,}\]").find(&line).filter(|_| kin(case.symptom) == Symptom::OutOfBounds);
+        let line = match subscript {
+            _ if calls_a_macro => line.split('!').next().unwrap_or_default(),
+            Some(subscript) => subscript.as_str(),
+            None => &line,
+        };
         pattern!(r"\b[A-Z][A-Z0-9_]+\b|\d+").replace_all(line, "").into_owned()
     };
     let is_one_place = || function(one).is_some_and(|own| Some(own) == function(other)) || shape(one) == shape(other);
     match one.symptom {
-        symptom if symptom != other.symptom => false,
+        symptom if kin(symptom) != kin(other.symptom) => false,
         Symptom::RoundTrip => one.witness.program.args == other.witness.program.args,
         Symptom::StackOverflow => is_one_place() || (is_deeply_nested(one) && is_deeply_nested(other)),
+        // Whatever touches a corrupt value trips the same check of the standard library.
+        Symptom::Crash => {
+            !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message
+        }
         symptom => symptom < Symptom::RoundTrip && is_one_place(),
     }
+}
+
+/// One slip shows as either, depending on the input.
+fn kin(symptom: Symptom) -> Symptom {
+    match symptom {
+        Symptom::CharBoundary => Symptom::OutOfBounds,
+        Symptom::Expectation => Symptom::Assumption,
+        other => other,
+    }
+}
+
+fn is_lone_macro(line: &str) -> bool {
+    pattern!(r"^\w+!\([\w, ]+\);?$").is_match(line)
 }
 
 /// Parsing, printing and dropping all recurse into such input, and one limit on its depth mends them all.

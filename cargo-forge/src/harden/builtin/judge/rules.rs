@@ -74,10 +74,12 @@ fn round_trip_excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
 fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
     use Symptom::*;
     let is_panic = case.symptom < RoundTrip;
+    let blames_content = case.reads_content() || case.symptom == CharBoundary;
     Some(match case.symptom {
         Unimplemented if !case.is_parser() => Excuse::Unimplemented,
         Hang | Memory if case.has_huge_number || case.arguments().is_empty() => Excuse::Proportional,
         Memory if case.witness.fault.message.contains("capacity") && !case.has_content() => Excuse::Proportional,
+        Memory if intent::decompresses(case) => Excuse::Proportional,
         _ if promises::is_documented(case) => Excuse::Documented,
         Overflow | OutOfBounds if conduct.scales && case.has_extreme_integer() => Excuse::Proportional,
         Check | Expectation if intent::is_precondition(case) => Excuse::Precondition,
@@ -87,7 +89,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         _ if is_panic && misuse::is_misplaced(case) => Excuse::Position,
         _ if is_panic && misuse::is_mismatched(case) => Excuse::Mismatch,
         _ if is_panic && misuse::has_bad_buffer(case) => Excuse::Buffer,
-        _ if case.sets_fields() && (!case.has_content() || case.has_huge_number) => Excuse::Fields,
+        _ if case.sets_fields() && (!blames_content || case.has_huge_number) => Excuse::Fields,
         _ if promises::has_unchecked_value(case) => Excuse::Unchecked,
         // No use of safe functions may corrupt memory, however far-fetched.
         Crash => return None,
