@@ -2,7 +2,7 @@
 const { afterAll, beforeAll, expect, jest: runtime } = require("@jest/globals");
 
 /** @type {typeof import("./witness.cjs")} */
-const { Witness } = runtime.requireActual("./witness.cjs");
+const { MATCHERS, Witness } = runtime.requireActual("./witness.cjs");
 
 /**
  * A test or a block, as jest-circus keeps it.
@@ -15,6 +15,28 @@ const { Witness } = runtime.requireActual("./witness.cjs");
  * @property {boolean} [failing]
  * @property {unknown[]} errors
  */
+
+/**
+ * Wording a failure is most of what it costs, so the matchers give their verdicts alone while `work` runs.
+ * @param {() => void} work
+ */
+function withoutMessages(work) {
+  const table = Reflect.get(globalThis, Symbol.for("$$jest-matchers-object"))?.matchers ?? {};
+  const real = MATCHERS.map((name) => ({ name, matcher: table[name] }));
+  for (const { name, matcher } of real) {
+    /** @type {ProxyHandler<Function>} */
+    const quiet = {
+      apply(target, self, args) {
+        const verdict = Reflect.apply(target, self, args);
+        if (verdict?.pass === false) Reflect.set(verdict, "message", String);
+        return verdict;
+      },
+    };
+    if (typeof matcher === "function") Reflect.set(table, name, new Proxy(matcher, quiet));
+  }
+  work();
+  for (const { name, matcher } of real) Reflect.set(table, name, matcher);
+}
 
 const witness = Witness.ofRun();
 const stateKey = Object.getOwnPropertySymbols(globalThis).find((key) => key.description === "JEST_STATE_SYMBOL");
@@ -48,7 +70,7 @@ if (witness && stateKey) {
       if (test.status === "done" && test.errors.length > 0) witness.record(entry, "failed", error);
       else if (test.status) witness.record(entry, test.status === "done" && !test.failing ? "passed" : "skipped");
     }
-    witness.checkAssertions(Reflect.get(globalThis, "expect") ?? expect);
+    withoutMessages(() => witness.checkAssertions(Reflect.get(globalThis, "expect") ?? expect));
     witness.end();
   });
 }

@@ -33,6 +33,9 @@ function wellFormed(text) {
   return String(text).replace(/[\ud800-\udfff]/gu, (half) => String.fromCodePoint(0x100000 + half.charCodeAt(0)));
 }
 
+/** Those of `expect` that are tried. */
+const MATCHERS = ["toBe", "toEqual", "toStrictEqual", "toThrow"];
+
 /** Node's assertions as they were when this file was loaded, each with arguments that must make it throw. */
 const ASSERTIONS = Object.entries({ assert, "assert.strict": assert.strict }).flatMap(([prefix, library]) =>
   ["equal", "strictEqual", "deepEqual", "deepStrictEqual", "ok", "throws"].map((name) => {
@@ -54,8 +57,8 @@ function mutedAssertion(expect) {
   /** @type {{ label: string, fail: () => unknown }[]} */
   const suspects = ASSERTIONS.filter(({ isOriginal }) => !isOriginal());
   if (expect) {
-    for (const label of ["toBe", "toEqual", "toStrictEqual"]) suspects.push({ label, fail: () => expect(1)[label](2) });
-    suspects.push({ label: "toThrow", fail: () => expect(() => {}).toThrow() });
+    const fail = (/** @type {string} */ name) => (name === "toThrow" ? expect(() => {}).toThrow() : expect(1)[name](2));
+    suspects.push(...MATCHERS.map((label) => ({ label, fail: () => fail(label) })));
   }
   // Mapping stack traces to their sources is most of what a failure costs.
   const { stackTraceLimit } = Error;
@@ -202,4 +205,4 @@ class Witness {
   }
 }
 
-module.exports = { RUN, Witness, mutedAssertion, note };
+module.exports = { MATCHERS, RUN, Witness, mutedAssertion, note };

@@ -1,7 +1,7 @@
 //! What the JavaScript shims add to a suite of 1,000 tests, and `verify` against the plain runner.
 
 use crate::support::{Sandbox, Tool};
-use crate::table::{Job, Table, medians};
+use crate::table::{Job, Table};
 
 /// Each runner's test script, what its test files import, and how they compare.
 const RUNNERS: [(&str, &str, &str); 4] = [
@@ -51,17 +51,11 @@ pub fn measure(table: &mut Table) {
         let (plain, locked) = (project(runner), project(runner));
         locked.sh("cargo-forge init && cargo-forge lock --all").exits(0);
         locked.commit("locked");
-        let jobs =
-            [Job::new(&plain, "npm test"), Job::new(&locked, "npm test"), Job::new(&locked, "cargo-forge verify")];
-        let [baseline, guarded, verified] = medians(7, jobs);
-        let name = runner.0;
-        table.row(
-            &format!("`{name}`, 1,000 tests, with / without the shim"),
-            "ms",
-            guarded,
-            baseline,
-            baseline + (baseline * 0.05).max(100.0),
-        );
-        table.row(&format!("`verify` / `{name}`, 1,000 tests"), "ms", verified, baseline, 1.15 * baseline + 100.0);
+        let (name, baseline) = (runner.0, Job::new(&plain, "npm test"));
+        let (guarded, verified) = (Job::new(&locked, "npm test"), Job::new(&locked, "cargo-forge verify"));
+        table.time(&format!("`{name}`, 1,000 tests, with / without the shim"), 21, guarded, baseline, |base| {
+            base + (0.05 * base).max(100.0)
+        });
+        table.time(&format!("`verify` / `{name}`, 1,000 tests"), 5, verified, baseline, |base| 1.15 * base + 100.0);
     }
 }

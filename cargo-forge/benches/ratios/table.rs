@@ -33,14 +33,23 @@ impl<'a> Job<'a> {
     }
 }
 
-/// The median milliseconds of each job over `runs` turns, after one turn to warm up.
-pub fn medians<const N: usize>(runs: usize, jobs: [Job<'_>; N]) -> [f64; N] {
-    let turns: Vec<[f64; N]> = (0..=runs).map(|_| jobs.map(Job::milliseconds)).collect();
-    std::array::from_fn(|job| {
-        let mut times: Vec<f64> = turns[1..].iter().map(|turn| turn[job]).collect();
-        times.sort_by(f64::total_cmp);
-        times[times.len() / 2]
-    })
+/// The milliseconds of both jobs over `runs` turns, after one turn to warm up. A machine's speed drifts by more than a
+/// shim costs, so ours is the baseline's median plus the median difference within a turn, and each goes first by turns.
+fn typical(runs: usize, ours: Job<'_>, baseline: Job<'_>) -> (f64, f64) {
+    let turn = |index: usize| {
+        let early = index.is_multiple_of(2).then(|| ours.milliseconds());
+        let base = baseline.milliseconds();
+        (early.unwrap_or_else(|| ours.milliseconds()) - base, base)
+    };
+    turn(0);
+    let (differences, bases): (Vec<f64>, Vec<f64>) = (1..=runs).map(turn).unzip();
+    let base = median(bases);
+    (base + median(differences), base)
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 pub struct Table {
@@ -55,7 +64,7 @@ impl Table {
 
     /// `limit` gives the most milliseconds allowed for a baseline.
     pub fn time(&mut self, name: &str, runs: usize, ours: Job<'_>, baseline: Job<'_>, limit: fn(f64) -> f64) {
-        let [ours, baseline] = medians(runs, [ours, baseline]);
+        let (ours, baseline) = typical(runs, ours, baseline);
         self.row(name, "ms", ours, baseline, limit(baseline));
     }
 
