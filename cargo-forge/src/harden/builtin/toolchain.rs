@@ -68,6 +68,7 @@ pub fn failure(attempt: &str, log: &str) -> Error {
 
 impl<'a> Toolchain<'a> {
     pub fn new(brief: &'a Brief<'a>, packages: &[Package]) -> Result<Self> {
+        fs::create_dir_all(brief.cache_dir).cannot(|| format!("create {}", brief.cache_dir.display()))?;
         let mut rustc = command(brief, "rustc");
         rustc.arg("-vV");
         let version = succeed(brief, rustc, "ask rustc for its version")?.stdout;

@@ -29,7 +29,7 @@ impl Target {
     }
 
     pub fn attack(&self, seconds: u64) -> Result<Attack> {
-        let cache_dir = self.sandbox.outside().join("tmp");
+        let cache_dir = self.sandbox.outside().join("tmp/not made yet");
         Builtin.attack(&Brief {
             workspace: &self.sandbox.root,
             stack: "cargo",
