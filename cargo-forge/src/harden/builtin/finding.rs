@@ -1,5 +1,6 @@
 //! Puts a bug into words, and into a test.
 
+use super::catalog::{ERROR_OF, Wrapper};
 use super::judge::{Case, Symptom};
 use super::replay;
 use super::write::{self, File, Guard, Imports, Test};
@@ -137,6 +138,7 @@ impl<'a> Draft<'a> {
                 format!("`{label}` is a safe function, so no input should crash the process.")
             }
             (_, Some(wrapper)) => {
+                let wrapper = if self.case.operation.template.ends_with(ERROR_OF) { Wrapper::Result } else { wrapper };
                 format!("`{label}` reports bad input through its `{wrapper:?}`, so it should not panic.")
             }
             (_, None) => format!("`{label}` does not document a panic for this input, so it should return."),

@@ -11,6 +11,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_example_has_three_bugs_and_its_patch_fixes_them,
         every_shape_of_api_is_reached_and_misuse_is_only_noted,
         a_value_that_the_library_vetted_is_told_from_one_that_it_trusted,
+        where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more,
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
@@ -91,8 +92,21 @@ fn a_value_that_the_library_vetted_is_told_from_one_that_it_trusted() {
     assert_notes(&attack, "not locked", "`halvings`");
     assert_notes(&attack, "position out of range", "`Span::head`");
     assert_notes(&attack, "belong together", "`Arena::look_up`");
+    assert_notes(&attack, "position out of range", "`weight_of`");
     assert_notes(&attack, "out of turn", "`Arena::close_scope`");
     assert_notes(&attack, "precondition", "`digit`");
+}
+
+fn where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more() {
+    let strict = |number: u8| format!("/// Panics at 0.\npub fn strict_{number}(by: u8) -> u8 {{ {number} / by }}\n");
+    let source = "pub fn each(people: u8) -> u8 { 100 % people }\n\
+        pub fn tag(bytes: &[u8]) -> Option<u8> { Some(bytes[0]) }\n";
+    let mut target = Target::library("2021", &(source.to_owned() + &(1..=10).map(strict).collect::<String>()));
+    let attack = target.attack(300).unwrap();
+    assert_eq!(slugs(&attack), ["tag_stays_in_bounds"]);
+    assert_notes(&attack, "often answers misuse with a panic", "`each`");
+    target.changed = vec![("src/lib.rs".into(), 1..=1)];
+    assert_eq!(slugs(&target.attack(300).unwrap()), ["each_does_not_divide_by_zero", "tag_stays_in_bounds"]);
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {

@@ -107,7 +107,7 @@ impl Function {
     pub fn label(&self) -> String {
         match &self.owner {
             Some(owner) if self.trait_name() == "Display" => format!("{}::to_string", owner.label()),
-            Some(Ty::Param(_)) => format!("{}::{}", self.trait_name(), self.name),
+            Some(owner) if matches!(owner.referent(), Ty::Param(_)) => format!("{}::{}", self.trait_name(), self.name),
             Some(owner) => format!("{}::{}", owner.label(), self.name),
             None => self.name.split_once("::").map_or(&*self.name, |(_, rest)| rest).to_owned(),
         }

@@ -90,6 +90,12 @@ impl<'a> Case<'a> {
         self.subject.sources.code_at(&self.site().file, self.site().line, 1)
     }
 
+    /// The check that failed has a message of its own.
+    pub fn is_explained(&self) -> bool {
+        let message = &self.witness.fault.message;
+        !message.starts_with("assertion") || message.contains("right` failed: ")
+    }
+
     /// The failing expression mentions `param`.
     pub fn code_names(&self, param: &Param) -> bool {
         self.code().split(|char: char| !char.is_alphanumeric() && char != '_').any(|word| word == param.name)
@@ -120,6 +126,10 @@ impl<'a> Case<'a> {
     /// Some call of the program does.
     pub fn has_content(&self) -> bool {
         self.arguments().iter().any(|(operation, param, _)| is_input(operation, param))
+    }
+
+    pub fn has_long_input(&self) -> bool {
+        self.has_content() && self.witness.program.size() > 1000
     }
 
     /// It takes text or bytes, and has a way to refuse them.

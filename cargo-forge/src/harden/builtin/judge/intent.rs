@@ -66,8 +66,8 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
     let (code, message) = (case.code(), &case.witness.fault.message);
     let name = case.item_of(case.site()).map_or("", |item| &item.name);
     let is_guard = pattern!(r"assert|check|valid|verify|ensure|panic|fail|expect|unwrap").is_match(name);
-    let is_explained = !message.starts_with("assertion");
-    let is_deliberate = is_explained && !(code.starts_with("debug_assert") && (case.has_content() || case.has_steps()));
+    let is_deliberate =
+        case.is_explained() && !(code.starts_with("debug_assert") && (case.has_content() || case.has_steps()));
     let mut settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
     let has_settings = settings.clone().next().is_some();
     let is_named = |param: &Param| case.code_names(param) || message.split([' ', '`']).any(|word| word == param.name);

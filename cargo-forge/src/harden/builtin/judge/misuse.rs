@@ -26,7 +26,7 @@ fn is_index(param: &Param) -> bool {
     let item = if let ("Vec", [item]) = param.ty.parts() { item } else { &param.ty };
     match catalog::shape_of(item) {
         Some(Shape::Int(int)) if !int.signed && int.bits >= 32 => is_position(&param.name),
-        _ => param.ty.path().starts_with("std::ops::Range"),
+        _ => pattern!("^std::ops::Range|(ID|Id|Idx|Index|Handle)$").is_match(param.ty.path()),
     }
 }
 
@@ -71,6 +71,11 @@ fn is_given_a_bad_position(case: &Case<'_>) -> bool {
     (is_direct && wrapper != Some(Wrapper::Option) && params.iter().any(indexes_by))
         || (is_trusted && params.iter().any(is_container))
         || params.iter().zip(&case.witness.program.args).any(is_past_the_end)
+}
+
+/// A length or an offset was written straight into a public field.
+pub fn has_forged_position(case: &Case<'_>) -> bool {
+    case.arguments().iter().any(|(operation, param, _)| operation.role == Role::Fields && is_position(&param.name))
 }
 
 /// A cursor or a span that was put outside its text fails at a later call.

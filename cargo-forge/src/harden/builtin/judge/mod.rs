@@ -17,6 +17,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 const EXAMPLES: usize = 4;
+/// A library that means to panic in this many places most likely means the next one too, unless its code is new.
+const PANICS_THAT_MAKE_A_HABIT: usize = 10;
 
 macro_rules! pattern {
     ($text:literal) => {{
@@ -51,13 +53,15 @@ pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> V
         let scales = scaling.contains(&case.operation.function);
         match rules::judge(&case, Conduct { scales, can_succeed: search.succeeded.contains(&case.witness.fault.op) }) {
             Ok(severity) => failures.entry(place(&case)).or_default().push((severity, case)),
-            Err(excuse) => {
-                let example = format!("`{}` at {}:{}", case.function.label(), case.site().file, case.site().line);
-                excused.entry(place(&case)).or_insert((excuse, example));
-            }
+            Err(excuse) => drop(excused.entry(place(&case)).or_insert((excuse, example(&case)))),
         }
     }
     excused.retain(|place, _| !failures.contains_key(place));
+    if excused.values().filter(|(excuse, _)| excuse.shows_trust()).count() >= PANICS_THAT_MAKE_A_HABIT {
+        let is_doubtful = |case: &Case<'_>| rules::is_doubtful(case) && !plan.ops[case.witness.fault.op].reaches_change;
+        let doubtful = failures.extract_if(.., |_, failure| failure.iter().all(|(_, case)| is_doubtful(case)));
+        excused.extend(doubtful.map(|(place, failure)| (place, (Excuse::Habit, example(&failure[0].1)))));
+    }
     let mut failures: Vec<Failure<'a>> = failures.into_values().collect();
     let rank = |(severity, case): &(Severity, Case<'a>)| (Reverse(*severity), length(case));
     failures.iter_mut().for_each(|failure| failure.sort_by_key(rank));
@@ -70,6 +74,10 @@ pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> V
         }
     }
     Verdicts { bugs, notes: notes(&subject.package.name, excused.into_values()) }
+}
+
+fn example(case: &Case<'_>) -> String {
+    format!("`{}` at {}:{}", case.function.label(), case.site().file, case.site().line)
 }
 
 fn place(case: &Case<'_>) -> Place {
@@ -102,15 +110,17 @@ fn share_a_cause(one: &Case<'_>, other: &Case<'_>) -> bool {
         pattern!(r"\b[A-Z][A-Z0-9_]+\b|\d+").replace_all(line, "").into_owned()
     };
     let is_one_place = || function(one).is_some_and(|own| Some(own) == function(other)) || shape(one) == shape(other);
+    let is_one_format = || one.function.name == "fmt" && one.function.label() == other.function.label();
     match one.symptom {
         symptom if kin(symptom) != kin(other.symptom) => false,
         Symptom::RoundTrip => one.witness.program.args == other.witness.program.args,
-        Symptom::StackOverflow => is_one_place() || (is_deeply_nested(one) && is_deeply_nested(other)),
+        // Parsing, printing and dropping all recurse into nested input, and one limit on its depth mends them all.
+        Symptom::StackOverflow => is_one_place() || (one.has_long_input() && other.has_long_input()),
         // Whatever touches a corrupt value trips the same check of the standard library.
         Symptom::Crash => {
             !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message
         }
-        symptom => symptom < Symptom::RoundTrip && is_one_place(),
+        symptom => symptom < Symptom::RoundTrip && (is_one_place() || is_one_format()),
     }
 }
 
@@ -125,11 +135,6 @@ fn kin(symptom: Symptom) -> Symptom {
 
 fn is_lone_macro(line: &str) -> bool {
     pattern!(r"^\w+!\([\w, ]+\);?$").is_match(line)
-}
-
-/// Parsing, printing and dropping all recurse into such input, and one limit on its depth mends them all.
-fn is_deeply_nested(case: &Case<'_>) -> bool {
-    case.has_content() && case.witness.program.size() > 1000
 }
 
 fn length(case: &Case<'_>) -> usize {

@@ -52,7 +52,7 @@ pub fn is_documented(case: &Case<'_>) -> bool {
     let owner = function.owner.as_ref().and_then(|owner| case.subject.api.types.get(owner.referent().path()));
     let is_explicit = matches!(case.symptom, Symptom::Check | Symptom::Expectation);
     let requirement = pattern!(
-        r"\b(must (not )?(be|have|contain)|assume[sd]?|precondition|(caller|user)'?s? (must|is responsible|responsibility))\b"
+        r"\b(must (not )?(be|have|contain)|assume[sd]?|precondition|unspecified|(caller|user)'?s? (must|is responsible|responsibility))\b"
     );
     let settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
     let mut settings = settings.filter_map(|param| Regex::new(&format!(r"`{}\b", regex::escape(&param.name))).ok());
@@ -64,7 +64,7 @@ pub fn is_documented(case: &Case<'_>) -> bool {
         || callees.any(|callee| declares(&callee.docs, topic))
         || (!case.is_parser() && is_explicit && owner.is_some_and(|owner| declares(&owner.docs, topic)))
         || makers.into_iter().any(|maker| says(&case.subject.api.functions[maker], warning))
-        || (!is_fallible && says(function, requirement))
+        || ((!is_fallible || (case.symptom == Symptom::Check && case.is_explained())) && says(function, requirement))
 }
 
 /// The program made a value with a function that leaves its validity to the caller.

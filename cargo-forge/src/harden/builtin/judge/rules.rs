@@ -20,12 +20,18 @@ pub enum Excuse {
     Order,
     Setting,
     Remote,
+    Habit,
     Settings,
     OneWay,
     Lossy,
 }
 
 impl Excuse {
+    /// The library panics where its caller slips, and means to.
+    pub fn shows_trust(self) -> bool {
+        matches!(self, Self::Documented | Self::Precondition | Self::Position | Self::Arithmetic | Self::Mismatch)
+    }
+
     pub fn describe(self) -> &'static str {
         match self {
             Self::Documented => "the documentation declares it",
@@ -40,6 +46,7 @@ impl Excuse {
             Self::Order => "a call out of turn",
             Self::Setting => "a setting out of range, which the library takes on trust",
             Self::Remote => "it takes many values, any of which may be a misuse",
+            Self::Habit => "undocumented, in a library that often answers misuse with a panic",
             Self::Lossy => "an encoding that replaces what it cannot hold",
             Self::OneWay => "no value makes the round trip, so none is promised",
             Self::Fields => "public fields set to values that no constructor gives",
@@ -74,12 +81,12 @@ fn round_trip_excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
 fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
     use Symptom::*;
     let is_panic = case.symptom < RoundTrip;
-    let blames_content = case.reads_content() || case.symptom == CharBoundary;
+    let blames_content = (case.reads_content() || case.symptom == CharBoundary) && !misuse::has_forged_position(case);
     Some(match case.symptom {
         Unimplemented if !case.is_parser() => Excuse::Unimplemented,
         Hang | Memory if case.has_huge_number || case.arguments().is_empty() => Excuse::Proportional,
         Memory if case.witness.fault.message.contains("capacity") && !case.has_content() => Excuse::Proportional,
-        Memory if intent::decompresses(case) => Excuse::Proportional,
+        Memory if intent::decompresses(case) || case.has_long_input() => Excuse::Proportional,
         _ if promises::is_documented(case) => Excuse::Documented,
         Overflow | OutOfBounds if conduct.scales && case.has_extreme_integer() => Excuse::Proportional,
         Check | Expectation if intent::is_precondition(case) => Excuse::Precondition,
@@ -98,6 +105,15 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         _ if misuse::is_remote(case) => Excuse::Remote,
         _ => return None,
     })
+}
+
+/// Nothing in the function's signature promises that it copes with any argument.
+pub fn is_doubtful(case: &Case<'_>) -> bool {
+    let of_trait = case.function.of_trait.as_ref();
+    let is_standard = of_trait.is_some_and(|of_trait| !case.subject.api.is_local(&of_trait.path));
+    case.symptom < Symptom::RoundTrip
+        && case.operation.wrapper.is_none()
+        && !(case.reads_content() || case.gives_text() || is_standard || case.symptom == Symptom::CharBoundary)
 }
 
 fn severity(case: &Case<'_>) -> Severity {
