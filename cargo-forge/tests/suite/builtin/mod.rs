@@ -93,6 +93,7 @@ fn a_value_that_the_library_vetted_is_told_from_one_that_it_trusted() {
     assert_notes(&attack, "position out of range", "`Span::head`");
     assert_notes(&attack, "belong together", "`Arena::look_up`");
     assert_notes(&attack, "position out of range", "`weight_of`");
+    assert_notes(&attack, "belong together", "`Finder::starts`");
     assert_notes(&attack, "out of turn", "`Arena::close_scope`");
     assert_notes(&attack, "precondition", "`digit`");
 }

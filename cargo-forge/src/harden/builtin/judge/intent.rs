@@ -23,7 +23,8 @@ pub fn is_arithmetic(case: &Case<'_>) -> bool {
     let grows = pattern!("attempt to (add|multiply|shift left)").is_match(message);
     let is_too_large = case.has_extreme_integer() || (case.has_huge_number && case.is_at_entry());
     // In `(low + high) / 2`, only a step on the way is too large.
-    let shrinks_again = pattern!(r" (/|%|>>) ").is_match(&case.code());
+    let gives_a_size = pattern!("(^|_)(size|len|length|capacity|bound)$").is_match(function.short_name());
+    let shrinks_again = pattern!(r" (/|%|>>) ").is_match(&case.code()) && !gives_a_size;
     let scales_by_a_unit = case.is_at_entry() && pattern!(r"^[\w.()]+ \* [A-Z_]+\W*$").is_match(&case.code());
     let cannot_fit =
         ((grows && (is_too_large || scales_by_a_unit)) || (is_numeric && has_full_counter)) && !shrinks_again;

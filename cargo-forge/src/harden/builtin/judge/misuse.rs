@@ -107,11 +107,28 @@ pub fn is_mismatched(case: &Case<'_>) -> bool {
     let is_far_position = |(_, param, node): &(_, &Param, &Node)| is_position(&param.name) && is_extreme(param, node);
     case.earlier_arguments().any(|(operation, ..)| joins_data(operation))
         || has_foreign_handle(case)
+        || contradicts_its_maker(case)
         || (lengths.len() > 1
             && case.symptom == Symptom::OutOfBounds
             && case.operation.wrapper.is_none()
             && case.is_at_entry())
         || (case.has_steps() && arguments.iter().any(is_far_position))
+}
+
+/// A searcher was prepared for one `needle`, and is now given another.
+fn contradicts_its_maker(case: &Case<'_>) -> bool {
+    let is_specific = |param: &Param| {
+        param.is_content()
+            && !pattern!("^(.|self|str|string|text|input|data|bytes|buf|buffer|src|source|value|key|name|path)$")
+                .is_match(&param.name)
+    };
+    let mut own = case.operation.params.iter().zip(&case.witness.program.args).filter(|(param, _)| is_specific(param));
+    own.any(|(param, node)| {
+        case.earlier_arguments().any(|(operation, earlier, given)| {
+            let is_maker = operation.params.iter().all(|param| param.name != "self");
+            is_maker && earlier.name == param.name && given.content() != node.content()
+        })
+    })
 }
 
 /// A method is given a key, a state or a position that came from another value of its receiver's type.
@@ -189,7 +206,12 @@ pub fn is_out_of_turn(case: &Case<'_>) -> bool {
     let closes = pattern!("^(end|pop|dedent|unindent|leave|exit|close)(_|$)").is_match(case.function.short_name());
     let line = case.line();
     let lacks_a_part = pattern!(r"self\.\w+(\.(as_ref|as_mut|take)\(\))?\.unwrap\(\)").is_match(&line);
-    let is_too_soon = (closes || lacks_a_part) && case.operation.wrapper.is_none() && !case.has_steps();
+    let is_being_set_up =
+        case.calls().into_iter().filter(|call| call.function != case.operation.function).all(|call| {
+            case.function_of(call).is_none_or(|function| !function.takes_self() || function.name.starts_with("set_"))
+        });
+    let is_too_soon = case.operation.wrapper.is_none()
+        && ((closes && !case.has_steps()) || (lacks_a_part && (is_being_set_up || !case.has_steps())));
     is_too_soon || case.calls().into_iter().any(is_callback)
 }
 
