@@ -88,6 +88,7 @@ fn a_value_that_the_library_vetted_is_told_from_one_that_it_trusted() {
     assert_notes(&attack, "as that of integers", "`slope`");
     assert_notes(&attack, "as that of integers", "`exabytes`");
     assert_notes(&attack, "huge argument", "`decompress`");
+    assert_notes(&attack, "huge argument", "`with_capacity_in_bits`");
     assert_notes(&attack, "takes on trust", "`Shifter::mask`");
     assert_notes(&attack, "not locked", "`halvings`");
     assert_notes(&attack, "position out of range", "`Span::head`");

@@ -154,6 +154,10 @@ impl Solver<'_> {
             None => 0,
         };
         types.retain(|(_, ty)| ty.spell().is_some() || matches!(ty, Ty::Closure(..)));
+        // `()` stands for "no value", and code that measures its items divides by their size.
+        if types.len() > 1 {
+            types.retain(|(_, ty)| *ty != Ty::Tuple(Vec::new()));
+        }
         types.sort_by_key(|(generic, ty)| (*generic, rank(ty)));
         types.into_iter().map(|(_, ty)| ty).collect()
     }

@@ -108,6 +108,13 @@ pub fn unwraps_its_fallible_twin(case: &Case<'_>) -> bool {
             .any(|twin| line.contains(twin))
 }
 
+/// The caller asked for that much, as with `Vec::with_capacity`.
+pub fn reserves_room(case: &Case<'_>) -> bool {
+    pattern!("^(with_capacity|reserve)").is_match(case.function.short_name())
+        && case.operation.wrapper.is_none()
+        && !case.witness.fault.message.contains("to subtract")
+}
+
 /// Its input states the size of its output, and a large output from a small input is its purpose.
 pub fn decompresses(case: &Case<'_>) -> bool {
     pattern!("(de|un)compress|inflate").is_match(case.function.short_name())

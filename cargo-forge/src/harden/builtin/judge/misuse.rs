@@ -183,10 +183,14 @@ pub fn has_wild_setting(case: &Case<'_>) -> bool {
         let name = case.function_of(operation).map_or("", Function::short_name);
         matches!(node, Node::Int(_)) && pattern!("limit|max_").is_match(name) && operation.wrapper.is_none()
     };
+    let lifts_a_limit = |(_, param, node): (&Operation, &Param, &Node)| {
+        pattern!("limit|depth").is_match(&param.name) && matches!(node, Node::Int(value) if *value > 1000)
+    };
     // Whatever a value holds, it can be printed, and whatever the settings, text can be refused.
     let must_cope = case.reads_content() || case.gives_text();
     case.arguments().into_iter().any(is_unattainable)
         || case.earlier_arguments().any(moves_a_limit)
+        || (case.symptom > Symptom::RoundTrip && case.arguments().into_iter().any(lifts_a_limit))
         || (!must_cope && case.earlier_arguments().any(is_stored_unseen))
 }
 

@@ -86,6 +86,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         Unimplemented if !case.is_parser() => Excuse::Unimplemented,
         Hang | Memory if case.has_huge_number || case.arguments().is_empty() => Excuse::Proportional,
         Memory if case.witness.fault.message.contains("capacity") && !case.has_content() => Excuse::Proportional,
+        Memory | Overflow if intent::reserves_room(case) => Excuse::Proportional,
         Memory if intent::decompresses(case) || case.has_long_input() => Excuse::Proportional,
         _ if promises::is_documented(case) => Excuse::Documented,
         Overflow | OutOfBounds if conduct.scales && case.has_extreme_integer() => Excuse::Proportional,
