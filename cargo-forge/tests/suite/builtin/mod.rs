@@ -11,7 +11,9 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_example_has_three_bugs_and_its_patch_fixes_them,
         every_shape_of_api_is_reached_and_misuse_is_only_noted,
         a_value_that_the_library_vetted_is_told_from_one_that_it_trusted,
+        rules_that_the_docs_and_the_shape_of_the_api_state_are_kept,
         where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more,
+        in_a_large_library_examples_tell_the_front_door_from_the_back,
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
@@ -99,6 +101,19 @@ fn a_value_that_the_library_vetted_is_told_from_one_that_it_trusted() {
     assert_notes(&attack, "precondition", "`digit`");
 }
 
+fn rules_that_the_docs_and_the_shape_of_the_api_state_are_kept() {
+    let attack = Target::library("2021", include_str!("fixtures/ruled.rs")).find(1, 6);
+    assert_eq!(slugs(&attack), ["first_word_does_not_panic"]);
+    assert_notes(&attack, "documentation declares it", "`pack_digits`");
+    assert_notes(&attack, "documentation declares it", "`scaled_length`");
+    assert_notes(&attack, "documentation declares it", "`bool::from_record`");
+    assert_notes(&attack, "as that of integers", "`total`");
+    assert_notes(&attack, "no example shows", "`Vec::frames`");
+    assert_notes(&attack, "precondition", "`with_extension`");
+    assert_notes(&attack, "huge argument", "`buckets`");
+    assert_notes(&attack, "may touch files", "`load`");
+}
+
 fn where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more() {
     let strict = |number: u8| format!("/// Panics at 0.\npub fn strict_{number}(by: u8) -> u8 {{ {number} / by }}\n");
     let source = "pub fn each(people: u8) -> u8 { 100 % people }\n\
@@ -109,6 +124,26 @@ fn where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more() {
     assert_notes(&attack, "often answers misuse with a panic", "`each`");
     target.changed = vec![("src/lib.rs".into(), 1..=1)];
     assert_eq!(slugs(&target.attack(300).unwrap()), ["each_does_not_divide_by_zero", "tag_stays_in_bounds"]);
+}
+
+fn in_a_large_library_examples_tell_the_front_door_from_the_back() {
+    let filler = |number: u8| format!("pub fn filler_{number}() -> u8 {{ {number} }}\n");
+    let source = include_str!("fixtures/layered.rs");
+    let mut target = Target::library("2021", &(source.to_owned() + &(1..=25).map(filler).collect::<String>()));
+    let attack = target.attack(300).unwrap();
+    let expected =
+        ["each_does_not_overflow", "low_read_kind_stays_in_bounds", "page_column_width_does_not_divide_by_zero"];
+    assert_eq!(slugs(&attack), expected);
+    assert_notes(&attack, "no example shows", "`Grid::spare`");
+
+    let locks_it =
+        |target: &Target| slugs(&target.attack(300).unwrap()).contains(&"grid_spare_does_not_divide_by_zero");
+    let line = 1 + source.lines().position(|line| line.contains("80 % self.0")).unwrap();
+    target.changed = vec![("src/lib.rs".into(), line..=line)];
+    assert!(locks_it(&target), "changed code is held to more");
+    target.changed.clear();
+    target.sandbox.write("README.md", "```rust\nGrid::new(3).spare();\n```\n");
+    assert!(locks_it(&target), "an example brings it to the front");
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {

@@ -120,6 +120,10 @@ fn read_impl(names: &Names<'_>, item: &Value, api: &mut Api) {
         let mut function = function(names, member, identifier(text(&member["name"])), &context);
         let promised = declared.iter().find(|other| other["name"] == member["name"]);
         function.docs += promised.map_or("", |other| text(&other["docs"]));
+        function.docs += &format!(
+            "\n\n{}\n\n",
+            text(&declaration["docs"]).split("```").next().filter(|_| !declared.is_empty()).unwrap_or_default()
+        );
         function.docs += if block["trait"].is_null() { "" } else { text(&item["docs"]) };
         api.functions.push(function);
     }

@@ -141,6 +141,10 @@ impl Param {
         Self { name: name.to_owned(), slice: ty != *target, ty, pass, exact }
     }
 
+    pub fn is_number(&self) -> bool {
+        matches!(shape_of(&self.ty), Some(Shape::Int(_) | Shape::Float(_)))
+    }
+
     pub fn is_content(&self) -> bool {
         let (path, args) = self.ty.parts();
         let is_standard = path.starts_with("std::") || !path.contains("::");

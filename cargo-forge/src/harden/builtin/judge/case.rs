@@ -174,6 +174,15 @@ impl<'a> Case<'a> {
         operation.wrapper.is_some() || self.function_of(operation).is_some_and(checks)
     }
 
+    /// It belongs to a trait whose implementors the library takes, and so is the library's to call.
+    pub fn is_a_hook(&self, function: &Function) -> bool {
+        let api = &self.subject.api;
+        let is_taken = |path: &str| {
+            api.functions.iter().any(|other| other.generics.bounds.iter().any(|(_, bound)| bound.path == path))
+        };
+        function.of_trait.as_ref().is_some_and(|of_trait| api.is_local(&of_trait.path) && is_taken(&of_trait.path))
+    }
+
     pub fn gives_text(&self) -> bool {
         self.operation.output.as_ref().is_some_and(|(ty, _)| catalog::is_speech(ty))
     }
@@ -192,6 +201,11 @@ impl<'a> Case<'a> {
     }
 }
 
+/// Shrinking leaves a number at one of these if its value does not matter.
+pub fn is_ordinary(node: &Node) -> bool {
+    matches!(node, Node::Int(1) | Node::Float(0.5 | 1.0))
+}
+
 /// It reaches into the top quarter of the bits of its type.
 pub fn is_extreme(param: &Param, node: &Node) -> bool {
     match (node, catalog::shape_of(&param.ty)) {
@@ -204,9 +218,10 @@ pub fn is_extreme(param: &Param, node: &Node) -> bool {
 }
 
 /// Text or bytes that are read. A mutable slice may be decoded in place, unless there is other input.
-fn is_input(operation: &Operation, param: &Param) -> bool {
+pub fn is_input(operation: &Operation, param: &Param) -> bool {
     let is_alone = || operation.params.iter().all(|other| other == param || other.name == "self");
     param.is_content()
+        && !["w", "wr", "writer", "sink"].contains(&&*param.name)
         && (param.pass != Pass::Mutable || catalog::shape_of(&param.ty).is_none() || param.slice && is_alone())
 }
 

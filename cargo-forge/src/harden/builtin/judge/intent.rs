@@ -1,6 +1,6 @@
 //! Panics that the library's code shows to be meant.
 
-use super::case::{Case, Symptom, is_extreme};
+use super::case::{Case, Symptom, is_extreme, is_ordinary};
 use super::misuse::is_position;
 use super::pattern;
 use crate::harden::builtin::api::{Bound, Function, Ty};
@@ -15,7 +15,11 @@ pub fn is_arithmetic(case: &Case<'_>) -> bool {
     let is_numeric = matches!(case.symptom, Symptom::Overflow | Symptom::DivisionByZero);
     let counts = function.trait_name() == "Iterator" && function.name == "count" && is_numeric;
     let has_full_counter = case.earlier_arguments().any(|(_, param, node)| is_extreme(param, node));
-    if is_operator || counts || (has_full_counter && message.contains("to add")) {
+    if is_operator
+        || counts
+        || (is_numeric && has_a_checked_twin(case))
+        || (has_full_counter && message.contains("to add"))
+    {
         return true;
     }
     let is_named = pattern!(r"^(add|sub|mul|div|rem|mod|pow\w?|neg|abs|shl|shr|recip|inv|sum|product)(_[a-z0-9_]+)?$")
@@ -41,6 +45,14 @@ pub fn is_arithmetic(case: &Case<'_>) -> bool {
                 && (narrows || (cannot_fit && !case.gives_text()) || message.contains("duration to instant"))
         }
     }
+}
+
+fn has_a_checked_twin(case: &Case<'_>) -> bool {
+    let name = case.function.short_name();
+    let twins = [format!("checked_{name}"), format!("{name}_checked")];
+    let is_twin =
+        |other: &Function| other.owner == case.function.owner && twins.iter().any(|it| it == other.short_name());
+    case.subject.api.functions.iter().any(is_twin)
 }
 
 fn checks_by_name(function: &Function) -> bool {
@@ -77,8 +89,11 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
         (Symptom::Check, Some(_)) if case.is_parser() => {
             settings.any(is_named) || (is_deliberate && case.is_at_entry() && is_late(case) && case.has_steps())
         }
-        (Symptom::Check, Some(_)) => case.is_at_entry() || is_deliberate,
-        (Symptom::Check, None) if !case.is_own && !code.starts_with("assert!") => !case.reads_content(),
+        (Symptom::Check, Some(_)) => case.public_at(case.site()).is_some() || is_deliberate,
+        (Symptom::Check, None) if !case.is_own && !code.starts_with("assert!") => {
+            let wraps_its_namesake = case.item_of(case.site()).is_some_and(|item| item.mentions(&item.name));
+            wraps_its_namesake || !case.reads_content()
+        }
         // A bare assertion deep down, on a value that an earlier call accepted, is too late for a precondition.
         (Symptom::Check, None) => {
             case.public_at(case.site()).is_some() || is_guard || is_deliberate || (has_settings && !is_late(case))
@@ -90,10 +105,7 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
 
 /// The failing call has ordinary arguments, so the trouble lies in its receiver.
 fn is_late(case: &Case<'_>) -> bool {
-    let is_ordinary = |node: &Node| {
-        matches!(node, Node::Int(1) | Node::Float(0.5 | 1.0))
-            || node.content().is_some_and(|content| content.len() == 1)
-    };
+    let is_ordinary = |node: &Node| is_ordinary(node) || node.content().is_some_and(|content| content.len() == 1);
     let mut own = case.operation.params.iter().zip(&case.witness.program.args).skip(1);
     case.function.takes_self() && own.all(|(param, node)| is_ordinary(node) && !is_position(&param.name))
 }

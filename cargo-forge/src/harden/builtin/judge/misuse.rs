@@ -1,6 +1,6 @@
 //! Arguments that no caller who knew the library would pass.
 
-use super::case::{Case, Symptom, is_extreme};
+use super::case::{Case, Symptom, is_extreme, is_ordinary};
 use super::pattern;
 use crate::harden::builtin::api::{Function, Ty};
 use crate::harden::builtin::catalog::{self, Operation, Param, Role, Wrapper};
@@ -26,12 +26,12 @@ fn is_index(param: &Param) -> bool {
     let item = if let ("Vec", [item]) = param.ty.parts() { item } else { &param.ty };
     match catalog::shape_of(item) {
         Some(Shape::Int(int)) if !int.signed && int.bits >= 32 => is_position(&param.name),
-        _ => pattern!("^std::ops::Range|(ID|Id|Idx|Index|Handle)$").is_match(param.ty.path()),
+        _ => pattern!("^std::ops::Range|(ID|Id|Idx|Index|Handle|Offset)$").is_match(param.ty.path()),
     }
 }
 
 fn is_container(param: &Param) -> bool {
-    !matches!(catalog::shape_of(&param.ty), Some(Shape::Int(_) | Shape::Float(_)))
+    !param.is_number()
 }
 
 /// The program has a position in something that lacks it, and the library is not expected to refuse one.
@@ -78,12 +78,19 @@ pub fn has_forged_position(case: &Case<'_>) -> bool {
     case.arguments().iter().any(|(operation, param, _)| operation.role == Role::Fields && is_position(&param.name))
 }
 
+pub fn has_odd_field(case: &Case<'_>) -> bool {
+    let is_odd = |param: &Param, node| param.is_number() && !is_ordinary(node);
+    case.arguments().iter().any(|(operation, param, node)| operation.role == Role::Fields && is_odd(param, node))
+}
+
 /// A cursor or a span that was put outside its text fails at a later call.
 fn has_stored_a_bad_position(case: &Case<'_>) -> bool {
     case.earlier_arguments().any(|(operation, param, _)| {
         let name = case.function_of(operation).map_or("", Function::short_name);
         let moves = pattern!("^(advance|skip|seek|back|set_pos)").is_match(name);
-        let is_span = operation.params.iter().any(Param::is_content) && !case.vets_its_arguments(operation);
+        let has_both_ends = ["start", "end"].iter().all(|end| operation.params.iter().any(|param| param.name == *end));
+        let is_span =
+            has_both_ends || (operation.params.iter().any(Param::is_content) && !case.vets_its_arguments(operation));
         param.ty.path().starts_with("std::ops::Range") || (is_index(param) && (moves || is_span))
     })
 }
@@ -186,26 +193,23 @@ pub fn has_wild_setting(case: &Case<'_>) -> bool {
     let lifts_a_limit = |(_, param, node): (&Operation, &Param, &Node)| {
         pattern!("limit|depth").is_match(&param.name) && matches!(node, Node::Int(value) if *value > 1000)
     };
+    let multiplies_huge_sizes = case.witness.fault.message.contains("to multiply")
+        && case.earlier_arguments().filter(|(_, param, node)| is_extreme(param, node)).count() > 1;
     // Whatever a value holds, it can be printed, and whatever the settings, text can be refused.
     let must_cope = case.reads_content() || case.gives_text();
     case.arguments().into_iter().any(is_unattainable)
         || case.earlier_arguments().any(moves_a_limit)
         || (case.symptom > Symptom::RoundTrip && case.arguments().into_iter().any(lifts_a_limit))
+        || (multiplies_huge_sizes && !case.gives_text())
         || (!must_cope && case.earlier_arguments().any(is_stored_unseen))
 }
 
 /// The program calls, out of turn, a method that belongs in a sequence.
 pub fn is_out_of_turn(case: &Case<'_>) -> bool {
-    // The library takes implementors of the trait and calls them, so the order of the calls is its business.
     let is_callback = |operation: &Operation| {
-        let of_trait = case.function_of(operation).and_then(|function| function.of_trait.as_ref());
-        let api = &case.subject.api;
-        let is_taken = |path: &str| {
-            api.functions.iter().any(|other| other.generics.bounds.iter().any(|(_, bound)| bound.path == path))
-        };
         operation.params.first().is_some_and(|first| first.name == "self" && first.pass == Pass::Mutable)
             && !operation.params.iter().any(Param::is_content)
-            && of_trait.is_some_and(|of_trait| api.is_local(&of_trait.path) && is_taken(&of_trait.path))
+            && case.function_of(operation).is_some_and(|function| case.is_a_hook(function))
     };
     let closes = pattern!("^(end|pop|dedent|unindent|leave|exit|close)(_|$)").is_match(case.function.short_name());
     let line = case.line();
@@ -230,7 +234,8 @@ pub fn is_remote(case: &Case<'_>) -> bool {
     });
     let mut literals = case.arguments().into_iter().filter(|(_, _, node)| !matches!(node, Node::Call(_)));
     let only_parses = literals.next().is_some_and(|(_, param, _)| param.is_content()) && literals.next().is_none();
-    let is_low_level = case.function.inputs.iter().filter(|(name, _)| name != "self").count() > MOST_PARAMS
-        && (!case.is_parser() || case.operation.params.iter().any(is_index));
+    let params = case.function.inputs.iter().filter(|(name, _)| name != "self").count();
+    let is_plain_parser = case.is_parser() && !case.operation.params.iter().any(is_index);
+    let is_low_level = params > MOST_PARAMS + usize::from(is_plain_parser);
     is_low_level || (types.len() > MOST_TYPES && !only_parses)
 }

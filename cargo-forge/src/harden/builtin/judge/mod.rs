@@ -5,6 +5,7 @@ mod intent;
 mod misuse;
 mod promises;
 mod rules;
+mod usage;
 
 pub use case::{Case, Site, Symptom};
 
@@ -15,6 +16,7 @@ use crate::severity::Severity;
 use rules::{Conduct, Excuse};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use usage::Usage;
 
 const EXAMPLES: usize = 4;
 /// A library that means to panic in this many places most likely means the next one too, unless its code is new.
@@ -49,16 +51,23 @@ pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> V
         runaways.filter(|case| case.has_huge_number).map(|case| case.operation.function).collect();
     let mut failures: BTreeMap<Place, Failure<'a>> = BTreeMap::new();
     let mut excused: BTreeMap<Place, (Excuse, String)> = BTreeMap::new();
+    let (usage, is_new) = (Usage::of(subject), |case: &Case<'_>| plan.ops[case.witness.fault.op].reaches_change);
     for case in cases(&search.found).filter(|case| !open.contains(&place(case))) {
-        let scales = scaling.contains(&case.operation.function);
-        match rules::judge(&case, Conduct { scales, can_succeed: search.succeeded.contains(&case.witness.fault.op) }) {
+        let conduct = Conduct {
+            scales: scaling.contains(&case.operation.function),
+            can_succeed: search.succeeded.contains(&case.witness.fault.op),
+        };
+        let is_obscure = !is_new(&case) && usage.is_obscure(&case);
+        match rules::judge(&case, conduct)
+            .and_then(|severity| if is_obscure { Err(Excuse::Obscure) } else { Ok(severity) })
+        {
             Ok(severity) => failures.entry(place(&case)).or_default().push((severity, case)),
             Err(excuse) => drop(excused.entry(place(&case)).or_insert((excuse, example(&case)))),
         }
     }
     excused.retain(|place, _| !failures.contains_key(place));
     if excused.values().filter(|(excuse, _)| excuse.shows_trust()).count() >= PANICS_THAT_MAKE_A_HABIT {
-        let is_doubtful = |case: &Case<'_>| rules::is_doubtful(case) && !plan.ops[case.witness.fault.op].reaches_change;
+        let is_doubtful = |case: &Case<'_>| rules::is_doubtful(case) && !is_new(case);
         let doubtful = failures.extract_if(.., |_, failure| failure.iter().all(|(_, case)| is_doubtful(case)));
         excused.extend(doubtful.map(|(place, failure)| (place, (Excuse::Habit, example(&failure[0].1)))));
     }
@@ -116,6 +125,8 @@ fn share_a_cause(one: &Case<'_>, other: &Case<'_>) -> bool {
         Symptom::RoundTrip => one.witness.program.args == other.witness.program.args,
         // Parsing, printing and dropping all recurse into nested input, and one limit on its depth mends them all.
         Symptom::StackOverflow => is_one_place() || (one.has_long_input() && other.has_long_input()),
+        // A structure that has gone wrong stalls each loop that walks it.
+        Symptom::Hang => one.operation.function == other.operation.function,
         // Whatever touches a corrupt value trips the same check of the standard library.
         Symptom::Crash => {
             !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message

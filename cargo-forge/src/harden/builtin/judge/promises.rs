@@ -1,9 +1,10 @@
 //! Reads what a library's documentation says about panics.
 
-use super::case::{Case, Symptom};
+use super::case::{Case, Symptom, is_ordinary};
 use super::pattern;
 use crate::harden::builtin::api::Function;
-use crate::harden::builtin::catalog::Wrapper;
+use crate::harden::builtin::catalog::{Operation, Param, Wrapper};
+use crate::harden::builtin::shared::program::Node;
 use regex::Regex;
 
 /// The prose of the docs, without examples and without promises not to panic.
@@ -63,8 +64,36 @@ pub fn is_documented(case: &Case<'_>) -> bool {
         || pattern!(r"(^|_)(unwrap|expect|assert|must|strict|panic)(_|$)").is_match(function.short_name())
         || callees.any(|callee| declares(&callee.docs, topic))
         || (!case.is_parser() && is_explicit && owner.is_some_and(|owner| declares(&owner.docs, topic)))
+        || breaks_a_stated_rule(case)
+        || is_declared_internal(case)
         || makers.into_iter().any(|maker| says(&case.subject.api.functions[maker], warning))
         || ((!is_fallible || (case.symptom == Symptom::Check && case.is_explained())) && says(function, requirement))
+}
+
+/// The docs say what an argument must be, and the program's is no ordinary one.
+fn breaks_a_stated_rule(case: &Case<'_>) -> bool {
+    let rule = pattern!(
+        r"\b(must|should|needs? to|ha(s|ve) to|required to|expected to) (\w+ )?(be|have|contain|lie|fit|exceed)\b"
+    );
+    let breaks = |(operation, param, node): (&Operation, &Param, &Node)| {
+        let names_it = |sentence: &str| {
+            sentence.split(|char: char| !char.is_alphanumeric() && char != '_').any(|word| word == param.name)
+        };
+        let is_ruled =
+            |function: &Function| prose(&function.docs).split(". ").any(|it| rule.is_match(it) && names_it(it));
+        let is_setting = param.name != "self" && param.name.len() > 1 && !param.is_content();
+        let is_odd = if param.is_number() { !is_ordinary(node) } else { param.slice };
+        is_setting && is_odd && case.function_of(operation).is_some_and(is_ruled)
+    };
+    says(case.function, pattern!(r"(must|should) (only (contain|consist)|(contain|consist of) only)"))
+        || case.arguments().into_iter().any(breaks)
+}
+
+fn is_declared_internal(case: &Case<'_>) -> bool {
+    let warning = pattern!(
+        r"internal use|internal (trait|api|function|helper)|not be (used|called) directly|(this|it) is an implementation detail|not part of the public api"
+    );
+    case.calls().into_iter().filter_map(|operation| case.function_of(operation)).any(|function| says(function, warning))
 }
 
 /// The program made a value with a function that leaves its validity to the caller.

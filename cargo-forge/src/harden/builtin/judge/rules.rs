@@ -2,6 +2,7 @@
 
 use super::case::{Case, Symptom};
 use super::{intent, misuse, promises};
+use crate::harden::builtin::shared::event::Kind;
 use crate::severity::Severity;
 
 /// Why a fault is not held against the library.
@@ -21,6 +22,7 @@ pub enum Excuse {
     Setting,
     Remote,
     Habit,
+    Obscure,
     Settings,
     OneWay,
     Lossy,
@@ -47,6 +49,7 @@ impl Excuse {
             Self::Setting => "a setting out of range, which the library takes on trust",
             Self::Remote => "it takes many values, any of which may be a misuse",
             Self::Habit => "undocumented, in a library that often answers misuse with a panic",
+            Self::Obscure => "reached only through calls that no example shows",
             Self::Lossy => "an encoding that replaces what it cannot hold",
             Self::OneWay => "no value makes the round trip, so none is promised",
             Self::Fields => "public fields set to values that no constructor gives",
@@ -85,11 +88,12 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
     Some(match case.symptom {
         Unimplemented if !case.is_parser() => Excuse::Unimplemented,
         Hang | Memory if case.has_huge_number || case.arguments().is_empty() => Excuse::Proportional,
-        Memory if case.witness.fault.message.contains("capacity") && !case.has_content() => Excuse::Proportional,
+        Memory if case.witness.fault.kind != Kind::Growth && !case.has_content() => Excuse::Proportional,
         Memory | Overflow if intent::reserves_room(case) => Excuse::Proportional,
+        Memory if case.witness.fault.backtrace.contains("io/cursor.rs") => Excuse::Proportional,
         Memory if intent::decompresses(case) || case.has_long_input() => Excuse::Proportional,
         _ if promises::is_documented(case) => Excuse::Documented,
-        Overflow | OutOfBounds if conduct.scales && case.has_extreme_integer() => Excuse::Proportional,
+        Overflow | OutOfBounds | Assumption if conduct.scales && case.has_extreme_integer() => Excuse::Proportional,
         Check | Expectation if intent::is_precondition(case) => Excuse::Precondition,
         Assumption | Expectation if intent::unwraps_its_fallible_twin(case) => Excuse::Precondition,
         Assumption | Check if !conduct.can_succeed && intent::is_a_stub(case) => Excuse::Unimplemented,
@@ -97,7 +101,9 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         _ if is_panic && misuse::is_misplaced(case) => Excuse::Position,
         _ if is_panic && misuse::is_mismatched(case) => Excuse::Mismatch,
         _ if is_panic && misuse::has_bad_buffer(case) => Excuse::Buffer,
-        _ if case.sets_fields() && (!blames_content || case.has_huge_number) => Excuse::Fields,
+        _ if case.sets_fields() && (!blames_content || case.has_huge_number || misuse::has_odd_field(case)) => {
+            Excuse::Fields
+        }
         _ if promises::has_unchecked_value(case) => Excuse::Unchecked,
         // No use of safe functions may corrupt memory, however far-fetched.
         Crash => return None,

@@ -6,6 +6,7 @@
 
 use super::literals::Literals;
 use super::outline::{Item, is_punct, is_word};
+use crate::harden::builtin::api::Function;
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::collections::{BTreeSet, HashMap};
 
@@ -33,6 +34,7 @@ pub enum Effect {
 /// Methods of `Path` that ask the file system. They count in a file that imports from `std::path`.
 const PATH_QUERIES: &str = "exists try_exists is_dir is_file is_symlink canonicalize metadata";
 const PATHS: &str = "std::path";
+const FILE_WORDS: &str = "file dir path open load save read write create export import";
 
 fn lists(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
@@ -57,6 +59,14 @@ pub fn of_body(mentions: &[Mention], literals: &Literals, imported: &BTreeSet<St
         _ => Some(Effect::Any),
     };
     mentions.iter().filter_map(effect).max()
+}
+
+/// It takes a path and has a name such as `from_file`, though it may leave the work to a dependency.
+pub fn is_named_for_a_file(function: &Function) -> bool {
+    let bounds = function.generics.bounds.iter().flat_map(|(_, bound)| &bound.args);
+    let mut types = function.inputs.iter().filter(|(name, _)| name != "self").map(|(_, ty)| ty).chain(bounds);
+    function.short_name().split('_').any(|word| lists(FILE_WORDS, word))
+        && types.any(|ty| ty.referent().path().starts_with(PATHS))
 }
 
 impl Mention {

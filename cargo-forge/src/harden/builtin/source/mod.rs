@@ -1,11 +1,13 @@
-//! What the crate's text says that its API does not: literals, what each function calls, and the code at a line.
+//! What the crate's text says that its API does not: literals, examples, what each function calls, and the code at a line.
 //!
 //! Files are read as tokens, which works for every edition and inside macros.
 
 mod effects;
+mod examples;
 mod literals;
 mod outline;
 
+pub use examples::Examples;
 pub use literals::Literals;
 pub use outline::Item;
 
@@ -19,6 +21,8 @@ use std::path::Path;
 const LARGEST_SOURCE: u64 = 1 << 20;
 const LARGEST_SAMPLE: u64 = 16 << 10;
 const MOST_SAMPLES: usize = 60;
+/// Code that uses the library as its users would.
+const PROGRAMS: [&str; 3] = ["examples/", "src/bin/", "src/main.rs"];
 
 /// Paths are from the root of the Cargo workspace, as the compiler gives them.
 #[derive(Default)]
@@ -26,6 +30,7 @@ pub struct Sources {
     texts: BTreeMap<String, String>,
     pub items: Vec<Item>,
     pub literals: Literals,
+    pub examples: Examples,
     /// For each item, those that may call it.
     callers: Vec<Vec<Caller>>,
     effectful: BTreeSet<usize>,
@@ -43,9 +48,9 @@ impl Sources {
                 let text = || String::from_utf8_lossy(&content(LARGEST_SOURCE).unwrap_or_default()).into_owned();
                 match paths::extension(&file) {
                     _ if file.starts_with('.') || file.starts_with("target/") || sources.texts.contains_key(&path) => {}
-                    "rs" => sources.add(&path, text(), is_library_code(&file), dir == package),
+                    "rs" => sources.add(&path, text(), &file, dir == package),
                     _ if dir != package => {}
-                    "md" if file.to_lowercase().contains("readme") => sources.literals.add_prose(&text()),
+                    "md" if file.to_lowercase().contains("readme") => sources.add_readme(&text()),
                     _ if is_sample(&file) && samples < MOST_SAMPLES => {
                         samples += 1;
                         sources.literals.words.extend(content(LARGEST_SAMPLE));
@@ -57,12 +62,22 @@ impl Sources {
         sources.link()
     }
 
-    fn add(&mut self, path: &str, text: String, is_library: bool, mine_literals: bool) {
+    fn add_readme(&mut self, text: &str) {
+        self.literals.add_prose(text);
+        self.examples.add_prose(text);
+    }
+
+    /// `file` is `path` within its package, which is the one under attack if `is_own`.
+    fn add(&mut self, path: &str, text: String, file: &str, is_own: bool) {
+        if is_own && PROGRAMS.iter().any(|prefix| file.starts_with(prefix)) {
+            self.examples.add_code(&text);
+        }
         if let Ok(tokens) = text.parse::<proc_macro2::TokenStream>() {
-            if mine_literals {
+            if is_own {
                 self.literals.add_tokens(tokens.clone());
+                self.examples.add_doc_comments(tokens.clone());
             }
-            if is_library {
+            if is_library_code(file) {
                 self.items.extend(outline::items(path, tokens));
             }
         }
@@ -116,6 +131,7 @@ impl Sources {
     pub fn has_effects(&self, function: &Function) -> bool {
         let mut types = function.owner.iter().chain([&function.output]).flat_map(|ty| ty.parts().1.iter().chain([ty]));
         self.items_of(function).iter().any(|item| self.effectful.contains(item))
+            || effects::is_named_for_a_file(function)
             || types.any(|ty| self.drop_has_effects(&ty.label()))
     }
 
@@ -136,8 +152,7 @@ impl Sources {
 }
 
 fn is_library_code(file: &str) -> bool {
-    let outside = ["tests/", "examples/", "benches/", "fuzz/", "src/bin/", "src/main.rs", "build.rs"];
-    !outside.iter().any(|prefix| file.starts_with(prefix))
+    !["tests/", "benches/", "fuzz/", "build.rs"].iter().chain(&PROGRAMS).any(|prefix| file.starts_with(prefix))
 }
 
 /// A file that may be an example of what the crate reads.

@@ -22,6 +22,10 @@ pub struct Item {
 }
 
 impl Item {
+    pub fn mentions(&self, name: &str) -> bool {
+        self.mentions.iter().any(|mention| mention.name == name)
+    }
+
     /// It asserts something, or keeps a number within limits.
     pub fn has_checks(&self) -> bool {
         let is_check =

@@ -1,0 +1,78 @@
+//! Tells the calls that a library expects of its users from those that it merely leaves public.
+//!
+//! Low-level functions have preconditions that nobody wrote down. Examples show where the library's front door is.
+
+use super::case::{Case, Symptom, is_input, is_ordinary};
+use crate::harden::builtin::Subject;
+use crate::harden::builtin::api::{Function, last_segment};
+use std::collections::BTreeSet;
+
+/// With fewer in its examples, a library has not said which of its functions are for everyday use.
+const FEWEST_SHOWN: usize = 4;
+/// A user takes in the whole of an API this small.
+const SMALL_API: usize = 25;
+/// A constructor and a method.
+const MOST_SIMPLE_CALLS: usize = 2;
+
+pub struct Usage {
+    /// Indexes into the API's functions.
+    shown: BTreeSet<usize>,
+    is_telling: bool,
+}
+
+impl Usage {
+    pub fn of(subject: &Subject<'_>) -> Self {
+        let functions = &subject.api.functions;
+        let own = (0..functions.len()).filter(|&index| !is_standard(subject, &functions[index]));
+        let shown: BTreeSet<usize> = own.filter(|&index| is_shown(subject, &functions[index])).collect();
+        let names: BTreeSet<&str> = shown.iter().map(|&index| functions[index].short_name()).collect();
+        Self { is_telling: names.len() >= FEWEST_SHOWN && subject.catalog.functions.len() > SMALL_API, shown }
+    }
+
+    /// The program depends on a call that no example shows, and that may have been misused.
+    pub fn is_obscure(&self, case: &Case<'_>) -> bool {
+        let functions = &case.subject.api.functions;
+        let called = case.calls().into_iter().filter_map(|operation| operation.function);
+        let own: Vec<usize> = called.filter(|&index| !is_standard(case.subject, &functions[index])).collect();
+        let unshown = || own.iter().filter(|index| !self.shown.contains(index)).map(|&index| &functions[index]);
+        let is_simple = own.len() <= MOST_SIMPLE_CALLS
+            && unshown().all(is_at_the_root)
+            && readers(case) == usize::from(case.reads_content());
+        match case.symptom {
+            Symptom::Crash => false,
+            _ if unshown().any(|function| case.is_a_hook(function)) => true,
+            _ if !self.is_telling || unshown().next().is_none() => false,
+            _ => case.sets_fields() || !(is_simple || is_up_to_its_input(case)),
+        }
+    }
+}
+
+/// The standard library's documentation says how to use it.
+fn is_standard(subject: &Subject<'_>, function: &Function) -> bool {
+    function.of_trait.as_ref().is_some_and(|of_trait| !subject.api.is_local(&of_trait.path))
+}
+
+fn is_shown(subject: &Subject<'_>, function: &Function) -> bool {
+    let (examples, name) = (&subject.sources.examples, function.short_name());
+    match &function.owner {
+        _ if function.docs.contains("```") => true,
+        Some(owner) if !function.takes_self() => examples.mention(&[last_segment(owner.referent().path()), name]),
+        _ => examples.mention(&[name]),
+    }
+}
+
+fn is_at_the_root(function: &Function) -> bool {
+    let path = function.owner.as_ref().map_or(&*function.name, |owner| owner.referent().path());
+    path.matches("::").count() == 1
+}
+
+/// Text or bytes go in at one call, and every number is an ordinary one.
+fn is_up_to_its_input(case: &Case<'_>) -> bool {
+    readers(case) == 1 && case.arguments().iter().all(|(_, param, node)| !param.is_number() || is_ordinary(node))
+}
+
+/// How many of the program's functions take text or bytes.
+fn readers(case: &Case<'_>) -> usize {
+    let inputs = case.arguments().into_iter().filter(|(operation, param, _)| is_input(operation, param));
+    inputs.filter_map(|(operation, ..)| operation.function).collect::<BTreeSet<_>>().len()
+}
