@@ -53,9 +53,7 @@ pub fn measure(table: &mut Table) {
         locked.commit("locked");
         let (name, baseline) = (runner.0, Job::new(&plain, "npm test"));
         let (guarded, verified) = (Job::new(&locked, "npm test"), Job::new(&locked, "cargo-forge verify"));
-        table.time(&format!("`{name}`, 1,000 tests, with / without the shim"), 21, guarded, baseline, |base| {
-            base + (0.05 * base).max(100.0)
-        });
+        table.time_shim(&format!("`{name}`, 1,000 tests, with / without the shim"), guarded, baseline);
         table.time(&format!("`verify` / `{name}`, 1,000 tests"), 5, verified, baseline, |base| 1.15 * base + 100.0);
     }
 }

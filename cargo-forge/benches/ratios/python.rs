@@ -26,8 +26,6 @@ pub fn measure(table: &mut Table) {
     guarded.commit("locked");
     let plain = Job::new(&bare, "pytest -q");
     let (shim, verify) = (Job::new(&guarded, "pytest -q"), Job::new(&guarded, "cargo-forge verify"));
-    table.time("pytest, 1,000 locked tests, with the shim / without", 11, shim, plain, |base| {
-        base + (0.05 * base).max(100.0)
-    });
+    table.time_shim("pytest, 1,000 locked tests, with the shim / without", shim, plain);
     table.time("`verify`, the same, warm / plain pytest", 11, verify, plain, |base| 1.15 * base + 100.0);
 }

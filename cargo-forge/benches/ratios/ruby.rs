@@ -42,7 +42,7 @@ pub fn measure(table: &mut Table) {
         guarded.commit("locked");
         let plain = Job::new(&bare, command);
         let name = format!("`{command}`, 1,000 locked tests, with the shim / without");
-        table.time(&name, 11, Job::new(&guarded, command), plain, |base| base + (0.05 * base).max(100.0));
+        table.time_shim(&name, Job::new(&guarded, command), plain);
         let name = format!("`verify`, the same, warm / plain `{command}`");
         table.time(&name, 11, Job::new(&guarded, "cargo-forge verify"), plain, |base| 1.15 * base + 100.0);
     }

@@ -2,6 +2,13 @@ use crate::support::Sandbox;
 use std::process::Stdio;
 use std::time::Instant;
 
+/// The most milliseconds that are allowed for those of a baseline.
+type Limit = fn(f64) -> f64;
+
+const SHIM_LIMIT: Limit = |base| base + (0.05 * base).max(100.0);
+const FEWEST_SHIM_TURNS: usize = 21;
+const MOST_SHIM_TURNS: usize = 81;
+
 /// A shell command to time. `prepare` runs before each timing, off the clock.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
@@ -33,18 +40,42 @@ impl<'a> Job<'a> {
     }
 }
 
-/// The milliseconds of both jobs over `runs` turns, after one turn to warm up. A machine's speed drifts by more than a
-/// shim costs, so ours is the baseline's median plus the median difference within a turn, and each goes first by turns.
-fn typical(runs: usize, ours: Job<'_>, baseline: Job<'_>) -> (f64, f64) {
-    let turn = |index: usize| {
-        let early = index.is_multiple_of(2).then(|| ours.milliseconds());
+/// The milliseconds of a baseline, and how many more ours took, in each turn.
+#[derive(Default)]
+struct Turns {
+    bases: Vec<f64>,
+    differences: Vec<f64>,
+}
+
+impl Turns {
+    /// One more turn comes first, to warm up.
+    fn take(count: usize, ours: Job<'_>, baseline: Job<'_>) -> Self {
+        Self::default().take_another(ours, baseline);
+        let mut turns = Self::default();
+        (0..count).for_each(|_| turns.take_another(ours, baseline));
+        turns
+    }
+
+    /// Each job goes first by turns.
+    fn take_another(&mut self, ours: Job<'_>, baseline: Job<'_>) {
+        let early = self.bases.len().is_multiple_of(2).then(|| ours.milliseconds());
         let base = baseline.milliseconds();
-        (early.unwrap_or_else(|| ours.milliseconds()) - base, base)
-    };
-    turn(0);
-    let (differences, bases): (Vec<f64>, Vec<f64>) = (1..=runs).map(turn).unzip();
-    let base = median(bases);
-    (base + median(differences), base)
+        self.differences.push(early.unwrap_or_else(|| ours.milliseconds()) - base);
+        self.bases.push(base);
+    }
+
+    /// Ours and the baseline. A machine's speed drifts by more than a shim costs, so only differences within a turn count.
+    fn typical(&self) -> (f64, f64) {
+        let base = median(self.bases.clone());
+        (base + median(self.differences.clone()), base)
+    }
+
+    /// A sign test at 1%: too many turns fall on one side of the limit for that to be chance.
+    fn are_clear_of(&self, limit: Limit) -> bool {
+        let (base, count) = (self.typical().1, self.bases.len() as f64);
+        let over = self.differences.iter().filter(|&&difference| base + difference > limit(base)).count() as f64;
+        (2.0 * over - count).abs() > 2.58 * count.sqrt()
+    }
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
@@ -62,10 +93,20 @@ impl Table {
         Self { missed: 0 }
     }
 
-    /// `limit` gives the most milliseconds allowed for a baseline.
-    pub fn time(&mut self, name: &str, runs: usize, ours: Job<'_>, baseline: Job<'_>, limit: fn(f64) -> f64) {
-        let (ours, baseline) = typical(runs, ours, baseline);
+    pub fn time(&mut self, name: &str, runs: usize, ours: Job<'_>, baseline: Job<'_>, limit: Limit) {
+        let (ours, baseline) = Turns::take(runs, ours, baseline).typical();
         self.row(name, "ms", ours, baseline, limit(baseline));
+    }
+
+    /// One run varies by more than a shim may cost, so turns go on until it is clear which side of the limit it is on.
+    pub fn time_shim(&mut self, name: &str, ours: Job<'_>, baseline: Job<'_>) {
+        let mut turns = Turns::take(FEWEST_SHIM_TURNS, ours, baseline);
+        while turns.bases.len() < MOST_SHIM_TURNS && !turns.are_clear_of(SHIM_LIMIT) {
+            turns.take_another(ours, baseline);
+        }
+        let doubt = if turns.are_clear_of(SHIM_LIMIT) { "" } else { ", within noise of the limit" };
+        let (ours, baseline) = turns.typical();
+        self.row(&format!("{name} ({} turns{doubt})", turns.bases.len()), "ms", ours, baseline, SHIM_LIMIT(baseline));
     }
 
     pub fn row(&mut self, name: &str, unit: &str, ours: f64, baseline: f64, limit: f64) {
