@@ -110,6 +110,7 @@ fn rules_that_the_docs_and_the_shape_of_the_api_state_are_kept() {
     assert_notes(&attack, "as that of integers", "`total`");
     assert_notes(&attack, "no example shows", "`Vec::frames`");
     assert_notes(&attack, "precondition", "`with_extension`");
+    assert_notes(&attack, "precondition", "`digit_in`");
     assert_notes(&attack, "huge argument", "`buckets`");
     assert_notes(&attack, "may touch files", "`load`");
 }
@@ -131,10 +132,15 @@ fn in_a_large_library_examples_tell_the_front_door_from_the_back() {
     let source = include_str!("fixtures/layered.rs");
     let mut target = Target::library("2021", &(source.to_owned() + &(1..=25).map(filler).collect::<String>()));
     let attack = target.attack(300).unwrap();
-    let expected =
-        ["each_does_not_overflow", "low_read_kind_stays_in_bounds", "page_column_width_does_not_divide_by_zero"];
+    let expected = [
+        "checked_share_does_not_divide_by_zero",
+        "describe_rest_does_not_overflow",
+        "low_read_kind_stays_in_bounds",
+        "page_column_width_does_not_divide_by_zero",
+    ];
     assert_eq!(slugs(&attack), expected);
     assert_notes(&attack, "no example shows", "`Grid::spare`");
+    assert_notes(&attack, "no example shows", "`each`");
 
     let locks_it =
         |target: &Target| slugs(&target.attack(300).unwrap()).contains(&"grid_spare_does_not_divide_by_zero");

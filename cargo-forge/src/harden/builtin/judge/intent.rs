@@ -7,6 +7,9 @@ use crate::harden::builtin::api::{Bound, Function, Ty};
 use crate::harden::builtin::catalog::{self, Param};
 use crate::harden::builtin::shared::plan::Shape;
 use crate::harden::builtin::shared::program::Node;
+use crate::harden::builtin::source::Item;
+
+const LINES_OF_A_WRAPPER: usize = 4;
 
 /// Arithmetic that has no way to say that its result does not fit, and so panics as that of integers does.
 pub fn is_arithmetic(case: &Case<'_>) -> bool {
@@ -55,7 +58,7 @@ fn has_a_checked_twin(case: &Case<'_>) -> bool {
     case.subject.api.functions.iter().any(is_twin)
 }
 
-fn checks_by_name(function: &Function) -> bool {
+pub fn checks_by_name(function: &Function) -> bool {
     pattern!("^(checked|try|saturating|wrapping|overflowing)_").is_match(function.short_name())
 }
 
@@ -87,13 +90,12 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
     match (case.symptom, case.operation.wrapper) {
         // Even a function that can refuse its data may insist on its settings.
         (Symptom::Check, Some(_)) if case.is_parser() => {
-            settings.any(is_named) || (is_deliberate && case.is_at_entry() && is_late(case) && case.has_steps())
+            settings.any(is_named)
+                || states_a_rule_for_one_input(case)
+                || (is_deliberate && case.is_at_entry() && is_late(case) && case.has_steps())
         }
         (Symptom::Check, Some(_)) => case.public_at(case.site()).is_some() || is_deliberate,
-        (Symptom::Check, None) if !case.is_own && !code.starts_with("assert!") => {
-            let wraps_its_namesake = case.item_of(case.site()).is_some_and(|item| item.mentions(&item.name));
-            wraps_its_namesake || !case.reads_content()
-        }
+        (Symptom::Check, None) if !case.is_own && !code.starts_with("assert!") => !case.reads_content(),
         // A bare assertion deep down, on a value that an earlier call accepted, is too late for a precondition.
         (Symptom::Check, None) => {
             case.public_at(case.site()).is_some() || is_guard || is_deliberate || (has_settings && !is_late(case))
@@ -101,6 +103,26 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
         (_, None) => case.public_at(case.site()).is_some() || has_settings,
         (_, Some(_)) => false,
     }
+}
+
+/// `decode(alphabet, input)` says "alphabet must not repeat a character".
+fn states_a_rule_for_one_input(case: &Case<'_>) -> bool {
+    let message = case.witness.fault.message.to_lowercase();
+    let inputs: Vec<&Param> = case.operation.params.iter().filter(|param| param.is_content()).collect();
+    let is_ruled = |param: &&Param| {
+        ["must", "should", "cannot"].iter().any(|verb| message.contains(&format!("{} {verb}", param.name)))
+    };
+    inputs.len() > 1 && inputs.iter().any(is_ruled)
+}
+
+/// It hands its arguments to another crate's function of the same name, and so takes on that one's contract.
+pub fn wraps_its_namesake(case: &Case<'_>) -> bool {
+    let is_thin =
+        |item: &Item| item.mentions(&item.name) && item.lines.end() - item.lines.start() <= LINES_OF_A_WRAPPER;
+    !case.is_own
+        && case.operation.wrapper.is_none()
+        && !case.gives_text()
+        && case.item_of(case.site()).is_some_and(is_thin)
 }
 
 /// The failing call has ordinary arguments, so the trouble lies in its receiver.

@@ -96,6 +96,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         Overflow | OutOfBounds | Assumption if conduct.scales && case.has_extreme_integer() => Excuse::Proportional,
         Check | Expectation if intent::is_precondition(case) => Excuse::Precondition,
         Assumption | Expectation if intent::unwraps_its_fallible_twin(case) => Excuse::Precondition,
+        _ if is_panic && intent::wraps_its_namesake(case) => Excuse::Precondition,
         Assumption | Check if !conduct.can_succeed && intent::is_a_stub(case) => Excuse::Unimplemented,
         _ if is_panic && intent::is_arithmetic(case) => Excuse::Arithmetic,
         _ if is_panic && misuse::is_misplaced(case) => Excuse::Position,

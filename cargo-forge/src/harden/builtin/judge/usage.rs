@@ -3,6 +3,7 @@
 //! Low-level functions have preconditions that nobody wrote down. Examples show where the library's front door is.
 
 use super::case::{Case, Symptom, is_input, is_ordinary};
+use super::intent;
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::{Function, last_segment};
 use std::collections::BTreeSet;
@@ -35,11 +36,10 @@ impl Usage {
         let called = case.calls().into_iter().filter_map(|operation| operation.function);
         let own: Vec<usize> = called.filter(|&index| !is_standard(case.subject, &functions[index])).collect();
         let unshown = || own.iter().filter(|index| !self.shown.contains(index)).map(|&index| &functions[index]);
-        let is_simple = own.len() <= MOST_SIMPLE_CALLS
-            && unshown().all(is_at_the_root)
-            && readers(case) == usize::from(case.reads_content());
+        let is_simple = case.gives_text() && own.len() <= MOST_SIMPLE_CALLS && unshown().all(is_at_the_root);
         match case.symptom {
             Symptom::Crash => false,
+            _ if intent::checks_by_name(case.function) => false,
             _ if unshown().any(|function| case.is_a_hook(function)) => true,
             _ if !self.is_telling || unshown().next().is_none() => false,
             _ => case.sets_fields() || !(is_simple || is_up_to_its_input(case)),
@@ -49,7 +49,11 @@ impl Usage {
 
 /// The standard library's documentation says how to use it.
 fn is_standard(subject: &Subject<'_>, function: &Function) -> bool {
-    function.of_trait.as_ref().is_some_and(|of_trait| !subject.api.is_local(&of_trait.path))
+    let is_in_std = |path: &str| !path.contains("::") || path.starts_with("std::");
+    function
+        .of_trait
+        .as_ref()
+        .is_some_and(|of_trait| is_in_std(&of_trait.path) && !subject.api.is_local(&of_trait.path))
 }
 
 fn is_shown(subject: &Subject<'_>, function: &Function) -> bool {
