@@ -1,4 +1,4 @@
-//! Takes the tests out of a file, and leaves what still builds.
+//! Takes the tests out of a file, and leaves what still builds, on the lines where it was.
 
 use crate::error::Result;
 use crate::files::Edit;
@@ -26,7 +26,8 @@ pub fn without_tests(tree: &Tree, package: &Package, path: &str) -> Result<Optio
             while let Some(rest) = without_last_comment(before) {
                 before = rest.trim_end();
             }
-            kept.extend([before, "\n"]);
+            keep(&mut kept, &source.text[..next], before);
+            kept.push('\n');
             next = bytes.end;
         }
     }
@@ -37,8 +38,20 @@ pub fn without_tests(tree: &Tree, package: &Package, path: &str) -> Result<Optio
     Ok(Some(match package.rooted_at(tree, "test", path) {
         Some(_) if package.manifest["test"].is_null() => Edit::remove(path),
         Some(target) if target.runs => Edit::write(path, ""),
-        _ => Edit::write(path, kept + &source.text[next..]),
+        _ => {
+            keep(&mut kept, &source.text[..next], &source.text[next..]);
+            Edit::write(path, kept)
+        }
     }))
+}
+
+/// Adds `code`, which came after `earlier`. Findings and changes name it by its line, so blank lines fill the gap.
+fn keep(kept: &mut String, earlier: &str, code: &str) {
+    if !code.trim().is_empty() {
+        let lines = |text: &str| text.matches('\n').count();
+        *kept += &"\n".repeat(lines(earlier).saturating_sub(lines(kept)));
+    }
+    *kept += code;
 }
 
 fn without_last_comment(text: &str) -> Option<&str> {

@@ -10,6 +10,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     trials![&[];
         a_new_test_is_adopted_and_names_its_subjects,
         hidden_tests_leave_the_implementation,
+        code_after_a_hidden_test_stays_on_its_line,
         a_suite_is_reported_by_name,
         a_test_that_lacks_its_input_has_not_reached_the_code,
         a_cargo_that_does_not_work_has_a_remedy,
@@ -40,6 +41,16 @@ fn hidden_tests_leave_the_implementation() {
     let hidden = |file| stack::named("cargo").unwrap().hide_tests(&tree, "", file).unwrap().map(|edit| edit.content);
     assert_eq!(hidden("src/lib.rs"), Some(Some(b"/// Kept.\npub fn one() {}\n\n".to_vec())));
     assert_eq!((hidden("tests/all.rs"), hidden("src/plain.rs")), (Some(None), None));
+}
+
+fn code_after_a_hidden_test_stays_on_its_line() {
+    let library = "fn one() {}\n\n// Tells all.\n#[test]\nfn secret() {\n}\n\n#[test]\nfn secret_too() {}\nfn two() {}\n\
+        #[test]\nfn secret_still() {}\n\nfn three() {}\n";
+    let sandbox = package(&[("src/lib.rs", library)]);
+    let edit = stack::named("cargo").unwrap().hide_tests(&Tree::open(&sandbox.root), "", "src/lib.rs").unwrap();
+    let hidden = String::from_utf8(edit.unwrap().content.unwrap()).unwrap();
+    let code: Vec<_> = (1..).zip(hidden.lines()).filter(|(_, line)| !line.is_empty()).collect();
+    assert_eq!(code, [(1, "fn one() {}"), (10, "fn two() {}"), (14, "fn three() {}")]);
 }
 
 fn a_suite_is_reported_by_name() {
