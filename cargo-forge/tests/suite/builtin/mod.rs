@@ -111,6 +111,8 @@ fn rules_that_the_docs_and_the_shape_of_the_api_state_are_kept() {
     assert_notes(&attack, "no example shows", "`Vec::frames`");
     assert_notes(&attack, "precondition", "`with_extension`");
     assert_notes(&attack, "precondition", "`digit_in`");
+    assert_notes(&attack, "precondition", "`lead_byte`");
+    assert_notes(&attack, "public fields", "`Scorer::score`");
     assert_notes(&attack, "huge argument", "`buckets`");
     assert_notes(&attack, "may touch files", "`load`");
 }

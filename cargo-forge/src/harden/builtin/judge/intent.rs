@@ -105,6 +105,11 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
     }
 }
 
+/// `debug_assert!(false, …)` stands beside a fallback, so the author has seen this case and chosen what it does.
+pub fn only_warns_in_debug_builds(case: &Case<'_>) -> bool {
+    pattern!(r"^(debug_assert!\(false\b|debug_(unwrap|expect|panic)\w*!)").is_match(&case.code())
+}
+
 /// `decode(alphabet, input)` says "alphabet must not repeat a character".
 fn states_a_rule_for_one_input(case: &Case<'_>) -> bool {
     let message = case.witness.fault.message.to_lowercase();

@@ -129,7 +129,9 @@ fn share_a_cause(one: &Case<'_>, other: &Case<'_>) -> bool {
         Symptom::Hang => one.operation.function == other.operation.function,
         // Whatever touches a corrupt value trips the same check of the standard library.
         Symptom::Crash => {
-            !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message
+            let is_one_check =
+                !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message;
+            is_one_check || one.operation.function == other.operation.function
         }
         symptom => symptom < Symptom::RoundTrip && (is_one_place() || is_one_format()),
     }

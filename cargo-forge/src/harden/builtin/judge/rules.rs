@@ -84,7 +84,9 @@ fn round_trip_excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
 fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
     use Symptom::*;
     let is_panic = case.symptom < RoundTrip;
-    let blames_content = (case.reads_content() || case.symptom == CharBoundary) && !misuse::has_forged_position(case);
+    let blames_content = (case.reads_content() || case.symptom == CharBoundary)
+        && !(case.symptom == Check && case.code().contains("self."))
+        && !misuse::has_forged_position(case);
     Some(match case.symptom {
         Unimplemented if !case.is_parser() => Excuse::Unimplemented,
         Hang | Memory if case.has_huge_number || case.arguments().is_empty() => Excuse::Proportional,
@@ -95,6 +97,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         _ if promises::is_documented(case) => Excuse::Documented,
         Overflow | OutOfBounds | Assumption if conduct.scales && case.has_extreme_integer() => Excuse::Proportional,
         Check | Expectation if intent::is_precondition(case) => Excuse::Precondition,
+        Check if intent::only_warns_in_debug_builds(case) => Excuse::Precondition,
         Assumption | Expectation if intent::unwraps_its_fallible_twin(case) => Excuse::Precondition,
         _ if is_panic && intent::wraps_its_namesake(case) => Excuse::Precondition,
         Assumption | Check if !conduct.can_succeed && intent::is_a_stub(case) => Excuse::Unimplemented,
