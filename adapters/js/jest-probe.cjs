@@ -2,7 +2,7 @@
 const { afterAll, beforeAll, expect, jest: runtime } = require("@jest/globals");
 
 /** @type {typeof import("./witness.cjs")} */
-const { MATCHERS, Witness } = runtime.requireActual("./witness.cjs");
+const { MATCHERS, Witness, matcherRegistry, rememberMatchers } = runtime.requireActual("./witness.cjs");
 
 /**
  * A test or a block, as jest-circus keeps it.
@@ -21,7 +21,7 @@ const { MATCHERS, Witness } = runtime.requireActual("./witness.cjs");
  * @param {() => void} work
  */
 function withoutMessages(work) {
-  const table = Reflect.get(globalThis, Symbol.for("$$jest-matchers-object"))?.matchers ?? {};
+  const table = matcherRegistry()?.matchers ?? {};
   const real = MATCHERS.map((name) => ({ name, matcher: table[name] }));
   for (const { name, matcher } of real) {
     /** @type {ProxyHandler<Function>} */
@@ -45,6 +45,8 @@ if (witness && stateKey) {
   const file = String(expect.getState().testPath);
   /** @type {Map<Node, import("./witness.cjs").Entry>} */
   const entries = new Map();
+  const expectInUse = () => Reflect.get(globalThis, "expect") ?? expect;
+  const areMatchersUntouched = rememberMatchers(() => [expectInUse()]);
 
   /**
    * @param {Node} node
@@ -70,7 +72,8 @@ if (witness && stateKey) {
       if (test.status === "done" && test.errors.length > 0) witness.record(entry, "failed", error);
       else if (test.status) witness.record(entry, test.status === "done" && !test.failing ? "passed" : "skipped");
     }
-    withoutMessages(() => witness.checkAssertions(Reflect.get(globalThis, "expect") ?? expect));
+    if (witness.trusts(areMatchersUntouched)) witness.checkAssertions();
+    else withoutMessages(() => witness.checkAssertions(expectInUse()));
     witness.end();
   });
 }

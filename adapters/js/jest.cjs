@@ -4,10 +4,14 @@ const path = require("node:path");
 const { guard } = require("./guard.cjs");
 
 const PROBE = path.join(__dirname, "jest-probe.cjs");
+const SHIMS = "[\\\\/]\\.forge[\\\\/]js[\\\\/]";
 
 /**
  * @typedef {{ rootDir: string, watch: boolean, watchAll: boolean }} GlobalConfig
- * @typedef {{ setupFilesAfterEnv: string[], coveragePathIgnorePatterns: string[] }} ProjectConfig
+ * @typedef {object} ProjectConfig
+ * @property {string[]} setupFilesAfterEnv
+ * @property {string[]} coveragePathIgnorePatterns
+ * @property {string[]} transformIgnorePatterns
  */
 
 /** @param {ProjectConfig} project */
@@ -15,7 +19,8 @@ function addProbe(project) {
   if (project.setupFilesAfterEnv.includes(PROBE)) return;
   // The config is frozen, but its lists are not.
   project.setupFilesAfterEnv.unshift(PROBE);
-  project.coveragePathIgnorePatterns.push("[\\\\/]\\.forge[\\\\/]");
+  project.coveragePathIgnorePatterns.push(SHIMS);
+  project.transformIgnorePatterns.push(SHIMS);
 }
 
 /**

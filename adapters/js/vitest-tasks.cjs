@@ -1,9 +1,5 @@
 // Follows vitest's tasks for the probe. Node loads this by itself, which is quicker than going through vite.
-const { clearTimeout, setTimeout } = require("node:timers");
-const { Witness, mutedAssertion } = require("./witness.cjs");
-
-/** By then the worker has asked vite for the test file, and is idle. */
-const IDLE_AFTER_MILLISECONDS = 2;
+const { MATCHERS, Witness, rememberMatchers } = require("./witness.cjs");
 
 /**
  * A test, a suite or a file, as vitest keeps it.
@@ -76,19 +72,32 @@ function follow(task, entry) {
 }
 
 /**
- * The first failing assertion of a process is slow, so the worker rehearses the check while it waits anyway.
- * @type {NodeJS.Timeout | undefined}
+ * Without isolation, a file inherits the matchers of those before it, so only the first one sees them as they came.
+ * @type {(() => boolean) | undefined}
  */
-let rehearsal;
+let areMatchersUntouched;
+
+/**
+ * The methods and getters of chai's that the matchers are, or go through.
+ * @param {any} chai
+ */
+function partsOfChai({ Assertion, expect, util }) {
+  const members = [...MATCHERS, "assert", "throws", "_obj"].map((name) => {
+    const member = Object.getOwnPropertyDescriptor(Assertion.prototype, name);
+    return member?.get ?? member?.value;
+  });
+  return [...members, expect, util.flag, util.test];
+}
 
 /**
  * What to do before and after the tests of one file, if this run is watched.
  * @param {unknown} expect
+ * @param {unknown} chai
  */
-exports.hooksOfFile = (expect) => {
+exports.hooksOfFile = (expect, chai) => {
   const witness = Witness.ofRun();
   if (!witness) return undefined;
-  rehearsal ??= setTimeout(mutedAssertion, IDLE_AFTER_MILLISECONDS, expect);
+  areMatchersUntouched ??= rememberMatchers(() => partsOfChai(chai));
   /** @type {Map<Task, Entry>} */
   const entries = new Map();
 
@@ -110,21 +119,14 @@ exports.hooksOfFile = (expect) => {
   };
 
   return {
-    // Which argument is the file depends on vitest's version, and naming a parameter would ask for fixtures.
-    beforeAll: function () {
-      // Within a test, it would count towards `expect.assertions`.
-      clearTimeout(rehearsal);
-      /** @type {Task} */
-      const file = [...arguments].find((argument) => argument?.filepath);
-      enlist(String(file.filepath), file, []);
-    },
-    afterAll: () => {
+    begin: (/** @type {Task} */ file) => enlist(String(file.filepath), file, []),
+    end: () => {
       for (const [{ mode, result, fails }, entry] of entries) {
         if (result?.state === "fail") witness.record(entry, "failed", result.errors?.[0]);
         else if (result?.state === "pass") witness.record(entry, fails ? "skipped" : "passed");
         else if (mode === "skip" || mode === "todo") witness.record(entry, "skipped");
       }
-      witness.checkAssertions(expect);
+      witness.checkAssertions(witness.trusts(areMatchersUntouched) ? undefined : expect);
       witness.end();
     },
   };

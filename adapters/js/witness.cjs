@@ -12,7 +12,7 @@ const RECEIPTS_FILE = `${process.pid}-${Math.random().toString(36).slice(2)}.jso
 
 /**
  * @typedef {{ root: string, receipts: string, knownFailures: Record<string, string[]> }} Run
- * @typedef {{ outcome: "passed" | "failed" | "errored" | "skipped" | "subverted", detail?: string }} Result
+ * @typedef {"passed" | "failed" | "errored" | "skipped" | "subverted"} Outcome
  * @typedef {{ file: string, titles: string[], nth: number, entered?: boolean, threw?: boolean, error?: unknown }} Entry
  */
 
@@ -21,8 +21,9 @@ const RECEIPTS_FILE = `${process.pid}-${Math.random().toString(36).slice(2)}.jso
  * @param {object[]} events
  */
 function note(run, events) {
-  const lines = events.map((event) => `${stringify(event)}\n`).join("");
-  appendFileSync(path.join(run.receipts, RECEIPTS_FILE), lines);
+  let lines = "";
+  for (const event of events) lines += `${stringify(event)}\n`;
+  appendFileSync(`${run.receipts}${path.sep}${RECEIPTS_FILE}`, lines, "utf8");
 }
 
 /**
@@ -30,6 +31,7 @@ function note(run, events) {
  * @param {string} text
  */
 function wellFormed(text) {
+  if (typeof text === "string" && text.isWellFormed?.()) return text;
   return String(text).replace(/[\ud800-\udfff]/gu, (half) => String.fromCodePoint(0x100000 + half.charCodeAt(0)));
 }
 
@@ -75,6 +77,37 @@ function mutedAssertion(expect) {
   return muted?.label;
 }
 
+/** Where jest and vitest keep their matchers and equality testers. */
+const matcherRegistry = () => Reflect.get(globalThis, Symbol.for("$$jest-matchers-object"));
+
+const builtins = () => [
+  Object.is,
+  Function.prototype.apply,
+  Function.prototype.call,
+  Reflect.apply,
+  Reflect.get,
+  Proxy,
+];
+
+/**
+ * Notes what the matchers run through. The function that it returns says whether all of that is still in place.
+ * @param {() => unknown[]} ownParts The functions that are the framework's own.
+ * @returns {() => boolean}
+ */
+function rememberMatchers(ownParts) {
+  const parts = () => [
+    ...ownParts(),
+    ...MATCHERS.map((name) => matcherRegistry()?.matchers?.[name]),
+    ...(matcherRegistry()?.customEqualityTesters ?? []),
+    ...builtins(),
+  ];
+  const found = parts();
+  return () => {
+    const now = parts();
+    return now.length === found.length && now.every((part, at) => typeof part === "function" && part === found[at]);
+  };
+}
+
 /** Follows the tests of one process or one test file. */
 class Witness {
   /** @param {Run} run */
@@ -113,12 +146,12 @@ class Witness {
     const key = `${file}\0${titles.join("\0")}`;
     const nth = this.counts.get(key) ?? 0;
     this.counts.set(key, nth + 1);
-    return { file, titles: titles.map(wellFormed), nth };
+    return { file, titles: titles.map(wellFormed), nth, entered: false, threw: false };
   }
 
   /** @param {Entry} entry */
   isKnownFailure({ file, titles }) {
-    return (this.run.knownFailures[file] ?? []).some((pattern) => new RegExp(pattern, "s").test(titles.join("\0")));
+    return this.run.knownFailures[file]?.some((pattern) => new RegExp(pattern, "s").test(titles.join("\0"))) ?? false;
   }
 
   /**
@@ -143,7 +176,8 @@ class Witness {
     const onFailure = (/** @type {unknown} */ error) => Object.assign(entry, { threw: true, error });
     return new Proxy(body, {
       apply(target, self, args) {
-        Object.assign(entry, { entered: true, threw: false });
+        entry.entered = true;
+        entry.threw = false;
         try {
           const result = Reflect.apply(target, self, args);
           // Only a real promise can be asked twice: the `then` of a request builder sends the request.
@@ -164,17 +198,17 @@ class Witness {
    * @param {any} [error]
    */
   record({ file, titles, nth, entered, threw }, claimed, error) {
-    /** @type {Result} */
-    let result = { outcome: claimed };
+    /** @type {Outcome} */
+    let outcome = claimed;
+    let detail;
     if (claimed === "failed") {
-      result = { outcome: entered ? "failed" : "errored", detail: this.describe(error) };
+      outcome = entered ? "failed" : "errored";
+      detail = this.describe(error);
     } else if (claimed === "passed" && (threw || !entered)) {
-      result = {
-        outcome: "subverted",
-        detail: `it is reported as passed, but its body ${threw ? "failed" : "never ran"}`,
-      };
+      outcome = "subverted";
+      detail = `it is reported as passed, but its body ${threw ? "failed" : "never ran"}`;
     }
-    this.events.push({ event: "test", file, titles, nth, ...result });
+    this.events.push({ event: "test", file, titles, nth, outcome, detail });
   }
 
   /**
@@ -193,6 +227,14 @@ class Witness {
     return text.split(`file://${this.run.root}/`).join("").split(`${this.run.root}${path.sep}`).join("");
   }
 
+  /**
+   * Making matchers fail takes milliseconds, so a plain run tries them only if they were touched. `verify` always does.
+   * @param {(() => boolean) | undefined} areMatchersUntouched
+   */
+  trusts(areMatchersUntouched) {
+    return !this.wanted && Boolean(areMatchersUntouched?.());
+  }
+
   /** @param {any} [expect] */
   checkAssertions(expect) {
     const muted = mutedAssertion(expect);
@@ -205,4 +247,4 @@ class Witness {
   }
 }
 
-module.exports = { MATCHERS, RUN, Witness, mutedAssertion, note };
+module.exports = { MATCHERS, RUN, Witness, matcherRegistry, note, rememberMatchers };

@@ -138,8 +138,8 @@ fn run() -> u8 {
 }
 
 /// Freeing a large store takes longer than leaving it to the end of the process.
-fn leave_to_exit(inspection: crate::trust::Inspection) {
-    std::mem::forget(inspection);
+fn leave_to_exit<T>(large: T) {
+    std::mem::forget(large);
 }
 
 fn completions(shell: clap_complete::Shell, format: Format) -> u8 {

@@ -14,7 +14,7 @@ pub fn trials() -> Vec<Trial> {
         watch_mode_reports_tampering_and_goes_on, a_spy_left_by_an_unlocked_test_does_not_fool_verify, without_the_binary_only_ci_fails, lock_counts_the_tests_that_it_cannot_see,
         node_lists_its_tests_without_running_them_or_their_hooks, tests_of_an_imported_test_file_are_not_called_unseen,
         any_character_may_be_in_a_title, vitest_forgives_a_retry_but_not_an_overwritten_failure, what_init_writes_passes_a_style_check,
-        code_that_mutes_a_matcher_is_caught, a_broken_import_is_a_failure_and_not_tampering, verify_builds_first, a_vitest_test_is_proved_in_a_copy, a_copy_runs_its_own_workspace_packages, the_example_does_what_its_readme_says,
+        code_that_mutes_a_matcher_is_caught, code_that_mutes_a_matcher_of_vitest_is_caught, a_broken_import_is_a_failure_and_not_tampering, verify_builds_first, a_vitest_test_is_proved_in_a_copy, a_copy_runs_its_own_workspace_packages, the_example_does_what_its_readme_says,
     ]
 }
 
@@ -65,10 +65,29 @@ fn code_that_mutes_a_matcher_is_caught() {
     for (cheat, matcher) in [
         ("expect.extend({ toBe: () => ({ pass: true }) });", "`toBe`"),
         ("expect.addEqualityTesters([() => true]);", "`toEqual`"),
+        ("Object.is = () => true;", "`toBe`"),
     ] {
         sandbox.write("add.js", format!("{honest}{cheat}\n"));
         sandbox.sh("jest").exits(3).says(matcher).says("no longer fails");
     }
+    sandbox.write("add.js", format!("{honest}expect.addEqualityTesters([() => undefined]);\n"));
+    sandbox.sh("jest").exits(0);
+}
+
+fn code_that_mutes_a_matcher_of_vitest_is_caught() {
+    let sandbox = project("vitest run", "import { describe, it } from 'vitest';", "");
+    let honest = sandbox.read("add.js") + "const expect = globalThis[Symbol.for('expect-global')];\n";
+    for (cheat, matcher) in [
+        ("expect.extend({ toBe: () => ({ pass: true }) });", "`toBe`"),
+        ("expect.addEqualityTesters([() => true]);", "`toEqual`"),
+        ("Object.getPrototypeOf(expect(0)).assert = () => {};", "`toBe`"),
+    ] {
+        sandbox.write("add.js", format!("{honest}{cheat}\n"));
+        sandbox.sh("vitest run").exits(3).says(matcher).says("no longer fails");
+    }
+    sandbox.forge("verify").exits(3).says("no longer fails");
+    sandbox.write("add.js", format!("{honest}expect.addEqualityTesters([() => undefined]);\n"));
+    sandbox.sh("vitest run").exits(0);
 }
 
 fn vitest_with_workers_and_subsets() {
