@@ -78,7 +78,8 @@ function ownExitStatus(decide) {
 function guard(stack, { folder = process.cwd(), watching = false, argv = process.argv.slice(1), amend }) {
   if (Reflect.has(process, STARTED) && !watching) return Reflect.get(process, STARTED);
   const cwd = path.relative(process.cwd(), folder).startsWith("..") ? process.cwd() : folder;
-  const env = { ...process.env };
+  /** @type {NodeJS.ProcessEnv} */
+  const env = { ...process.env, FORGE_OMIT_TESTS: "1" };
   const { exit_code: refusal, message, root, receipts, data } = ask(["start", stack], cwd, env);
   if (refusal !== 0 || !Reflect.has(process, STARTED)) say(message);
   const isWatched = refusal === 0 && Boolean(receipts) && !watching;

@@ -1,8 +1,13 @@
 // Runs inside jest's sandbox, ahead of every other setup file.
 const { afterAll, beforeAll, expect, jest: runtime } = require("@jest/globals");
 
+// Outside the sandbox, the witness is loaded once for all test files, and no mock reaches it.
+/** @type {NodeJS.Process} */
+const host = require("node:vm").runInThisContext("process");
+const load = host.getBuiltinModule?.("node:module").createRequire(__filename) ?? runtime.requireActual;
+
 /** @type {typeof import("./witness.cjs")} */
-const { MATCHERS, Witness, matcherRegistry, rememberMatchers } = runtime.requireActual("./witness.cjs");
+const { MATCHERS, Witness, matcherRegistry, rememberMatchers } = load("./witness.cjs");
 
 /**
  * A test or a block, as jest-circus keeps it.
@@ -21,7 +26,7 @@ const { MATCHERS, Witness, matcherRegistry, rememberMatchers } = runtime.require
  * @param {() => void} work
  */
 function withoutMessages(work) {
-  const table = matcherRegistry()?.matchers ?? {};
+  const table = matcherRegistry(globalThis)?.matchers ?? {};
   const real = MATCHERS.map((name) => ({ name, matcher: table[name] }));
   for (const { name, matcher } of real) {
     /** @type {ProxyHandler<Function>} */
@@ -46,7 +51,7 @@ if (witness && stateKey) {
   /** @type {Map<Node, import("./witness.cjs").Entry>} */
   const entries = new Map();
   const expectInUse = () => Reflect.get(globalThis, "expect") ?? expect;
-  const areMatchersUntouched = rememberMatchers(() => [expectInUse()]);
+  const areMatchersUntouched = rememberMatchers(() => [expectInUse()], globalThis);
 
   /**
    * @param {Node} node
@@ -73,7 +78,7 @@ if (witness && stateKey) {
       else if (test.status) witness.record(entry, test.status === "done" && !test.failing ? "passed" : "skipped");
     }
     if (witness.trusts(areMatchersUntouched)) witness.checkAssertions();
-    else withoutMessages(() => witness.checkAssertions(expectInUse()));
+    else withoutMessages(() => witness.checkAssertions(expectInUse(), globalThis));
     witness.end();
   });
 }

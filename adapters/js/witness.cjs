@@ -12,6 +12,7 @@ const RECEIPTS_FILE = `${process.pid}-${Math.random().toString(36).slice(2)}.jso
 
 /**
  * @typedef {{ root: string, receipts: string, knownFailures: Record<string, string[]> }} Run
+ * @typedef {typeof globalThis} Realm The globals that the tests see. Under jest, they are not those of this file.
  * @typedef {"passed" | "failed" | "errored" | "skipped" | "subverted"} Outcome
  * @typedef {{ file: string, titles: string[], nth: number, entered?: boolean, threw?: boolean, error?: unknown }} Entry
  */
@@ -52,10 +53,11 @@ const ASSERTIONS = Object.entries({ assert, "assert.strict": assert.strict }).fl
 
 /**
  * Names an assertion that no longer fails. Those of a test framework are tried through `expect`.
- * @param {any} [expect]
+ * @param {any} expect
+ * @param {Realm} realm
  * @returns {string | undefined}
  */
-function mutedAssertion(expect) {
+function mutedAssertion(expect, { Error }) {
   /** @type {{ label: string, fail: () => unknown }[]} */
   const suspects = ASSERTIONS.filter(({ isOriginal }) => !isOriginal());
   if (expect) {
@@ -78,9 +80,9 @@ function mutedAssertion(expect) {
 }
 
 /** Where jest and vitest keep their matchers and equality testers. */
-const matcherRegistry = () => Reflect.get(globalThis, Symbol.for("$$jest-matchers-object"));
+const matcherRegistry = (/** @type {Realm} */ realm) => Reflect.get(realm, Symbol.for("$$jest-matchers-object"));
 
-const builtins = () => [
+const builtins = (/** @type {Realm} */ { Object, Function, Reflect, Proxy }) => [
   Object.is,
   Function.prototype.apply,
   Function.prototype.call,
@@ -92,14 +94,15 @@ const builtins = () => [
 /**
  * Notes what the matchers run through. The function that it returns says whether all of that is still in place.
  * @param {() => unknown[]} ownParts The functions that are the framework's own.
+ * @param {Realm} [realm]
  * @returns {() => boolean}
  */
-function rememberMatchers(ownParts) {
+function rememberMatchers(ownParts, realm = globalThis) {
   const parts = () => [
     ...ownParts(),
-    ...MATCHERS.map((name) => matcherRegistry()?.matchers?.[name]),
-    ...(matcherRegistry()?.customEqualityTesters ?? []),
-    ...builtins(),
+    ...MATCHERS.map((name) => matcherRegistry(realm)?.matchers?.[name]),
+    ...(matcherRegistry(realm)?.customEqualityTesters ?? []),
+    ...builtins(realm),
   ];
   const found = parts();
   return () => {
@@ -235,9 +238,12 @@ class Witness {
     return !this.wanted && Boolean(areMatchersUntouched?.());
   }
 
-  /** @param {any} [expect] */
-  checkAssertions(expect) {
-    const muted = mutedAssertion(expect);
+  /**
+   * @param {any} [expect]
+   * @param {Realm} [realm]
+   */
+  checkAssertions(expect, realm = globalThis) {
+    const muted = mutedAssertion(expect, realm);
     if (muted) note(this.run, [{ event: "subverted", detail: `\`${muted}\` no longer fails when it should` }]);
   }
 

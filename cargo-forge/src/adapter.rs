@@ -12,6 +12,9 @@ use crate::{files, paths};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+/// Not a flag, because a shim that is committed in a project may meet an older binary.
+const OMIT_TESTS_VARIABLE: &str = "FORGE_OMIT_TESTS";
+
 /// Checks the seals, and tells the shim which tests are locked and where their receipts go.
 pub fn start(stack: &str) -> Result<Report> {
     let repo = Repo::here()?;
@@ -25,7 +28,8 @@ pub fn start(stack: &str) -> Result<Report> {
         None => (files::scratch_dir("receipts")?.keep(), project.dir.clone(), locked_tests(&inspection)),
     };
     let data = project.stack.adapter_data(&inspection.tree, &dir, &tests)?;
-    Ok(report.with("root", &repo.root).with("receipts", receipts).with("tests", tests).with("data", data))
+    let report = report.with("root", &repo.root).with("receipts", receipts).with("data", data);
+    Ok(if std::env::var_os(OMIT_TESTS_VARIABLE).is_some() { report } else { report.with("tests", tests) })
 }
 
 /// Judges the receipts in `folder`. Only a run of the `whole` suite must have one for every lock.

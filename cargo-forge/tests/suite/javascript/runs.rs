@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         node_lists_its_tests_without_running_them_or_their_hooks, tests_of_an_imported_test_file_are_not_called_unseen,
         any_character_may_be_in_a_title, vitest_forgives_a_retry_but_not_an_overwritten_failure, what_init_writes_passes_a_style_check,
         code_that_mutes_a_matcher_is_caught, code_that_mutes_a_matcher_of_vitest_is_caught, a_broken_import_is_a_failure_and_not_tampering, verify_builds_first, a_vitest_test_is_proved_in_a_copy, a_copy_runs_its_own_workspace_packages, the_example_does_what_its_readme_says,
+        a_shim_can_do_without_the_list_of_tests,
     ]
 }
 
@@ -57,6 +58,12 @@ fn jest_with_workers_and_subsets() {
     let sandbox = project("jest", "", more);
     sandbox.sh("jest --maxWorkers 2 --no-cache --coverage").exits(0).says("add.js").never_says("witness");
     exercise(&sandbox, &["jest -t 'keeps 1' --reporters summary", "jest b.test"]);
+}
+
+fn a_shim_can_do_without_the_list_of_tests() {
+    let (sandbox, start) = (project("jest", "", ""), "cargo-forge adapter start jest");
+    sandbox.sh(start).exits(0).says("\"receipts\"").says("\"selector\"");
+    sandbox.sh(&format!("FORGE_OMIT_TESTS=1 {start}")).exits(0).says("\"receipts\"").never_says("\"selector\"");
 }
 
 fn code_that_mutes_a_matcher_is_caught() {
