@@ -29,6 +29,12 @@ pub enum Symptom {
     Crash,
 }
 
+impl Symptom {
+    pub fn is_panic(self) -> bool {
+        self < Self::RoundTrip
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Site {
     pub file: String,

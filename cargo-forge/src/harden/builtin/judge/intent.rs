@@ -115,19 +115,18 @@ fn states_a_rule_for_one_input(case: &Case<'_>) -> bool {
     let message = case.witness.fault.message.to_lowercase();
     let inputs: Vec<&Param> = case.operation.params.iter().filter(|param| param.is_content()).collect();
     let is_ruled = |param: &&Param| {
-        ["must", "should", "cannot"].iter().any(|verb| message.contains(&format!("{} {verb}", param.name)))
+        let name = if param.name == "self" { case.function.trait_name().to_lowercase() } else { param.name.clone() };
+        ["must", "should", "cannot"].iter().any(|verb| message.contains(&format!("{name} {verb}")))
     };
     inputs.len() > 1 && inputs.iter().any(is_ruled)
 }
 
 /// It hands its arguments to another crate's function of the same name, and so takes on that one's contract.
 pub fn wraps_its_namesake(case: &Case<'_>) -> bool {
-    let is_thin =
-        |item: &Item| item.mentions(&item.name) && item.lines.end() - item.lines.start() <= LINES_OF_A_WRAPPER;
     !case.is_own
         && case.operation.wrapper.is_none()
         && !case.gives_text()
-        && case.item_of(case.site()).is_some_and(is_thin)
+        && case.item_of(case.site()).is_some_and(|item| item.mentions(&item.name) && is_thin(item))
 }
 
 /// The failing call has ordinary arguments, so the trouble lies in its receiver.
@@ -145,6 +144,22 @@ pub fn unwraps_its_fallible_twin(case: &Case<'_>) -> bool {
         && [format!("try_{name}("), format!("checked_{name}("), format!("{name}_opt(")]
             .iter()
             .any(|twin| line.contains(twin))
+}
+
+/// A conversion from a number has no way to refuse one, so it unwraps a refusal or ends its `match` with a panic.
+pub fn refuses_a_number(case: &Case<'_>) -> bool {
+    let params = &case.operation.params;
+    let is_thin = case.item_of(case.site()).is_some_and(is_thin);
+    case.operation.wrapper.is_none()
+        && !case.gives_text()
+        && case.is_at_entry()
+        && !params.is_empty()
+        && params.iter().all(Param::is_number)
+        && (is_thin || case.line().starts_with("_ =>"))
+}
+
+fn is_thin(item: &Item) -> bool {
+    item.lines.end() - item.lines.start() <= LINES_OF_A_WRAPPER
 }
 
 /// The caller asked for that much, as with `Vec::with_capacity`.

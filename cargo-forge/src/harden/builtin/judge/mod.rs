@@ -1,6 +1,7 @@
 //! Sorts what the search found into bugs, one for each root cause, and faults that are the caller's doing.
 
 mod case;
+mod causes;
 mod intent;
 mod misuse;
 mod promises;
@@ -77,7 +78,7 @@ pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> V
     failures.sort_by_key(|failure| rank(&failure[0]));
     let mut bugs: Vec<Vec<Failure<'a>>> = Vec::new();
     for failure in failures {
-        match bugs.iter_mut().find(|bug| bug.iter().any(|other| share_a_cause(&other[0].1, &failure[0].1))) {
+        match bugs.iter_mut().find(|bug| bug.iter().any(|other| causes::are_one(&other[0].1, &failure[0].1))) {
             Some(bug) => bug.push(failure),
             None => bugs.push(vec![failure]),
         }
@@ -101,53 +102,6 @@ fn place(case: &Case<'_>) -> Place {
         Symptom::Hang | Symptom::Memory | Symptom::RoundTrip => start(case.site()),
         _ => (case.site().file.clone(), case.site().line, false),
     }
-}
-
-/// The same kind of panic, within one function or in copies of one line; or round trips that one input breaks.
-fn share_a_cause(one: &Case<'_>, other: &Case<'_>) -> bool {
-    let function = |case: &Case<'_>| case.item_of(case.site()).map(|item| (item.file.clone(), *item.lines.start()));
-    let shape = |case: &Case<'_>| {
-        let line = case.line();
-        // The line may only call the macro that holds the code.
-        let calls_a_macro = function(case).is_none() || (case.symptom != Symptom::Check && is_lone_macro(&line));
-        let subscript = pattern!(r"\[[^\]]{16,}\]").find(&line).filter(|_| kin(case.symptom) == Symptom::OutOfBounds);
-        let line = match subscript {
-            _ if calls_a_macro => line.split('!').next().unwrap_or_default(),
-            Some(subscript) => subscript.as_str(),
-            None => &line,
-        };
-        pattern!(r"\b[A-Z][A-Z0-9_]+\b|\d+").replace_all(line, "").into_owned()
-    };
-    let is_one_place = || function(one).is_some_and(|own| Some(own) == function(other)) || shape(one) == shape(other);
-    let is_one_format = || one.function.name == "fmt" && one.function.label() == other.function.label();
-    match one.symptom {
-        symptom if kin(symptom) != kin(other.symptom) => false,
-        Symptom::RoundTrip => one.witness.program.args == other.witness.program.args,
-        // Parsing, printing and dropping all recurse into nested input, and one limit on its depth mends them all.
-        Symptom::StackOverflow => is_one_place() || (one.has_long_input() && other.has_long_input()),
-        // A structure that has gone wrong stalls each loop that walks it.
-        Symptom::Hang => one.operation.function == other.operation.function,
-        // Whatever touches a corrupt value trips the same check of the standard library.
-        Symptom::Crash => {
-            let is_one_check =
-                !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message;
-            is_one_check || one.operation.function == other.operation.function
-        }
-        symptom => symptom < Symptom::RoundTrip && (is_one_place() || is_one_format()),
-    }
-}
-
-/// One slip shows as either, depending on the input.
-fn kin(symptom: Symptom) -> Symptom {
-    match symptom {
-        Symptom::CharBoundary => Symptom::OutOfBounds,
-        Symptom::Expectation => Symptom::Assumption,
-        other => other,
-    }
-}
-
-fn is_lone_macro(line: &str) -> bool {
-    pattern!(r"^\w+!\([\w, ]+\);?$").is_match(line)
 }
 
 fn length(case: &Case<'_>) -> usize {

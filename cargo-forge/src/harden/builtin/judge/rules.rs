@@ -83,12 +83,12 @@ fn round_trip_excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
 
 fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
     use Symptom::*;
-    let is_panic = case.symptom < RoundTrip;
+    let is_panic = case.symptom.is_panic();
     let blames_content = (case.reads_content() || case.symptom == CharBoundary)
         && !(case.symptom == Check && case.code().contains("self."))
         && !misuse::has_forged_position(case);
     Some(match case.symptom {
-        Unimplemented if !case.is_parser() => Excuse::Unimplemented,
+        Unimplemented if !case.is_parser() || !conduct.can_succeed => Excuse::Unimplemented,
         Hang | Memory if case.has_huge_number || case.arguments().is_empty() => Excuse::Proportional,
         Memory if case.witness.fault.kind != Kind::Growth && !case.has_content() => Excuse::Proportional,
         Memory | Overflow if intent::reserves_room(case) => Excuse::Proportional,
@@ -99,6 +99,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         Check | Expectation if intent::is_precondition(case) => Excuse::Precondition,
         Check if intent::only_warns_in_debug_builds(case) => Excuse::Precondition,
         Assumption | Expectation if intent::unwraps_its_fallible_twin(case) => Excuse::Precondition,
+        Assumption | Expectation | Check if intent::refuses_a_number(case) => Excuse::Precondition,
         _ if is_panic && intent::wraps_its_namesake(case) => Excuse::Precondition,
         Assumption | Check if !conduct.can_succeed && intent::is_a_stub(case) => Excuse::Unimplemented,
         _ if is_panic && intent::is_arithmetic(case) => Excuse::Arithmetic,
@@ -122,13 +123,13 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
 pub fn is_doubtful(case: &Case<'_>) -> bool {
     let of_trait = case.function.of_trait.as_ref();
     let is_standard = of_trait.is_some_and(|of_trait| !case.subject.api.is_local(&of_trait.path));
-    case.symptom < Symptom::RoundTrip
+    case.symptom.is_panic()
         && case.operation.wrapper.is_none()
         && !(case.reads_content() || case.gives_text() || is_standard || case.symptom == Symptom::CharBoundary)
 }
 
 fn severity(case: &Case<'_>) -> Severity {
-    let (is_panic, is_fallible) = (case.symptom < Symptom::RoundTrip, case.operation.wrapper.is_some());
+    let (is_panic, is_fallible) = (case.symptom.is_panic(), case.operation.wrapper.is_some());
     let is_at_a_limit = case.has_extreme_integer() && (!is_fallible || case.symptom == Symptom::Overflow);
     match () {
         () if case.sets_fields() || is_at_a_limit => Severity::Low,

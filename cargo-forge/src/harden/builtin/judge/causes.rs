@@ -1,0 +1,90 @@
+//! Tells whether two failures would be mended by one change.
+
+use super::case::{Case, Symptom, is_ordinary};
+use super::pattern;
+use crate::harden::builtin::shared::program::Node;
+
+/// Shorter lines look alike by chance once their names are gone.
+const SHORTEST_COPIED_LINE: usize = 20;
+
+pub fn are_one(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let is_one_line = one.site().file == other.site().file && one.site().line == other.site().line;
+    let are_panics = one.symptom.is_panic() && other.symptom.is_panic();
+    is_one_line
+        || (are_panics && (fail_in_one_dependency(one, other) || follow_one_bad_call(one, other)))
+        || (kin(one.symptom) == kin(other.symptom) && are_alike(one, other))
+}
+
+/// The same kind of panic, within one function or in copies of one line; or round trips that one input breaks.
+fn are_alike(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let is_one_place = || function(one).is_some_and(|own| Some(own) == function(other)) || are_copies(one, other);
+    let is_one_format = || one.function.name == "fmt" && one.function.label() == other.function.label();
+    match one.symptom {
+        Symptom::RoundTrip => one.witness.program.args == other.witness.program.args,
+        // Parsing, printing and dropping all recurse into nested input, and one limit on its depth mends them all.
+        Symptom::StackOverflow => is_one_place() || (one.has_long_input() && other.has_long_input()),
+        // A structure that has gone wrong stalls each loop that walks it.
+        Symptom::Hang => one.operation.function == other.operation.function,
+        // Whatever touches a corrupt value trips the same check of the standard library.
+        Symptom::Crash => {
+            let is_one_check =
+                !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message;
+            is_one_check || one.operation.function == other.operation.function
+        }
+        symptom => symptom.is_panic() && (is_one_place() || is_one_format()),
+    }
+}
+
+/// One slip shows as either, depending on the input.
+fn kin(symptom: Symptom) -> Symptom {
+    match symptom {
+        Symptom::CharBoundary => Symptom::OutOfBounds,
+        Symptom::Expectation => Symptom::Assumption,
+        other => other,
+    }
+}
+
+fn function<'a>(case: &Case<'a>) -> Option<(&'a str, usize)> {
+    case.item_of(case.site()).map(|item| (&*item.file, *item.lines.start()))
+}
+
+fn are_copies(one: &Case<'_>, other: &Case<'_>) -> bool {
+    // A name that is not called is that of a variable or a field.
+    let unnamed = |shape: &str| pattern!(r"\b[a-z_]\w*\b([^(!]|$)").replace_all(shape, "_$1").into_owned();
+    let (own, others) = (shape(one), shape(other));
+    own == others || (unnamed(&own).len() >= SHORTEST_COPIED_LINE && unnamed(&own) == unnamed(&others))
+}
+
+/// The failing code, without its constants.
+fn shape(case: &Case<'_>) -> String {
+    let line = case.line();
+    // The line may only call the macro that holds the code.
+    let is_lone_macro = pattern!(r"^\w+!\([\w, ]+\);?$").is_match(&line);
+    let calls_a_macro = function(case).is_none() || (case.symptom != Symptom::Check && is_lone_macro);
+    let subscript = pattern!(r"\[[^\]]{16,}\]").find(&line).filter(|_| kin(case.symptom) == Symptom::OutOfBounds);
+    let line = match subscript {
+        _ if calls_a_macro => line.split('!').next().unwrap_or_default(),
+        Some(subscript) => subscript.as_str(),
+        None => &line,
+    };
+    pattern!(r"\b[A-Z][A-Z0-9_]+\b|\d+").replace_all(line, "").into_owned()
+}
+
+/// The standard library is left out, because all its callers fail at the same few lines.
+fn fail_in_one_dependency(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let place = &one.witness.fault.place;
+    !one.is_own && !place.is_empty() && !place.contains("library/") && *place == other.witness.fault.place
+}
+
+/// One function let the same odd argument in, and later calls trip over it in different places.
+fn follow_one_bad_call(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let own = odd_earlier_arguments(one);
+    !own.is_empty() && own == odd_earlier_arguments(other)
+}
+
+fn odd_earlier_arguments<'a>(case: &Case<'a>) -> Vec<(Option<usize>, &'a str, &'a Node)> {
+    let odd = case.earlier_arguments().filter(|(_, param, node)| {
+        (param.is_number() && !is_ordinary(node)) || node.content().is_some_and(<[u8]>::is_empty)
+    });
+    odd.map(|(operation, param, node)| (operation.function, &*param.name, node)).collect()
+}
