@@ -18,6 +18,7 @@ const MOST_BUILDS: usize = 12;
 
 pub fn read_api(toolchain: &Toolchain<'_>, package: &Package) -> Result<Api> {
     toolchain.prepare(package, Build::Search)?;
+    toolchain.fetch(package)?;
     let mut rustdoc = toolchain.cargo("rustdoc", package, Build::Search);
     rustdoc.args(["--lib", "-p", &format!("{}@{}", package.name, package.version), "--"]);
     rustdoc.args(["-Zunstable-options", "--output-format=json", "--cap-lints=allow"]);

@@ -5,6 +5,7 @@ use crate::error::{Context, Error, Result};
 use crate::files::{self, Edit};
 use crate::harden::lane::Brief;
 use crate::process::{self, Finished, Limits};
+use crate::stack::Confinement;
 use crate::{bundle, paths};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -148,6 +149,27 @@ impl<'a> Toolchain<'a> {
         }
         files::write(&folder.join("src/main.rs"), b"fn main() {}\n")?;
         files::write(&folder.join("Cargo.toml"), manifest.to_string().as_bytes())
+    }
+
+    /// Downloads what the generated crate needs and this machine lacks, which no command in the sandbox can do.
+    pub fn fetch(&self, package: &Package) -> Result<()> {
+        let fetch = || {
+            let mut cargo = command(self.brief, "cargo");
+            cargo.args(["fetch", "--target", &self.host, "--manifest-path"]);
+            cargo.arg(self.folder(package, Build::Search).join("Cargo.toml"));
+            cargo
+        };
+        let mut offline = fetch();
+        offline.arg("--offline");
+        if self.brief.confinement.sandbox.is_none() || run(self.brief, offline)?.succeeded() {
+            return Ok(());
+        }
+        // It runs no code of any crate.
+        let online = Confinement { sandbox: None, ..self.brief.confinement.clone() };
+        let finished = process::run(&mut online.wrap(fetch(), &[]), &Limits::time(BUILD_TIME))?;
+        let attempt = format!("download the dependencies of {}", package.name);
+        let error = || failure(&attempt, &finished.stderr).remedy("check that `cargo fetch` works");
+        finished.succeeded().then_some(()).ok_or_else(error)
     }
 
     pub fn cargo(&self, subcommand: &str, package: &Package, build: Build) -> Command {
