@@ -2,25 +2,29 @@
 
 mod target;
 
-use crate::support::{Sandbox, trials};
+use crate::support::{Sandbox, Tool, trials};
+use cargo_forge::harden::lane::Hypothesis;
 use cargo_forge::severity::Severity;
 use target::{Target, assert_notes, manifest, slugs};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![&[];
+    let plain = trials![&[];
         the_example_has_three_bugs_and_its_patch_fixes_them,
         every_shape_of_api_is_reached_and_misuse_is_only_noted,
         a_value_that_the_library_vetted_is_told_from_one_that_it_trusted,
         rules_that_the_docs_and_the_shape_of_the_api_state_are_kept,
         where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more,
         in_a_large_library_examples_tell_the_front_door_from_the_back,
+        a_large_library_is_not_held_to_the_fringes_of_its_types,
+        failures_that_one_change_would_mend_are_one_finding,
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
         a_project_that_cannot_be_searched_is_an_error,
-    ]
+    ];
+    plain.into_iter().chain(trials![&[Tool::Bubblewrap]; a_fresh_clone_gets_its_dependencies_for_the_sandbox]).collect()
 }
 
 fn the_example_has_three_bugs_and_its_patch_fixes_them() {
@@ -99,6 +103,7 @@ fn a_value_that_the_library_vetted_is_told_from_one_that_it_trusted() {
     assert_notes(&attack, "belong together", "`Finder::starts`");
     assert_notes(&attack, "out of turn", "`Arena::close_scope`");
     assert_notes(&attack, "precondition", "`digit`");
+    assert_notes(&attack, "precondition", "`weekday`");
 }
 
 fn rules_that_the_docs_and_the_shape_of_the_api_state_are_kept() {
@@ -112,7 +117,11 @@ fn rules_that_the_docs_and_the_shape_of_the_api_state_are_kept() {
     assert_notes(&attack, "precondition", "`with_extension`");
     assert_notes(&attack, "precondition", "`digit_in`");
     assert_notes(&attack, "precondition", "`lead_byte`");
+    assert_notes(&attack, "precondition", "`as_text`");
+    assert_notes(&attack, "not implemented", "`read_archive`");
+    assert_notes(&attack, "takes on trust", "`read_block`");
     assert_notes(&attack, "public fields", "`Scorer::score`");
+    assert_notes(&attack, "public fields", "`Grouping::first_group`");
     assert_notes(&attack, "huge argument", "`buckets`");
     assert_notes(&attack, "may touch files", "`load`");
 }
@@ -130,9 +139,8 @@ fn where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more() {
 }
 
 fn in_a_large_library_examples_tell_the_front_door_from_the_back() {
-    let filler = |number: u8| format!("pub fn filler_{number}() -> u8 {{ {number} }}\n");
     let source = include_str!("fixtures/layered.rs");
-    let mut target = Target::library("2021", &(source.to_owned() + &(1..=25).map(filler).collect::<String>()));
+    let mut target = Target::large_library(source);
     let attack = target.attack(300).unwrap();
     let expected = [
         "checked_share_does_not_divide_by_zero",
@@ -152,6 +160,35 @@ fn in_a_large_library_examples_tell_the_front_door_from_the_back() {
     target.changed.clear();
     target.sandbox.write("README.md", "```rust\nGrid::new(3).spare();\n```\n");
     assert!(locks_it(&target), "an example brings it to the front");
+}
+
+fn a_large_library_is_not_held_to_the_fringes_of_its_types() {
+    let source = include_str!("fixtures/fringe.rs");
+    let always = [
+        "average_does_not_divide_by_zero",
+        "label_stays_in_bounds",
+        "middle_does_not_overflow",
+        "seconds_does_not_overflow",
+        "slack_does_not_overflow",
+    ];
+    let mut target = Target::large_library(source);
+    let attack = target.find(always.len(), 4);
+    assert_eq!(slugs(&attack), always);
+    assert_notes(&attack, "far beyond", "`factorial`");
+    assert_notes(&attack, "far beyond", "`shade`");
+    assert_notes(&attack, "empty, ragged or too short", "`median`");
+    assert_notes(&attack, "empty, ragged or too short", "`tag_of`");
+
+    let all = always.len() + 4;
+    assert_eq!(Target::library("2021", source).find(all, 4).hypotheses.len(), all, "a small one is");
+    target.changed = vec![("src/lib.rs".into(), 1..=source.lines().count())];
+    assert_eq!(target.find(all, 4).hypotheses.len(), all, "and so is changed code");
+}
+
+fn failures_that_one_change_would_mend_are_one_finding() {
+    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(3, 4);
+    let tests = |found: &Hypothesis| found.test.matches("#[adversarial]").count();
+    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2, 2, 2], "{:#?}", attack.hypotheses);
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {
@@ -242,4 +279,26 @@ fn a_project_that_cannot_be_searched_is_an_error() {
     target.sandbox.write("src/lib.rs", "pub fn broken() -> u8 { \"text\" }\n");
     let error = target.attack(1).unwrap_err();
     assert!(error.message.contains("mismatched types") && error.remedy.is_some(), "{error}");
+}
+
+fn a_fresh_clone_gets_its_dependencies_for_the_sandbox() {
+    let upstream =
+        Sandbox::with_files(&[("Cargo.toml", &manifest("base", "2021")), ("src/lib.rs", "pub const ONE: u8 = 1;\n")]);
+    upstream.commit("Start");
+    let dependency = format!("[dependencies]\nbase = {{ git = \"file://{}\" }}\n", upstream.root.display());
+    let sandbox = Sandbox::with_files(&[
+        ("Cargo.toml", &(manifest("subject", "2021") + &dependency)),
+        ("src/lib.rs", "pub fn flip(value: u8) -> u8 { value ^ base::ONE }\n"),
+    ]);
+    // Cargo starts with no downloads, and with an empty folder in place of its registry.
+    let registry = "[source.crates-io]\nreplace-with = \"none\"\n[source.none]\ndirectory = \"cargo/none\"\n";
+    sandbox.sh_with_input("mkdir -p ~/cargo/none && cat > ~/cargo/config.toml", registry).exits(0);
+    let forge =
+        |arguments: &str| sandbox.sh(&format!("CARGO_HOME=~/cargo CARGO_NET_OFFLINE=false cargo-forge {arguments}"));
+    forge("init").exits(0);
+    sandbox.commit("Start");
+    upstream.sh("mv .git .away").exits(0);
+    forge("harden --yes --budget 1").exits(2).says("check that `cargo fetch` works");
+    upstream.sh("mv .away .git").exits(0);
+    forge("harden --yes --budget 1").exits(0).says("1 of 1");
 }

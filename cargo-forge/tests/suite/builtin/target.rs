@@ -28,6 +28,12 @@ impl Target {
         Self::new(Sandbox::with_files(&[("Cargo.toml", &manifest("subject", edition)), ("src/lib.rs", source)]))
     }
 
+    /// `source`, among more public functions than a user takes in at once.
+    pub fn large_library(source: &str) -> Self {
+        let filler = |number: u8| format!("pub fn filler_{number}() -> u8 {{ {number} }}\n");
+        Self::library("2021", &(source.to_owned() + &(1..=25).map(filler).collect::<String>()))
+    }
+
     pub fn attack(&self, seconds: u64) -> Result<Attack> {
         let cache_dir = self.sandbox.outside().join("tmp/not made yet");
         Builtin.attack(&Brief {

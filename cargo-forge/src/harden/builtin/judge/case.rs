@@ -138,6 +138,11 @@ impl<'a> Case<'a> {
         self.has_content() && self.witness.program.size() > 1000
     }
 
+    /// The `None` of an iterator says that it has ended, and nothing else.
+    pub fn can_refuse(&self) -> bool {
+        self.operation.wrapper.is_some() && self.function.trait_name() != "Iterator"
+    }
+
     /// It takes text or bytes, and has a way to refuse them.
     pub fn is_parser(&self) -> bool {
         self.operation.wrapper.is_some() && self.reads_content()

@@ -29,15 +29,11 @@ pub fn is_arithmetic(case: &Case<'_>) -> bool {
         .is_match(function.short_name());
     let grows = pattern!("attempt to (add|multiply|shift left)").is_match(message);
     let is_too_large = case.has_extreme_integer() || (case.has_huge_number && case.is_at_entry());
-    // In `(low + high) / 2`, only a step on the way is too large.
-    let gives_a_size = pattern!("(^|_)(size|len|length|capacity|bound)$").is_match(function.short_name());
-    let shrinks_again = pattern!(r" (/|%|>>) ").is_match(&case.code()) && !gives_a_size;
     let scales_by_a_unit = case.is_at_entry() && pattern!(r"^[\w.()]+ \* [A-Z_]+\W*$").is_match(&case.code());
     let cannot_fit =
-        ((grows && (is_too_large || scales_by_a_unit)) || (is_numeric && has_full_counter)) && !shrinks_again;
+        ((grows && (is_too_large || scales_by_a_unit)) || (is_numeric && has_full_counter)) && !shrinks_again(case);
     let narrows = case.symptom == Symptom::Assumption && case.has_extreme_integer();
-    // The `None` of an iterator says that it has ended, and nothing else.
-    let can_refuse = case.operation.wrapper.is_some() && function.trait_name() != "Iterator";
+    let can_refuse = case.can_refuse();
     match () {
         () if can_refuse && (case.has_content() || checks_by_name(function)) => false,
         () if is_numeric && is_for_any_number(case) => true,
@@ -48,6 +44,12 @@ pub fn is_arithmetic(case: &Case<'_>) -> bool {
                 && (narrows || (cannot_fit && !case.gives_text()) || message.contains("duration to instant"))
         }
     }
+}
+
+/// In `(low + high) / 2`, only a step on the way is too large.
+pub fn shrinks_again(case: &Case<'_>) -> bool {
+    let gives_a_size = pattern!("(^|_)(size|len|length|capacity|bound)$").is_match(case.function.short_name());
+    pattern!(r" (/|%|>>) ").is_match(&case.code()) && !gives_a_size && !case.witness.fault.message.contains("to shift")
 }
 
 fn has_a_checked_twin(case: &Case<'_>) -> bool {
@@ -103,6 +105,18 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
         (_, None) => case.public_at(case.site()).is_some() || has_settings,
         (_, Some(_)) => false,
     }
+}
+
+/// It cannot refuse, and says "input must be UTF-8" or "width must not be 0" of something that the caller passed.
+pub fn tells_the_caller_a_rule(case: &Case<'_>) -> bool {
+    let message = case.witness.fault.message.to_lowercase().replace('`', "");
+    let arguments = case.arguments();
+    let is_passed = |subject: &str| {
+        ["input", "argument", "parameter"].contains(&subject)
+            || arguments.iter().any(|(_, param, _)| param.name == subject)
+    };
+    let mut rules = pattern!(r"(\w+) (must|cannot|can't|may not|needs to|has to) ").captures_iter(&message);
+    !case.can_refuse() && case.is_own && rules.any(|rule| is_passed(&rule[1]))
 }
 
 /// `debug_assert!(false, …)` stands beside a fallback, so the author has seen this case and chosen what it does.

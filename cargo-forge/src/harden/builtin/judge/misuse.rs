@@ -79,7 +79,11 @@ pub fn has_forged_position(case: &Case<'_>) -> bool {
 }
 
 pub fn has_odd_field(case: &Case<'_>) -> bool {
-    let is_odd = |param: &Param, node| param.is_number() && !is_ordinary(node);
+    let is_empty = |param: &Param, node: &Node| match node {
+        Node::Call(list) => param.ty.path() == "Vec" && list.args.is_empty(),
+        literal => literal.content().is_some_and(<[u8]>::is_empty),
+    };
+    let is_odd = |param: &Param, node| (param.is_number() && !is_ordinary(node)) || is_empty(param, node);
     case.arguments().iter().any(|(operation, param, node)| operation.role == Role::Fields && is_odd(param, node))
 }
 
@@ -193,6 +197,10 @@ pub fn has_wild_setting(case: &Case<'_>) -> bool {
     let lifts_a_limit = |(_, param, node): (&Operation, &Param, &Node)| {
         pattern!("limit|depth").is_match(&param.name) && matches!(node, Node::Int(value) if *value > 1000)
     };
+    let drops_the_limits = |operation: &Operation| {
+        let lifts = pattern!(r"(?i)limits?::(none|max)$|unlimited|(no|disable|without)_\w*limit");
+        case.function_of(operation).is_some_and(|function| lifts.is_match(&function.label()))
+    };
     let multiplies_huge_sizes = case.witness.fault.message.contains("to multiply")
         && case.earlier_arguments().filter(|(_, param, node)| is_extreme(param, node)).count() > 1;
     // Whatever a value holds, it can be printed, and whatever the settings, text can be refused.
@@ -200,6 +208,7 @@ pub fn has_wild_setting(case: &Case<'_>) -> bool {
     case.arguments().into_iter().any(is_unattainable)
         || case.earlier_arguments().any(moves_a_limit)
         || (case.symptom > Symptom::RoundTrip && case.arguments().into_iter().any(lifts_a_limit))
+        || (case.symptom > Symptom::RoundTrip && case.calls().into_iter().any(drops_the_limits))
         || (multiplies_huge_sizes && !case.gives_text())
         || (!must_cope && case.earlier_arguments().any(is_stored_unseen))
 }

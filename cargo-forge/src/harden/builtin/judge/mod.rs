@@ -2,6 +2,7 @@
 
 mod case;
 mod causes;
+mod fringe;
 mod intent;
 mod misuse;
 mod promises;
@@ -58,10 +59,8 @@ pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> V
             scales: scaling.contains(&case.operation.function),
             can_succeed: search.succeeded.contains(&case.witness.fault.op),
         };
-        let is_obscure = !is_new(&case) && usage.is_obscure(&case);
-        match rules::judge(&case, conduct)
-            .and_then(|severity| if is_obscure { Err(Excuse::Obscure) } else { Ok(severity) })
-        {
+        let unusual = if is_new(&case) { None } else { usage.excuse(&case) };
+        match rules::judge(&case, conduct).and_then(|severity| unusual.map_or(Ok(severity), Err)) {
             Ok(severity) => failures.entry(place(&case)).or_default().push((severity, case)),
             Err(excuse) => drop(excused.entry(place(&case)).or_insert((excuse, example(&case)))),
         }

@@ -3,7 +3,8 @@
 //! Low-level functions have preconditions that nobody wrote down. Examples show where the library's front door is.
 
 use super::case::{Case, Symptom, is_input, is_ordinary};
-use super::intent;
+use super::rules::Excuse;
+use super::{fringe, intent};
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::{Function, last_segment};
 use std::collections::BTreeSet;
@@ -18,6 +19,7 @@ const MOST_SIMPLE_CALLS: usize = 2;
 pub struct Usage {
     /// Indexes into the API's functions.
     shown: BTreeSet<usize>,
+    is_large: bool,
     is_telling: bool,
 }
 
@@ -27,11 +29,20 @@ impl Usage {
         let own = (0..functions.len()).filter(|&index| !is_standard(subject, &functions[index]));
         let shown: BTreeSet<usize> = own.filter(|&index| is_shown(subject, &functions[index])).collect();
         let names: BTreeSet<&str> = shown.iter().map(|&index| functions[index].short_name()).collect();
-        Self { is_telling: names.len() >= FEWEST_SHOWN && subject.catalog.functions.len() > SMALL_API, shown }
+        let is_large = subject.catalog.functions.len() > SMALL_API;
+        Self { is_large, is_telling: is_large && names.len() >= FEWEST_SHOWN, shown }
+    }
+
+    /// Why the library's authors would not expect this use of it.
+    pub fn excuse(&self, case: &Case<'_>) -> Option<Excuse> {
+        match self.is_obscure(case) {
+            true => Some(Excuse::Obscure),
+            false => fringe::excuse(case).filter(|_| self.is_large),
+        }
     }
 
     /// The program depends on a call that no example shows, and that may have been misused.
-    pub fn is_obscure(&self, case: &Case<'_>) -> bool {
+    fn is_obscure(&self, case: &Case<'_>) -> bool {
         let functions = &case.subject.api.functions;
         let called = case.calls().into_iter().filter_map(|operation| operation.function);
         let own: Vec<usize> = called.filter(|&index| !is_standard(case.subject, &functions[index])).collect();

@@ -1,0 +1,55 @@
+//! Arguments at the fringe of their types, which a large library takes its callers not to pass.
+//!
+//! Each is a true panic. The authors of a settled API answer such a report with a line of documentation, if at all.
+
+use super::case::{Case, Symptom, is_extreme, is_input, is_ordinary};
+use super::rules::Excuse;
+use super::{intent, pattern};
+use crate::harden::builtin::catalog::{self, Param};
+use crate::harden::builtin::shared::plan::Shape;
+use crate::harden::builtin::shared::program::Node;
+
+/// The magnitudes of floats that measure something.
+const PLAIN_FLOATS: std::ops::RangeInclusive<f64> = 1e-15..=1e15;
+
+pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
+    match () {
+        () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
+        () if case.sets_fields() => Some(Excuse::Fields),
+        // Whatever a value holds, it can be printed.
+        () if case.gives_text() => None,
+        () if needs_a_far_number(case) => Some(Excuse::FarNumber),
+        () => needs_a_misshapen_list(case).then_some(Excuse::MisshapenList),
+    }
+}
+
+fn needs_a_far_number(case: &Case<'_>) -> bool {
+    let outgrows_its_type = pattern!("attempt to (shift|multiply)").is_match(&case.witness.fault.message);
+    let is_far = |param: &Param, node: &Node| match node {
+        Node::Float(value) => *value != 0.0 && !PLAIN_FLOATS.contains(&value.abs()),
+        Node::Int(value) if matches!(catalog::shape_of(&param.ty), Some(Shape::Int(_))) => {
+            is_extreme(param, node) || (outgrows_its_type && *value != 0 && !is_ordinary(node))
+        }
+        _ => false,
+    };
+    // A function that can refuse, or that reads text, answers for the numbers that it is handed.
+    let answers_for_its_own = case.can_refuse() || case.reads_content();
+    let has_a_far_number = match answers_for_its_own {
+        true => case.earlier_arguments().any(|(maker, param, node)| is_far(param, node) && maker.wrapper.is_none()),
+        false => case.arguments().iter().any(|(_, param, node)| is_far(param, node)),
+    };
+    has_a_far_number && !(case.symptom == Symptom::Overflow && intent::shrinks_again(case))
+}
+
+/// A function that cannot refuse is given an empty or ragged list, or fewer bytes than it reads at fixed places.
+fn needs_a_misshapen_list(case: &Case<'_>) -> bool {
+    let arguments = case.arguments();
+    let is_list = |param: &Param| param.ty.path() == "Vec" && !param.is_content();
+    let has_a_list = arguments.iter().any(|(_, param, _)| is_list(param));
+    let mut own = case.operation.params.iter().zip(&case.witness.program.args);
+    let has_bytes = own.any(|(param, node)| is_input(case.operation, param) && matches!(node, Node::Bytes(_)));
+    let reads_fixed_places = pattern!(r"^\w+\[(\d+|\d*\.\.=?\d+)\]").is_match(&case.code());
+    let lacks_an_item = matches!(case.symptom, Symptom::OutOfBounds | Symptom::Assumption | Symptom::Expectation)
+        || case.witness.fault.message.contains("to subtract");
+    !case.can_refuse() && lacks_an_item && ((has_a_list && !case.has_content()) || (has_bytes && reads_fixed_places))
+}
