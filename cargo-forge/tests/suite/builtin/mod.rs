@@ -68,6 +68,7 @@ fn every_shape_of_api_is_reached_and_misuse_is_only_noted() {
     assert_eq!([6, 8, 2].map(|index| severity(expected[index])), [Severity::High, Severity::Medium, Severity::Low]);
     assert_notes(&attack, "the documentation declares it", "`share`");
     assert_notes(&attack, "precondition", "`scale`");
+    assert_notes(&attack, "precondition", "`weekday`");
     assert_notes(&attack, "position out of range", "`Ring::slot`");
     assert_notes(&attack, "buffer", "`copy`");
     assert_notes(&attack, "huge argument", "`blanks`");
@@ -103,7 +104,6 @@ fn a_value_that_the_library_vetted_is_told_from_one_that_it_trusted() {
     assert_notes(&attack, "belong together", "`Finder::starts`");
     assert_notes(&attack, "out of turn", "`Arena::close_scope`");
     assert_notes(&attack, "precondition", "`digit`");
-    assert_notes(&attack, "precondition", "`weekday`");
 }
 
 fn rules_that_the_docs_and_the_shape_of_the_api_state_are_kept() {
