@@ -15,7 +15,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         rules_that_the_docs_and_the_shape_of_the_api_state_are_kept,
         where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more,
         in_a_large_library_examples_tell_the_front_door_from_the_back,
-        a_large_library_is_not_held_to_the_fringes_of_its_types,
+        a_settled_library_is_not_held_to_the_fringes_of_its_types,
         failures_that_one_change_would_mend_are_one_finding,
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
@@ -162,7 +162,7 @@ fn in_a_large_library_examples_tell_the_front_door_from_the_back() {
     assert!(locks_it(&target), "an example brings it to the front");
 }
 
-fn a_large_library_is_not_held_to_the_fringes_of_its_types() {
+fn a_settled_library_is_not_held_to_the_fringes_of_its_types() {
     let source = include_str!("fixtures/fringe.rs");
     let always = [
         "average_does_not_divide_by_zero",
@@ -179,10 +179,12 @@ fn a_large_library_is_not_held_to_the_fringes_of_its_types() {
     assert_notes(&attack, "empty, ragged or too short", "`median`");
     assert_notes(&attack, "empty, ragged or too short", "`tag_of`");
 
-    let all = always.len() + 4;
-    assert_eq!(Target::library("2021", source).find(all, 4).hypotheses.len(), all, "a small one is");
+    let (small, all) = (Target::library("2021", source), always.len() + 4);
+    assert_eq!(small.find(all, 2).hypotheses.len(), all, "a small one is");
+    small.sandbox.write("Cargo.toml", manifest("subject", "2021") + "description = \"Sums\"\nlicense = \"MIT\"\n");
+    assert_eq!(slugs(&small.find(always.len(), 2)), always, "until it is published");
     target.changed = vec![("src/lib.rs".into(), 1..=source.lines().count())];
-    assert_eq!(target.find(all, 4).hypotheses.len(), all, "and so is changed code");
+    assert_eq!(target.find(all, 4).hypotheses.len(), all, "changed code always is");
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {

@@ -1,4 +1,4 @@
-//! Arguments at the fringe of their types, which a large library takes its callers not to pass.
+//! Arguments at the fringe of their types, which a large or published library takes its callers not to pass.
 //!
 //! Each is a true panic. The authors of a settled API answer such a report with a line of documentation, if at all.
 
@@ -16,15 +16,20 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
         () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
         () if case.sets_fields() => Some(Excuse::Fields),
-        // Whatever a value holds, it can be printed.
-        () if case.gives_text() => None,
+        // Any one number can be printed.
+        () if case.gives_text() && odd_numbers(case) <= 1 => None,
         () if needs_a_far_number(case) => Some(Excuse::FarNumber),
         () => needs_a_misshapen_list(case).then_some(Excuse::MisshapenList),
     }
 }
 
+fn odd_numbers(case: &Case<'_>) -> usize {
+    case.arguments().iter().filter(|(_, param, node)| param.is_number() && !is_ordinary(node)).count()
+}
+
 fn needs_a_far_number(case: &Case<'_>) -> bool {
-    let outgrows_its_type = pattern!("attempt to (shift|multiply)").is_match(&case.witness.fault.message);
+    let message = &case.witness.fault.message;
+    let outgrows_its_type = pattern!("attempt to (shift|multiply)").is_match(message);
     let is_far = |param: &Param, node: &Node| match node {
         Node::Float(value) => *value != 0.0 && !PLAIN_FLOATS.contains(&value.abs()),
         Node::Int(value) if matches!(catalog::shape_of(&param.ty), Some(Shape::Int(_))) => {
@@ -32,8 +37,8 @@ fn needs_a_far_number(case: &Case<'_>) -> bool {
         }
         _ => false,
     };
-    // A function that can refuse, or that reads text, answers for the numbers that it is handed.
-    let answers_for_its_own = case.can_refuse() || case.reads_content();
+    // A function that can refuse, or that reads text, answers for the numbers that it is handed, but for counts of bits.
+    let answers_for_its_own = (case.can_refuse() || case.reads_content()) && !message.contains("to shift");
     let has_a_far_number = match answers_for_its_own {
         true => case.earlier_arguments().any(|(maker, param, node)| is_far(param, node) && maker.wrapper.is_none()),
         false => case.arguments().iter().any(|(_, param, node)| is_far(param, node)),

@@ -19,7 +19,7 @@ const MOST_SIMPLE_CALLS: usize = 2;
 pub struct Usage {
     /// Indexes into the API's functions.
     shown: BTreeSet<usize>,
-    is_large: bool,
+    is_settled: bool,
     is_telling: bool,
 }
 
@@ -30,14 +30,15 @@ impl Usage {
         let shown: BTreeSet<usize> = own.filter(|&index| is_shown(subject, &functions[index])).collect();
         let names: BTreeSet<&str> = shown.iter().map(|&index| functions[index].short_name()).collect();
         let is_large = subject.catalog.functions.len() > SMALL_API;
-        Self { is_large, is_telling: is_large && names.len() >= FEWEST_SHOWN, shown }
+        let is_settled = is_large || subject.package.is_publishable;
+        Self { is_settled, is_telling: is_large && names.len() >= FEWEST_SHOWN, shown }
     }
 
     /// Why the library's authors would not expect this use of it.
     pub fn excuse(&self, case: &Case<'_>) -> Option<Excuse> {
         match self.is_obscure(case) {
             true => Some(Excuse::Obscure),
-            false => fringe::excuse(case).filter(|_| self.is_large),
+            false => fringe::excuse(case).filter(|_| self.is_settled),
         }
     }
 
