@@ -3,6 +3,7 @@
 
 mod cfg;
 mod data;
+mod extensions;
 pub mod file;
 mod impls;
 mod mentions;

@@ -109,7 +109,7 @@ impl<'a> Reach<'a> {
             links.parts.push(Arc::new(part.free_to_add()));
         }
         if found.is_implementation {
-            links.subjects.extend(found.written.split("::").skip(1).map(str::to_owned));
+            links.subjects.extend(found.subjects());
         }
         for (home, entry) in found.support {
             links.parts.extend(self.declarations(home));

@@ -46,6 +46,11 @@ impl Found {
         self.via != Via::Nothing
     }
 
+    /// The steps of the path as it was asked for, after its crate.
+    pub fn subjects(&self) -> Vec<String> {
+        self.written.split("::").skip(1).map(str::to_owned).collect()
+    }
+
     fn merge(&mut self, other: Self, via: Via) {
         if !other.exists() {
             return;

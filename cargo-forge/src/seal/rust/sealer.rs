@@ -1,5 +1,6 @@
 //! Finds where a file is in a target, and gathers the parts of each of its tests.
 
+use super::extensions::Extensions;
 use super::file::{Entry, File};
 use super::impls::{Impls, Reached};
 use super::modules::{ModuleId, Modules};
@@ -27,8 +28,14 @@ pub fn seal_file(tree: &Tree, project: &str, path: &str) -> Result<FileSeal> {
         return modules.any_fault().map_or(Ok(seal), Err);
     };
     let resolver = Resolver::new(modules, !Config::load(tree)?.seal.test_side.is_empty());
-    let mut sealer =
-        Sealer { reach: Reach::new(resolver, home), impls: Impls::default(), package, target, support: HashMap::new() };
+    let mut sealer = Sealer {
+        reach: Reach::new(resolver, home),
+        impls: Impls::default(),
+        extensions: Extensions::default(),
+        package,
+        target,
+        support: HashMap::new(),
+    };
     seal.shared = sealer.ambient(home);
     let placement = Part::fact(PartKind::Placement, &sealer.package.manifest_path(), "target", sealer.target.flag());
     seal.shared.push(Arc::new(placement));
@@ -103,6 +110,7 @@ fn written_by_macros(source: &Source) -> Vec<(usize, String)> {
 struct Sealer<'a> {
     reach: Reach<'a>,
     impls: Impls,
+    extensions: Extensions,
     package: Arc<Package>,
     target: Target,
     support: HashMap<Entry, Arc<Part>>,
@@ -168,6 +176,9 @@ impl Sealer<'_> {
         let mut closure = Closure { parts: surroundings.parts.clone(), ..Closure::default() };
         closure.parts.push(entry.part(PartKind::Test));
         self.close(&mut closure, vec![Node { module, entry: entry.clone() }]);
+        if closure.subjects.is_empty() {
+            closure.subjects.extend(self.extensions.subjects(&mut self.reach.resolver, module, entry));
+        }
 
         let conditions = [surroundings.conditions.clone(), cfg::conditions(source, item)].concat().join(" and ");
         closure.parts.extend(cfg::features(&conditions).map(|feature| self.feature(feature, &conditions)));

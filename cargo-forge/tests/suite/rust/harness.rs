@@ -9,6 +9,7 @@ use cargo_forge::tree::Tree;
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     trials![&[];
         a_new_test_is_adopted_and_names_its_subjects,
+        a_trait_that_is_imported_for_its_methods_is_a_subject,
         hidden_tests_leave_the_implementation,
         code_after_a_hidden_test_stays_on_its_line,
         a_suite_is_reported_by_name,
@@ -30,6 +31,22 @@ fn a_new_test_is_adopted_and_names_its_subjects() {
         edit.apply(&sandbox.root).unwrap();
     }
     assert_eq!(tests()[0].subjects, ["cart", "total"]);
+}
+
+fn a_trait_that_is_imported_for_its_methods_is_a_subject() {
+    let sandbox = package(&[("src/lib.rs", "pub trait Shout {}\npub struct Cart;")]);
+    let subjects = |imports: &str, body: &str| {
+        sandbox.write("tests/new.rs", format!("{imports}\n#[test] fn t() {{ {body} }}"));
+        let tree = Tree::open(&sandbox.root);
+        let language = stack::named("cargo").unwrap().language(&tree, "").unwrap();
+        language.seal_file(&tree, "tests/new.rs").unwrap().tests[0].subjects.join(" ")
+    };
+    assert_eq!(subjects("use shop::Shout;", "'a'.shout();"), "Shout");
+    assert_eq!(subjects("use shop::Shout as _;", "'a'.shout();"), "Shout");
+    assert_eq!(subjects("", "use shop::Shout; 'a'.shout();"), "Shout");
+    assert_eq!(subjects("use shop::Shout;", "assert_eq!(1, 2);"), "");
+    assert_eq!(subjects("use std::fmt::Write;", "String::new().write_char('a');"), "");
+    assert_eq!(subjects("use shop::Cart; fn other() { Cart; }", "'a'.len_utf8();"), "");
 }
 
 fn hidden_tests_leave_the_implementation() {
