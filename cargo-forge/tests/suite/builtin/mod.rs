@@ -68,6 +68,8 @@ fn every_shape_of_api_is_reached_and_misuse_is_only_noted() {
     assert_eq!([6, 8, 2].map(|index| severity(expected[index])), [Severity::High, Severity::Medium, Severity::Low]);
     assert_notes(&attack, "the documentation declares it", "`share`");
     assert_notes(&attack, "precondition", "`scale`");
+    assert_notes(&attack, "precondition", "`percent_of`");
+    assert_notes(&attack, "not locked", "`Caret::next_char`");
     assert_notes(&attack, "precondition", "`weekday`");
     assert_notes(&attack, "position out of range", "`Ring::slot`");
     assert_notes(&attack, "buffer", "`copy`");

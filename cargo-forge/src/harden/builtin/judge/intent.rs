@@ -96,7 +96,7 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
                 || states_a_rule_for_one_input(case)
                 || (is_deliberate && case.is_at_entry() && is_late(case) && case.has_steps())
         }
-        (Symptom::Check, Some(_)) => case.public_at(case.site()).is_some() || is_deliberate,
+        (Symptom::Check, Some(_)) => case.public_at(case.site()).is_some() || is_deliberate || is_in_its_macro(case),
         (Symptom::Check, None) if !case.is_own && !code.starts_with("assert!") => !case.reads_content(),
         // A bare assertion deep down, on a value that an earlier call accepted, is too late for a precondition.
         (Symptom::Check, None) => {
@@ -105,6 +105,12 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
         (_, None) => case.public_at(case.site()).is_some() || has_settings,
         (_, Some(_)) => false,
     }
+}
+
+/// A macro wrote the function, and all its code has the line of that macro's call.
+fn is_in_its_macro(case: &Case<'_>) -> bool {
+    let site = case.site();
+    case.function.place.as_ref().is_some_and(|(file, line)| *file == site.file && *line == site.line)
 }
 
 /// It cannot refuse, and says "input must be UTF-8" or "width must not be 0" of something that the caller passed.

@@ -119,11 +119,19 @@ pub fn is_mismatched(case: &Case<'_>) -> bool {
     case.earlier_arguments().any(|(operation, ..)| joins_data(operation))
         || has_foreign_handle(case)
         || contradicts_its_maker(case)
+        || is_a_cursor_beside_its_text(case)
         || (lengths.len() > 1
             && case.symptom == Symptom::OutOfBounds
             && case.operation.wrapper.is_none()
             && case.is_at_entry())
         || (case.has_steps() && arguments.iter().any(is_far_position))
+}
+
+/// One call stored a place in a text, and this one is given a piece of that text and the place of the piece.
+fn is_a_cursor_beside_its_text(case: &Case<'_>) -> bool {
+    case.reads_content()
+        && case.operation.params.iter().any(is_index)
+        && case.earlier_arguments().any(|(_, param, _)| is_index(param))
 }
 
 /// A searcher was prepared for one `needle`, and is now given another.
