@@ -28,8 +28,10 @@ pub fn start(stack: &str) -> Result<Report> {
         None => (files::scratch_dir("receipts")?.keep(), project.dir.clone(), locked_tests(&inspection)),
     };
     let data = project.stack.adapter_data(&inspection.tree, &dir, &tests)?;
-    let report = report.with("root", &repo.root).with("receipts", receipts).with("data", data);
-    Ok(if std::env::var_os(OMIT_TESTS_VARIABLE).is_some() { report } else { report.with("tests", tests) })
+    // The Ruby shims that projects have committed read these fields in this order.
+    let report = report.with("root", &repo.root).with("receipts", receipts);
+    let report = if std::env::var_os(OMIT_TESTS_VARIABLE).is_some() { report } else { report.with("tests", tests) };
+    Ok(report.with("data", data))
 }
 
 /// Judges the receipts in `folder`. Only a run of the `whole` suite must have one for every lock.
