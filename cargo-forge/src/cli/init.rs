@@ -35,7 +35,10 @@ impl Init {
         if projects.is_empty() {
             let stacks: Vec<&str> = stack::all().map(Stack::name).collect();
             return Err(Error::new(format!("found no project to wire up in {}", repo.root.display()))
-                .remedy(format!("run it in a project that is tested with one of: {}", stacks.join(", "))));
+                .remedy(format!(
+                    "run it in a project that is tested with one of: {}; a crate with `test = false` needs a file in tests/",
+                    stacks.join(", ")
+                )));
         }
         let changed = wiring::wire(&repo.root, &projects)?;
         let names: Vec<String> = projects.iter().rev().map(Project::to_string).collect();

@@ -13,6 +13,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         every_shape_of_api_is_reached_and_misuse_is_only_noted,
         a_value_that_the_library_vetted_is_told_from_one_that_it_trusted,
         rules_that_the_docs_and_the_shape_of_the_api_state_are_kept,
+        a_rule_that_is_stated_one_call_away_is_kept,
         where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more,
         in_a_large_library_examples_tell_the_front_door_from_the_back,
         a_settled_library_is_not_held_to_the_fringes_of_its_types,
@@ -128,6 +129,14 @@ fn rules_that_the_docs_and_the_shape_of_the_api_state_are_kept() {
     assert_notes(&attack, "may touch files", "`load`");
 }
 
+fn a_rule_that_is_stated_one_call_away_is_kept() {
+    let attack = Target::library("2021", include_str!("fixtures/handed_on.rs")).find(1, 4);
+    assert_eq!(slugs(&attack), ["tag_of_stays_in_bounds"]);
+    assert_notes(&attack, "documentation declares it", "`tray_of`");
+    assert_notes(&attack, "documentation declares it", "`Scanner::rest`");
+    assert_notes(&attack, "prints as nothing", "`Row::from_str`");
+}
+
 fn where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more() {
     let strict = |number: u8| format!("/// Panics at 0.\npub fn strict_{number}(by: u8) -> u8 {{ {number} / by }}\n");
     let source = "pub fn each(people: u8) -> u8 { 100 % people }\n\
@@ -180,8 +189,9 @@ fn a_settled_library_is_not_held_to_the_fringes_of_its_types() {
     assert_notes(&attack, "far beyond", "`shade`");
     assert_notes(&attack, "empty, ragged or too short", "`median`");
     assert_notes(&attack, "empty, ragged or too short", "`tag_of`");
+    assert_notes(&attack, "lists of lists", "`grandchildren`");
 
-    let (small, all) = (Target::library("2021", source), always.len() + 4);
+    let (small, all) = (Target::library("2021", source), always.len() + 5);
     assert_eq!(small.find(all, 2).hypotheses.len(), all, "a small one is");
     small.sandbox.write("Cargo.toml", manifest("subject", "2021") + "description = \"Sums\"\nlicense = \"MIT\"\n");
     assert_eq!(slugs(&small.find(always.len(), 2)), always, "until it is published");

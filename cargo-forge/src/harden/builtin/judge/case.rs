@@ -124,6 +124,12 @@ impl<'a> Case<'a> {
         self.public_at(self.site()).is_some_and(|function| function.place == self.function.place)
     }
 
+    /// The library's function that was entered first does little but call another.
+    pub fn is_a_thin_wrapper(&self) -> bool {
+        let sources = &self.subject.sources;
+        sources.items_of(self.function).iter().any(|&item| sources.items[item].is_thin())
+    }
+
     /// The function that was called takes text or bytes.
     pub fn reads_content(&self) -> bool {
         self.operation.params.iter().any(|param| is_input(self.operation, param))
@@ -249,7 +255,8 @@ fn symptom(witness: &Witness, code: &str, is_own: bool) -> Symptom {
         Kind::Panic if says(&[BROKEN]) => Symptom::RoundTrip,
         Kind::Panic if says(&["not implemented", "not yet implemented"]) => Symptom::Unimplemented,
         Kind::Panic if says(&["entered unreachable code", "unwrap()"]) => Symptom::Assumption,
-        Kind::Panic if is_check => Symptom::Check,
+        // Under `#[track_caller]`, the place of an assertion is a call, and only its message tells what it is.
+        Kind::Panic if is_check || (is_own && message.starts_with("assertion")) => Symptom::Check,
         Kind::Panic if says(&["capacity overflow", "Formatting argument out of range"]) => Symptom::Memory,
         Kind::Panic if says(&["with overflow", "overflow when", "overflow in", "overflowed"]) => Symptom::Overflow,
         Kind::Panic if says(&["divide by zero", "divisor of zero", "must be non-zero"]) => Symptom::DivisionByZero,

@@ -5,6 +5,7 @@
 use super::case::{Case, Symptom, is_extreme, is_input, is_ordinary};
 use super::rules::Excuse;
 use super::{intent, pattern};
+use crate::harden::builtin::api::Ty;
 use crate::harden::builtin::catalog::{self, Param};
 use crate::harden::builtin::shared::plan::Shape;
 use crate::harden::builtin::shared::program::Node;
@@ -19,7 +20,8 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
         // Any one number can be printed.
         () if case.gives_text() && odd_numbers(case) <= 1 => None,
         () if needs_a_far_number(case) => Some(Excuse::FarNumber),
-        () => needs_a_misshapen_list(case).then_some(Excuse::MisshapenList),
+        () if needs_a_misshapen_list(case) => Some(Excuse::MisshapenList),
+        () => needs_lists_that_agree(case).then_some(Excuse::NestedLists),
     }
 }
 
@@ -57,4 +59,11 @@ fn needs_a_misshapen_list(case: &Case<'_>) -> bool {
     let lacks_an_item = matches!(case.symptom, Symptom::OutOfBounds | Symptom::Assumption | Symptom::Expectation)
         || case.witness.fault.message.contains("to subtract");
     !case.can_refuse() && lacks_an_item && ((has_a_list && !case.has_content()) || (has_bytes && reads_fixed_places))
+}
+
+/// A graph as `Vec<(Key, Vec<Key>)>` must have no key twice, none missing and often no cycle, and its type says none of that.
+fn needs_lists_that_agree(case: &Case<'_>) -> bool {
+    let is_collection = |ty: &Ty| pattern!("(^|::)(Vec|VecDeque|(Hash|BTree)(Map|Set))$").is_match(ty.path());
+    let is_nested = |(_, param, _): &(_, &Param, _)| param.ty.count(is_collection) > 1;
+    !case.has_content() && !case.gives_text() && case.arguments().iter().any(is_nested)
 }

@@ -9,8 +9,6 @@ use crate::harden::builtin::shared::plan::Shape;
 use crate::harden::builtin::shared::program::Node;
 use crate::harden::builtin::source::Item;
 
-const LINES_OF_A_WRAPPER: usize = 4;
-
 /// Arithmetic that has no way to say that its result does not fit, and so panics as that of integers does.
 pub fn is_arithmetic(case: &Case<'_>) -> bool {
     let (function, message) = (case.function, &case.witness.fault.message);
@@ -146,7 +144,7 @@ pub fn wraps_its_namesake(case: &Case<'_>) -> bool {
     !case.is_own
         && case.operation.wrapper.is_none()
         && !case.gives_text()
-        && case.item_of(case.site()).is_some_and(|item| item.mentions(&item.name) && is_thin(item))
+        && case.item_of(case.site()).is_some_and(|item| item.mentions(&item.name) && item.is_thin())
 }
 
 /// The failing call has ordinary arguments, so the trouble lies in its receiver.
@@ -169,17 +167,13 @@ pub fn unwraps_its_fallible_twin(case: &Case<'_>) -> bool {
 /// A conversion from a number has no way to refuse one, so it unwraps a refusal or ends its `match` with a panic.
 pub fn refuses_a_number(case: &Case<'_>) -> bool {
     let params = &case.operation.params;
-    let is_thin = case.item_of(case.site()).is_some_and(is_thin);
+    let is_thin = case.item_of(case.site()).is_some_and(Item::is_thin);
     case.operation.wrapper.is_none()
         && !case.gives_text()
         && case.is_at_entry()
         && !params.is_empty()
         && params.iter().all(Param::is_number)
         && (is_thin || case.line().starts_with("_ =>"))
-}
-
-fn is_thin(item: &Item) -> bool {
-    item.lines.end() - item.lines.start() <= LINES_OF_A_WRAPPER
 }
 
 /// The caller asked for that much, as with `Vec::with_capacity`.

@@ -6,6 +6,7 @@ use crate::harden::builtin::api::Function;
 use crate::harden::builtin::catalog::{Operation, Param, Wrapper};
 use crate::harden::builtin::shared::program::Node;
 use regex::Regex;
+use std::collections::BTreeSet;
 
 /// The prose of the docs, without examples and without promises not to panic.
 fn prose(docs: &str) -> String {
@@ -45,7 +46,8 @@ pub fn is_documented(case: &Case<'_>) -> bool {
     };
     // A parser that hands bad input to a function that may panic is at fault itself.
     let on_stack = case.frames.iter().filter_map(|site| case.public_at(site));
-    let mut callees = on_stack.filter(|_| !is_fallible && !case.reads_content());
+    let passes_its_input_on = case.is_a_thin_wrapper() && case.symptom == Symptom::Check;
+    let mut callees = on_stack.filter(|_| !is_fallible && (!case.reads_content() || passes_its_input_on));
     let makers = case.arguments().into_iter().filter_map(|(operation, ..)| operation.function);
     let warning = pattern!(
         r"(later|subsequent\w*|may|will|can) (\w+ ){0,3}(cause|lead to|result in) (\w+ ){0,2}(panic|fail)|(must|should) (not|only) be called"
@@ -65,6 +67,7 @@ pub fn is_documented(case: &Case<'_>) -> bool {
         || callees.any(|callee| declares(&callee.docs, topic))
         || (!case.is_parser() && is_explicit && owner.is_some_and(|owner| declares(&owner.docs, topic)))
         || breaks_a_stated_rule(case)
+        || changes_what_must_stay(case)
         || is_declared_internal(case)
         || makers.into_iter().any(|maker| says(&case.subject.api.functions[maker], warning))
         || ((!is_fallible || (case.symptom == Symptom::Check && case.is_explained())) && says(function, requirement))
@@ -87,6 +90,13 @@ fn breaks_a_stated_rule(case: &Case<'_>) -> bool {
     };
     says(case.function, pattern!(r"(must|should) (only (contain|consist)|(contain|consist of) only)"))
         || case.arguments().into_iter().any(breaks)
+}
+
+/// The docs ask for the same text at each call, and the program has two.
+fn changes_what_must_stay(case: &Case<'_>) -> bool {
+    let inputs = case.arguments().into_iter().filter(|(_, param, _)| param.is_content());
+    let contents: BTreeSet<&[u8]> = inputs.filter_map(|(.., node)| node.content()).collect();
+    contents.len() > 1 && says(case.function, pattern!(r"\b(always|must|should) (\w+ ){1,3}(same|identical)\b"))
 }
 
 fn is_declared_internal(case: &Case<'_>) -> bool {

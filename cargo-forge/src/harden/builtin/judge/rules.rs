@@ -25,7 +25,9 @@ pub enum Excuse {
     Obscure,
     FarNumber,
     MisshapenList,
+    NestedLists,
     Settings,
+    Blank,
     OneWay,
     Lossy,
 }
@@ -54,6 +56,8 @@ impl Excuse {
             Self::Obscure => "reached only through calls that no example shows",
             Self::FarNumber => "it takes a number far beyond those in ordinary use",
             Self::MisshapenList => "it takes a list that is empty, ragged or too short",
+            Self::NestedLists => "it takes lists of lists, whose entries may have to agree",
+            Self::Blank => "a round trip of a value that prints as nothing",
             Self::Lossy => "an encoding that replaces what it cannot hold",
             Self::OneWay => "no value makes the round trip, so none is promised",
             Self::Fields => "public fields set to values that no constructor gives",
@@ -81,6 +85,7 @@ fn round_trip_excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
     match () {
         () if case.arguments().len() > case.operation.params.len() => Some(Excuse::Settings),
         () if !conduct.can_succeed => Some(Excuse::OneWay),
+        () if case.witness.fault.message.contains(r#"failed: "" "#) => Some(Excuse::Blank),
         () => case.witness.fault.message.contains(REPLACEMENT_CHARACTER).then_some(Excuse::Lossy),
     }
 }
