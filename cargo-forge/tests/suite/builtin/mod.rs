@@ -20,6 +20,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         failures_that_one_change_would_mend_are_one_finding,
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
+        traits_whose_implementors_bound_one_another_do_not_stop_the_search,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
@@ -135,6 +136,7 @@ fn a_rule_that_is_stated_one_call_away_is_kept() {
     assert_notes(&attack, "documentation declares it", "`tray_of`");
     assert_notes(&attack, "documentation declares it", "`Scanner::rest`");
     assert_notes(&attack, "prints as nothing", "`Row::from_str`");
+    assert_notes(&attack, "out of turn", "`Sum::close_bracket`");
 }
 
 fn where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more() {
@@ -234,6 +236,19 @@ fn a_costly_table_behind_a_lock_does_not_stop_the_search() {
         static TABLE: LazyLock<u32> = LazyLock::new(|| (0..50_000_000).fold(0, |all, one| all ^ black_box(one)));\n\
         pub fn code(bytes: &[u8]) -> u32 { *TABLE ^ u32::from(bytes[0]) }\n";
     assert_eq!(slugs(&Target::library("2021", source).find(1, 4)), ["code_stays_in_bounds"]);
+}
+
+fn traits_whose_implementors_bound_one_another_do_not_stop_the_search() {
+    let pair = |number: u8| {
+        format!(
+            "pub struct Left{number}<A, B>(A, B);\nimpl<A: Right, B: Right> Left for Left{number}<A, B> {{}}\n\
+             pub struct Right{number}<A, B>(A, B);\nimpl<A: Left, B: Left> Right for Right{number}<A, B> {{}}\n"
+        )
+    };
+    let source = "pub trait Left {}\npub trait Right {}\nimpl Left for u8 {}\nimpl Right for u8 {}\n\
+        pub fn each<L: Left>(_: L, people: u8) -> u8 { 100 / people }\n";
+    let target = Target::library("2021", &(source.to_owned() + &(0..250).map(pair).collect::<String>()));
+    assert_eq!(slugs(&target.find(1, 1)), ["each_does_not_divide_by_zero"]);
 }
 
 fn a_fix_for_the_locked_input_alone_gets_a_new_test() {

@@ -235,13 +235,15 @@ struct Builder<'a> {
     sources: &'a Sources,
     catalog: Catalog,
     keys: HashSet<String>,
+    memo: solve::Memo,
     /// The types that have been given their constructors and methods.
     settled: BTreeSet<Ty>,
 }
 
 pub fn build(api: &Api, sources: &Sources) -> Catalog {
     let catalog = Catalog { operations: Vec::new(), functions: BTreeMap::new() };
-    let mut builder = Builder { api, sources, catalog, keys: HashSet::new(), settled: BTreeSet::new() };
+    let mut builder =
+        Builder { api, sources, catalog, keys: HashSet::new(), memo: Default::default(), settled: BTreeSet::new() };
     let mut callable: Vec<usize> = Vec::new();
     for (index, function) in api.functions.iter().enumerate().filter(|(_, function)| calls::is_of_interest(function)) {
         let omission = builder.reason_to_omit(function);
@@ -290,7 +292,7 @@ impl Builder<'_> {
     fn instantiate(&mut self, index: usize, preset: &Substitution, most: usize) {
         let function = &self.api.functions[index];
         let inputs: Vec<Ty> = function.inputs.iter().map(|(_, ty)| ty.clone()).collect();
-        let solutions = solve::solve(self.api, &function.generics, &inputs, preset);
+        let solutions = solve::solve(self.api, &self.memo, &function.generics, &inputs, preset);
         for solution in solutions.iter().take(most) {
             let operations = calls::operations(self.api, index, solution);
             let full = self.catalog.operations.len() >= MOST_OPERATIONS;

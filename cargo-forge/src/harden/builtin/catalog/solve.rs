@@ -1,6 +1,8 @@
 //! Chooses concrete types for generic parameters. A wrong choice costs one call, which fails to compile.
 
 use crate::harden::builtin::api::{Api, Bound, Generics, Substitution, Ty};
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 const MOST_CHOICES: usize = 6;
 const DEEPEST: usize = 3;
@@ -10,14 +12,21 @@ pub const HASHER: &str = "std::collections::hash_map::DefaultHasher";
 const ORDINARY: &str = "Sized Clone Copy Debug Display Default PartialEq Eq PartialOrd Ord Hash Send Sync Unpin Any \
     ToOwned ToString FromStr Serialize Deserialize DeserializeOwned UnwindSafe RefUnwindSafe";
 
+/// The types that were found for some bounds at some depth.
+///
+/// Implementors have bounds of their own, so without it the work grows with a power of their number.
+#[derive(Default)]
+pub struct Memo(RefCell<HashMap<(Vec<Bound>, usize), Vec<Ty>>>);
+
 /// Ways to give every parameter a type, given those in `preset`. `inputs` are the types of the arguments.
-pub fn solve(api: &Api, generics: &Generics, inputs: &[Ty], preset: &Substitution) -> Vec<Substitution> {
-    Solver { api, generics, inputs, depth: 0 }.solutions(preset)
+pub fn solve(api: &Api, memo: &Memo, generics: &Generics, inputs: &[Ty], preset: &Substitution) -> Vec<Substitution> {
+    Solver { api, memo, generics, inputs, depth: 0 }.solutions(preset)
 }
 
 #[derive(Clone, Copy)]
 struct Solver<'a> {
     api: &'a Api,
+    memo: &'a Memo,
     generics: &'a Generics,
     inputs: &'a [Ty],
     depth: usize,
@@ -58,12 +67,8 @@ impl Solver<'_> {
             |wanted: Ty| self.generics.bounds.iter().filter(move |(ty, _)| *ty == wanted).map(|(_, bound)| bound);
         let bounds: Vec<&Bound> = about(subject.clone()).collect();
         let has = |name: &str| bounds.iter().any(|bound| bound.name() == name);
-        let local: Vec<&Bound> = bounds.iter().copied().filter(|bound| self.api.is_local(&bound.path)).collect();
-        if let Some(first) = local.first() {
-            let mut types = self.implementors(first);
-            types.retain(|ty| local.iter().all(|bound| self.api.implements(ty, bound.name())));
-            types.retain(|ty| has("Sized") || !(ty.path() == "str" || matches!(ty, Ty::Slice(_))));
-            return types;
+        if let Some(first) = bounds.iter().find(|bound| self.api.is_local(&bound.path)) {
+            return self.meeting_local_bounds(first, &bounds);
         }
         if let Some(ty) = bounds.iter().find_map(|bound| self.dictated(subject, bound, &has)) {
             return vec![match ty {
@@ -76,6 +81,23 @@ impl Solver<'_> {
             return vec![Ty::of("Vec", (**item).clone())];
         }
         self.converted_or_borrowed(subject).map_or_else(|| plain_types(&bounds), |ty| vec![ty])
+    }
+
+    /// The best implementors of `first` that have the library's other traits among `bounds` too.
+    fn meeting_local_bounds(self, first: &Bound, bounds: &[&Bound]) -> Vec<Ty> {
+        let key = (bounds.iter().copied().cloned().collect(), self.depth);
+        if let Some(known) = self.memo.0.borrow().get(&key) {
+            return known.clone();
+        }
+        let may_be_unsized = bounds.iter().any(|bound| bound.name() == "Sized");
+        let local = bounds.iter().filter(|bound| self.api.is_local(&bound.path));
+        let fits = |ty: &Ty| {
+            (may_be_unsized || !(ty.path() == "str" || matches!(ty, Ty::Slice(_))))
+                && local.clone().all(|bound| self.api.implements(ty, bound.name()))
+        };
+        let types: Vec<Ty> = self.implementors(first).into_iter().filter(fits).take(MOST_CHOICES).collect();
+        self.memo.0.borrow_mut().insert(key, types.clone());
+        types
     }
 
     /// The type for bounds such as `Url: TryFrom<T>` and `K: Borrow<Q>`, which name the subject on their right.

@@ -228,7 +228,6 @@ pub fn is_out_of_turn(case: &Case<'_>) -> bool {
             && !operation.params.iter().any(Param::is_content)
             && case.function_of(operation).is_some_and(|function| case.is_a_hook(function))
     };
-    let closes = pattern!("^(end|pop|dedent|unindent|leave|exit|close)(_|$)").is_match(case.function.short_name());
     let line = case.line();
     let lacks_a_part = pattern!(r"self\.\w+(\.(as_ref|as_mut|take)\(\))?\.unwrap\(\)").is_match(&line);
     let is_being_set_up =
@@ -236,8 +235,22 @@ pub fn is_out_of_turn(case: &Case<'_>) -> bool {
             case.function_of(call).is_none_or(|function| !function.takes_self() || function.name.starts_with("set_"))
         });
     let is_too_soon = case.operation.wrapper.is_none()
-        && ((closes && !case.has_steps()) || (lacks_a_part && (is_being_set_up || !case.has_steps())));
+        && (closes_what_is_not_open(case) || (lacks_a_part && (is_being_set_up || !case.has_steps())));
     is_too_soon || case.calls().into_iter().any(is_callback)
+}
+
+/// `close_group` with no `open_group` before it. Many calls can add what `pop` takes, so any one may be its opener.
+fn closes_what_is_not_open(case: &Case<'_>) -> bool {
+    let mut names = case.calls().into_iter().filter_map(|call| case.function_of(call)).map(Function::short_name);
+    let is_opened = match case.function.short_name().split('_').next() {
+        Some("pop") => true,
+        Some("end" | "dedent" | "unindent" | "leave" | "exit" | "close") => {
+            names.any(|name| pattern!("(^|_)(open|begin|start|enter|indent)(_|$)").is_match(name))
+        }
+        _ => return false,
+    };
+    // A stream that was fed text may be closed at any time.
+    !case.has_steps() || !(is_opened || case.has_content())
 }
 
 /// Each further type or parameter brings rules of its own, and one of them has most likely been broken.
