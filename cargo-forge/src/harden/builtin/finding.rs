@@ -66,6 +66,9 @@ impl<'a> Draft<'a> {
 
     pub fn name(&self) -> String {
         let mut function = write::snake_case(&self.case.function.label());
+        if function.len() > LONGEST_NAME {
+            function = write::snake_case(self.case.function.short_name());
+        }
         function.truncate(LONGEST_NAME);
         let function = function.trim_matches(|char: char| !char.is_ascii_alphanumeric());
         let prefix = if function.starts_with(|char: char| char.is_ascii_lowercase()) { "" } else { "call_" };

@@ -60,6 +60,7 @@ pub fn is_documented(case: &Case<'_>) -> bool {
     let settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
     let mut settings = settings.filter_map(|param| Regex::new(&format!(r"`{}\b", regex::escape(&param.name))).ok());
     declares(&function.docs, topic)
+        || models(case).any(|model| declares(&model.docs, topic))
         || (!case.reads_content()
             && case.operation.wrapper != Some(Wrapper::Option)
             && settings.any(|name| declares(&function.docs, &name)))
@@ -71,6 +72,19 @@ pub fn is_documented(case: &Case<'_>) -> bool {
         || is_declared_internal(case)
         || makers.into_iter().any(|maker| says(&case.subject.api.functions[maker], warning))
         || ((!is_fallible || (case.symptom == Symptom::Check && case.is_explained())) && says(function, requirement))
+}
+
+/// The functions that the docs of this one call it the same as. One that returns another type may panic where it must not.
+fn models<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Function> {
+    let (function, text) = (case.function, prose(&case.function.docs));
+    let reference =
+        pattern!(r"\b(see( also)?|same (\w+ )?as|like|(similar|equivalent|identical) to) [\[`]+(\w+::)*(?<name>\w+)");
+    let names: Vec<String> = reference.captures_iter(&text).map(|found| found["name"].to_owned()).collect();
+    case.subject.api.functions.iter().filter(move |other| {
+        other.owner == function.owner
+            && other.output.path() == function.output.path()
+            && names.iter().any(|name| name == other.short_name())
+    })
 }
 
 /// The docs say what an argument must be, and the program's is no ordinary one.
