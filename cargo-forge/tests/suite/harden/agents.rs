@@ -1,4 +1,4 @@
-use super::fixture::{PYTEST, breaker, fingerprint, script};
+use super::fixture::{PYTEST, RUST, breaker, fingerprint, script};
 use crate::support::{Tool, trials};
 use libtest_mimic::Trial;
 use serde_json::json;
@@ -12,6 +12,7 @@ pub fn trials() -> Vec<Trial> {
     plain
         .into_iter()
         .chain(trials![&[Tool::Python, Tool::Bubblewrap]; neither_a_lane_nor_its_test_can_write_the_users_tree])
+        .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests])
         .collect()
 }
 
@@ -54,6 +55,26 @@ fn a_task_is_built_and_breakers_see_its_diff_but_no_tests() {
         .says("uncommitted.py")
         .never_says("test_")
         .never_says("./.git\n");
+}
+
+fn a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests() {
+    let sandbox = RUST.project(FAST);
+    let wrapped = "macro_rules! wrap { ($($item:item)+) => { $($item)+ } }\n\
+        pub fn outer() -> u8 { inner() + last() }\n\
+        wrap! {\n\
+            fn inner() -> u8 { 1 }\n\
+            #[cfg(test)] mod checks { fn secret_helper() {} #[test] fn secret_one() {} }\n\
+            #[should_panic] #[test] fn secret_two() { panic!() }\n\
+            fn last() -> u8 { line!() as u8 }\n\
+        }\n\
+        wrap! { #[test] fn secret_three() {} }\n";
+    sandbox.write("src/lib.rs", sandbox.read("src/lib.rs") + wrapped);
+    let spy = script(&sandbox, "spy", "cp src/lib.rs \"$HERE/seen.rs\"; echo '{\"findings\": []}'");
+    sandbox.forge(&format!("harden --breaker {spy} --yes")).exits(0);
+    sandbox.sh("cat ../seen.rs").never_says("secret");
+    sandbox.sh("rustc --crate-type=lib --edition=2021 --emit=metadata --out-dir .. ../seen.rs").exits(0);
+    let line_of_last = |path: &str| sandbox.read(path).lines().position(|line| line.contains("fn last"));
+    assert_eq!(line_of_last("../seen.rs"), line_of_last("src/lib.rs"));
 }
 
 fn a_disputed_test_is_set_aside() {
