@@ -15,8 +15,13 @@ use std::path::{Path, PathBuf};
 const BY_PRODUCTS: [&str; 7] =
     ["Cargo.lock", "Gemfile.lock", "package-lock.json", "uv.lock", "go.work.sum", ".coverage", ".rspec_status"];
 
-fn is_by_product(path: &str) -> bool {
+/// Even where the project keeps it, the runner brings it up to date, as cargo does Cargo.lock after `init`.
+pub fn is_written_by_the_runner(path: &str) -> bool {
     BY_PRODUCTS.contains(&paths::file_name(path))
+}
+
+fn is_by_product(path: &str) -> bool {
+    is_written_by_the_runner(path)
         || path
             .split('/')
             .any(|step| step.starts_with(".forge-draft-") || [".hypothesis", ".nyc_output"].contains(&step))

@@ -1,6 +1,6 @@
 //! The proof gate: a test counts only if it fails, always alike, and because of the code under test.
 
-use super::copy::Copy;
+use super::copy::{Copy, is_written_by_the_runner};
 use super::snapshot::Snapshot;
 use crate::audit::source::Source;
 use crate::error::Result;
@@ -120,8 +120,9 @@ impl Gate<'_> {
             let outcomes = self.run_once(tree, sealed, &to_run)?;
             let is_hopeless = self.pass_rate.is_none() && repeat == 0 && outcomes.iter().all(OrRefused::is_err);
             history.iter_mut().zip(outcomes).for_each(|(history, outcome)| history.push(outcome));
-            let changed: Vec<String> =
+            let mut changed: Vec<String> =
                 snapshot.differences(&self.copy.capture(snapshot)?).into_iter().map(|file| file.path).collect();
+            changed.retain(|path| !is_written_by_the_runner(path));
             if !changed.is_empty() {
                 return Ok(vec![Err(Refusal::Meddles(changed.join(", "))); tests.len()]);
             }

@@ -6,6 +6,7 @@ use crate::audit::{Role, Roles, source};
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::harden::builtin::Builtin;
+use crate::harden::copy::is_written_by_the_runner;
 use crate::harden::lane::{Attack, Breaker, Brief, Hypothesis};
 use crate::harden::lanes::{FINDINGS_FILE, Prompted};
 use crate::harden::snapshot::{self, Snapshot};
@@ -154,7 +155,7 @@ impl Run<'_> {
                 Some(_) => ("changed", paths::file_name(&file.path) == "Cargo.toml"),
                 None => ("wrote", is_test(&file.path)),
             };
-            if !is_allowed && file.path != FINDINGS_FILE {
+            if !is_allowed && file.path != FINDINGS_FILE && !is_written_by_the_runner(&file.path) {
                 return Err(Error::new(format!("it {verb} {}, and a Breaker may only add tests", file.path)));
             }
         }

@@ -12,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
     plain
         .into_iter()
         .chain(trials![&[Tool::Python, Tool::Bubblewrap]; neither_a_lane_nor_its_test_can_write_the_users_tree])
-        .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests])
+        .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests, a_committed_cargo_lock_may_be_out_of_date])
         .collect()
 }
 
@@ -75,6 +75,23 @@ fn a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests() {
     sandbox.sh("rustc --crate-type=lib --edition=2021 --emit=metadata --out-dir .. ../seen.rs").exits(0);
     let line_of_last = |path: &str| sandbox.read(path).lines().position(|line| line.contains("fn last"));
     assert_eq!(line_of_last("../seen.rs"), line_of_last("src/lib.rs"));
+}
+
+fn a_committed_cargo_lock_may_be_out_of_date() {
+    let sandbox = RUST.project(FAST);
+    // As it stands between `init` and the next build.
+    sandbox.write("Cargo.lock", "version = 4\n\n[[package]]\nname = \"shop\"\nversion = \"0.1.0\"\n");
+    sandbox.sh("git add -f Cargo.lock").exits(0);
+    sandbox.commit("Keep the lock file");
+    sandbox.write("../claims.json", json!({ "findings": [RUST.real_bug()] }).to_string());
+    let breaker = script(
+        &sandbox,
+        "breaker",
+        "cargo check -q && grep -q forge Cargo.lock && cp \"$HERE/claims.json\" forge-findings.json",
+    );
+    let builder = script(&sandbox, "builder", "cp \"$HERE/fixed\" src/lib.rs");
+    sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1 --yes")).says("1 fixed, 0 open");
+    sandbox.forge("verify").exits(0);
 }
 
 fn a_disputed_test_is_set_aside() {
