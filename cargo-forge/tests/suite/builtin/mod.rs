@@ -135,7 +135,8 @@ fn a_rule_that_is_stated_one_call_away_is_kept() {
     assert_eq!(slugs(&attack), ["tag_of_stays_in_bounds"]);
     assert_notes(&attack, "documentation declares it", "`tray_of`");
     assert_notes(&attack, "documentation declares it", "`Scanner::rest`");
-    assert_notes(&attack, "documentation declares it", "::trail`");
+    // A note names four. `width_of_nine` and `trail` are the last two.
+    assert_notes(&attack, "6 not locked, the documentation declares it", "`Clock::last_tick`");
     assert_notes(&attack, "prints as nothing", "`Row::from_str`");
     assert_notes(&attack, "out of turn", "`Sum::close_bracket`");
 }

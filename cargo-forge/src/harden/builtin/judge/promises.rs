@@ -28,11 +28,16 @@ fn says(function: &Function, phrase: &Regex) -> bool {
 
 pub fn is_documented(case: &Case<'_>) -> bool {
     let (function, is_fallible) = (case.function, case.operation.wrapper.is_some());
+    let owner = function.owner.as_ref().and_then(|owner| case.subject.api.types.get(owner.referent().path()));
     // A declared panic excuses a slip only if it may be the one that is meant.
     let topic = match case.symptom {
         Symptom::StackOverflow => return says(function, pattern!(r"stack overflow|overflow the stack")),
         Symptom::Hang | Symptom::Memory => {
-            return says(function, pattern!(r"infinite|forever|never (return|end|termin)"));
+            let has_no_end =
+                |owner: &str| pattern!(r"\b(endless|infinite|indefinite)(ly)?\b|forever").is_match(&prose(owner));
+            return says(function, pattern!(r"infinite|forever|never (return|end|termin)"))
+                || (!case.has_content() && owner.is_some_and(|owner| has_no_end(&owner.docs)))
+                || breaks_a_stated_rule(case);
         }
         Symptom::Crash => return says(function, pattern!(r"abort")),
         _ if !is_fallible && !case.reads_content() => pattern!(""),
@@ -52,7 +57,6 @@ pub fn is_documented(case: &Case<'_>) -> bool {
     let warning = pattern!(
         r"(later|subsequent\w*|may|will|can) (\w+ ){0,3}(cause|lead to|result in) (\w+ ){0,2}(panic|fail)|(must|should) (not|only) be called"
     );
-    let owner = function.owner.as_ref().and_then(|owner| case.subject.api.types.get(owner.referent().path()));
     let is_explicit = matches!(case.symptom, Symptom::Check | Symptom::Expectation);
     let requirement = pattern!(
         r"\b(must (not )?(be|have|contain)|assume[sd]?|precondition|unspecified|(caller|user)'?s? (must|is responsible|responsibility))\b"
@@ -92,15 +96,20 @@ fn breaks_a_stated_rule(case: &Case<'_>) -> bool {
     let rule = pattern!(
         r"\b(must|should|needs? to|ha(s|ve) to|required to|expected to) (\w+ )?(be|have|contain|lie|fit|exceed)\b"
     );
+    let rules_out_one = pattern!(r"\b(must|should) be (at least [2-9]|(greater|more|larger) than [1-9])");
     let breaks = |(operation, param, node): (&Operation, &Param, &Node)| {
         let names_it = |sentence: &str| {
             sentence.split(|char: char| !char.is_alphanumeric() && char != '_').any(|word| word == param.name)
         };
-        let is_ruled =
-            |function: &Function| prose(&function.docs).split(". ").any(|it| rule.is_match(it) && names_it(it));
+        let is_ruled = |function: &Function, rule: &Regex| {
+            prose(&function.docs).split(". ").any(|it| rule.is_match(it) && names_it(it))
+        };
         let is_setting = param.name != "self" && param.name.len() > 1 && !param.is_content();
         let is_odd = if param.is_number() { !is_ordinary(node) } else { param.slice };
-        is_setting && is_odd && case.function_of(operation).is_some_and(is_ruled)
+        let is_broken = |function| {
+            (is_odd && is_ruled(function, rule)) || (*node == Node::Int(1) && is_ruled(function, rules_out_one))
+        };
+        is_setting && case.function_of(operation).is_some_and(is_broken)
     };
     says(case.function, pattern!(r"(must|should) (only (contain|consist)|(contain|consist of) only)"))
         || case.arguments().into_iter().any(breaks)
