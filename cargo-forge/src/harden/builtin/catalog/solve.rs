@@ -16,7 +16,9 @@ const ORDINARY: &str = "Sized Clone Copy Debug Display Default PartialEq Eq Part
 ///
 /// Implementors have bounds of their own, so without it the work grows with a power of their number.
 #[derive(Default)]
-pub struct Memo(RefCell<HashMap<(Vec<Bound>, usize), Vec<Ty>>>);
+pub struct Memo(RefCell<HashMap<BoundsAtDepth, Vec<Ty>>>);
+
+type BoundsAtDepth = (Vec<Bound>, usize);
 
 /// Ways to give every parameter a type, given those in `preset`. `inputs` are the types of the arguments.
 pub fn solve(api: &Api, memo: &Memo, generics: &Generics, inputs: &[Ty], preset: &Substitution) -> Vec<Substitution> {
