@@ -11,13 +11,21 @@ use rayon::prelude::*;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-/// What a runner writes on its own, which is nobody's change unless the project keeps it.
-const BY_PRODUCTS: [&str; 7] =
-    ["Cargo.lock", "Gemfile.lock", "package-lock.json", "uv.lock", "go.work.sum", ".coverage", ".rspec_status"];
+const LOCK_FILES: [&str; 5] = ["Cargo.lock", "Gemfile.lock", "package-lock.json", "uv.lock", "go.work.sum"];
+const RECORDS_OF_A_RUN: [&str; 2] = [".coverage", ".rspec_status"];
 
 /// Even where the project keeps it, the runner brings it up to date, as cargo does Cargo.lock after `init`.
+pub fn is_a_lock_file(path: &str) -> bool {
+    LOCK_FILES.contains(&paths::file_name(path))
+}
+
+pub fn is_a_record_of_a_run(path: &str) -> bool {
+    RECORDS_OF_A_RUN.contains(&paths::file_name(path))
+}
+
+/// It is nobody's change, unless the project keeps it.
 pub fn is_written_by_the_runner(path: &str) -> bool {
-    BY_PRODUCTS.contains(&paths::file_name(path))
+    is_a_lock_file(path) || is_a_record_of_a_run(path)
 }
 
 fn is_by_product(path: &str) -> bool {
@@ -96,7 +104,7 @@ impl Copy {
         if from.join("node_modules").is_dir() {
             let _ = platform::symlink(&from.join("node_modules"), &to.join("node_modules"));
         }
-        for name in BY_PRODUCTS.iter().filter(|name| name.ends_with(".lock") && !to.join(name).exists()) {
+        for name in LOCK_FILES.iter().filter(|name| name.ends_with(".lock") && !to.join(name).exists()) {
             let _ = std::fs::copy(from.join(name), to.join(name));
         }
     }

@@ -1,6 +1,6 @@
 //! The proof gate: a test counts only if it fails, always alike, and because of the code under test.
 
-use super::copy::{Copy, is_written_by_the_runner};
+use super::copy::{Copy, is_a_lock_file, is_a_record_of_a_run};
 use super::snapshot::Snapshot;
 use crate::audit::source::Source;
 use crate::error::Result;
@@ -105,7 +105,7 @@ pub struct Gate<'a> {
 }
 
 impl Gate<'_> {
-    /// A judgement for each of `tests`. The copy holds `snapshot`, as `tree` shows it, and is left as the tests left it.
+    /// A judgement for each of `tests`. The copy holds `snapshot`, as `tree` shows it, and may be left changed.
     pub fn judge(
         &self,
         snapshot: &Snapshot,
@@ -120,9 +120,7 @@ impl Gate<'_> {
             let outcomes = self.run_once(tree, sealed, &to_run)?;
             let is_hopeless = self.pass_rate.is_none() && repeat == 0 && outcomes.iter().all(OrRefused::is_err);
             history.iter_mut().zip(outcomes).for_each(|(history, outcome)| history.push(outcome));
-            let mut changed: Vec<String> =
-                snapshot.differences(&self.copy.capture(snapshot)?).into_iter().map(|file| file.path).collect();
-            changed.retain(|path| !is_written_by_the_runner(path));
+            let changed = self.changed_by_the_tests(snapshot, sealed)?;
             if !changed.is_empty() {
                 return Ok(vec![Err(Refusal::Meddles(changed.join(", "))); tests.len()]);
             }
@@ -136,6 +134,19 @@ impl Gate<'_> {
             known.add(sealed, test, &failure).map_or(Ok(failure), |other| Err(Refusal::Duplicate(other)))
         };
         Ok(tests.iter().zip(history).map(judge).collect())
+    }
+
+    /// A lock file may change only as it does when no test runs.
+    fn changed_by_the_tests(&self, snapshot: &Snapshot, sealed: &Sealed) -> Result<Vec<String>> {
+        let mut changes = snapshot.differences(&self.copy.capture(snapshot)?);
+        changes.retain(|file| !is_a_record_of_a_run(&file.path));
+        if changes.iter().any(|file| is_a_lock_file(&file.path)) {
+            let tree = self.copy.sync(snapshot)?;
+            sealed.project.stack.refresh_lock_file(&self.bench.session(&tree, &sealed.project, &[])?)?;
+            let by_the_runner = snapshot.differences(&self.copy.capture(snapshot)?);
+            changes.retain(|file| !(is_a_lock_file(&file.path) && by_the_runner.contains(file)));
+        }
+        Ok(changes.into_iter().map(|file| file.path).collect())
     }
 
     fn run_once(&self, tree: &Tree, sealed: &Sealed, tests: &[LockedTest]) -> Result<Vec<Judgement>> {

@@ -61,6 +61,11 @@ pub trait Stack: Sync {
     /// The runner that [`Stack::run`] would use, with its version, or why there is none.
     fn describe_runner(&self, session: &Session<'_>) -> Result<String>;
 
+    /// Lets the runner bring the project's lock file up to date, as it does before a run. No test runs.
+    fn refresh_lock_file(&self, session: &Session<'_>) -> Result<()> {
+        self.describe_runner(session).map(drop)
+    }
+
     /// Where a new adversarial test file belongs, so that the plain command runs it.
     fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String>;
 

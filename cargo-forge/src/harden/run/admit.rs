@@ -15,7 +15,7 @@ use crate::paths;
 use crate::report::tail;
 use crate::stack::TestWish;
 use crate::tree::Tree;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 const MOST_FINDINGS: usize = 12;
 /// However much a lane claims, the gate's work is bounded.
@@ -39,12 +39,19 @@ impl Run<'_> {
         claims.sort_by_key(|(_, claim)| std::cmp::Reverse(claim.severity));
         let mut known = if claims.is_empty() { Signatures::default() } else { self.known_failures()? };
         let number = round.number;
+        // For each lane, the error of its first test, or `None` once one has built.
+        let mut unbuilt: BTreeMap<&str, Option<String>> = BTreeMap::new();
         for (tried, (sortie, mut claim)) in claims.into_iter().enumerate() {
             let (reason, settled) = if round.proven == MOST_FINDINGS || tried >= MOST_CLAIMS {
                 ("the round was full".to_owned(), false)
             } else {
                 self.progress.update(&format!("round {number}: proving: {}", claim.title));
-                let Err(refusal) = self.admit_with_repairs(sortie, &mut claim, view, number, &mut known)? else {
+                let verdict = self.admit_with_repairs(sortie, &mut claim, view, number, &mut known)?;
+                match &verdict {
+                    Err(Refusal::DoesNotBuild(error)) => _ = unbuilt.entry(&sortie.name).or_insert(Some(error.clone())),
+                    _ => _ = unbuilt.insert(&sortie.name, None),
+                }
+                let Err(refusal) = verdict else {
                     self.say(&format!("round {number}: proven, {}: {}", claim.severity.as_str(), claim.title));
                     round.proven += 1;
                     continue;
@@ -59,6 +66,14 @@ impl Run<'_> {
                 reason,
                 settled,
             });
+        }
+        // The code has not held against tests that never ran.
+        for (lane, error) in unbuilt.into_iter().filter_map(|(lane, error)| Some((lane, error?))) {
+            round.working_lanes -= 1;
+            let error = self.isolation.redact(&error);
+            round
+                .failed_lanes
+                .push(format!("{lane}: none of its tests builds; check that the project's own do\n{error}"));
         }
         Ok(())
     }

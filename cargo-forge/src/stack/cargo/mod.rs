@@ -92,6 +92,12 @@ impl Stack for Cargo {
         Ok(answer.log().trim().to_owned())
     }
 
+    fn refresh_lock_file(&self, session: &Session<'_>) -> Result<()> {
+        let mut command = build::cargo(session);
+        command.args(["tree", "--depth=0"]);
+        session.prepare(command).map(drop)
+    }
+
     fn test_path(&self, _tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
         let dir = wish.dir.map_or_else(|| paths::join(project, "tests"), str::to_owned);
         if paths::below(project, &dir).is_none() {

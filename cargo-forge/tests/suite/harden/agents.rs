@@ -1,5 +1,5 @@
 use super::fixture::{PYTEST, RUST, breaker, fingerprint, script};
-use crate::support::{Tool, trials};
+use crate::support::{Sandbox, Tool, trials};
 use libtest_mimic::Trial;
 use serde_json::json;
 
@@ -12,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
     plain
         .into_iter()
         .chain(trials![&[Tool::Python, Tool::Bubblewrap]; neither_a_lane_nor_its_test_can_write_the_users_tree])
-        .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests, a_committed_cargo_lock_may_be_out_of_date])
+        .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests, a_committed_cargo_lock_may_be_out_of_date, a_test_may_not_write_the_lock_file, tests_that_cannot_be_built_do_not_clear_the_code])
         .collect()
 }
 
@@ -77,12 +77,36 @@ fn a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests() {
     assert_eq!(line_of_last("../seen.rs"), line_of_last("src/lib.rs"));
 }
 
-fn a_committed_cargo_lock_may_be_out_of_date() {
+/// As it stands between `init` and the next build.
+fn project_with_a_stale_lock_file() -> Sandbox {
     let sandbox = RUST.project(FAST);
-    // As it stands between `init` and the next build.
     sandbox.write("Cargo.lock", "version = 4\n\n[[package]]\nname = \"shop\"\nversion = \"0.1.0\"\n");
     sandbox.sh("git add -f Cargo.lock").exits(0);
     sandbox.commit("Keep the lock file");
+    sandbox
+}
+
+fn a_test_may_not_write_the_lock_file() {
+    let sandbox = project_with_a_stale_lock_file();
+    let body = "std::fs::write(\"Cargo.lock\", \"version = 4\\n\").unwrap();\n    assert_eq!(total(1234, 3), 3702)";
+    let breaker = breaker(&sandbox, &[RUST.claim("unpins", body)]);
+    sandbox
+        .forge(&format!("harden --breaker {breaker} --rounds 1 --yes"))
+        .says("changes more than its own file: Cargo.lock")
+        .says("0 bugs proven");
+}
+
+fn tests_that_cannot_be_built_do_not_clear_the_code() {
+    let sandbox = RUST.project(FAST);
+    sandbox.write("src/lib.rs", RUST.implementation("price / count"));
+    sandbox.write("kit/Cargo.toml", "[package]\nname = \"kit\"\nversion = \"0.1.0\"\n[lib]\ntest = false\n");
+    sandbox.write("kit/src/lib.rs", "compile_error!(\"no sound card\");\n");
+    sandbox.replace("Cargo.toml", "[dev-dependencies]\n", "[dev-dependencies]\nkit = { path = \"kit\" }\n");
+    sandbox.forge("harden --budget 5 --yes").exits(2).says("none of its tests builds").says("no sound card");
+}
+
+fn a_committed_cargo_lock_may_be_out_of_date() {
+    let sandbox = project_with_a_stale_lock_file();
     sandbox.write("../claims.json", json!({ "findings": [RUST.real_bug()] }).to_string());
     let breaker = script(
         &sandbox,
