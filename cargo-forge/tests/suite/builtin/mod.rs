@@ -17,6 +17,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more,
         in_a_large_library_examples_tell_the_front_door_from_the_back,
         a_settled_library_is_not_held_to_the_fringes_of_its_types,
+        what_the_authors_have_foreseen_is_only_noted,
         failures_that_one_change_would_mend_are_one_finding,
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
@@ -203,10 +204,24 @@ fn a_settled_library_is_not_held_to_the_fringes_of_its_types() {
     assert_eq!(target.find(all, 4).hypotheses.len(), all, "changed code always is");
 }
 
+fn what_the_authors_have_foreseen_is_only_noted() {
+    let attack = Target::large_library(include_str!("fixtures/foreseen.rs")).find(2, 6);
+    assert_eq!(slugs(&attack), ["kind_stays_in_bounds", "parse_flag_does_not_panic"]);
+    assert_notes(&attack, "deprecated", "`old_kind`");
+    assert_notes(&attack, "printed for people", "`Tide::from_str`");
+    assert_notes(&attack, "sets on purpose", "`Label::append`");
+    assert_notes(&attack, "stands in for", "`Legend::first`");
+    assert_notes(&attack, "position out of range", "`Label::has_room`");
+    assert_notes(&attack, "far beyond", "`ago`");
+    assert_notes(&attack, "as that of integers", "`digits`");
+    assert_notes(&attack, "belong together", "`agree`");
+    assert_notes(&attack, "documentation declares it", "`Stream::write`");
+}
+
 fn failures_that_one_change_would_mend_are_one_finding() {
-    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(3, 4);
+    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(5, 4);
     let tests = |found: &Hypothesis| found.test.matches("#[adversarial]").count();
-    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2, 2, 2], "{:#?}", attack.hypotheses);
+    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 5], "{:#?}", attack.hypotheses);
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {

@@ -19,7 +19,8 @@ struct Context {
 
 pub fn read(json: &Value, crate_name: &str) -> Api {
     let names = Names::new(json, crate_name);
-    let mut api = Api { name: crate_name.to_owned(), ..Api::default() };
+    let docs = text(&names.item(&json["root"])["docs"]).to_owned();
+    let mut api = Api { name: crate_name.to_owned(), docs, ..Api::default() };
     for (&id, path) in &names.public {
         let item = names.item(&id.into());
         match tagged(&item["inner"]) {
@@ -167,6 +168,7 @@ fn function(names: &Names<'_>, item: &Value, name: String, context: &Context) ->
         place: span["begin"][0].as_u64().map(|line| (text(&span["filename"]).replace('\\', "/"), line as usize)),
         is_unsafe: content["header"]["is_unsafe"] != false,
         is_async: content["header"]["is_async"] == true,
+        is_deprecated: item["deprecation"].is_object(),
         derived: context.derived,
     }
 }

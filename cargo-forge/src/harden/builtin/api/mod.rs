@@ -14,6 +14,8 @@ use std::collections::BTreeMap;
 pub struct Api {
     /// The name that code uses for the crate.
     pub name: String,
+    /// Those of the crate itself.
+    pub docs: String,
     pub functions: Vec<Function>,
     /// Structs and enums, by path.
     pub types: BTreeMap<String, Definition>,
@@ -55,6 +57,7 @@ pub struct Function {
     pub place: Option<(String, usize)>,
     pub is_unsafe: bool,
     pub is_async: bool,
+    pub is_deprecated: bool,
     pub derived: bool,
 }
 

@@ -290,6 +290,10 @@ impl Builder<'_> {
     }
 
     fn instantiate(&mut self, index: usize, preset: &Substitution, most: usize) {
+        // Choosing types can take minutes. The build that follows reports the interrupt.
+        if crate::process::check_interrupt().is_err() {
+            return;
+        }
         let function = &self.api.functions[index];
         let inputs: Vec<Ty> = function.inputs.iter().map(|(_, ty)| ty.clone()).collect();
         let solutions = solve::solve(self.api, &self.memo, &function.generics, &inputs, preset);

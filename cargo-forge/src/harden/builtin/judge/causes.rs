@@ -12,6 +12,7 @@ pub fn are_one(one: &Case<'_>, other: &Case<'_>) -> bool {
     let are_panics = one.symptom.is_panic() && other.symptom.is_panic();
     is_one_line
         || (are_panics && (fail_in_one_dependency(one, other) || follow_one_bad_call(one, other)))
+        || (are_panics && (follow_the_same_steps(one, other) || are_neighbours(one, other)))
         || (kin(one.symptom) == kin(other.symptom) && are_alike(one, other))
 }
 
@@ -80,6 +81,27 @@ fn fail_in_one_dependency(one: &Case<'_>, other: &Case<'_>) -> bool {
 fn follow_one_bad_call(one: &Case<'_>, other: &Case<'_>) -> bool {
     let own = odd_earlier_arguments(one);
     !own.is_empty() && own == odd_earlier_arguments(other)
+}
+
+/// The same steps left a value in a state that each later call trips over.
+fn follow_the_same_steps(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let steps = |case: &Case<'_>| match case.witness.program.args.first() {
+        Some(Node::Call(receiver)) => receiver.steps.clone(),
+        _ => Vec::new(),
+    };
+    // One step may only be what it takes to make a value that is not empty.
+    steps(one).len() > 1 && steps(one) == steps(other)
+}
+
+/// Lines that follow one another each take the next piece of an input that has ended.
+fn are_neighbours(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let lacks_an_item = |case: &Case<'_>| {
+        case.symptom == Symptom::OutOfBounds || case.witness.fault.message.contains("on a `None` value")
+    };
+    function(one).is_some_and(|own| Some(own) == function(other))
+        && one.site().line.abs_diff(other.site().line) == 1
+        && lacks_an_item(one)
+        && lacks_an_item(other)
 }
 
 fn odd_earlier_arguments<'a>(case: &Case<'a>) -> Vec<(Option<usize>, &'a str, &'a Node)> {

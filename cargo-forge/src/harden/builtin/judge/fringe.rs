@@ -6,7 +6,7 @@ use super::case::{Case, Symptom, is_extreme, is_input, is_ordinary};
 use super::rules::Excuse;
 use super::{intent, pattern};
 use crate::harden::builtin::api::Ty;
-use crate::harden::builtin::catalog::{self, Param};
+use crate::harden::builtin::catalog::{self, Operation, Param};
 use crate::harden::builtin::shared::plan::Shape;
 use crate::harden::builtin::shared::program::Node;
 
@@ -17,6 +17,7 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
         () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
         () if case.sets_fields() => Some(Excuse::Fields),
+        () if needs_a_far_time(case) => Some(Excuse::FarNumber),
         // Any one number can be printed.
         () if case.gives_text() && odd_numbers(case) <= 1 => None,
         () if needs_a_far_number(case) => Some(Excuse::FarNumber),
@@ -27,6 +28,14 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
 
 fn odd_numbers(case: &Case<'_>) -> usize {
     case.arguments().iter().filter(|(_, param, node)| param.is_number() && !is_ordinary(node)).count()
+}
+
+/// Millions of years, which a function that cannot refuse is given.
+fn needs_a_far_time(case: &Case<'_>) -> bool {
+    let is_time = |operation: &Operation| operation.function.is_none() && operation.template.contains("time::Duration");
+    let is_far = |(operation, param, node): &(&Operation, &Param, &Node)| is_time(operation) && is_extreme(param, node);
+    let is_longest = |operation: &&Operation| is_time(operation) && operation.params.is_empty();
+    !case.can_refuse() && (case.arguments().iter().any(is_far) || case.calls().iter().any(is_longest))
 }
 
 fn needs_a_far_number(case: &Case<'_>) -> bool {

@@ -16,7 +16,7 @@ const MOST_PARAMS: usize = 3;
 
 pub fn is_position(name: &str) -> bool {
     let words = "i j k a b x y at to from mid id ix idx index indices indexes pos position offset start begin end range span \
-        loc locs addr row col column bit slot len length cnt count n amt amount";
+        loc locs addr row col column bit slot len length cnt count n num amt amount";
     let is_listed = |part: &str| words.split_whitespace().any(|word| word == part.trim_end_matches(char::is_numeric));
     name.split('_').any(is_listed)
 }
@@ -73,6 +73,12 @@ fn is_given_a_bad_position(case: &Case<'_>) -> bool {
         || params.iter().zip(&case.witness.program.args).any(is_past_the_end)
 }
 
+/// No number can be written in base 0 or 1.
+pub fn has_no_radix(case: &Case<'_>) -> bool {
+    let is_radix = |param: &Param| ["base", "radix"].contains(&&*param.name) && param.is_number();
+    case.arguments().iter().any(|(_, param, node)| is_radix(param) && matches!(node, Node::Int(0 | 1)))
+}
+
 /// A length or an offset was written straight into a public field.
 pub fn has_forged_position(case: &Case<'_>) -> bool {
     case.arguments().iter().any(|(operation, param, _)| operation.role == Role::Fields && is_position(&param.name))
@@ -115,6 +121,7 @@ pub fn is_mismatched(case: &Case<'_>) -> bool {
         if let Node::Call(list) = node { list.args.len() } else { node.content().map_or(0, <[u8]>::len) }
     };
     let lengths: BTreeSet<usize> = lists.map(length).collect();
+    let compares_lengths = case.code().matches(".len()").count() > 1;
     let is_far_position = |(_, param, node): &(_, &Param, &Node)| is_position(&param.name) && is_extreme(param, node);
     case.earlier_arguments().any(|(operation, ..)| joins_data(operation))
         || has_foreign_handle(case)
@@ -124,6 +131,7 @@ pub fn is_mismatched(case: &Case<'_>) -> bool {
             && case.symptom == Symptom::OutOfBounds
             && case.operation.wrapper.is_none()
             && case.is_at_entry())
+        || (lengths.len() > 1 && case.symptom == Symptom::Check && case.operation.wrapper.is_none() && compares_lengths)
         || (case.has_steps() && arguments.iter().any(is_far_position))
 }
 

@@ -2,6 +2,7 @@
 
 mod case;
 mod causes;
+mod foreseen;
 mod fringe;
 mod intent;
 mod misuse;

@@ -53,7 +53,7 @@ pub fn is_documented(case: &Case<'_>) -> bool {
     let on_stack = case.frames.iter().filter_map(|site| case.public_at(site));
     let passes_its_input_on = case.is_a_thin_wrapper() && case.symptom == Symptom::Check;
     let mut callees = on_stack.filter(|_| !is_fallible && (!case.reads_content() || passes_its_input_on));
-    let makers = case.arguments().into_iter().filter_map(|(operation, ..)| operation.function);
+    let calls = case.calls().into_iter().filter_map(|operation| case.function_of(operation));
     let warning = pattern!(
         r"(later|subsequent\w*|may|will|can) (\w+ ){0,3}(cause|lead to|result in) (\w+ ){0,2}(panic|fail)|(must|should) (not|only) be called"
     );
@@ -71,18 +71,20 @@ pub fn is_documented(case: &Case<'_>) -> bool {
         || pattern!(r"(^|_)(unwrap|expect|assert|must|strict|panic)(_|$)").is_match(function.short_name())
         || callees.any(|callee| declares(&callee.docs, topic))
         || (!case.is_parser() && is_explicit && owner.is_some_and(|owner| declares(&owner.docs, topic)))
+        || (!case.reads_content() && case.symptom == Symptom::Check && declares(&case.subject.api.docs, topic))
         || breaks_a_stated_rule(case)
         || changes_what_must_stay(case)
         || is_declared_internal(case)
-        || makers.into_iter().any(|maker| says(&case.subject.api.functions[maker], warning))
+        || calls.into_iter().any(|call| says(call, warning))
         || ((!is_fallible || (case.symptom == Symptom::Check && case.is_explained())) && says(function, requirement))
 }
 
 /// The functions that the docs of this one call it the same as. One that returns another type may panic where it must not.
 fn models<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Function> {
     let (function, text) = (case.function, prose(&case.function.docs));
-    let reference =
-        pattern!(r"\b(see( also)?|same (\w+ )?as|like|(similar|equivalent|identical) to) [\[`]+(\w+::)*(?<name>\w+)");
+    let reference = pattern!(
+        r"\b(see( also)?|same (\w+ )?as|like|(similar|equivalent|identical) to|(alias|shorthand) (of|for)) [\[`]+(\w+::)*(?<name>\w+)"
+    );
     let names: Vec<String> = reference.captures_iter(&text).map(|found| found["name"].to_owned()).collect();
     case.subject.api.functions.iter().filter(move |other| {
         other.owner == function.owner

@@ -4,7 +4,7 @@
 
 use super::case::{Case, Symptom, is_input, is_ordinary};
 use super::rules::Excuse;
-use super::{fringe, intent};
+use super::{foreseen, fringe, intent};
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::{Function, last_segment};
 use std::collections::BTreeSet;
@@ -38,7 +38,7 @@ impl Usage {
     pub fn excuse(&self, case: &Case<'_>) -> Option<Excuse> {
         match self.is_obscure(case) {
             true => Some(Excuse::Obscure),
-            false => fringe::excuse(case).filter(|_| self.is_settled),
+            false => fringe::excuse(case).or_else(|| foreseen::excuse(case)).filter(|_| self.is_settled),
         }
     }
 

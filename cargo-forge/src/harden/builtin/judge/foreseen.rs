@@ -1,0 +1,37 @@
+//! Failures that the authors of a large or published library have most likely seen, and chosen to leave.
+
+use super::case::{Case, Symptom};
+use super::rules::Excuse;
+use super::{intent, pattern};
+
+pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
+    match () {
+        () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
+        () if case.function.is_deprecated => Some(Excuse::Deprecated),
+        () if case.symptom == Symptom::RoundTrip => prints_the_name_of_a_variant(case).then_some(Excuse::Name),
+        () if reaches_a_limit(case) => Some(Excuse::Limit),
+        () => uses_a_placeholder(case).then_some(Excuse::Placeholder),
+    }
+}
+
+/// Such an enum often prints a name for people, and parses a code.
+fn prints_the_name_of_a_variant(case: &Case<'_>) -> bool {
+    let owner = case.function.owner.as_ref().and_then(|owner| case.subject.api.types.get(owner.path()));
+    case.function.trait_name() == "FromStr"
+        && owner.is_some_and(|owner| owner.forms.iter().all(|form| form.variant.is_some() && form.fields.is_empty()))
+}
+
+/// A value checks that it has room for more, and says so.
+fn reaches_a_limit(case: &Case<'_>) -> bool {
+    let limit = pattern!(r"(?i)capacity|too many|exceed|\b(is|already) full|no (more|room|space)|out of (room|space)");
+    case.symptom == Symptom::Check
+        && case.is_own
+        && case.function.takes_self()
+        && limit.is_match(&case.witness.fault.message)
+}
+
+/// A default or a constant fails at once, whoever uses it, so it stands in for a value that is yet to be given.
+fn uses_a_placeholder(case: &Case<'_>) -> bool {
+    let is_alone = matches!(&*case.arguments(), [(_, param, _)] if param.name == "self" && !param.is_content());
+    case.symptom.is_panic() && is_alone && case.calls().len() == 2 && !case.can_refuse()
+}
