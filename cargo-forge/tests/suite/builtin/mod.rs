@@ -207,6 +207,7 @@ fn a_settled_library_is_not_held_to_the_fringes_of_its_types() {
 fn what_the_authors_have_foreseen_is_only_noted() {
     let attack = Target::large_library(include_str!("fixtures/foreseen.rs")).find(2, 6);
     assert_eq!(slugs(&attack), ["kind_stays_in_bounds", "parse_flag_does_not_panic"]);
+    assert_notes(&attack, "out of turn", "`Wizard::result`");
     assert_notes(&attack, "deprecated", "`old_kind`");
     assert_notes(&attack, "printed for people", "`Tide::from_str`");
     assert_notes(&attack, "sets on purpose", "`Label::append`");

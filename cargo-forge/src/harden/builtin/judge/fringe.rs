@@ -9,14 +9,18 @@ use crate::harden::builtin::api::Ty;
 use crate::harden::builtin::catalog::{self, Operation, Param};
 use crate::harden::builtin::shared::plan::Shape;
 use crate::harden::builtin::shared::program::Node;
+use std::collections::BTreeSet;
 
 /// The magnitudes of floats that measure something.
 const PLAIN_FLOATS: std::ops::RangeInclusive<f64> = 1e-15..=1e15;
+/// A longer sequence, made at random, most likely breaks the order in which the methods are meant to be called.
+const MOST_KINDS_OF_STEP: usize = 3;
 
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
         () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
         () if case.sets_fields() => Some(Excuse::Fields),
+        () if kinds_of_step(case) > MOST_KINDS_OF_STEP => Some(Excuse::Order),
         () if needs_a_far_time(case) => Some(Excuse::FarNumber),
         // Any one number can be printed.
         () if case.gives_text() && odd_numbers(case) <= 1 => None,
@@ -24,6 +28,12 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
         () if needs_a_misshapen_list(case) => Some(Excuse::MisshapenList),
         () => needs_lists_that_agree(case).then_some(Excuse::NestedLists),
     }
+}
+
+fn kinds_of_step(case: &Case<'_>) -> usize {
+    let mut kinds = BTreeSet::new();
+    case.witness.program.each_call(&mut |call| kinds.extend(call.steps.iter().map(|step| step.op)));
+    kinds.len()
 }
 
 fn odd_numbers(case: &Case<'_>) -> usize {
