@@ -105,7 +105,7 @@ pub struct Gate<'a> {
 }
 
 impl Gate<'_> {
-    /// A judgement for each of `tests`. The copy holds `snapshot`, as `tree` shows it, and may be left changed.
+    /// A judgement for each of `tests`. The copy holds `snapshot`, as `tree` shows it, and is left as the tests left it.
     pub fn judge(
         &self,
         snapshot: &Snapshot,
@@ -116,11 +116,14 @@ impl Gate<'_> {
     ) -> Result<Vec<Judgement>> {
         let to_run: Vec<LockedTest> = tests.iter().map(|test| sealed.to_run(test)).collect();
         let mut history: Vec<Vec<Judgement>> = vec![Vec::new(); tests.len()];
+        let snapshot = &self.with_fresh_lock_files(snapshot, tree, sealed)?;
         for repeat in 0..self.repeat.max(1) {
             let outcomes = self.run_once(tree, sealed, &to_run)?;
             let is_hopeless = self.pass_rate.is_none() && repeat == 0 && outcomes.iter().all(OrRefused::is_err);
             history.iter_mut().zip(outcomes).for_each(|(history, outcome)| history.push(outcome));
-            let changed = self.changed_by_the_tests(snapshot, sealed)?;
+            let mut changed: Vec<String> =
+                snapshot.differences(&self.copy.capture(snapshot)?).into_iter().map(|file| file.path).collect();
+            changed.retain(|path| !is_a_record_of_a_run(path));
             if !changed.is_empty() {
                 return Ok(vec![Err(Refusal::Meddles(changed.join(", "))); tests.len()]);
             }
@@ -136,17 +139,14 @@ impl Gate<'_> {
         Ok(tests.iter().zip(history).map(judge).collect())
     }
 
-    /// A lock file may change only as it does when no test runs.
-    fn changed_by_the_tests(&self, snapshot: &Snapshot, sealed: &Sealed) -> Result<Vec<String>> {
-        let mut changes = snapshot.differences(&self.copy.capture(snapshot)?);
-        changes.retain(|file| !is_a_record_of_a_run(&file.path));
-        if changes.iter().any(|file| is_a_lock_file(&file.path)) {
-            let tree = self.copy.sync(snapshot)?;
-            sealed.project.stack.refresh_lock_file(&self.bench.session(&tree, &sealed.project, &[])?)?;
-            let by_the_runner = snapshot.differences(&self.copy.capture(snapshot)?);
-            changes.retain(|file| !(is_a_lock_file(&file.path) && by_the_runner.contains(file)));
+    /// `snapshot`, with its lock files as the runner leaves them before any test has run.
+    fn with_fresh_lock_files(&self, snapshot: &Snapshot, tree: &Tree, sealed: &Sealed) -> Result<Snapshot> {
+        let mut fresh = snapshot.clone();
+        if snapshot.0.keys().any(|path| is_a_lock_file(path)) {
+            sealed.project.stack.refresh_lock_file(&self.bench.session(tree, &sealed.project, &[])?)?;
+            fresh.0.extend(self.copy.capture(snapshot)?.0.into_iter().filter(|(path, _)| is_a_lock_file(path)));
         }
-        Ok(changes.into_iter().map(|file| file.path).collect())
+        Ok(fresh)
     }
 
     fn run_once(&self, tree: &Tree, sealed: &Sealed, tests: &[LockedTest]) -> Result<Vec<Judgement>> {
