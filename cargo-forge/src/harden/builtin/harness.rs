@@ -2,6 +2,7 @@
 
 use super::Subject;
 use super::api::{self, Api, Generic, Ty};
+use super::bisect::bisect;
 use super::catalog::{self, Omission, Operation, Param, Role, Wrapper};
 use super::package::Package;
 use super::shared::plan::Pass;
@@ -11,6 +12,7 @@ use crate::files;
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 /// Names, types and borrows are checked one after another, and each may turn up errors.
@@ -36,30 +38,63 @@ pub fn read_api(toolchain: &Toolchain<'_>, package: &Package) -> Result<Api> {
 /// Gives the program, and leaves in the catalog the operations that it has.
 pub fn build(toolchain: &Toolchain<'_>, engine: &Path, subject: &mut Subject<'_>) -> Result<PathBuf> {
     let (package, mut log) = (subject.package, String::new());
-    let folder = toolchain.folder(package, Build::Search);
+    let compile = |source: String| compile(toolchain, engine, package, &source);
     for _ in 0..MOST_BUILDS {
         subject.catalog.drop_unreachable();
-        files::write(&folder.join("src/main.rs"), source(&subject.catalog.operations).as_bytes())?;
-        let mut cargo = toolchain.cargo("rustc", package, Build::Search);
-        cargo
-            .args(["--message-format=json", "--", "-Copt-level=1", "--extern"])
-            .arg(format!("engine={}", engine.display()));
-        let finished = toolchain::run(toolchain.brief, cargo)?;
-        let messages: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        if let Some(program) = messages.iter().find_map(|message| message["executable"].as_str()) {
-            let own = folder.join(Path::new(program).file_name().unwrap_or_default());
-            fs::copy(program, &own).cannot(|| "copy the search harness".into())?;
-            return Ok(own);
+        let operations = &subject.catalog.operations;
+        let failure = match compile(functions(operations, 0..operations.len()) + &main(operations.len()))? {
+            Ok(program) => {
+                let own = toolchain.folder(package, Build::Search).join(program.file_name().unwrap_or_default());
+                return fs::copy(program, &own).cannot(|| "copy the search harness".into()).map(|_| own);
+            }
+            Err(failure) => failure,
+        };
+        log = failure.log;
+        if drop_lines(subject, &failure.lines) || drop_suspects(subject, &log) {
+            continue;
         }
-        let errors = messages.iter().map(|message| &message["message"]).filter(|message| is_about_an_error(message));
-        let mut lines = BTreeSet::new();
-        errors.clone().for_each(|error| collect_lines(error, &mut lines));
-        log = errors.filter_map(|error| error["rendered"].as_str()).collect::<String>() + &finished.stderr;
-        if !drop_lines(subject, &lines) && !drop_suspects(subject, &log) {
+        // Some errors name no line. Functions that nothing calls are checked, and cost no code generation.
+        let operations = &subject.catalog.operations;
+        let culprits = bisect(operations.len(), |range| {
+            Ok(compile(functions(operations, range) + &main(0))?.is_err_and(|failure| failure.lines.is_empty()))
+        })?;
+        if culprits.is_empty() {
             break;
         }
+        subject
+            .catalog
+            .retain(Omission::DidNotCompile, |index, _| !culprits.iter().any(|range| range.contains(&index)));
     }
     Err(toolchain::failure(&format!("build a harness for {}", package.name), &log))
+}
+
+struct Failure {
+    /// Those of the generated file that are blamed.
+    lines: BTreeSet<usize>,
+    log: String,
+}
+
+fn compile(
+    toolchain: &Toolchain<'_>,
+    engine: &Path,
+    package: &Package,
+    source: &str,
+) -> Result<std::result::Result<PathBuf, Failure>> {
+    files::write(&toolchain.folder(package, Build::Search).join("src/main.rs"), source.as_bytes())?;
+    let mut cargo = toolchain.cargo("rustc", package, Build::Search);
+    cargo
+        .args(["--message-format=json", "--", "-Copt-level=1", "--extern"])
+        .arg(format!("engine={}", engine.display()));
+    let finished = toolchain::run(toolchain.brief, cargo)?;
+    let messages: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    if let Some(program) = messages.iter().find_map(|message| message["executable"].as_str()) {
+        return Ok(Ok(program.into()));
+    }
+    let errors = messages.iter().map(|message| &message["message"]).filter(|message| is_about_an_error(message));
+    let mut lines = BTreeSet::new();
+    errors.clone().for_each(|error| collect_lines(error, &mut lines));
+    let log = errors.filter_map(|error| error["rendered"].as_str()).collect::<String>() + &finished.stderr;
+    Ok(Err(Failure { lines, log }))
 }
 
 /// An assertion about generic arguments fails within the library, and a note of its own then names the caller.
@@ -89,6 +124,8 @@ fn drop_suspects(subject: &mut Subject<'_>, log: &str) -> bool {
 fn collect_lines(diagnostic: &Value, lines: &mut BTreeSet<usize>) {
     let spans = diagnostic["spans"].as_array().into_iter().flatten().filter(|span| span["is_primary"] == true);
     let expansions = spans.flat_map(|span| std::iter::successors(Some(span), |span| span["expansion"].get("span")));
+    // An error with no place of its own is put at the file's first byte.
+    let expansions = expansions.filter(|span| span["byte_end"] != 0);
     let own: Vec<&Value> =
         expansions.filter(|span| span["file_name"].as_str().map(Path::new) == Some(Path::new("src/main.rs"))).collect();
     lines.extend(own.iter().filter_map(|span| span["line_start"].as_u64()).map(|line| line as usize));
@@ -112,11 +149,11 @@ fn drop_lines(subject: &mut Subject<'_>, lines: &BTreeSet<usize>) -> bool {
     changed
 }
 
-fn source(operations: &[Operation]) -> String {
+fn functions(operations: &[Operation], range: Range<usize>) -> String {
     let wanted: BTreeSet<&Ty> =
         operations.iter().flat_map(|operation| &operation.params).map(|param| &param.ty).collect();
     let mut code = String::new();
-    for (index, operation) in operations.iter().enumerate() {
+    for (index, operation) in operations.iter().enumerate().take(range.end).skip(range.start) {
         let imports: String = operation.imports.iter().map(|path| format!("use {path} as _; ")).collect();
         let (arguments, call) = match operation.is_variadic() {
             true => (
@@ -136,8 +173,12 @@ fn source(operations: &[Operation]) -> String {
         code += &format!("fn op{index}(m: &mut engine::Machine) {{ {imports}{start}{arguments}let result = {call};\n");
         code += &format!("{} }}\n", use_of_result(operation, &wanted));
     }
-    let table: String = (0..operations.len()).map(|index| format!("op{index}, ")).collect();
-    code + &format!("fn main() {{ engine::main(&[{table}]) }}\n")
+    code
+}
+
+fn main(count: usize) -> String {
+    let table: String = (0..count).map(|index| format!("op{index}, ")).collect();
+    format!("fn main() {{ engine::main(&[{table}]) }}\n")
 }
 
 fn fetch(param: &Param, index: &str) -> String {

@@ -4,6 +4,7 @@
 //! sets aside those that misuse the API, and writes the rest out as tests.
 
 mod api;
+mod bisect;
 mod catalog;
 mod confirm;
 mod finding;
