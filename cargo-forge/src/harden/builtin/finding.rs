@@ -90,6 +90,7 @@ impl<'a> Draft<'a> {
                 &draft.case.witness.program,
                 &mut imports,
             ),
+            may_panic: draft.symptom == Symptom::Crash && draft.case.operation.wrapper.is_none(),
         };
         let tests = std::iter::once(self).chain(others).enumerate().map(test).collect();
         File { imports, tests, guard: self.guard }

@@ -22,6 +22,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
         traits_whose_implementors_bound_one_another_do_not_stop_the_search,
+        an_error_that_names_no_line_does_not_stop_the_search,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
@@ -205,9 +206,16 @@ fn a_settled_library_is_not_held_to_the_fringes_of_its_types() {
 }
 
 fn what_the_authors_have_foreseen_is_only_noted() {
-    let attack = Target::large_library(include_str!("fixtures/foreseen.rs")).find(2, 6);
+    let target = Target::large_library(include_str!("fixtures/foreseen.rs"));
+    target.sandbox.write("Cargo.toml", manifest("subject", "2021") + "[dependencies]\nalgebra.path = \"algebra\"\n");
+    target.sandbox.write("algebra/Cargo.toml", manifest("algebra", "2021"));
+    target.sandbox.write("algebra/src/lib.rs", "pub trait Reduce { fn inverse(&self, reduced: u8) -> Option<u8>; }\n");
+    let attack = target.find(2, 8);
     assert_eq!(slugs(&attack), ["kind_stays_in_bounds", "parse_flag_does_not_panic"]);
     assert_notes(&attack, "out of turn", "`Wizard::result`");
+    assert_notes(&attack, "another crate's trait", "`Ring::inverse`");
+    assert_notes(&attack, "belong together", "`draw`");
+    assert_notes(&attack, "checks nothing", "`Dice::roll`");
     assert_notes(&attack, "deprecated", "`old_kind`");
     assert_notes(&attack, "printed for people", "`Tide::from_str`");
     assert_notes(&attack, "sets on purpose", "`Label::append`");
@@ -220,9 +228,9 @@ fn what_the_authors_have_foreseen_is_only_noted() {
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {
-    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(5, 4);
+    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(6, 4);
     let tests = |found: &Hypothesis| found.test.matches("#[adversarial]").count();
-    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 5], "{:#?}", attack.hypotheses);
+    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 6], "{:#?}", attack.hypotheses);
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {
@@ -242,7 +250,7 @@ fn hangs_and_crashes_become_tests_that_contain_them() {
         ("!= b';'", "!= b';' || true"),
         ("count as usize", "count.min(9) as usize"),
         ("resolve(name)", "0"),
-        ("== 7", "> 255"),
+        ("        callback();", "        panic!(\"7 is reserved\");"),
     ] {
         target.sandbox.replace("src/lib.rs", bug, fix);
     }
@@ -267,6 +275,12 @@ fn traits_whose_implementors_bound_one_another_do_not_stop_the_search() {
         pub fn each<L: Left>(_: L, people: u8) -> u8 { 100 / people }\n";
     let target = Target::library("2021", &(source.to_owned() + &(0..250).map(pair).collect::<String>()));
     assert_eq!(slugs(&target.find(1, 1)), ["each_does_not_divide_by_zero"]);
+}
+
+fn an_error_that_names_no_line_does_not_stop_the_search() {
+    let attack = Target::library("2021", include_str!("fixtures/placeless.rs")).find(1, 1);
+    assert_eq!(slugs(&attack), ["each_does_not_divide_by_zero"]);
+    assert_notes(&attack, "did not compile", "`Tower::floor`");
 }
 
 fn a_fix_for_the_locked_input_alone_gets_a_new_test() {

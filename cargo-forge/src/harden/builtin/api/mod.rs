@@ -99,7 +99,7 @@ impl Function {
 
     /// Its name says that it takes or gives a value's insides.
     pub fn is_raw(&self) -> bool {
-        self.short_name().split('_').any(|word| ["raw", "parts", "inner"].contains(&word))
+        self.short_name().split('_').any(|word| ["raw", "parts", "inner", "state"].contains(&word))
     }
 
     pub fn takes_self(&self) -> bool {

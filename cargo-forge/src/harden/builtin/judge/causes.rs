@@ -30,10 +30,19 @@ fn are_alike(one: &Case<'_>, other: &Case<'_>) -> bool {
         Symptom::Crash => {
             let is_one_check =
                 !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message;
-            is_one_check || one.operation.function == other.operation.function
+            is_one_check || one.operation.function == other.operation.function || are_one_trait_method(one, other)
         }
         symptom => symptom.is_panic() && (is_one_place() || is_one_format()),
     }
+}
+
+/// A crash has no line to compare, and the implementors of a library's own trait tend to share their unsafe code.
+fn are_one_trait_method(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let own_trait = |case: &Case<'_>| {
+        let path = case.function.of_trait.as_ref().map(|of_trait| of_trait.path.clone());
+        path.filter(|path| case.subject.api.is_local(path))
+    };
+    one.function.name == other.function.name && own_trait(one).is_some() && own_trait(one) == own_trait(other)
 }
 
 /// One slip shows as either, depending on the input.

@@ -2,6 +2,7 @@
 
 use super::case::{Case, Symptom};
 use super::rules::Excuse;
+use super::usage::is_standard;
 use super::{intent, pattern};
 
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
@@ -9,6 +10,7 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
         () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
         () if case.function.is_deprecated => Some(Excuse::Deprecated),
         () if case.symptom == Symptom::RoundTrip => prints_the_name_of_a_variant(case).then_some(Excuse::Name),
+        () if keeps_another_crates_contract(case) => Some(Excuse::ForeignTrait),
         () if reaches_a_limit(case) => Some(Excuse::Limit),
         () => uses_a_placeholder(case).then_some(Excuse::Placeholder),
     }
@@ -19,6 +21,13 @@ fn prints_the_name_of_a_variant(case: &Case<'_>) -> bool {
     let owner = case.function.owner.as_ref().and_then(|owner| case.subject.api.types.get(owner.path()));
     case.function.trait_name() == "FromStr"
         && owner.is_some_and(|owner| owner.forms.iter().all(|form| form.variant.is_some() && form.fields.is_empty()))
+}
+
+/// The rules for its arguments are in the docs of a dependency's trait, which are not read.
+fn keeps_another_crates_contract(case: &Case<'_>) -> bool {
+    let (subject, function) = (case.subject, case.function);
+    let is_foreign = function.of_trait.as_ref().is_some_and(|of_trait| !subject.api.is_local(&of_trait.path));
+    is_foreign && !is_standard(subject, function) && !case.reads_content() && !case.gives_text()
 }
 
 /// A value checks that it has room for more, and says so.

@@ -135,6 +135,11 @@ pub fn is_mismatched(case: &Case<'_>) -> bool {
         || (case.has_steps() && arguments.iter().any(is_far_position))
 }
 
+/// A made-up closure gives the same answer each time, so a loop that waits for another never ends.
+pub fn has_a_constant_callback(case: &Case<'_>) -> bool {
+    pattern!(r"\|[_, ]*\| [^()]").is_match(&case.operation.template) && !case.reads_content()
+}
+
 /// One call stored a place in a text, and this one is given a piece of that text and the place of the piece.
 fn is_a_cursor_beside_its_text(case: &Case<'_>) -> bool {
     case.reads_content()

@@ -76,7 +76,8 @@ pub fn is_documented(case: &Case<'_>) -> bool {
         || changes_what_must_stay(case)
         || is_declared_internal(case)
         || calls.into_iter().any(|call| says(call, warning))
-        || ((!is_fallible || (case.symptom == Symptom::Check && case.is_explained())) && says(function, requirement))
+        || ((!is_fallible || (case.symptom == Symptom::Check && (case.is_explained() || case.has_steps())))
+            && says(function, requirement))
 }
 
 /// The functions that the docs of this one call it the same as. One that returns another type may panic where it must not.

@@ -27,6 +27,7 @@ pub enum Excuse {
     MisshapenList,
     NestedLists,
     Deprecated,
+    ForeignTrait,
     Limit,
     Placeholder,
     Name,
@@ -62,6 +63,7 @@ impl Excuse {
             Self::MisshapenList => "it takes a list that is empty, ragged or too short",
             Self::NestedLists => "it takes lists of lists, whose entries may have to agree",
             Self::Deprecated => "the function is deprecated",
+            Self::ForeignTrait => "a method of another crate's trait, which has its own rules",
             Self::Limit => "a limit that the library sets on purpose",
             Self::Placeholder => "a default or a constant that stands in for a real value",
             Self::Name => "a round trip of a name that may be printed for people",
@@ -131,6 +133,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         _ if promises::has_unchecked_value(case) => Excuse::Unchecked,
         // No use of safe functions may corrupt memory, however far-fetched.
         Crash => return None,
+        Hang if misuse::has_a_constant_callback(case) => Excuse::Mismatch,
         _ if misuse::is_out_of_turn(case) => Excuse::Order,
         _ if misuse::has_wild_setting(case) => Excuse::Setting,
         _ if misuse::is_remote(case) => Excuse::Remote,

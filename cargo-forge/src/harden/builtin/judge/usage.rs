@@ -60,7 +60,7 @@ impl Usage {
 }
 
 /// The standard library's documentation says how to use it.
-fn is_standard(subject: &Subject<'_>, function: &Function) -> bool {
+pub fn is_standard(subject: &Subject<'_>, function: &Function) -> bool {
     let is_in_std = |path: &str| !path.contains("::") || path.starts_with("std::");
     function
         .of_trait

@@ -23,6 +23,8 @@ pub struct Test {
     /// A sentence for its doc comment.
     pub about: String,
     pub statements: Vec<String>,
+    /// A function that cannot refuse has no other way to keep bad arguments from its unsafe code.
+    pub may_panic: bool,
 }
 
 pub struct File {
@@ -65,10 +67,13 @@ impl File {
         };
         let (helper_imports, helper) = helper.split_once("\n\n").unwrap_or_default();
         text += &format!("{helper_imports}\n\n");
-        for Test { name, about, statements } in &self.tests {
+        for Test { name, about, statements, may_panic } in &self.tests {
             let body = match (self.guard, statements.join("\n")) {
                 (Guard::None, body) => body,
                 (Guard::Deadline | Guard::Memory, body) => format!("must_finish(|| {{ {body} }});"),
+                (Guard::Process, body) if *may_panic => {
+                    format!("must_not_crash({name:?}, || {{ let _ = std::panic::catch_unwind(|| {{ {body} }}); }});")
+                }
                 (Guard::Process, body) => format!("must_not_crash({name:?}, || {{ {body} }});"),
             };
             let attribute = if adversarial { "adversarial" } else { "test" };
