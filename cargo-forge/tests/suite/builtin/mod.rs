@@ -210,8 +210,8 @@ fn what_the_authors_have_foreseen_is_only_noted() {
     target.sandbox.write("Cargo.toml", manifest("subject", "2021") + "[dependencies]\nalgebra.path = \"algebra\"\n");
     target.sandbox.write("algebra/Cargo.toml", manifest("algebra", "2021"));
     target.sandbox.write("algebra/src/lib.rs", "pub trait Reduce { fn inverse(&self, reduced: u8) -> Option<u8>; }\n");
-    let attack = target.find(2, 8);
-    assert_eq!(slugs(&attack), ["kind_stays_in_bounds", "parse_flag_does_not_panic"]);
+    let attack = target.find(3, 8);
+    assert_eq!(slugs(&attack), ["kind_stays_in_bounds", "parse_flag_does_not_panic", "pool_grow_does_not_panic"]);
     assert_notes(&attack, "out of turn", "`Wizard::result`");
     assert_notes(&attack, "another crate's trait", "`Ring::inverse`");
     assert_notes(&attack, "belong together", "`draw`");

@@ -32,7 +32,9 @@ fn keeps_another_crates_contract(case: &Case<'_>) -> bool {
 
 /// A value checks that it has room for more, and says so.
 fn reaches_a_limit(case: &Case<'_>) -> bool {
-    let limit = pattern!(r"(?i)capacity|too many|exceed|\b(is|already) full|no (more|room|space)|out of (room|space)");
+    let limit = pattern!(
+        r"(?i)len\(\).*capacity|too many|exceed|\b(is|already) full|no (more|room|space)|(out of|insufficient|not enough) (room|space|capacity)"
+    );
     case.symptom == Symptom::Check
         && case.is_own
         && case.function.takes_self()
