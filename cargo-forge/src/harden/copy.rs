@@ -11,8 +11,9 @@ use rayon::prelude::*;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-const LOCK_FILES: [&str; 5] = ["Cargo.lock", "Gemfile.lock", "package-lock.json", "uv.lock", "go.work.sum"];
-const RECORDS_OF_A_RUN: [&str; 2] = [".coverage", ".rspec_status"];
+const LOCK_FILES: [&str; 4] = ["Cargo.lock", "Gemfile.lock", "package-lock.json", "uv.lock"];
+/// Any run may add to these.
+const RECORDS_OF_A_RUN: [&str; 3] = [".coverage", ".rspec_status", "go.work.sum"];
 
 /// Even where the project keeps it, the runner brings it up to date, as cargo does Cargo.lock after `init`.
 pub fn is_a_lock_file(path: &str) -> bool {

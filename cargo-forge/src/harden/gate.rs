@@ -143,7 +143,7 @@ impl Gate<'_> {
     fn with_fresh_lock_files(&self, snapshot: &Snapshot, tree: &Tree, sealed: &Sealed) -> Result<Snapshot> {
         let mut fresh = snapshot.clone();
         if snapshot.0.keys().any(|path| is_a_lock_file(path)) {
-            sealed.project.stack.refresh_lock_file(&self.bench.session(tree, &sealed.project, &[])?)?;
+            sealed.project.stack.refresh_lock_file(&self.bench.session(tree, &sealed.project, &[])?);
             fresh.0.extend(self.copy.capture(snapshot)?.0.into_iter().filter(|(path, _)| is_a_lock_file(path)));
         }
         Ok(fresh)

@@ -62,8 +62,10 @@ pub trait Stack: Sync {
     fn describe_runner(&self, session: &Session<'_>) -> Result<String>;
 
     /// Lets the runner bring the project's lock file up to date, as it does before a run. No test runs.
-    fn refresh_lock_file(&self, session: &Session<'_>) -> Result<()> {
-        self.describe_runner(session).map(drop)
+    ///
+    /// If the runner is broken, the run itself says so.
+    fn refresh_lock_file(&self, session: &Session<'_>) {
+        let _ = self.describe_runner(session);
     }
 
     /// Where a new adversarial test file belongs, so that the plain command runs it.

@@ -92,10 +92,10 @@ impl Stack for Cargo {
         Ok(answer.log().trim().to_owned())
     }
 
-    fn refresh_lock_file(&self, session: &Session<'_>) -> Result<()> {
+    fn refresh_lock_file(&self, session: &Session<'_>) {
         let mut command = build::cargo(session);
         command.args(["tree", "--depth=0"]);
-        session.prepare(command).map(drop)
+        let _ = session.prepare(command);
     }
 
     fn test_path(&self, _tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
