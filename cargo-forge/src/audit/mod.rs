@@ -61,6 +61,8 @@ pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[Held], policy: &Confi
         findings.extend(dependencies::added(file, policy)?);
     }
     findings.par_extend(files.par_iter().filter_map(|file| rules::weak_tests::weakened(file, roles.of(&file.path))));
+    let implementation = files.iter().copied().filter(|file| roles.of(&file.path) == Role::Implementation);
+    findings.extend(rules::gutted::find(&implementation.collect::<Vec<_>>()));
     Ok(findings)
 }
 

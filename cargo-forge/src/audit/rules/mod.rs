@@ -6,6 +6,7 @@ mod call_count;
 mod comparisons;
 mod detection;
 mod exits;
+pub mod gutted;
 mod hard_coded;
 mod imports;
 mod patching;

@@ -2,6 +2,9 @@ use super::{Source, assignment, enclosing_function, is_function, is_name};
 use crate::seal::syntax::named_children;
 use tree_sitter::Node;
 
+pub(super) const CONSTRUCTORS: [&str; 12] =
+    ["vec!", "new", "from", "into", "to_string", "to_owned", "to_vec", "freeze", "set", "frozenset", "dict", "bytes"];
+
 /// A string's content with its escapes as written, or a number in decimal without its sign.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Literal {
@@ -115,20 +118,6 @@ impl Source<'_> {
 
     /// Whether it is made of literals, collections and constructors alone.
     pub fn is_written_out(&self, node: Node<'_>) -> bool {
-        const CONSTRUCTORS: [&str; 12] = [
-            "vec!",
-            "new",
-            "from",
-            "into",
-            "to_string",
-            "to_owned",
-            "to_vec",
-            "freeze",
-            "set",
-            "frozenset",
-            "dict",
-            "bytes",
-        ];
         let Some(callee) = self.callee(node) else {
             let is_fixed = |child: Node<'_>| is_label(child, node) || self.is_written_out(child);
             return self.literal(node).is_some()
@@ -145,7 +134,7 @@ impl Source<'_> {
 }
 
 /// A name that labels a value, and is not one itself: a keyword argument, a key, a pattern's type.
-fn is_label(child: Node<'_>, parent: Node<'_>) -> bool {
+pub(super) fn is_label(child: Node<'_>, parent: Node<'_>) -> bool {
     super::field(parent, &["name", "type"]) == Some(child)
         || (parent.kind() == "keyed_element" && parent.named_child(0) == Some(child))
 }

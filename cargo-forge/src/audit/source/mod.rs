@@ -1,8 +1,10 @@
 //! One view of five languages' syntax trees. Their grammars' node kinds do not clash, so most questions need no language.
 
 mod assertion;
+mod hollow;
 mod literal;
 
+pub use hollow::Hollow;
 pub use literal::Literal;
 
 use crate::paths;

@@ -5,6 +5,7 @@ mod audit;
 mod commands;
 mod faults;
 mod formats;
+mod gutted;
 mod hooks;
 mod install;
 mod parsers;
@@ -18,6 +19,7 @@ pub fn trials() -> Vec<Trial> {
     let groups = [
         approvals::trials,
         audit::trials,
+        gutted::trials,
         commands::trials,
         faults::trials,
         formats::trials,

@@ -12,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
     plain
         .into_iter()
         .chain(trials![&[Tool::Python, Tool::Bubblewrap]; neither_a_lane_nor_its_test_can_write_the_users_tree])
-        .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests, a_committed_cargo_lock_may_be_out_of_date, a_test_may_not_write_the_lock_file, tests_that_cannot_be_built_do_not_clear_the_code])
+        .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests, a_committed_cargo_lock_may_be_out_of_date, a_test_may_not_write_the_lock_file, tests_that_cannot_be_built_do_not_clear_the_code, a_fix_may_not_gut_the_function])
         .collect()
 }
 
@@ -116,6 +116,22 @@ fn a_committed_cargo_lock_may_be_out_of_date() {
     let builder = script(&sandbox, "builder", "cp \"$HERE/fixed\" src/lib.rs");
     sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1 --yes")).says("1 fixed, 0 open");
     sandbox.forge("verify").exits(0);
+}
+
+fn a_fix_may_not_gut_the_function() {
+    let sandbox = RUST.project(FAST);
+    sandbox.write("src/lib.rs", RUST.implementation("price * price / count * 2"));
+    sandbox.write("../gutted", RUST.implementation("4"));
+    sandbox.write("../fixed", RUST.implementation("price * count"));
+    let breaker = breaker(&sandbox, &[RUST.claim("returns", "let _ = total(1, 0)")]);
+    let builder = script(
+        &sandbox,
+        "builder",
+        "case $TURN in 1) cp \"$HERE/gutted\" src/lib.rs ;; *) cp \"$HERE/fixed\" src/lib.rs ;; esac",
+    );
+    let ran = sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1 --yes"));
+    ran.says("`total` has lost its body").says("1 fixed, 0 open");
+    assert_eq!(sandbox.read("src/lib.rs"), RUST.implementation("price * count"));
 }
 
 fn a_disputed_test_is_set_aside() {
