@@ -88,8 +88,14 @@ pub fn run(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path, share: Sha
         search.revisit_earlier_findings(end)?;
     }
     search.recall(history)?;
+    let mut batches = 0_u64;
     while Instant::now() < end && !search.executor.is_worn_out() && !search.progress.saturated {
         search.advance()?;
+        batches += 1;
+        // More often at first, for a library that soon takes the process down.
+        if batches.is_power_of_two() || batches.is_multiple_of(256) {
+            search.log_progress()?;
+        }
     }
     search.finish(&journal)?;
     Ok(if search.executor.is_worn_out() && !search.progress.saturated { RESTART } else { 0 })
@@ -253,9 +259,6 @@ impl Search {
         }
         for op in self.executor.newly_reached() {
             self.log.add(&Event::Reached(op))?;
-        }
-        if self.progress.runs.is_multiple_of(BATCH as u64 * 256) {
-            self.log_progress()?;
         }
         Ok(())
     }

@@ -17,6 +17,8 @@ use std::path::{Path, PathBuf};
 
 /// Names, types and borrows are checked one after another, and each may turn up errors.
 const MOST_BUILDS: usize = 12;
+/// The generated file, as diagnostics and panics name it.
+pub const SOURCE: &str = "src/main.rs";
 
 pub fn read_api(toolchain: &Toolchain<'_>, package: &Package) -> Result<Api> {
     toolchain.prepare(package, Build::Search)?;
@@ -80,7 +82,7 @@ fn compile(
     package: &Package,
     source: &str,
 ) -> Result<std::result::Result<PathBuf, Failure>> {
-    files::write(&toolchain.folder(package, Build::Search).join("src/main.rs"), source.as_bytes())?;
+    files::write(&toolchain.folder(package, Build::Search).join(SOURCE), source.as_bytes())?;
     let mut cargo = toolchain.cargo("rustc", package, Build::Search);
     cargo
         .args(["--message-format=json", "--", "-Copt-level=1", "--extern"])
@@ -127,7 +129,7 @@ fn collect_lines(diagnostic: &Value, lines: &mut BTreeSet<usize>) {
     // An error with no place of its own is put at the file's first byte.
     let expansions = expansions.filter(|span| span["byte_end"] != 0);
     let own: Vec<&Value> =
-        expansions.filter(|span| span["file_name"].as_str().map(Path::new) == Some(Path::new("src/main.rs"))).collect();
+        expansions.filter(|span| span["file_name"].as_str().map(Path::new) == Some(Path::new(SOURCE))).collect();
     lines.extend(own.iter().filter_map(|span| span["line_start"].as_u64()).map(|line| line as usize));
     if own.is_empty() {
         diagnostic["children"].as_array().into_iter().flatten().for_each(|child| collect_lines(child, lines));

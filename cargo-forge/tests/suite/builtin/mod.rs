@@ -139,6 +139,7 @@ fn a_rule_that_is_stated_one_call_away_is_kept() {
     assert_notes(&attack, "documentation declares it", "`Scanner::rest`");
     // A note names four. `width_of_nine` and `trail` are the last two.
     assert_notes(&attack, "6 not locked, the documentation declares it", "`Clock::last_tick`");
+    assert_notes(&attack, "precondition", "`setting`");
     assert_notes(&attack, "prints as nothing", "`Row::from_str`");
     assert_notes(&attack, "out of turn", "`Sum::close_bracket`");
 }
@@ -196,8 +197,10 @@ fn a_settled_library_is_not_held_to_the_fringes_of_its_types() {
     assert_notes(&attack, "empty, ragged or too short", "`median`");
     assert_notes(&attack, "empty, ragged or too short", "`tag_of`");
     assert_notes(&attack, "lists of lists", "`grandchildren`");
+    assert_notes(&attack, "outside the domain", "`share_of`");
+    assert_notes(&attack, "outside the domain", "`octave`");
 
-    let (small, all) = (Target::library("2021", source), always.len() + 5);
+    let (small, all) = (Target::library("2021", source), always.len() + 7);
     assert_eq!(small.find(all, 2).hypotheses.len(), all, "a small one is");
     small.sandbox.write("Cargo.toml", manifest("subject", "2021") + "description = \"Sums\"\nlicense = \"MIT\"\n");
     assert_eq!(slugs(&small.find(always.len(), 2)), always, "until it is published");
@@ -209,11 +212,15 @@ fn what_the_authors_have_foreseen_is_only_noted() {
     let target = Target::large_library(include_str!("fixtures/foreseen.rs"));
     target.sandbox.write("Cargo.toml", manifest("subject", "2021") + "[dependencies]\nalgebra.path = \"algebra\"\n");
     target.sandbox.write("algebra/Cargo.toml", manifest("algebra", "2021"));
-    target.sandbox.write("algebra/src/lib.rs", "pub trait Reduce { fn inverse(&self, reduced: u8) -> Option<u8>; }\n");
+    target.sandbox.write(
+        "algebra/src/lib.rs",
+        "pub trait Reduce { fn inverse(&self, reduced: u8) -> Option<u8>; }\npub trait Wipe { fn wipe(&mut self); }\n",
+    );
     let attack = target.find(3, 8);
     assert_eq!(slugs(&attack), ["kind_stays_in_bounds", "parse_flag_does_not_panic", "pool_grow_does_not_panic"]);
     assert_notes(&attack, "out of turn", "`Wizard::result`");
     assert_notes(&attack, "another crate's trait", "`Ring::inverse`");
+    assert_notes(&attack, "another crate's trait", "`Cipher::blocks`");
     assert_notes(&attack, "belong together", "`draw`");
     assert_notes(&attack, "checks nothing", "`Dice::roll`");
     assert_notes(&attack, "deprecated", "`old_kind`");
@@ -228,9 +235,9 @@ fn what_the_authors_have_foreseen_is_only_noted() {
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {
-    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(6, 4);
+    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(7, 4);
     let tests = |found: &Hypothesis| found.test.matches("#[adversarial]").count();
-    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 6], "{:#?}", attack.hypotheses);
+    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 7], "{:#?}", attack.hypotheses);
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {

@@ -32,8 +32,20 @@ fn are_alike(one: &Case<'_>, other: &Case<'_>) -> bool {
                 !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message;
             is_one_check || one.operation.function == other.operation.function || are_one_trait_method(one, other)
         }
-        symptom => symptom.is_panic() && (is_one_place() || is_one_format()),
+        symptom => symptom.is_panic() && (is_one_place() || is_one_format() || lack_one_guard(one, other)),
     }
+}
+
+/// One function, or its copies for each width of number, is handed numbers that it does not look at first.
+fn lack_one_guard(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let family =
+        |case: &Case<'_>| pattern!(r"_[iuf](8|16|32|64|128|size)$").replace(&case.function.label(), "").into_owned();
+    let is_up_to_a_number = |case: &Case<'_>| {
+        !case.has_content()
+            && !case.has_steps()
+            && case.arguments().iter().any(|(_, param, node)| param.is_number() && !is_ordinary(node))
+    };
+    is_up_to_a_number(one) && is_up_to_a_number(other) && family(one) == family(other)
 }
 
 /// A crash has no line to compare, and the implementors of a library's own trait tend to share their unsafe code.

@@ -4,6 +4,9 @@ use super::case::{Case, Symptom};
 use super::rules::Excuse;
 use super::usage::is_standard;
 use super::{intent, pattern};
+use crate::harden::builtin::api::Function;
+use crate::harden::builtin::catalog::Operation;
+use crate::harden::builtin::shared::plan::Pass;
 
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
@@ -23,11 +26,20 @@ fn prints_the_name_of_a_variant(case: &Case<'_>) -> bool {
         && owner.is_some_and(|owner| owner.forms.iter().all(|form| form.variant.is_some() && form.fields.is_empty()))
 }
 
-/// The rules for its arguments are in the docs of a dependency's trait, which are not read.
+/// The rules for its arguments, or for what may follow `zeroize()`, are in the docs of a dependency's trait, which are not read.
 fn keeps_another_crates_contract(case: &Case<'_>) -> bool {
-    let (subject, function) = (case.subject, case.function);
-    let is_foreign = function.of_trait.as_ref().is_some_and(|of_trait| !subject.api.is_local(&of_trait.path));
-    is_foreign && !is_standard(subject, function) && !case.reads_content() && !case.gives_text()
+    let is_foreign = |function: &Function| {
+        let of_trait = function.of_trait.as_ref();
+        of_trait.is_some_and(|of_trait| !case.subject.api.is_local(&of_trait.path))
+            && !is_standard(case.subject, function)
+    };
+    let alters_the_value = |call: &Operation| {
+        matches!(&*call.params, [receiver] if receiver.pass == Pass::Mutable && !receiver.is_content())
+            && call.function != case.operation.function
+            && case.function_of(call).is_some_and(is_foreign)
+    };
+    (is_foreign(case.function) && !case.reads_content() && !case.gives_text())
+        || case.calls().into_iter().any(alters_the_value)
 }
 
 /// A value checks that it has room for more, and says so.

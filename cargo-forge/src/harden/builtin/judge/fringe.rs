@@ -3,7 +3,7 @@
 //! Each is a true panic. The authors of a settled API answer such a report with a line of documentation, if at all.
 
 use super::case::{Case, Symptom, is_extreme, is_input, is_ordinary};
-use super::rules::Excuse;
+use super::rules::{self, Excuse};
 use super::{intent, pattern};
 use crate::harden::builtin::api::Ty;
 use crate::harden::builtin::catalog::{self, Operation, Param};
@@ -25,6 +25,7 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
         // Any one number can be printed.
         () if case.gives_text() && odd_numbers(case) <= 1 => None,
         () if needs_a_far_number(case) => Some(Excuse::FarNumber),
+        () if leaves_the_domain(case) => Some(Excuse::Domain),
         () if needs_a_misshapen_list(case) => Some(Excuse::MisshapenList),
         () => needs_lists_that_agree(case).then_some(Excuse::NestedLists),
     }
@@ -65,6 +66,19 @@ fn needs_a_far_number(case: &Case<'_>) -> bool {
         false => case.arguments().iter().any(|(_, param, node)| is_far(param, node)),
     };
     has_a_far_number && !(case.symptom == Symptom::Overflow && intent::shrinks_again(case))
+}
+
+/// A calculation on numbers alone needs a particular float, or is told to divide by zero.
+fn leaves_the_domain(case: &Case<'_>) -> bool {
+    let is_odd_float = |(.., node): &(_, _, &Node)| matches!(node, Node::Float(_)) && !is_ordinary(node);
+    let line = case.line();
+    let is_the_divisor = |(param, node): (&Param, &Node)| {
+        let mut divisors = pattern!(r" [/%]=? ([\w.]+)").captures_iter(&line);
+        *node == Node::Int(0) && divisors.any(|divisor| divisor[1] == *param.name)
+    };
+    let mut own = case.operation.params.iter().zip(&case.witness.program.args);
+    let divides_as_told = case.symptom == Symptom::DivisionByZero && case.is_at_entry() && own.any(is_the_divisor);
+    rules::is_doubtful(case) && !case.has_content() && (divides_as_told || case.arguments().iter().any(is_odd_float))
 }
 
 /// A function that cannot refuse is given an empty or ragged list, or fewer bytes than it reads at fixed places.

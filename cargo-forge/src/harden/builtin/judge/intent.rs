@@ -5,6 +5,7 @@ use super::misuse::is_position;
 use super::pattern;
 use crate::harden::builtin::api::{Bound, Function, Ty};
 use crate::harden::builtin::catalog::{self, Param};
+use crate::harden::builtin::harness;
 use crate::harden::builtin::shared::plan::Shape;
 use crate::harden::builtin::shared::program::Node;
 use crate::harden::builtin::source::Item;
@@ -103,6 +104,15 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
         (_, None) => case.public_at(case.site()).is_some() || has_settings,
         (_, Some(_)) => false,
     }
+}
+
+/// `#[track_caller]` on every function up to the check puts the blame on the line that made the call.
+pub fn blames_its_caller(case: &Case<'_>) -> bool {
+    let is_explicit = match case.symptom {
+        Symptom::Check => pattern!(r"^[\w:]+!").is_match(&case.code()),
+        _ => !case.can_refuse(),
+    };
+    is_explicit && case.witness.fault.place.starts_with(harness::SOURCE)
 }
 
 /// A macro wrote the function, and all its code has the line of that macro's call.
