@@ -235,9 +235,9 @@ fn what_the_authors_have_foreseen_is_only_noted() {
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {
-    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(7, 4);
+    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(8, 4);
     let tests = |found: &Hypothesis| found.test.matches("#[adversarial]").count();
-    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 7], "{:#?}", attack.hypotheses);
+    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 8], "{:#?}", attack.hypotheses);
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {
@@ -250,6 +250,7 @@ fn hangs_and_crashes_become_tests_that_contain_them() {
         "verify_does_not_crash",
     ];
     assert_eq!(slugs(&attack), expected);
+    assert_notes(&attack, "waits for another thread", "`Signal::until_raised`");
     let ran =
         target.run_tests(&attack).fails().says("the call did not finish\n").says("within 256 MiB").says("crashed");
     assert_eq!(ran.stdout.matches("test result: FAILED").count(), 4);

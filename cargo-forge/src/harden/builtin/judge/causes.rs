@@ -30,7 +30,12 @@ fn are_alike(one: &Case<'_>, other: &Case<'_>) -> bool {
         Symptom::Crash => {
             let is_one_check =
                 !one.witness.fault.place.is_empty() && one.witness.fault.message == other.witness.fault.message;
-            is_one_check || one.operation.function == other.operation.function || are_one_trait_method(one, other)
+            let is_one_iterator = one.function.owner == other.function.owner
+                && [one, other].iter().all(|case| case.function.trait_name().ends_with("Iterator"));
+            is_one_check
+                || is_one_iterator
+                || one.operation.function == other.operation.function
+                || are_one_trait_method(one, other)
         }
         symptom => symptom.is_panic() && (is_one_place() || is_one_format() || lack_one_guard(one, other)),
     }

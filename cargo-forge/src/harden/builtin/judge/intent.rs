@@ -199,6 +199,14 @@ pub fn decompresses(case: &Case<'_>) -> bool {
         && pattern!(r"vec!\[|with_capacity|reserve|resize").is_match(&case.line())
 }
 
+/// It is meant to stay where it is until another thread has done its part, and the program has only one.
+pub fn waits_for_another_thread(case: &Case<'_>) -> bool {
+    let yields = |item: &Item| ["spin_loop", "yield_now", "park", "relax"].iter().any(|name| item.mentions(name));
+    !case.reads_content()
+        && (pattern!("^(wait|lock|recv|acquire)(_|$)").is_match(case.function.short_name())
+            || case.frames.iter().filter_map(|site| case.item_of(site)).any(yields))
+}
+
 /// The function's first statement is the panic.
 pub fn is_a_stub(case: &Case<'_>) -> bool {
     let opens_the_body = |line: usize| case.item_of(case.site()).is_some_and(|item| line <= item.lines.start() + 1);

@@ -19,6 +19,7 @@ pub enum Excuse {
     Unchecked,
     Mismatch,
     Order,
+    Wait,
     Setting,
     Remote,
     Habit,
@@ -56,6 +57,7 @@ impl Excuse {
             Self::Unchecked => "a value from a function that says it checks nothing",
             Self::Mismatch => "arguments that were meant to belong together",
             Self::Order => "a call out of turn",
+            Self::Wait => "it waits for another thread",
             Self::Setting => "a setting out of range, which the library takes on trust",
             Self::Remote => "it takes many values, any of which may be a misuse",
             Self::Habit => "undocumented, in a library that often answers misuse with a panic",
@@ -136,6 +138,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         _ if promises::has_unchecked_value(case) => Excuse::Unchecked,
         // No use of safe functions may corrupt memory, however far-fetched.
         Crash => return None,
+        Hang if intent::waits_for_another_thread(case) => Excuse::Wait,
         Hang if misuse::has_a_constant_callback(case) => Excuse::Mismatch,
         _ if misuse::is_out_of_turn(case) => Excuse::Order,
         _ if misuse::has_wild_setting(case) => Excuse::Setting,
