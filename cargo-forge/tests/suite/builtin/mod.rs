@@ -140,6 +140,10 @@ fn a_rule_that_is_stated_one_call_away_is_kept() {
     // A note names four. `width_of_nine` and `trail` are the last two.
     assert_notes(&attack, "6 not locked, the documentation declares it", "`Clock::last_tick`");
     assert_notes(&attack, "precondition", "`setting`");
+    assert_notes(&attack, "precondition", "`Row::from`");
+    assert_notes(&attack, "precondition", "`renamed`");
+    assert_notes(&attack, "precondition", "`status_of`");
+    assert_notes(&attack, "buffer", "`read_magic`");
     assert_notes(&attack, "prints as nothing", "`Row::from_str`");
     assert_notes(&attack, "out of turn", "`Sum::close_bracket`");
 }
@@ -229,15 +233,16 @@ fn what_the_authors_have_foreseen_is_only_noted() {
     assert_notes(&attack, "stands in for", "`Legend::first`");
     assert_notes(&attack, "position out of range", "`Label::has_room`");
     assert_notes(&attack, "far beyond", "`ago`");
+    assert_notes(&attack, "outside the domain", "`rows`");
     assert_notes(&attack, "as that of integers", "`digits`");
     assert_notes(&attack, "belong together", "`agree`");
     assert_notes(&attack, "documentation declares it", "`Stream::write`");
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {
-    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(8, 4);
+    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(9, 4);
     let tests = |found: &Hypothesis| found.test.matches("#[adversarial]").count();
-    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 8], "{:#?}", attack.hypotheses);
+    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 9], "{:#?}", attack.hypotheses);
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {

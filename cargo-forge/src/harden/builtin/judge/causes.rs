@@ -13,6 +13,7 @@ pub fn are_one(one: &Case<'_>, other: &Case<'_>) -> bool {
     is_one_line
         || (are_panics && (fail_in_one_dependency(one, other) || follow_one_bad_call(one, other)))
         || (are_panics && (follow_the_same_steps(one, other) || are_neighbours(one, other)))
+        || (are_panics && unusable_default(one).is_some_and(|own| Some(own) == unusable_default(other)))
         || (kin(one.symptom) == kin(other.symptom) && are_alike(one, other))
 }
 
@@ -117,6 +118,15 @@ fn follow_the_same_steps(one: &Case<'_>, other: &Case<'_>) -> bool {
     };
     // One step may only be what it takes to make a value that is not empty.
     steps(one).len() > 1 && steps(one) == steps(other)
+}
+
+/// The `Default::default` whose value fails as it is, with nothing odd beside it. Each method then fails in its own place.
+fn unusable_default(case: &Case<'_>) -> Option<usize> {
+    let [Node::Call(maker), others @ ..] = &*case.witness.program.args else { return None };
+    let operation = &case.subject.catalog.operations[maker.op];
+    let is_plain = |node: &Node| is_ordinary(node) || matches!(node.content(), Some([] | [0] | b"a"));
+    let is_default = case.function_of(operation)?.trait_name() == "Default";
+    operation.function.filter(|_| is_default && maker.steps.is_empty() && others.iter().all(is_plain))
 }
 
 /// Lines that follow one another each take the next piece of an input that has ended.

@@ -73,7 +73,7 @@ fn leaves_the_domain(case: &Case<'_>) -> bool {
     let is_odd_float = |(.., node): &(_, _, &Node)| matches!(node, Node::Float(_)) && !is_ordinary(node);
     let line = case.line();
     let is_the_divisor = |(param, node): (&Param, &Node)| {
-        let mut divisors = pattern!(r" [/%]=? ([\w.]+)").captures_iter(&line);
+        let mut divisors = pattern!(r"(?: [/%]=? |(?:chunks\w*|div_ceil|_euclid)\()([\w.]+)").captures_iter(&line);
         *node == Node::Int(0) && divisors.any(|divisor| divisor[1] == *param.name)
     };
     let mut own = case.operation.params.iter().zip(&case.witness.program.args);

@@ -4,7 +4,7 @@ use super::case::{Case, Symptom, is_extreme, is_ordinary};
 use super::misuse::is_position;
 use super::pattern;
 use crate::harden::builtin::api::{Bound, Function, Ty};
-use crate::harden::builtin::catalog::{self, Param};
+use crate::harden::builtin::catalog::{self, Param, Role};
 use crate::harden::builtin::harness;
 use crate::harden::builtin::shared::plan::Shape;
 use crate::harden::builtin::shared::program::Node;
@@ -126,11 +126,11 @@ pub fn tells_the_caller_a_rule(case: &Case<'_>) -> bool {
     let message = case.witness.fault.message.to_lowercase().replace('`', "");
     let arguments = case.arguments();
     let is_passed = |subject: &str| {
-        ["input", "argument", "parameter"].contains(&subject)
+        (case.is_own && ["input", "argument", "parameter"].contains(&subject))
             || arguments.iter().any(|(_, param, _)| param.name == subject)
     };
     let mut rules = pattern!(r"(\w+) (must|cannot|can't|may not|needs to|has to) ").captures_iter(&message);
-    !case.can_refuse() && case.is_own && rules.any(|rule| is_passed(&rule[1]))
+    !case.can_refuse() && rules.any(|rule| is_passed(&rule[1]))
 }
 
 /// `debug_assert!(false, …)` stands beside a fallback, so the author has seen this case and chosen what it does.
@@ -164,14 +164,15 @@ fn is_late(case: &Case<'_>) -> bool {
     case.function.takes_self() && own.all(|(param, node)| is_ordinary(node) && !is_position(&param.name))
 }
 
-/// `replace` is `try_replace(..).unwrap()`, so the caller had the choice.
+/// `replace` is `try_replace(..).unwrap()`, or `from` is `text.parse().unwrap()`, so the caller had the choice.
 pub fn unwraps_its_fallible_twin(case: &Case<'_>) -> bool {
     let line = case.line();
     let name = case.item_of(case.site()).map_or("", |item| &item.name);
+    let twins = [format!("try_{name}("), format!("checked_{name}("), format!("{name}_opt(")];
+    let only_parses = pattern!(r"^(\w+\.(parse|try_into)\(\)|\w+::from_str\(&?\w+\))\.(unwrap|expect)\(.*\)$");
     case.operation.wrapper.is_none()
-        && [format!("try_{name}("), format!("checked_{name}("), format!("{name}_opt(")]
-            .iter()
-            .any(|twin| line.contains(twin))
+        && (twins.iter().any(|twin| line.contains(twin))
+            || (["from", "new"].contains(&name) && only_parses.is_match(&line)))
 }
 
 /// A conversion from a number has no way to refuse one, so it unwraps a refusal or ends its `match` with a panic.
@@ -184,6 +185,17 @@ pub fn refuses_a_number(case: &Case<'_>) -> bool {
         && !params.is_empty()
         && params.iter().all(Param::is_number)
         && (is_thin || case.line().starts_with("_ =>"))
+}
+
+/// The function has an arm for the variant that it was given, and that arm says why it must not come.
+pub fn refuses_a_variant(case: &Case<'_>) -> bool {
+    let operations = &case.subject.catalog.operations;
+    let is_a_variant =
+        matches!(&*case.witness.program.args, [Node::Call(call)] if operations[call.op].role == Role::Constant);
+    is_a_variant
+        && !case.function.takes_self()
+        && case.is_at_entry()
+        && pattern!(r#"^\w+::\w+ => (unreachable|panic)!\(""#).is_match(&case.line())
 }
 
 /// The caller asked for that much, as with `Vec::with_capacity`.

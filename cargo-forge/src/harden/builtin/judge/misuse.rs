@@ -185,12 +185,15 @@ fn has_foreign_handle(case: &Case<'_>) -> bool {
 /// Shrinking makes a buffer roomy and blank wherever the fault allows it.
 pub fn has_bad_buffer(case: &Case<'_>) -> bool {
     let blames_it = pattern!("capacity|buffer|space").is_match(&case.witness.fault.message);
+    let line = case.line();
+    let written = pattern!(r"^(\w+)\[[^\]]*\]( = |\.copy_from_slice|\.fill|$)").captures(&line);
     let buffers = case.arguments().into_iter().filter(|(_, param, _)| param.pass == Pass::Mutable);
     buffers.into_iter().any(|(operation, param, node)| {
         let has_input = operation.params.iter().any(|other| other != param && other.name != "self");
         let is_blank = node.content().is_none_or(|content| content.iter().all(|&byte| byte == 0));
         let is_named = pattern!("out|dst|dest|target|into").is_match(&param.name);
-        let is_output = is_named || (is_blank && (has_input || operation.wrapper.is_none()));
+        let is_written = written.as_ref().is_some_and(|target| target[1] == *param.name);
+        let is_output = is_named || (is_blank && (has_input || is_written || operation.wrapper.is_none()));
         let is_short = param.slice && !node.is_roomy_buffer() && operation.role == Role::Call;
         let is_dirty = is_named && !is_blank && case.symptom == Symptom::Check;
         (is_output && is_short) || is_dirty || (blames_it && node.content().is_some())

@@ -126,6 +126,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         Check if intent::only_warns_in_debug_builds(case) => Excuse::Precondition,
         Assumption | Expectation if intent::unwraps_its_fallible_twin(case) => Excuse::Precondition,
         Assumption | Expectation | Check if intent::refuses_a_number(case) => Excuse::Precondition,
+        Assumption | Check if intent::refuses_a_variant(case) => Excuse::Precondition,
         _ if is_panic && intent::wraps_its_namesake(case) => Excuse::Precondition,
         Assumption | Check if !conduct.can_succeed && intent::is_a_stub(case) => Excuse::Unimplemented,
         _ if is_panic && intent::is_arithmetic(case) => Excuse::Arithmetic,
