@@ -106,13 +106,19 @@ impl<'a> Draft<'a> {
         let also =
             others.iter().map(|other| format!(", and likewise {}:{}", other.case.site().file, other.case.site().line));
         let code = case.subject.sources.code_at(&site.file, site.line, 1);
+        let within = case.place_in_a_dependency().map(|place| format!(", raised in {place}")).unwrap_or_default();
         Hypothesis {
             title: format!("`{label}` {complaint}"),
             severity: self.severity,
             input: file.tests[0].statements.join(" "),
             observed: match case.witness.fault.place.is_empty() {
                 true => format!("it {complaint}, in {}:{}", site.file, site.line),
-                false => format!("a panic at {}:{}: {}", site.file, site.line, message.replace(char::is_control, "?")),
+                false => format!(
+                    "a panic at {}:{}{within}: {}",
+                    site.file,
+                    site.line,
+                    message.replace(char::is_control, "?")
+                ),
             },
             expected: match (self.symptom, case.operation.wrapper) {
                 (Symptom::RoundTrip, _) => "the value comes back",

@@ -323,6 +323,8 @@ fn a_workspace_is_searched_within_the_focus() {
     let attack = target.find(1, 1);
     assert_eq!(slugs(&attack), ["tag_of_stays_in_bounds"]);
     assert_eq!((&*attack.hypotheses[0].file, attack.hypotheses[0].line), ("the app/src/tag.rs", Some(2)));
+    let observed = &attack.hypotheses[0].observed;
+    assert!(observed.starts_with("a panic at the app/src/tag.rs:2, raised in base/src/lib.rs:1: "), "{observed}");
     assert_notes(&attack, "outside the paths to attack", "`inverse`");
 }
 

@@ -1,5 +1,6 @@
 //! One witness, with the facts that decide whether it shows a bug.
 
+use super::pattern;
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::Function;
 use crate::harden::builtin::catalog::{self, BROKEN, Operation, Param, Role};
@@ -84,6 +85,13 @@ impl<'a> Case<'a> {
 
     pub fn site(&self) -> &Site {
         &self.frames[0]
+    }
+
+    /// Where a dependency raised the panic, from that crate's folder down. The standard library is not one.
+    pub fn place_in_a_dependency(&self) -> Option<&'a str> {
+        let place = &self.witness.fault.place;
+        let found = pattern!(r"^(?:.*[/\\])?([^/\\]+[/\\]src[/\\].+:\d+):\d+$").captures(place)?.get(1)?;
+        (!self.is_own && !place.contains("library/")).then(|| found.as_str())
     }
 
     pub fn code(&self) -> String {
