@@ -9,6 +9,7 @@ use super::shared::plan::Pass;
 use super::toolchain::{self, Build, Toolchain};
 use crate::error::{Context, Result};
 use crate::files;
+use serde::Deserialize;
 use serde_json::Value;
 use std::collections::BTreeSet;
 use std::fs;
@@ -29,7 +30,11 @@ pub fn read_api(toolchain: &Toolchain<'_>, package: &Package) -> Result<Api> {
     toolchain::succeed(toolchain.brief, rustdoc, &format!("read the API of {}", package.name))?;
     let path = toolchain.docs_dir().join(format!("{}.json", package.library));
     let attempt = || format!("read {}", path.display());
-    let json: Value = serde_json::from_slice(&fs::read(&path).cannot(attempt)?).cannot(attempt)?;
+    let bytes = fs::read(&path).cannot(attempt)?;
+    let mut reader = serde_json::Deserializer::from_slice(&bytes);
+    // Numbers that are written as types nest hundreds of levels deep. The compiler has put its own bound on that.
+    reader.disable_recursion_limit();
+    let json = Value::deserialize(&mut reader).cannot(attempt)?;
     let mut api = api::read(&json, &package.library);
     for function in &mut api.functions {
         function.place = function.place.take().and_then(|(file, line)| Some((package.locate(&file)?, line)));
