@@ -3,7 +3,7 @@
 use super::executor::{Executor, Limits};
 use super::machine::Thunk;
 use super::probe;
-use super::shared::event::{Fault, Kind, SUSPECT, VERDICT};
+use super::shared::event::{Fault, Kind, OUT_OF_MEMORY, SUSPECT, VERDICT};
 use super::shared::plan::Plan;
 use super::shared::program::Call;
 use super::shared::wire::Wire;
@@ -14,6 +14,7 @@ use std::{env, fs, io};
 
 /// It is in the working directory, which is the worker's folder.
 const LAST_PANIC: &str = "last-panic";
+const STDERR: &str = "stderr";
 
 /// How `program` crashes, or fails to finish within `time`.
 pub fn attempt(dir: &Path, program: &Call, time: Duration) -> io::Result<Option<Fault>> {
@@ -23,11 +24,14 @@ pub fn attempt(dir: &Path, program: &Call, time: Duration) -> io::Result<Option<
     }
     let mut command = Command::new(env::current_exe()?);
     command.arg("try").arg(dir).arg(time.as_millis().to_string()).current_dir(dir);
-    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
+    let status = command.stdout(Stdio::null()).stderr(fs::File::create(dir.join(STDERR))?).status()?;
     if let Some(verdict) = <Option<Fault> as Wire>::take(&mut &*fs::read(dir.join(VERDICT))?) {
         return Ok(verdict);
     }
-    let ended = Fault { message: status.to_string(), ..Fault::new(Kind::Crash, program.op) };
+    // An allocator that the library calls directly is not the one that is watched, and its failure aborts.
+    let lacks_memory = String::from_utf8_lossy(&fs::read(dir.join(STDERR))?).contains("memory allocation of ");
+    let message = if lacks_memory { OUT_OF_MEMORY.to_owned() } else { status.to_string() };
+    let ended = Fault { message, ..Fault::new(Kind::Crash, program.op) };
     let panic = Fault::take(&mut &*fs::read(dir.join(LAST_PANIC))?);
     Ok(Some(panic.map_or(ended, |panic| Fault { kind: Kind::Crash, ..panic })))
 }

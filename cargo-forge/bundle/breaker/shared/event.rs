@@ -10,6 +10,9 @@ pub const RESTART: i32 = 75;
 pub const SUSPECT: &str = "suspect";
 pub const VERDICT: &str = "verdict";
 
+/// The message of a crash that only a failed allocation caused.
+pub const OUT_OF_MEMORY: &str = "out of memory";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
     Panic,

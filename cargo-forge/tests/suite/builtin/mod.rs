@@ -14,6 +14,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_value_that_the_library_vetted_is_told_from_one_that_it_trusted,
         rules_that_the_docs_and_the_shape_of_the_api_state_are_kept,
         a_rule_that_is_stated_one_call_away_is_kept,
+        the_caller_answers_for_the_parts_and_the_state_that_it_supplies,
         where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more,
         in_a_large_library_examples_tell_the_front_door_from_the_back,
         a_settled_library_is_not_held_to_the_fringes_of_its_types,
@@ -23,6 +24,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_costly_table_behind_a_lock_does_not_stop_the_search,
         traits_whose_implementors_bound_one_another_do_not_stop_the_search,
         an_error_that_names_no_line_does_not_stop_the_search,
+        a_deeply_nested_type_does_not_stop_the_search,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
@@ -148,6 +150,15 @@ fn a_rule_that_is_stated_one_call_away_is_kept() {
     assert_notes(&attack, "out of turn", "`Sum::close_bracket`");
 }
 
+fn the_caller_answers_for_the_parts_and_the_state_that_it_supplies() {
+    let attack = Target::library("2021", include_str!("fixtures/assembled.rs")).find(1, 8);
+    assert_eq!(slugs(&attack), ["lead_stays_in_bounds"]);
+    assert_notes(&attack, "belong together", "`Repeated::taken`");
+    assert_notes(&attack, "belong together", "`feed`");
+    assert_notes(&attack, "precondition", "`Between::parse`");
+    assert_notes(&attack, "huge argument", "`arena`");
+}
+
 fn where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more() {
     let strict = |number: u8| format!("/// Panics at 0.\npub fn strict_{number}(by: u8) -> u8 {{ {number} / by }}\n");
     let source = "pub fn each(people: u8) -> u8 { 100 % people }\n\
@@ -237,12 +248,16 @@ fn what_the_authors_have_foreseen_is_only_noted() {
     assert_notes(&attack, "as that of integers", "`digits`");
     assert_notes(&attack, "belong together", "`agree`");
     assert_notes(&attack, "documentation declares it", "`Stream::write`");
+    assert_notes(&attack, "an `unwrap` or a check", "`seat_behind`");
+    assert_notes(&attack, "too short", "`load_word`");
+    assert_notes(&attack, "outside the domain", "`mask_below`");
+    assert_notes(&attack, "far beyond", "`shifted_zone`");
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {
-    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(9, 4);
+    let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(10, 4);
     let tests = |found: &Hypothesis| found.test.matches("#[adversarial]").count();
-    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 9], "{:#?}", attack.hypotheses);
+    assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 10], "{:#?}", attack.hypotheses);
 }
 
 fn hangs_and_crashes_become_tests_that_contain_them() {
@@ -294,6 +309,13 @@ fn an_error_that_names_no_line_does_not_stop_the_search() {
     let attack = Target::library("2021", include_str!("fixtures/placeless.rs")).find(1, 1);
     assert_eq!(slugs(&attack), ["each_does_not_divide_by_zero"]);
     assert_notes(&attack, "did not compile", "`Tower::floor`");
+}
+
+fn a_deeply_nested_type_does_not_stop_the_search() {
+    let sixty = "Next<".repeat(60) + "()" + &">".repeat(60);
+    let source = "pub struct Next<N>(N);\npub fn each(people: u8) -> u8 { 100 / people }\n";
+    let target = Target::library("2021", &format!("{source}pub type Sixty = {sixty};\n"));
+    assert_eq!(slugs(&target.find(1, 1)), ["each_does_not_divide_by_zero"]);
 }
 
 fn a_fix_for_the_locked_input_alone_gets_a_new_test() {

@@ -4,7 +4,7 @@ use super::pattern;
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::Function;
 use crate::harden::builtin::catalog::{self, BROKEN, Operation, Param, Role};
-use crate::harden::builtin::shared::event::{Kind, Witness};
+use crate::harden::builtin::shared::event::{Kind, OUT_OF_MEMORY, Witness};
 use crate::harden::builtin::shared::plan::{Pass, Plan, Shape};
 use crate::harden::builtin::shared::program::{Call, Node};
 use crate::harden::builtin::source::Item;
@@ -259,6 +259,7 @@ fn symptom(witness: &Witness, code: &str, is_own: bool) -> Symptom {
         Kind::Hang | Kind::Stuck | Kind::Blocked => Symptom::Hang,
         Kind::Growth | Kind::Allocation => Symptom::Memory,
         Kind::StackOverflow => Symptom::StackOverflow,
+        Kind::Crash if message == OUT_OF_MEMORY => Symptom::Memory,
         Kind::Crash => Symptom::Crash,
         Kind::Panic if says(&[BROKEN]) => Symptom::RoundTrip,
         Kind::Panic if says(&["not implemented", "not yet implemented"]) => Symptom::Unimplemented,

@@ -80,7 +80,12 @@ fn are_copies(one: &Case<'_>, other: &Case<'_>) -> bool {
     // A name that is not called is that of a variable or a field.
     let unnamed = |shape: &str| pattern!(r"\b[a-z_]\w*\b([^(!]|$)").replace_all(shape, "_$1").into_owned();
     let (own, others) = (shape(one), shape(other));
-    own == others || (unnamed(&own).len() >= SHORTEST_COPIED_LINE && unnamed(&own) == unnamed(&others))
+    let are_alike = |own: &str, others: &str| {
+        let own = unnamed(own.trim_end_matches([',', ';']));
+        own.len() >= SHORTEST_COPIED_LINE && own == unnamed(others.trim_end_matches([',', ';']))
+    };
+    let is_an_expression = |case: &Case<'_>| case.is_own && kin(case.symptom) == Symptom::OutOfBounds;
+    own == others || are_alike(&own, &others) || (is_an_expression(one) && are_alike(&one.code(), &other.code()))
 }
 
 /// The failing code, without its constants.

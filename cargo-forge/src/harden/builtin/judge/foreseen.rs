@@ -1,12 +1,13 @@
 //! Failures that the authors of a large or published library have most likely seen, and chosen to leave.
 
 use super::case::{Case, Symptom};
-use super::rules::Excuse;
+use super::rules::{self, Excuse};
 use super::usage::is_standard;
 use super::{intent, pattern};
 use crate::harden::builtin::api::Function;
 use crate::harden::builtin::catalog::Operation;
 use crate::harden::builtin::shared::plan::Pass;
+use crate::harden::builtin::shared::program::Node;
 
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
@@ -15,7 +16,8 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
         () if case.symptom == Symptom::RoundTrip => prints_the_name_of_a_variant(case).then_some(Excuse::Name),
         () if keeps_another_crates_contract(case) => Some(Excuse::ForeignTrait),
         () if reaches_a_limit(case) => Some(Excuse::Limit),
-        () => uses_a_placeholder(case).then_some(Excuse::Placeholder),
+        () if uses_a_placeholder(case) => Some(Excuse::Placeholder),
+        () => is_written_out(case).then_some(Excuse::Written),
     }
 }
 
@@ -57,4 +59,13 @@ fn reaches_a_limit(case: &Case<'_>) -> bool {
 fn uses_a_placeholder(case: &Case<'_>) -> bool {
     let is_alone = matches!(&*case.arguments(), [(_, param, _)] if param.name == "self" && !param.is_content());
     case.symptom.is_panic() && is_alone && case.calls().len() == 2 && !case.can_refuse()
+}
+
+/// Whoever writes `unwrap` or `assert!` in a function that cannot refuse has seen that it may panic. That is a bug only if the
+/// library itself took in the trouble earlier: as text, as a zero, or through a series of calls.
+fn is_written_out(case: &Case<'_>) -> bool {
+    let has_taken_a_zero = case.earlier_arguments().any(|(_, param, node)| param.is_number() && *node == Node::Int(0));
+    matches!(case.symptom, Symptom::Assumption | Symptom::Expectation | Symptom::Check)
+        && rules::is_doubtful(case)
+        && !(case.has_content() || has_taken_a_zero || case.has_steps())
 }

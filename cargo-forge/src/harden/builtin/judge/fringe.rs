@@ -4,6 +4,7 @@
 
 use super::case::{Case, Symptom, is_extreme, is_input, is_ordinary};
 use super::rules::{self, Excuse};
+use super::usage::is_standard;
 use super::{intent, pattern};
 use crate::harden::builtin::api::Ty;
 use crate::harden::builtin::catalog::{self, Operation, Param};
@@ -22,8 +23,7 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
         () if case.sets_fields() => Some(Excuse::Fields),
         () if kinds_of_step(case) > MOST_KINDS_OF_STEP => Some(Excuse::Order),
         () if needs_a_far_time(case) => Some(Excuse::FarNumber),
-        // Any one number can be printed.
-        () if case.gives_text() && odd_numbers(case) <= 1 => None,
+        () if prints_one_odd_number(case) => None,
         () if needs_a_far_number(case) => Some(Excuse::FarNumber),
         () if leaves_the_domain(case) => Some(Excuse::Domain),
         () if needs_a_misshapen_list(case) => Some(Excuse::MisshapenList),
@@ -37,8 +37,12 @@ fn kinds_of_step(case: &Case<'_>) -> usize {
     kinds.len()
 }
 
-fn odd_numbers(case: &Case<'_>) -> usize {
-    case.arguments().iter().filter(|(_, param, node)| param.is_number() && !is_ordinary(node)).count()
+/// Any one number can be printed. The sum of two need not fit.
+fn prints_one_odd_number(case: &Case<'_>) -> bool {
+    let odd = case.arguments().into_iter().filter(|(_, param, node)| param.is_number() && !is_ordinary(node));
+    let operands = case.operation.params.iter().filter(|param| param.is_number() && case.code_names(param));
+    let joins_two = case.symptom == Symptom::Overflow && case.has_extreme_integer() && operands.count() > 1;
+    case.gives_text() && odd.count() <= 1 && !joins_two
 }
 
 /// Millions of years, which a function that cannot refuse is given.
@@ -65,33 +69,41 @@ fn needs_a_far_number(case: &Case<'_>) -> bool {
         true => case.earlier_arguments().any(|(maker, param, node)| is_far(param, node) && maker.wrapper.is_none()),
         false => case.arguments().iter().any(|(_, param, node)| is_far(param, node)),
     };
-    has_a_far_number && !(case.symptom == Symptom::Overflow && intent::shrinks_again(case))
+    has_a_far_number && !is_only_a_step_too_large(case)
 }
 
-/// A calculation on numbers alone needs a particular float, or is told to divide by zero.
+fn is_only_a_step_too_large(case: &Case<'_>) -> bool {
+    case.symptom == Symptom::Overflow && intent::shrinks_again(case)
+}
+
+/// A calculation on numbers alone needs a particular float, or is itself handed a zero or less.
 fn leaves_the_domain(case: &Case<'_>) -> bool {
     let is_odd_float = |(.., node): &(_, _, &Node)| matches!(node, Node::Float(_)) && !is_ordinary(node);
-    let line = case.line();
-    let is_the_divisor = |(param, node): (&Param, &Node)| {
-        let mut divisors = pattern!(r"(?: [/%]=? |(?:chunks\w*|div_ceil|_euclid)\()([\w.]+)").captures_iter(&line);
-        *node == Node::Int(0) && divisors.any(|divisor| divisor[1] == *param.name)
-    };
+    let is_not_positive = |(param, node): (&Param, &Node)| param.is_number() && matches!(node, Node::Int(..=0));
     let mut own = case.operation.params.iter().zip(&case.witness.program.args);
-    let divides_as_told = case.symptom == Symptom::DivisionByZero && case.is_at_entry() && own.any(is_the_divisor);
-    rules::is_doubtful(case) && !case.has_content() && (divides_as_told || case.arguments().iter().any(is_odd_float))
+    let is_handed_one = own.any(is_not_positive) && !case.has_steps() && !is_only_a_step_too_large(case);
+    rules::is_doubtful(case) && !case.has_content() && (is_handed_one || case.arguments().iter().any(is_odd_float))
 }
 
-/// A function that cannot refuse is given an empty or ragged list, or fewer bytes than it reads at fixed places.
+/// A function that cannot refuse is given an empty or ragged list, or too few bytes.
 fn needs_a_misshapen_list(case: &Case<'_>) -> bool {
     let arguments = case.arguments();
     let is_list = |param: &Param| param.ty.path() == "Vec" && !param.is_content();
     let has_a_list = arguments.iter().any(|(_, param, _)| is_list(param));
-    let mut own = case.operation.params.iter().zip(&case.witness.program.args);
-    let has_bytes = own.any(|(param, node)| is_input(case.operation, param) && matches!(node, Node::Bytes(_)));
+    let own = case.operation.params.iter().zip(&case.witness.program.args);
+    let inputs: Vec<&Node> = own.filter(|(param, _)| is_input(case.operation, param)).map(|(_, node)| node).collect();
+    let has_bytes = inputs.iter().any(|node| matches!(node, Node::Bytes(_)));
+    // Shrinking makes every byte zero if only their number matters.
+    let is_blank = |node: &&Node| matches!(node, Node::Bytes(bytes) if bytes.iter().all(|&byte| byte == 0));
+    let is_up_to_their_number = case.symptom == Symptom::OutOfBounds
+        && inputs.iter().all(is_blank)
+        && !(case.gives_text() || case.has_steps() || is_standard(case.subject, case.function))
+        && !pattern!("(^|_)(parse|decode|deserialize)").is_match(case.function.short_name());
     let reads_fixed_places = pattern!(r"^\w+\[(\d+|\d*\.\.=?\d+)\]").is_match(&case.code());
     let lacks_an_item = matches!(case.symptom, Symptom::OutOfBounds | Symptom::Assumption | Symptom::Expectation)
         || case.witness.fault.message.contains("to subtract");
-    !case.can_refuse() && lacks_an_item && ((has_a_list && !case.has_content()) || (has_bytes && reads_fixed_places))
+    let has_too_few_bytes = has_bytes && (reads_fixed_places || is_up_to_their_number);
+    !case.can_refuse() && lacks_an_item && ((has_a_list && !case.has_content()) || has_too_few_bytes)
 }
 
 /// A graph as `Vec<(Key, Vec<Key>)>` must have no key twice, none missing and often no cycle, and its type says none of that.

@@ -133,6 +133,15 @@ pub fn tells_the_caller_a_rule(case: &Case<'_>) -> bool {
     !case.can_refuse() && rules.any(|rule| is_passed(&rule[1]))
 }
 
+/// `assert!(min <= max)`, where the caller gave both.
+pub fn compares_two_arguments(case: &Case<'_>) -> bool {
+    let arguments = case.arguments();
+    let is_passed = |name: &str| arguments.iter().any(|(_, param, _)| param.is_number() && param.name == name);
+    let code = case.code();
+    let compared = pattern!(r"^assert!\((?:self\.)?(\w+) [<>]=? (?:self\.)?(\w+)[,)]").captures(&code);
+    compared.is_some_and(|names| is_passed(&names[1]) && is_passed(&names[2]))
+}
+
 /// `debug_assert!(false, …)` stands beside a fallback, so the author has seen this case and chosen what it does.
 pub fn only_warns_in_debug_builds(case: &Case<'_>) -> bool {
     pattern!(r"^(debug_assert!\(false\b|debug_(unwrap|expect|panic)\w*!)").is_match(&case.code())

@@ -123,7 +123,11 @@ pub fn is_mismatched(case: &Case<'_>) -> bool {
     let lengths: BTreeSet<usize> = lists.map(length).collect();
     let compares_lengths = case.code().matches(".len()").count() > 1;
     let is_far_position = |(_, param, node): &(_, &Param, &Node)| is_position(&param.name) && is_extreme(param, node);
+    // A number that is lent for writing holds what an earlier call left in it.
+    let is_forged_state =
+        |(_, param, node): &(_, &Param, &Node)| param.pass == Pass::Mutable && is_extreme(param, node);
     case.earlier_arguments().any(|(operation, ..)| joins_data(operation))
+        || arguments.iter().any(is_forged_state)
         || has_foreign_handle(case)
         || contradicts_its_maker(case)
         || is_a_cursor_beside_its_text(case)
@@ -138,6 +142,16 @@ pub fn is_mismatched(case: &Case<'_>) -> bool {
 /// A made-up closure gives the same answer each time, so a loop that waits for another never ends.
 pub fn has_a_constant_callback(case: &Case<'_>) -> bool {
     pattern!(r"\|[_, ]*\| [^()]").is_match(&case.operation.template) && !case.reads_content()
+}
+
+/// `many(parser)` repeats a part that may take no input, and it is for the caller to give it one that does.
+pub fn repeats_a_given_part(case: &Case<'_>) -> bool {
+    let api = &case.subject.api;
+    let Some(of_trait) = case.function.of_trait.as_ref().filter(|of_trait| api.is_local(&of_trait.path)) else {
+        return false;
+    };
+    let is_a_part = |ty: &Ty| api.is_local(ty.path()) && api.implements(ty, of_trait.name());
+    case.function.takes_self() && case.operation.params.first().is_some_and(|it| it.ty.parts().1.iter().any(is_a_part))
 }
 
 /// One call stored a place in a text, and this one is given a piece of that text and the place of the piece.
