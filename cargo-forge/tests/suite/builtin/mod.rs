@@ -25,6 +25,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         traits_whose_implementors_bound_one_another_do_not_stop_the_search,
         an_error_that_names_no_line_does_not_stop_the_search,
         a_deeply_nested_type_does_not_stop_the_search,
+        a_collection_is_used_with_its_default_allocator,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
@@ -316,6 +317,16 @@ fn a_deeply_nested_type_does_not_stop_the_search() {
     let source = "pub struct Next<N>(N);\npub fn each(people: u8) -> u8 { 100 / people }\n";
     let target = Target::library("2021", &format!("{source}pub type Sixty = {sixty};\n"));
     assert_eq!(slugs(&target.find(1, 1)), ["each_does_not_divide_by_zero"]);
+}
+
+fn a_collection_is_used_with_its_default_allocator() {
+    let source = "mod memory { pub trait Allocator {} pub struct Global; impl Allocator for Global {} }\n\
+        use memory::{Allocator, Global};\n\
+        pub struct Pile<T, A: Allocator = Global>(Vec<T>, A);\n\
+        impl<T> Pile<T> { pub fn new() -> Self { Self(Vec::new(), Global) } }\n\
+        impl<T, A: Allocator> Pile<T, A> { pub fn top(&self) -> Option<&T> { self.0.get(self.0.len() - 1) } }\n";
+    let attack = Target::library("2021", source).find(1, 1);
+    assert_eq!(attack.hypotheses[0].input, "let pile = Pile::<i32>::new(); let _ = pile.top();");
 }
 
 fn a_fix_for_the_locked_input_alone_gets_a_new_test() {

@@ -86,7 +86,7 @@ fn read_impl(names: &Names<'_>, item: &Value, api: &mut Api) {
     }
     let mut context = Context {
         known: Substitution::from([("Self".to_owned(), owner.clone())]),
-        generics: names.generics(&block["generics"], false),
+        generics: without_default_allocator(names.generics(&block["generics"], false), &owner),
         derived: has_attribute(item, "automatically_derived"),
         owner: Some(owner.clone()),
         ..Context::default()
@@ -137,6 +137,14 @@ fn read_impl(names: &Names<'_>, item: &Value, api: &mut Api) {
             api.functions.push(function(names, provided, identifier(text(&provided["name"])), &context));
         }
     }
+}
+
+/// An allocator that was left out of `owner` needs no type.
+fn without_default_allocator(mut generics: Generics, owner: &Ty) -> Generics {
+    let is_an_allocator =
+        |name: &str| generics.bounds.iter().any(|(ty, bound)| bound.name() == "Allocator" && ty.mentions(name));
+    generics.params.retain(|param| owner.mentions(&param.name) || !is_an_allocator(&param.name));
+    generics
 }
 
 fn function(names: &Names<'_>, item: &Value, name: String, context: &Context) -> Function {

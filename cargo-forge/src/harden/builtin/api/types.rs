@@ -1,7 +1,7 @@
 //! Reads types, bounds and generics from rustdoc's JSON. A form that is not known becomes [`Ty::Unknown`].
 
 use super::names::{Names, list, tagged, text};
-use super::{Bound, Generic, Generics, Substitution, Ty};
+use super::{Bound, Generic, Generics, Substitution, Ty, UNNAMEABLE};
 use serde_json::Value;
 
 /// Aliases and defaults may refer to one another.
@@ -51,10 +51,20 @@ impl Names<'_> {
             }
             given.extend(args.get(index).map(|arg| (text(&param["name"]).to_owned(), arg.clone())));
         }
+        let params: Vec<&Value> = type_params(&definition["generics"]).collect();
+        if params.last().is_some_and(|last| self.is_a_default_allocator(last)) {
+            args.truncate(params.len() - 1);
+        }
         match kind {
             "type_alias" => self.nested(&definition["type"], depth + 1).substitute(&given),
             _ => Ty::Named(path, args),
         }
+    }
+
+    /// `A = Global`, where a test cannot name that type. Leaving the argument out is the only way to write it.
+    fn is_a_default_allocator(&self, param: &Value) -> bool {
+        let default = &tagged(&param["kind"]).1["default"]["resolved_path"];
+        default.is_object() && self.path(&default["id"], text(&default["path"])) == format!("{UNNAMEABLE}Global")
     }
 
     pub fn bound(&self, json: &Value, depth: usize) -> Bound {
