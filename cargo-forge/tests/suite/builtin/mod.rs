@@ -158,6 +158,7 @@ fn the_caller_answers_for_the_parts_and_the_state_that_it_supplies() {
     assert_notes(&attack, "belong together", "`feed`");
     assert_notes(&attack, "precondition", "`Between::parse`");
     assert_notes(&attack, "huge argument", "`arena`");
+    assert_notes(&attack, "out of turn", "`Sink::finish`");
 }
 
 fn where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more() {

@@ -266,7 +266,15 @@ pub fn is_out_of_turn(case: &Case<'_>) -> bool {
         });
     let is_too_soon = case.operation.wrapper.is_none()
         && (closes_what_is_not_open(case) || (lacks_a_part && (is_being_set_up || !case.has_steps())));
-    is_too_soon || case.calls().into_iter().any(is_callback)
+    is_too_soon || (lacks_a_part && follows_the_end(case)) || case.calls().into_iter().any(is_callback)
+}
+
+/// An earlier `finish` or `close` on the receiver has taken out what this call needs.
+fn follows_the_end(case: &Case<'_>) -> bool {
+    let Some(Node::Call(receiver)) = case.witness.program.args.first() else { return false };
+    let mut steps =
+        receiver.steps.iter().filter_map(|step| case.function_of(&case.subject.catalog.operations[step.op]));
+    steps.any(|step| pattern!("^(finish|finalize|close|shutdown)$").is_match(step.short_name()))
 }
 
 /// `close_group` with no `open_group` before it. Many calls can add what `pop` takes, so any one may be its opener.
