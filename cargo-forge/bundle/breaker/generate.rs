@@ -15,7 +15,7 @@ pub struct Generator {
     depths: Vec<Option<usize>>,
     /// For each type, the operations that give it, shallowest first.
     producers: Vec<Vec<usize>>,
-    /// For each type, the operations that borrow it as their first argument.
+    /// For each type, the operations that alter it.
     steps: Vec<Vec<usize>>,
     /// For each type, calls that are known to give a value of it.
     proven: Vec<Vec<Call>>,
@@ -37,7 +37,7 @@ impl Generator {
             if let Some(output) = op.output {
                 producers[output.ty].push(index);
             }
-            if let Some(first) = op.params.first().filter(|first| first.pass == Pass::Mutable && !op.variadic) {
+            if let Some(first) = op.params.first().filter(|_| op.alters) {
                 steps[first.ty].push(index);
             }
         }

@@ -87,6 +87,8 @@ pub struct Op {
     pub output: Option<Slot>,
     /// It takes any number of arguments of its one parameter's type.
     pub variadic: bool,
+    /// It may change the value that it borrows first, and so can be a step.
+    pub alters: bool,
     /// Its share of the search. With none, it only makes arguments.
     pub weight: u32,
     /// It may reach a line that the change under attack touched.
@@ -96,7 +98,7 @@ pub struct Op {
     /// The words that its documentation and body mention.
     pub words: Vec<usize>,
 }
-wire_struct!(Op: params, output, variadic, weight, reaches_change, oddness, words);
+wire_struct!(Op: params, output, variadic, alters, weight, reaches_change, oddness, words);
 
 impl Op {
     pub fn param(&self, index: usize) -> Slot {

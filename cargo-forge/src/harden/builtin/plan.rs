@@ -2,13 +2,14 @@
 
 use super::api::{Function, Ty};
 use super::catalog::{self, Operation, Param, Role};
-use super::shared::plan::{Op, Plan, Shape, Slot};
+use super::shared::plan::{Op, Pass, Plan, Shape, Slot};
 use super::{Subject, replay};
 use crate::harden::lane::Brief;
 use crate::paths;
 use std::collections::{BTreeSet, HashMap};
 
 const MOST_WORDS: usize = 6000;
+const CHANGES: &str = "insert push pop put set remove take replace swap store alloc record increment decrement fetch";
 
 /// The types and operations alone.
 pub fn outline(operations: &[Operation]) -> Plan {
@@ -50,6 +51,7 @@ pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
     for (op, operation) in plan.ops.iter_mut().zip(operations) {
         let function = operation.function.map(|index| &subject.api.functions[index]);
         op.oddness = oddness(operation, function);
+        op.alters = alters_its_receiver(operation, function);
         let Some(function) = function else { continue };
         let items = sources.items_of(function);
         let among = |set: &BTreeSet<usize>| items.iter().any(|item| set.contains(item));
@@ -60,6 +62,25 @@ pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
         op.words = mentioned.filter_map(|word| plan.words.binary_search(word).ok()).collect();
     }
     plan
+}
+
+/// A type with cells, locks or atomics inside changes through `&self`. Such a method gives nothing, or is named for a change.
+fn alters_its_receiver(operation: &Operation, function: Option<&Function>) -> bool {
+    let Some((first, others)) = operation.params.split_first().filter(|_| !operation.is_variadic()) else {
+        return false;
+    };
+    let is_a_change = |function: &Function| {
+        let verb = function.short_name().trim_start_matches("try_").split('_').next().unwrap_or_default();
+        let is_named = CHANGES.split_whitespace().any(|change| change == verb);
+        let gives = |wanted: &Ty| operation.output.as_ref().is_some_and(|(ty, _)| ty == wanted);
+        let fills_an_argument = others.iter().any(|param| param.pass == Pass::Mutable);
+        !fills_an_argument && if is_named { !gives(&first.ty) } else { gives(&Ty::UNIT) }
+    };
+    match first.pass {
+        Pass::Mutable => true,
+        Pass::Shared => first.name == "self" && function.is_some_and(is_a_change),
+        Pass::Owned => false,
+    }
 }
 
 fn weight(operation: &Operation, function: &Function) -> u32 {

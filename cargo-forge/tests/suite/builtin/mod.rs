@@ -19,6 +19,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         in_a_large_library_examples_tell_the_front_door_from_the_back,
         a_settled_library_is_not_held_to_the_fringes_of_its_types,
         what_the_authors_have_foreseen_is_only_noted,
+        a_bug_beside_an_excuse_is_still_found,
         failures_that_one_change_would_mend_are_one_finding,
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
@@ -254,6 +255,25 @@ fn what_the_authors_have_foreseen_is_only_noted() {
     assert_notes(&attack, "too short", "`load_word`");
     assert_notes(&attack, "outside the domain", "`mask_below`");
     assert_notes(&attack, "far beyond", "`shifted_zone`");
+}
+
+fn a_bug_beside_an_excuse_is_still_found() {
+    let target = Target::large_library(include_str!("fixtures/overlooked.rs"));
+    let expected = [
+        "codec_value_of_does_not_overflow",
+        "decimal_print_does_not_overflow",
+        "members_contains_stays_in_bounds",
+        "slice_of_does_not_divide_by_zero",
+        "sorted_does_not_panic",
+        "tally_rank_stays_in_bounds",
+    ];
+    let attack = target.find(expected.len(), 4);
+    assert_eq!(slugs(&attack), expected);
+    let tally = attack.hypotheses.iter().find(|found| found.slug == expected[5]).unwrap();
+    assert!(tally.input.starts_with("let tally = Tally::new();"), "it needs no `mut`: {}", tally.input);
+    assert_notes(&attack, "documentation declares it", "`share_of`");
+    assert_notes(&attack, "out of turn", "`Table::try_open`");
+    assert_notes(&attack, "precondition", "`width_of`");
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {

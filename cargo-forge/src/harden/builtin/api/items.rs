@@ -38,15 +38,39 @@ pub fn read(json: &Value, crate_name: &str) -> Api {
         }
     }
     let items = json["index"].as_object().into_iter().flat_map(|index| index.values());
-    let mut blocks: Vec<&Value> = items.filter(|item| is_written_impl(item)).collect();
+    let mut blocks: Vec<&Value> = items.filter(|item| is_own_impl(item)).collect();
     blocks.sort_by_key(|item| item["id"].as_u64());
-    blocks.into_iter().for_each(|block| read_impl(&names, block, &mut api));
+    let (written, applied): (Vec<_>, Vec<_>) =
+        blocks.into_iter().partition(|item| item["inner"]["impl"]["blanket_impl"].is_null());
+    written.into_iter().for_each(|block| read_impl(&names, block, &mut api));
+    applied.into_iter().for_each(|block| read_blanket_use(&names, &block["inner"]["impl"], &mut api));
     api
 }
 
-fn is_written_impl(item: &Value) -> bool {
-    let block = &item["inner"]["impl"];
-    item["crate_id"] == 0 && block["is_synthetic"] == false && block["blanket_impl"].is_null()
+fn is_own_impl(item: &Value) -> bool {
+    item["crate_id"] == 0 && item["inner"]["impl"]["is_synthetic"] == false
+}
+
+/// rustdoc leaves out the implementors of a private trait, but lists `impl<T: Private> Public for T` under each of them.
+fn read_blanket_use(names: &Names<'_>, block: &Value, api: &mut Api) {
+    let (owner, subject) = (names.ty(&block["for"]), names.ty(&block["blanket_impl"]));
+    let bounds = names.generics(&block["generics"], false).bounds;
+    let private = bounds.into_iter().filter(|(ty, bound)| *ty == subject && bound.path.starts_with(UNNAMEABLE));
+    let mut traits: Vec<Bound> = private.map(|(_, bound)| bound).collect();
+    if traits.is_empty() || owner.is_generic() || owner.spell().is_none() {
+        return;
+    }
+    traits.push(names.bound(&block["trait"], 0));
+    for of_trait in traits {
+        if !api.implements(&owner, of_trait.name()) || api.is_local(&of_trait.path) {
+            api.impls.push(Impl {
+                of_trait,
+                owner: owner.clone(),
+                generics: Generics::default(),
+                associated: Vec::new(),
+            });
+        }
+    }
 }
 
 fn has_attribute(item: &Value, name: &str) -> bool {

@@ -106,6 +106,11 @@ impl Function {
         self.inputs.first().is_some_and(|(name, _)| name == "self")
     }
 
+    /// It has no receiver, and is written once for every type with some bound, as `Base32::decode` often is.
+    pub fn is_static_blanket(&self) -> bool {
+        matches!(self.owner, Some(Ty::Param(_))) && !self.takes_self()
+    }
+
     /// `Type::name`, or a free function's path within the crate.
     pub fn label(&self) -> String {
         match &self.owner {

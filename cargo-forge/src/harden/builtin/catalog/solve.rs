@@ -1,6 +1,6 @@
 //! Chooses concrete types for generic parameters. A wrong choice costs one call, which fails to compile.
 
-use crate::harden::builtin::api::{Api, Bound, Generics, Substitution, Ty};
+use crate::harden::builtin::api::{Api, Bound, Generics, Substitution, Ty, UNNAMEABLE};
 use std::cell::RefCell;
 use std::collections::HashMap;
 
@@ -69,7 +69,10 @@ impl Solver<'_> {
             |wanted: Ty| self.generics.bounds.iter().filter(move |(ty, _)| *ty == wanted).map(|(_, bound)| bound);
         let bounds: Vec<&Bound> = about(subject.clone()).collect();
         let has = |name: &str| bounds.iter().any(|bound| bound.name() == name);
-        if let Some(first) = bounds.iter().find(|bound| self.api.is_local(&bound.path)) {
+        let is_sealed = |bound: &Bound| {
+            bound.path.starts_with(UNNAMEABLE) && self.api.impls.iter().any(|known| known.of_trait.path == bound.path)
+        };
+        if let Some(first) = bounds.iter().find(|bound| self.api.is_local(&bound.path) || is_sealed(bound)) {
             return self.meeting_local_bounds(first, &bounds);
         }
         if let Some(ty) = bounds.iter().find_map(|bound| self.dictated(subject, bound, &has)) {

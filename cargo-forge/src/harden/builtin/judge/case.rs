@@ -205,7 +205,11 @@ impl<'a> Case<'a> {
         let is_taken = |path: &str| {
             api.functions.iter().any(|other| other.generics.bounds.iter().any(|(_, bound)| bound.path == path))
         };
-        function.of_trait.as_ref().is_some_and(|of_trait| api.is_local(&of_trait.path) && is_taken(&of_trait.path))
+        !function.is_static_blanket()
+            && function
+                .of_trait
+                .as_ref()
+                .is_some_and(|of_trait| api.is_local(&of_trait.path) && is_taken(&of_trait.path))
     }
 
     pub fn gives_text(&self) -> bool {

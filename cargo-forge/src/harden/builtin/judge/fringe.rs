@@ -9,7 +9,7 @@ use super::{intent, pattern};
 use crate::harden::builtin::api::Ty;
 use crate::harden::builtin::catalog::{self, Operation, Param};
 use crate::harden::builtin::shared::plan::Shape;
-use crate::harden::builtin::shared::program::Node;
+use crate::harden::builtin::shared::program::{Call, Node};
 use std::collections::BTreeSet;
 
 /// The magnitudes of floats that measure something.
@@ -66,10 +66,19 @@ fn needs_a_far_number(case: &Case<'_>) -> bool {
     // A function that can refuse, or that reads text, answers for the numbers that it is handed, but for counts of bits.
     let answers_for_its_own = (case.can_refuse() || case.reads_content()) && !message.contains("to shift");
     let has_a_far_number = match answers_for_its_own {
-        true => case.earlier_arguments().any(|(maker, param, node)| is_far(param, node) && maker.wrapper.is_none()),
+        true => case.earlier_arguments().any(|(maker, param, node)| {
+            is_far(param, node) && maker.wrapper.is_none() && !is_in_a_list_of_the_last_call(case, node)
+        }),
         false => case.arguments().iter().any(|(_, param, node)| is_far(param, node)),
     };
     has_a_far_number && !is_only_a_step_too_large(case)
+}
+
+fn is_in_a_list_of_the_last_call(case: &Case<'_>, number: &Node) -> bool {
+    let holds_it = |list: &Call| {
+        case.subject.catalog.operations[list.op].is_variadic() && list.args.iter().any(|it| std::ptr::eq(it, number))
+    };
+    case.witness.program.args.iter().any(|node| matches!(node, Node::Call(list) if holds_it(list)))
 }
 
 fn is_only_a_step_too_large(case: &Case<'_>) -> bool {

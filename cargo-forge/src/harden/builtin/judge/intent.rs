@@ -99,7 +99,8 @@ pub fn is_precondition(case: &Case<'_>) -> bool {
         (Symptom::Check, None) if !case.is_own && !code.starts_with("assert!") => !case.reads_content(),
         // A bare assertion deep down, on a value that an earlier call accepted, is too late for a precondition.
         (Symptom::Check, None) => {
-            case.public_at(case.site()).is_some() || is_guard || is_deliberate || (has_settings && !is_late(case))
+            let is_public = case.public_at(case.site()).is_some() || (is_in_its_macro(case) && !case.gives_text());
+            is_public || is_guard || is_deliberate || (has_settings && !is_late(case))
         }
         (_, None) => case.public_at(case.site()).is_some() || has_settings,
         (_, Some(_)) => false,

@@ -26,8 +26,14 @@ fn is_index(param: &Param) -> bool {
     let item = if let ("Vec", [item]) = param.ty.parts() { item } else { &param.ty };
     match catalog::shape_of(item) {
         Some(Shape::Int(int)) if !int.signed && int.bits >= 32 => is_position(&param.name),
+        _ if is_everything(param) => false,
         _ => pattern!("^std::ops::Range|(ID|Id|Idx|Index|Handle|Offset)$").is_match(param.ty.path()),
     }
+}
+
+/// `..` fits anything.
+fn is_everything(param: &Param) -> bool {
+    param.ty.path() == "std::ops::RangeFull"
 }
 
 fn is_container(param: &Param) -> bool {
@@ -36,7 +42,13 @@ fn is_container(param: &Param) -> bool {
 
 /// The program has a position in something that lacks it, and the library is not expected to refuse one.
 pub fn is_misplaced(case: &Case<'_>) -> bool {
-    is_given_a_bad_position(case) || has_stored_a_bad_position(case)
+    (is_given_a_bad_position(case) && !asks_for_a_member(case)) || has_stored_a_bad_position(case)
+}
+
+/// A set answers `false` for a number that it lacks.
+fn asks_for_a_member(case: &Case<'_>) -> bool {
+    ["contains", "contains_key", "remove"].contains(&case.function.short_name())
+        && case.function.output.path() == "bool"
 }
 
 fn is_given_a_bad_position(case: &Case<'_>) -> bool {
@@ -101,7 +113,7 @@ fn has_stored_a_bad_position(case: &Case<'_>) -> bool {
         let has_both_ends = ["start", "end"].iter().all(|end| operation.params.iter().any(|param| param.name == *end));
         let is_span =
             has_both_ends || (operation.params.iter().any(Param::is_content) && !case.vets_its_arguments(operation));
-        param.ty.path().starts_with("std::ops::Range") || (is_index(param) && (moves || is_span))
+        is_index(param) && (param.ty.path().starts_with("std::ops::Range") || moves || is_span)
     })
 }
 
@@ -266,7 +278,11 @@ pub fn is_out_of_turn(case: &Case<'_>) -> bool {
         });
     let is_too_soon = case.operation.wrapper.is_none()
         && (closes_what_is_not_open(case) || (lacks_a_part && (is_being_set_up || !case.has_steps())));
-    is_too_soon || (lacks_a_part && follows_the_end(case)) || case.calls().into_iter().any(is_callback)
+    let is_told_so = case.symptom == Symptom::Check
+        && pattern!(r"(?i)(can ?not|can't|can only|must( not)?|should( not)?) (be called|call) ")
+            .is_match(&case.witness.fault.message)
+        && !case.reads_content();
+    is_too_soon || is_told_so || (lacks_a_part && follows_the_end(case)) || case.calls().into_iter().any(is_callback)
 }
 
 /// An earlier `finish` or `close` on the receiver has taken out what this call needs.

@@ -63,13 +63,15 @@ pub fn is_documented(case: &Case<'_>) -> bool {
     );
     let settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
     let mut settings = settings.filter_map(|param| Regex::new(&format!(r"`{}\b", regex::escape(&param.name))).ok());
-    declares(&function.docs, topic)
+    let is_another = has_passed_the_declared_check(case);
+    (declares(&function.docs, topic) && !is_another)
         || models(case).any(|model| declares(&model.docs, topic))
         || (!case.reads_content()
+            && !is_another
             && case.operation.wrapper != Some(Wrapper::Option)
             && settings.any(|name| declares(&function.docs, &name)))
         || pattern!(r"(^|_)(unwrap|expect|assert|must|strict|panic)(_|$)").is_match(function.short_name())
-        || callees.any(|callee| declares(&callee.docs, topic))
+        || callees.any(|callee| declares(&callee.docs, topic) && !(callee.place == function.place && is_another))
         || (!case.is_parser() && is_explicit && owner.is_some_and(|owner| declares(&owner.docs, topic)))
         || (!case.reads_content() && case.symptom == Symptom::Check && declares(&case.subject.api.docs, topic))
         || breaks_a_stated_rule(case)
@@ -78,6 +80,19 @@ pub fn is_documented(case: &Case<'_>) -> bool {
         || calls.into_iter().any(|call| says(call, warning))
         || ((!is_fallible || (case.symptom == Symptom::Check && (case.is_explained() || case.has_steps())))
             && says(function, requirement))
+}
+
+/// The docs give one condition and the function asserts it, so a slip further down its body is another panic.
+fn has_passed_the_declared_check(case: &Case<'_>) -> bool {
+    let (site, text) = (case.site(), prose(&case.function.docs));
+    let declaration = text.split_once("panic").map_or("", |(_, rest)| rest);
+    let has_one_condition = pattern!(r"\b(if|when|unless)\b").find_iter(declaration).count() == 1
+        && !pattern!(r"\b(or|also|following|overflow\w*)\b| [-*] ").is_match(declaration);
+    let asserts = |line: usize| case.subject.sources.code_at(&site.file, line, 1).starts_with("assert");
+    matches!(case.symptom, Symptom::OutOfBounds | Symptom::Overflow | Symptom::DivisionByZero | Symptom::CharBoundary)
+        && has_one_condition
+        && case.is_at_entry()
+        && case.item_of(site).is_some_and(|item| (*item.lines.start()..site.line).any(asserts))
 }
 
 /// The functions that the docs of this one call it the same as. One that returns another type may panic where it must not.
@@ -138,7 +153,11 @@ pub fn has_unchecked_value(case: &Case<'_>) -> bool {
         r"(without|not|n't|no) (\w+ )?(check|validat|verif)|unchecked|(caller|user)'?s? (must|is responsible)"
     );
     case.earlier_arguments().any(|(operation, ..)| {
-        let is_unchecked = |maker| says(maker, waiver) || (operation.wrapper.is_none() && Function::is_raw(maker));
+        // Whatever plain numbers a value was put together from, it can be printed.
+        let is_printed =
+            case.gives_text() && operation.params.iter().all(|it| it.is_number() || it.ty.path() == "bool");
+        let is_raw = |maker: &Function| maker.is_raw() && !(is_printed && maker.short_name() == "from_parts");
+        let is_unchecked = |maker| says(maker, waiver) || (operation.wrapper.is_none() && is_raw(maker));
         case.function_of(operation).is_some_and(is_unchecked)
     })
 }

@@ -72,7 +72,9 @@ fn is_shown(subject: &Subject<'_>, function: &Function) -> bool {
     let (examples, name) = (&subject.sources.examples, function.short_name());
     match &function.owner {
         _ if function.docs.contains("```") => true,
-        Some(owner) if !function.takes_self() => examples.mention(&[last_segment(owner.referent().path()), name]),
+        Some(owner) if !function.takes_self() && !function.is_static_blanket() => {
+            examples.mention(&[last_segment(owner.referent().path()), name])
+        }
         _ => examples.mention(&[name]),
     }
 }

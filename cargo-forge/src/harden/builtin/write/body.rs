@@ -188,8 +188,9 @@ impl Writer<'_> {
         if steps.is_empty() && operation.wrapper.is_none() {
             return self.bound_if_borrowed(expression, param);
         }
-        let variable =
-            self.bind(&expression, param, !steps.is_empty() || param.pass == Pass::Mutable, operation.wrapper);
+        let mut passes = call.steps.iter().map(|step| self.operations[step.op].params[0].pass).chain([param.pass]);
+        let changes = passes.any(|pass| pass == Pass::Mutable);
+        let variable = self.bind(&expression, param, changes, operation.wrapper);
         for (step, mut arguments) in call.steps.iter().zip(steps) {
             arguments.insert(0, Expression { code: variable.code.clone(), ..variable });
             let statement = self.statement(step, arguments);
