@@ -50,7 +50,7 @@ pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
     let in_focus = reaching(&|item| brief.focus.iter().any(|path| paths::below(path, &item.file).is_some()));
     for (op, operation) in plan.ops.iter_mut().zip(operations) {
         let function = operation.function.map(|index| &subject.api.functions[index]);
-        op.oddness = oddness(operation, function);
+        op.oddness = oddness(subject, operation, function);
         op.alters = alters_its_receiver(operation, function);
         let Some(function) = function else { continue };
         let items = sources.items_of(function);
@@ -94,8 +94,9 @@ fn weight(operation: &Operation, function: &Function) -> u32 {
 }
 
 /// A finding is the more telling, the more usual the way in which its values were made.
-fn oddness(operation: &Operation, function: Option<&Function>) -> u32 {
+fn oddness(subject: &Subject<'_>, operation: &Operation, function: Option<&Function>) -> u32 {
     match function {
+        Some(function) if subject.has_a_checking_twin(function) => 12,
         Some(function) if ["new", "default", "from_str", "parse"].contains(&function.short_name()) => 0,
         Some(function) if function.is_raw() => 12,
         Some(function) if catalog::is_operator(function) => 2,

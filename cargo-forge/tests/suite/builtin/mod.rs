@@ -20,6 +20,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_settled_library_is_not_held_to_the_fringes_of_its_types,
         what_the_authors_have_foreseen_is_only_noted,
         a_bug_beside_an_excuse_is_still_found,
+        the_caller_answers_for_the_constructor_and_the_preset_that_it_chose,
         failures_that_one_change_would_mend_are_one_finding,
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
@@ -274,6 +275,15 @@ fn a_bug_beside_an_excuse_is_still_found() {
     assert_notes(&attack, "documentation declares it", "`share_of`");
     assert_notes(&attack, "out of turn", "`Table::try_open`");
     assert_notes(&attack, "precondition", "`width_of`");
+}
+
+fn the_caller_answers_for_the_constructor_and_the_preset_that_it_chose() {
+    let attack = Target::library("2021", include_str!("fixtures/chosen.rs")).find(1, 3);
+    assert_eq!(slugs(&attack), ["packet_flags_stays_in_bounds"]);
+    assert!(attack.hypotheses[0].input.contains("new_checked"), "{}", attack.hypotheses[0].input);
+    assert_notes(&attack, "checks nothing", "`Packet::kind`");
+    assert_notes(&attack, "huge argument", "`stretch`");
+    assert_notes(&attack, "not implemented", "`Member::try_from`");
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {

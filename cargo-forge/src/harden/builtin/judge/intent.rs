@@ -6,6 +6,7 @@ use super::pattern;
 use crate::harden::builtin::api::{Bound, Function, Ty};
 use crate::harden::builtin::catalog::{self, Param, Role};
 use crate::harden::builtin::harness;
+use crate::harden::builtin::shared::event::Kind;
 use crate::harden::builtin::shared::plan::Shape;
 use crate::harden::builtin::shared::program::Node;
 use crate::harden::builtin::source::Item;
@@ -215,6 +216,15 @@ pub fn reserves_room(case: &Case<'_>) -> bool {
         && !case.witness.fault.message.contains("to subtract")
 }
 
+/// One request is too large even for input that is all zeros, so a setting asked for it, as for a password hash.
+pub fn needs_that_much_for_any_input(case: &Case<'_>) -> bool {
+    let arguments = case.arguments();
+    let is_blank = |node: &Node| node.content().is_none_or(|content| content.iter().all(|&byte| byte == 0));
+    case.witness.fault.kind == Kind::Allocation
+        && arguments.iter().all(|(.., node)| is_blank(node))
+        && arguments.iter().any(|(_, param, _)| param.name != "self" && case.subject.api.is_local(param.ty.path()))
+}
+
 /// Its input states the size of its output, and a large output from a small input is its purpose.
 pub fn decompresses(case: &Case<'_>) -> bool {
     pattern!("(de|un)compress|inflate").is_match(case.function.short_name())
@@ -229,9 +239,10 @@ pub fn waits_for_another_thread(case: &Case<'_>) -> bool {
             || case.frames.iter().filter_map(|site| case.item_of(site)).any(yields))
 }
 
-/// The function's first statement is the panic.
+/// The function's first statement is the panic or, where a macro hides its lines, the panic is an explained `unreachable!`.
 pub fn is_a_stub(case: &Case<'_>) -> bool {
     let opens_the_body = |line: usize| case.item_of(case.site()).is_some_and(|item| line <= item.lines.start() + 1);
     let line = case.line();
-    opens_the_body(case.site().line) && pattern!(r"^(unreachable|panic)!").is_match(&line)
+    (opens_the_body(case.site().line) && pattern!(r"^(unreachable|panic)!").is_match(&line))
+        || (is_in_its_macro(case) && case.witness.fault.message.contains("unreachable code: "))
 }

@@ -157,7 +157,8 @@ pub fn has_unchecked_value(case: &Case<'_>) -> bool {
         let is_printed =
             case.gives_text() && operation.params.iter().all(|it| it.is_number() || it.ty.path() == "bool");
         let is_raw = |maker: &Function| maker.is_raw() && !(is_printed && maker.short_name() == "from_parts");
-        let is_unchecked = |maker| says(maker, waiver) || (operation.wrapper.is_none() && is_raw(maker));
+        let takes_on_trust = |maker| is_raw(maker) || case.subject.has_a_checking_twin(maker);
+        let is_unchecked = |maker| says(maker, waiver) || (operation.wrapper.is_none() && takes_on_trust(maker));
         case.function_of(operation).is_some_and(is_unchecked)
     })
 }

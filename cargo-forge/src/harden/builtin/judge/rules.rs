@@ -116,6 +116,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         Unimplemented if !case.is_parser() || !conduct.can_succeed => Excuse::Unimplemented,
         Hang | Memory if case.has_huge_number || case.arguments().is_empty() => Excuse::Proportional,
         Memory if case.witness.fault.kind != Kind::Growth && !case.has_content() => Excuse::Proportional,
+        Memory if intent::needs_that_much_for_any_input(case) => Excuse::Proportional,
         Memory | Overflow if intent::reserves_room(case) => Excuse::Proportional,
         Memory if case.witness.fault.backtrace.contains("io/cursor.rs") => Excuse::Proportional,
         Memory if intent::decompresses(case) || case.has_long_input() => Excuse::Proportional,
