@@ -27,6 +27,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         traits_whose_implementors_bound_one_another_do_not_stop_the_search,
         an_error_that_names_no_line_does_not_stop_the_search,
         a_deeply_nested_type_does_not_stop_the_search,
+        thousands_of_constants_leave_room_for_the_functions,
         a_collection_is_used_with_its_default_allocator,
         a_fix_for_the_locked_input_alone_gets_a_new_test,
         a_workspace_is_searched_within_the_focus,
@@ -284,6 +285,7 @@ fn the_caller_answers_for_the_constructor_and_the_preset_that_it_chose() {
     assert_notes(&attack, "checks nothing", "`Packet::kind`");
     assert_notes(&attack, "huge argument", "`stretch`");
     assert_notes(&attack, "not implemented", "`Member::try_from`");
+    assert_notes(&attack, "documentation declares it", "`escape`");
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {
@@ -347,6 +349,12 @@ fn a_deeply_nested_type_does_not_stop_the_search() {
     let sixty = "Next<".repeat(60) + "()" + &">".repeat(60);
     let source = "pub struct Next<N>(N);\npub fn each(people: u8) -> u8 { 100 / people }\n";
     let target = Target::library("2021", &format!("{source}pub type Sixty = {sixty};\n"));
+    assert_eq!(slugs(&target.find(1, 1)), ["each_does_not_divide_by_zero"]);
+}
+
+fn thousands_of_constants_leave_room_for_the_functions() {
+    let constants: String = (0..3000).map(|number| format!("pub const CODE_{number}: u32 = {number};\n")).collect();
+    let target = Target::library("2021", &(constants + "pub fn each(people: u8) -> u8 { 100 / people }\n"));
     assert_eq!(slugs(&target.find(1, 1)), ["each_does_not_divide_by_zero"]);
 }
 

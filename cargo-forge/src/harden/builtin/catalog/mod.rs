@@ -15,6 +15,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 /// Beyond this, building the harness would take longer than the search.
 const MOST_OPERATIONS: usize = 2500;
+/// Bindings have thousands, which would leave no room for a function.
+const MOST_CONSTANTS: usize = 1000;
 /// A longer array overflows the stack by merely being passed around.
 const LONGEST_ARRAY: usize = 4096;
 const INSTANCES_PER_TYPE: usize = 8;
@@ -250,7 +252,7 @@ pub fn build(api: &Api, sources: &Sources) -> Catalog {
         callable.extend(omission.is_none().then_some(index));
         builder.catalog.functions.insert(index, omission.or(Some(Omission::Generics)));
     }
-    for (expression, ty) in &api.constants {
+    for (expression, ty) in api.constants.iter().step_by(api.constants.len() / MOST_CONSTANTS + 1) {
         builder
             .add(Operation { template: expression.clone(), role: Role::Constant, ..Operation::default() }.giving(ty));
     }

@@ -95,6 +95,10 @@ fn has_passed_the_declared_check(case: &Case<'_>) -> bool {
         && case.item_of(site).is_some_and(|item| (*item.lines.start()..site.line).any(asserts))
 }
 
+pub fn disowns_the_round_trip(case: &Case<'_>) -> bool {
+    says(case.function, pattern!(r"(not|n't) (\w+ ){0,3}(the original|round.?trip|reversible)|irreversible"))
+}
+
 /// The functions that the docs of this one call it the same as. One that returns another type may panic where it must not.
 fn models<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Function> {
     let (function, text) = (case.function, prose(&case.function.docs));

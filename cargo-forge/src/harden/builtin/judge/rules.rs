@@ -100,6 +100,7 @@ fn round_trip_excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
     const REPLACEMENT_CHARACTER: &str = "239, 191, 189";
     match () {
         () if case.arguments().len() > case.operation.params.len() => Some(Excuse::Settings),
+        () if promises::disowns_the_round_trip(case) => Some(Excuse::Documented),
         () if !conduct.can_succeed => Some(Excuse::OneWay),
         () if case.witness.fault.message.contains(r#"failed: "" "#) => Some(Excuse::Blank),
         () => case.witness.fault.message.contains(REPLACEMENT_CHARACTER).then_some(Excuse::Lossy),
