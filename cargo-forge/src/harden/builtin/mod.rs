@@ -26,7 +26,7 @@ mod write;
 use super::lane::{Attack, Breaker, Brief};
 use crate::error::{Error, Result};
 use crate::process;
-use api::{Api, Function, Ty};
+use api::Api;
 use catalog::Catalog;
 use package::Package;
 use source::Sources;
@@ -41,21 +41,6 @@ struct Subject<'a> {
     api: Api,
     sources: Sources,
     catalog: Catalog,
-}
-
-impl Subject<'_> {
-    /// `new` stands beside `new_checked`, and does not call it.
-    fn has_a_checking_twin(&self, maker: &Function) -> bool {
-        let name = maker.short_name();
-        let twins = [format!("{name}_checked"), format!("checked_{name}")];
-        let is_called =
-            |twin: &str| self.sources.items_of(maker).iter().any(|&item| self.sources.items[item].mentions(twin));
-        let is_twin = |other: &Function| {
-            other.owner.as_ref().map(Ty::path) == maker.owner.as_ref().map(Ty::path)
-                && twins.iter().any(|twin| twin == other.short_name() && !is_called(twin))
-        };
-        maker.owner.is_some() && !maker.takes_self() && self.api.functions.iter().any(is_twin)
-    }
 }
 
 impl Breaker for Builtin {

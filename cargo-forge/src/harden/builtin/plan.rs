@@ -50,9 +50,12 @@ pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
     let in_focus = reaching(&|item| brief.focus.iter().any(|path| paths::below(path, &item.file).is_some()));
     for (op, operation) in plan.ops.iter_mut().zip(operations) {
         let function = operation.function.map(|index| &subject.api.functions[index]);
-        op.oddness = oddness(subject, operation, function);
+        op.oddness = oddness(operation, function);
         op.alters = alters_its_receiver(operation, function);
         let Some(function) = function else { continue };
+        if operation.wrapper.is_none() && has_a_checking_twin(subject, function) {
+            op.output = None;
+        }
         let items = sources.items_of(function);
         let among = |set: &BTreeSet<usize>| items.iter().any(|item| set.contains(item));
         if brief.focus.is_empty() || among(&in_focus) {
@@ -83,6 +86,17 @@ fn alters_its_receiver(operation: &Operation, function: Option<&Function>) -> bo
     }
 }
 
+/// `new` stands beside `new_checked`. A fault in a value that only `new` lets through would be the caller's.
+fn has_a_checking_twin(subject: &Subject<'_>, maker: &Function) -> bool {
+    let name = maker.short_name();
+    let twins = [format!("{name}_checked"), format!("checked_{name}")];
+    let is_twin = |other: &Function| {
+        other.owner.as_ref().map(Ty::path) == maker.owner.as_ref().map(Ty::path)
+            && twins.iter().any(|twin| twin == other.short_name())
+    };
+    maker.owner.is_some() && !maker.takes_self() && subject.api.functions.iter().any(is_twin)
+}
+
 fn weight(operation: &Operation, function: &Function) -> u32 {
     match operation.params.iter().any(Param::is_content) {
         _ if operation.template.ends_with(catalog::ERROR_OF) => 0,
@@ -94,9 +108,8 @@ fn weight(operation: &Operation, function: &Function) -> u32 {
 }
 
 /// A finding is the more telling, the more usual the way in which its values were made.
-fn oddness(subject: &Subject<'_>, operation: &Operation, function: Option<&Function>) -> u32 {
+fn oddness(operation: &Operation, function: Option<&Function>) -> u32 {
     match function {
-        Some(function) if subject.has_a_checking_twin(function) => 12,
         Some(function) if ["new", "default", "from_str", "parse"].contains(&function.short_name()) => 0,
         Some(function) if function.is_raw() => 12,
         Some(function) if catalog::is_operator(function) => 2,

@@ -282,7 +282,7 @@ fn the_caller_answers_for_the_constructor_and_the_preset_that_it_chose() {
     let attack = Target::library("2021", include_str!("fixtures/chosen.rs")).find(1, 3);
     assert_eq!(slugs(&attack), ["packet_flags_stays_in_bounds"]);
     assert!(attack.hypotheses[0].input.contains("new_checked"), "{}", attack.hypotheses[0].input);
-    assert_notes(&attack, "checks nothing", "`Packet::kind`");
+    assert!(!attack.notes.iter().any(|note| note.contains("not called")), "`kind` is tried too: {:?}", attack.notes);
     assert_notes(&attack, "huge argument", "`stretch`");
     assert_notes(&attack, "not implemented", "`Member::try_from`");
     assert_notes(&attack, "documentation declares it", "`escape`");

@@ -161,8 +161,7 @@ pub fn has_unchecked_value(case: &Case<'_>) -> bool {
         let is_printed =
             case.gives_text() && operation.params.iter().all(|it| it.is_number() || it.ty.path() == "bool");
         let is_raw = |maker: &Function| maker.is_raw() && !(is_printed && maker.short_name() == "from_parts");
-        let takes_on_trust = |maker| is_raw(maker) || case.subject.has_a_checking_twin(maker);
-        let is_unchecked = |maker| says(maker, waiver) || (operation.wrapper.is_none() && takes_on_trust(maker));
+        let is_unchecked = |maker| says(maker, waiver) || (operation.wrapper.is_none() && is_raw(maker));
         case.function_of(operation).is_some_and(is_unchecked)
     })
 }
