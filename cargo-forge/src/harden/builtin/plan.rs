@@ -53,7 +53,9 @@ pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
         op.oddness = oddness(operation, function);
         op.alters = alters_its_receiver(operation, function);
         let Some(function) = function else { continue };
-        if operation.wrapper.is_none() && has_a_checking_twin(subject, function) {
+        // A fault in a value that `new` lets through, and `new_checked` does not, would be the caller's.
+        let is_a_constructor = function.owner.is_some() && !function.takes_self();
+        if is_a_constructor && operation.wrapper.is_none() && subject.api.has_a_checked_twin(function) {
             op.output = None;
         }
         let items = sources.items_of(function);
@@ -84,17 +86,6 @@ fn alters_its_receiver(operation: &Operation, function: Option<&Function>) -> bo
         Pass::Shared => first.name == "self" && function.is_some_and(is_a_change),
         Pass::Owned => false,
     }
-}
-
-/// `new` stands beside `new_checked`. A fault in a value that only `new` lets through would be the caller's.
-fn has_a_checking_twin(subject: &Subject<'_>, maker: &Function) -> bool {
-    let name = maker.short_name();
-    let twins = [format!("{name}_checked"), format!("checked_{name}")];
-    let is_twin = |other: &Function| {
-        other.owner.as_ref().map(Ty::path) == maker.owner.as_ref().map(Ty::path)
-            && twins.iter().any(|twin| twin == other.short_name())
-    };
-    maker.owner.is_some() && !maker.takes_self() && subject.api.functions.iter().any(is_twin)
 }
 
 fn weight(operation: &Operation, function: &Function) -> u32 {

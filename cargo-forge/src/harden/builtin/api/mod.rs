@@ -127,6 +127,15 @@ impl Api {
         path.strip_prefix(&self.name).is_some_and(|rest| rest.starts_with("::"))
     }
 
+    /// `new` stands beside `new_checked`, or `sum` beside `checked_sum`.
+    pub fn has_a_checked_twin(&self, function: &Function) -> bool {
+        let (name, owner) = (function.short_name(), function.owner.as_ref().map(Ty::path));
+        let twins = [format!("{name}_checked"), format!("checked_{name}")];
+        self.functions.iter().any(|other| {
+            other.owner.as_ref().map(Ty::path) == owner && twins.iter().any(|twin| twin == other.short_name())
+        })
+    }
+
     pub fn implements(&self, ty: &Ty, trait_name: &str) -> bool {
         self.impls.iter().any(|known| known.of_trait.name() == trait_name && known.owner.unify(ty).is_some())
     }

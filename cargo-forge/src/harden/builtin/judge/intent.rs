@@ -20,7 +20,7 @@ pub fn is_arithmetic(case: &Case<'_>) -> bool {
     let has_full_counter = case.earlier_arguments().any(|(_, param, node)| is_extreme(param, node));
     if is_operator
         || counts
-        || (is_numeric && has_a_checked_twin(case))
+        || (is_numeric && case.subject.api.has_a_checked_twin(function))
         || (has_full_counter && message.contains("to add"))
     {
         return true;
@@ -50,14 +50,6 @@ pub fn is_arithmetic(case: &Case<'_>) -> bool {
 pub fn shrinks_again(case: &Case<'_>) -> bool {
     let gives_a_size = pattern!("(^|_)(size|len|length|capacity|bound)$").is_match(case.function.short_name());
     pattern!(r" (/|%|>>) ").is_match(&case.code()) && !gives_a_size && !case.witness.fault.message.contains("to shift")
-}
-
-fn has_a_checked_twin(case: &Case<'_>) -> bool {
-    let name = case.function.short_name();
-    let twins = [format!("checked_{name}"), format!("{name}_checked")];
-    let is_twin =
-        |other: &Function| other.owner == case.function.owner && twins.iter().any(|it| it == other.short_name());
-    case.subject.api.functions.iter().any(is_twin)
 }
 
 pub fn checks_by_name(function: &Function) -> bool {
