@@ -1,6 +1,6 @@
 //! Runs batches of programs on a thread that can be given up, and judges what they covered.
 
-use super::machine::{Machine, RUNNING, Thunk};
+use super::machine::{self, Machine, Thunk};
 use super::probe::{self, Allowance, Probe};
 use super::shared::event::{Fault, Kind};
 use super::shared::plan::Plan;
@@ -9,7 +9,6 @@ use super::shared::wire::Wire;
 use std::ffi::c_long;
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -123,7 +122,7 @@ impl Executor {
                 Ok(true) => self.thread = Some((batches, answers)),
                 Ok(false) => self.abandoned += 1,
                 Err((index, kind)) => {
-                    let fault = Fault::new(kind, RUNNING.load(Ordering::Relaxed));
+                    let fault = machine::fault(kind);
                     self.stuck = programs.get(index).map(|program| (program.clone(), fault));
                 }
             }

@@ -1,5 +1,6 @@
 //! Runs a program: holds its values, and hands them to the generated functions.
 
+use super::shared::event::{Fault, Kind};
 use super::shared::plan::{Int, Plan, Shape};
 use super::shared::program::{Call, Node};
 use std::any::TypeId;
@@ -10,7 +11,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub type Thunk = fn(&mut Machine);
 
 /// The operation that is running, or ran last.
-pub static RUNNING: AtomicUsize = AtomicUsize::new(0);
+static RUNNING: AtomicUsize = AtomicUsize::new(0);
+/// One more than the operation of the running program's last refused step, or zero.
+static REFUSED_STEP: AtomicUsize = AtomicUsize::new(0);
+
+/// A fault of the program that is running.
+pub fn fault(kind: Kind) -> Fault {
+    let refused_step = REFUSED_STEP.load(Ordering::Relaxed).checked_sub(1);
+    Fault { refused_step, ..Fault::new(kind, RUNNING.load(Ordering::Relaxed)) }
+}
 
 struct Value {
     ty: TypeId,
@@ -116,6 +125,7 @@ impl Machine {
     /// Whether the program ran to its end without a refusal; `None` if it panicked.
     pub(super) fn run(&mut self, program: &Call) -> Option<bool> {
         self.entered.clear();
+        REFUSED_STEP.store(0, Ordering::Relaxed);
         let mut outcome = catch_unwind(AssertUnwindSafe(|| self.evaluate(program).is_some())).ok();
         while !self.values.is_empty() {
             outcome = catch_unwind(AssertUnwindSafe(|| self.release(0))).ok().and(outcome);
@@ -146,7 +156,9 @@ impl Machine {
         self.enter(call.op, arguments).then_some(())?;
         for (op, mut arguments) in prepared {
             arguments[0] = result;
-            self.enter(op, arguments);
+            if !self.enter(op, arguments) {
+                REFUSED_STEP.store(op + 1, Ordering::Relaxed);
+            }
             self.release(result + 1);
         }
         Some(result)

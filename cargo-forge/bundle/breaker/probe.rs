@@ -3,7 +3,7 @@
 //! Work is counted in edges of the control-flow graph, so a busy machine cannot make a slow call look like a hang.
 //! Unwinding out of a callback is not possible. A thread that passes a limit reports the fault and sleeps for ever.
 
-use super::machine::RUNNING;
+use super::machine;
 use super::shared::event::{Fault, Kind};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::backtrace::Backtrace;
@@ -168,7 +168,7 @@ impl Probe {
     fn fault(&self, kind: Kind, edge: u32) -> Fault {
         let backtrace = if self.allowance.backtrace { Backtrace::force_capture().to_string() } else { String::new() };
         let backtrace = backtrace.lines().take(400).collect::<Vec<_>>().join("\n");
-        Fault { edge, backtrace, ..Fault::new(kind, RUNNING.load(Ordering::Relaxed)) }
+        Fault { edge, backtrace, ..machine::fault(kind) }
     }
 
     fn abandon(&mut self, kind: Kind, edge: u32) -> ! {

@@ -43,12 +43,15 @@ pub struct Fault {
     pub edge: u32,
     pub message: String,
     pub backtrace: String,
+    /// The operation of the last step that returned `Err` or `None`, after which the program went on.
+    pub refused_step: Option<usize>,
 }
-wire_struct!(Fault: kind, op, place, edge, message, backtrace);
+wire_struct!(Fault: kind, op, place, edge, message, backtrace, refused_step);
 
 impl Fault {
     pub fn new(kind: Kind, op: usize) -> Self {
-        Self { kind, op, place: String::new(), edge: 0, message: String::new(), backtrace: String::new() }
+        let (place, message, backtrace) = Default::default();
+        Self { kind, op, place, edge: 0, message, backtrace, refused_step: None }
     }
 }
 

@@ -19,6 +19,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         in_a_large_library_examples_tell_the_front_door_from_the_back,
         a_settled_library_is_not_held_to_the_fringes_of_its_types,
         what_the_authors_have_foreseen_is_only_noted,
+        an_odd_number_needs_a_sign_that_it_is_meant_to_work,
         a_bug_beside_an_excuse_is_still_found,
         the_caller_answers_for_the_constructor_and_the_preset_that_it_chose,
         failures_that_one_change_would_mend_are_one_finding,
@@ -257,6 +258,27 @@ fn what_the_authors_have_foreseen_is_only_noted() {
     assert_notes(&attack, "too short", "`load_word`");
     assert_notes(&attack, "outside the domain", "`mask_below`");
     assert_notes(&attack, "far beyond", "`shifted_zone`");
+}
+
+fn an_odd_number_needs_a_sign_that_it_is_meant_to_work() {
+    let expected = [
+        "gauge_colour_stays_in_bounds",
+        "indent_does_not_overflow",
+        "journal_weight_does_not_divide_by_zero",
+        "queue_last_place_does_not_overflow",
+    ];
+    let attack = Target::large_library(include_str!("fixtures/grounded.rs")).find(expected.len(), 6);
+    assert_eq!(slugs(&attack), expected);
+    for function in ["`Ordinal::predecessors`", "`level_of`", "`read_frame`", "`dump`"] {
+        assert_notes(&attack, "no sign that it is meant to work", function);
+    }
+    assert_notes(&attack, "out of turn", "`Inflater::block`");
+    assert_notes(&attack, "too short", "`counter_of`");
+    assert_notes(&attack, "position out of range", "`Word::cut`");
+    assert_notes(&attack, "position out of range", "`Record::body`");
+    assert_notes(&attack, "precondition", "`call_driver`");
+    assert_notes(&attack, "not implemented", "`Scalar::shuffle`");
+    assert_notes(&attack, "far beyond", "`Size::from_str`");
 }
 
 fn a_bug_beside_an_excuse_is_still_found() {

@@ -1,9 +1,9 @@
 //! Failures that the authors of a large or published library have most likely seen, and chosen to leave.
 
 use super::case::{Case, Symptom};
+use super::pattern;
 use super::rules::{self, Excuse};
 use super::usage::is_standard;
-use super::{intent, pattern};
 use crate::harden::builtin::api::Function;
 use crate::harden::builtin::catalog::Operation;
 use crate::harden::builtin::shared::plan::Pass;
@@ -11,7 +11,6 @@ use crate::harden::builtin::shared::program::Node;
 
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
-        () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
         () if case.function.is_deprecated => Some(Excuse::Deprecated),
         () if case.symptom == Symptom::RoundTrip => prints_the_name_of_a_variant(case).then_some(Excuse::Name),
         () if keeps_another_crates_contract(case) => Some(Excuse::ForeignTrait),

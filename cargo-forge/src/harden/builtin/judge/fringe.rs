@@ -19,10 +19,9 @@ const MOST_KINDS_OF_STEP: usize = 3;
 
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
-        () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
         () if case.sets_fields() => Some(Excuse::Fields),
         () if kinds_of_step(case) > MOST_KINDS_OF_STEP => Some(Excuse::Order),
-        () if needs_a_far_time(case) => Some(Excuse::FarNumber),
+        () if needs_a_far_time(case) || spells_a_far_number(case) => Some(Excuse::FarNumber),
         () if prints_one_odd_number(case) => None,
         () if needs_a_far_number(case) => Some(Excuse::FarNumber),
         () if leaves_the_domain(case) => Some(Excuse::Domain),
@@ -53,6 +52,12 @@ fn needs_a_far_time(case: &Case<'_>) -> bool {
     !case.can_refuse() && (case.arguments().iter().any(is_far) || case.calls().iter().any(is_longest))
 }
 
+/// Printing rounds, so a number near the limit of its type may come back past it.
+fn spells_a_far_number(case: &Case<'_>) -> bool {
+    let is_far = |node: &Node| matches!(node, Node::Text(text) if pattern!(r"\d{10}|\d[eE][+-]?\d\d").is_match(text));
+    case.symptom == Symptom::RoundTrip && case.arguments().iter().any(|(.., node)| is_far(node))
+}
+
 fn needs_a_far_number(case: &Case<'_>) -> bool {
     let message = &case.witness.fault.message;
     let outgrows_its_type = pattern!("attempt to (shift|multiply)").is_match(message);
@@ -81,7 +86,7 @@ fn is_in_a_list_of_the_last_call(case: &Case<'_>, number: &Node) -> bool {
     case.witness.program.args.iter().any(|node| matches!(node, Node::Call(list) if holds_it(list)))
 }
 
-fn is_only_a_step_too_large(case: &Case<'_>) -> bool {
+pub fn is_only_a_step_too_large(case: &Case<'_>) -> bool {
     case.symptom == Symptom::Overflow && intent::shrinks_again(case)
 }
 
@@ -104,13 +109,14 @@ fn needs_a_misshapen_list(case: &Case<'_>) -> bool {
     let has_bytes = inputs.iter().any(|node| matches!(node, Node::Bytes(_)));
     // Shrinking makes every byte zero if only their number matters.
     let is_blank = |node: &&Node| matches!(node, Node::Bytes(bytes) if bytes.iter().all(|&byte| byte == 0));
-    let is_up_to_their_number = case.symptom == Symptom::OutOfBounds
+    let underflows = case.witness.fault.message.contains("to subtract");
+    let is_up_to_their_number = (case.symptom == Symptom::OutOfBounds || underflows)
         && inputs.iter().all(is_blank)
         && !(case.gives_text() || case.has_steps() || is_standard(case.subject, case.function))
         && !pattern!("(^|_)(parse|decode|deserialize)").is_match(case.function.short_name());
     let reads_fixed_places = pattern!(r"^\w+\[(\d+|\d*\.\.=?\d+)\]").is_match(&case.code());
-    let lacks_an_item = matches!(case.symptom, Symptom::OutOfBounds | Symptom::Assumption | Symptom::Expectation)
-        || case.witness.fault.message.contains("to subtract");
+    let lacks_an_item =
+        matches!(case.symptom, Symptom::OutOfBounds | Symptom::Assumption | Symptom::Expectation) || underflows;
     let has_too_few_bytes = has_bytes && (reads_fixed_places || is_up_to_their_number);
     !case.can_refuse() && lacks_an_item && ((has_a_list && !case.has_content()) || has_too_few_bytes)
 }

@@ -109,6 +109,11 @@ pub fn blames_its_caller(case: &Case<'_>) -> bool {
     is_explicit && case.witness.fault.place.starts_with(harness::SOURCE)
 }
 
+/// A `panic!` in an `extern "C"` function ends the process, and corrupts nothing.
+pub fn panics_where_it_cannot_unwind(case: &Case<'_>) -> bool {
+    case.is_own && case.code().starts_with("panic!") && !case.has_content()
+}
+
 /// A macro wrote the function, and all its code has the line of that macro's call.
 fn is_in_its_macro(case: &Case<'_>) -> bool {
     let site = case.site();
@@ -231,10 +236,11 @@ pub fn waits_for_another_thread(case: &Case<'_>) -> bool {
             || case.frames.iter().filter_map(|site| case.item_of(site)).any(yields))
 }
 
-/// The function's first statement is the panic or, where a macro hides its lines, the panic is an explained `unreachable!`.
+/// The function's first statement is the panic, or the panic is an `unreachable!` that no text or bytes led to.
 pub fn is_a_stub(case: &Case<'_>) -> bool {
     let opens_the_body = |line: usize| case.item_of(case.site()).is_some_and(|item| line <= item.lines.start() + 1);
-    let line = case.line();
+    let (line, message) = (case.line(), &case.witness.fault.message);
     (opens_the_body(case.site().line) && pattern!(r"^(unreachable|panic)!").is_match(&line))
-        || (is_in_its_macro(case) && case.witness.fault.message.contains("unreachable code: "))
+        || (is_in_its_macro(case) && message.contains("unreachable code: "))
+        || (!case.has_content() && message.contains("unreachable code"))
 }

@@ -9,7 +9,7 @@ use crate::harden::builtin::shared::program::{Call, Node};
 use std::collections::BTreeSet;
 
 /// Up to here, a number is a plausible value of any setting but a count of bits.
-const LARGEST_PLAIN_SETTING: u128 = 255;
+pub const LARGEST_PLAIN_SETTING: i128 = 255;
 /// A builder and its product, or a collection and its iterator, are two.
 const MOST_TYPES: usize = 2;
 const MOST_PARAMS: usize = 3;
@@ -42,7 +42,21 @@ fn is_container(param: &Param) -> bool {
 
 /// The program has a position in something that lacks it, and the library is not expected to refuse one.
 pub fn is_misplaced(case: &Case<'_>) -> bool {
-    (is_given_a_bad_position(case) && !asks_for_a_member(case)) || has_stored_a_bad_position(case)
+    (is_given_a_bad_position(case) && !asks_for_a_member(case))
+        || has_stored_a_bad_position(case)
+        || points_into_a_character(case)
+}
+
+/// A method changes its own text at a place inside a character, where those of `String` panic too.
+fn points_into_a_character(case: &Case<'_>) -> bool {
+    let is_inside = |at: i128| {
+        case.earlier_arguments().any(|(.., node)| {
+            matches!((node, usize::try_from(at)), (Node::Text(text), Ok(at)) if at < text.len() && !text.is_char_boundary(at))
+        })
+    };
+    let mut own = case.operation.params.iter().zip(&case.witness.program.args);
+    case.operation.params.first().is_some_and(|first| first.name == "self" && first.pass == Pass::Mutable)
+        && own.any(|(param, node)| is_index(param) && matches!(node, Node::Int(at) if is_inside(*at)))
 }
 
 /// A set answers `false` for a number that it lacks.
@@ -113,7 +127,9 @@ fn has_stored_a_bad_position(case: &Case<'_>) -> bool {
         let has_both_ends = ["start", "end"].iter().all(|end| operation.params.iter().any(|param| param.name == *end));
         let is_span =
             has_both_ends || (operation.params.iter().any(Param::is_content) && !case.vets_its_arguments(operation));
-        is_index(param) && (param.ty.path().starts_with("std::ops::Range") || moves || is_span)
+        let states_a_length = param.is_number() && pattern!("^set_(len|length|offset)$").is_match(name);
+        (states_a_length && operation.wrapper.is_none() && case.symptom == Symptom::OutOfBounds)
+            || (is_index(param) && (param.ty.path().starts_with("std::ops::Range") || moves || is_span))
     })
 }
 
@@ -235,7 +251,7 @@ pub fn has_wild_setting(case: &Case<'_>) -> bool {
     let is_stored_unseen = |(operation, param, node): (&Operation, &Param, &Node)| {
         let is_integer = matches!(catalog::shape_of(&param.ty), Some(Shape::Int(_)));
         let largest = if case.witness.fault.message.contains("to shift") { 7 } else { LARGEST_PLAIN_SETTING };
-        let is_odd = matches!(node, Node::Int(value) if is_integer && value.unsigned_abs() > largest)
+        let is_odd = matches!(node, Node::Int(value) if is_integer && !(-largest..=largest).contains(value))
             || matches!(node, Node::Float(value) if !value.is_finite());
         let converts = case.function_of(operation).is_none_or(|function| function.of_trait.is_some());
         is_odd && !converts && !case.vets_its_arguments(operation)
@@ -282,7 +298,22 @@ pub fn is_out_of_turn(case: &Case<'_>) -> bool {
         && pattern!(r"(?i)(can ?not|can't|can only|must( not)?|should( not)?) (be called|call) ")
             .is_match(&case.witness.fault.message)
         && !case.reads_content();
-    is_too_soon || is_told_so || (lacks_a_part && follows_the_end(case)) || case.calls().into_iter().any(is_callback)
+    is_too_soon
+        || is_told_so
+        || (lacks_a_part && follows_the_end(case))
+        || reads_on_after_an_error(case)
+        || case.calls().into_iter().any(is_callback)
+}
+
+/// A decoder that has refused its input is left wherever the error found it.
+fn reads_on_after_an_error(case: &Case<'_>) -> bool {
+    let refused = case.witness.fault.refused_step.and_then(|op| case.subject.catalog.operations.get(op));
+    let is_told_what_to_add = |step: &Operation| {
+        let name = case.function_of(step).map_or("", Function::short_name);
+        pattern!("^(try_)?(add|insert|push|set|remove|append|register)").is_match(name)
+    };
+    case.has_content()
+        && refused.is_some_and(|step| step.wrapper == Some(Wrapper::Result) && !is_told_what_to_add(step))
 }
 
 /// An earlier `finish` or `close` on the receiver has taken out what this call needs.

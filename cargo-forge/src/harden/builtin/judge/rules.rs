@@ -26,6 +26,7 @@ pub enum Excuse {
     Obscure,
     FarNumber,
     Domain,
+    OddNumber,
     MisshapenList,
     NestedLists,
     Deprecated,
@@ -65,6 +66,7 @@ impl Excuse {
             Self::Obscure => "reached only through calls that no example shows",
             Self::FarNumber => "it takes a number far beyond those in ordinary use",
             Self::Domain => "a number outside the domain of a calculation that has no way to refuse it",
+            Self::OddNumber => "an odd number, with no sign that it is meant to work there",
             Self::MisshapenList => "it takes a list that is empty, ragged or too short",
             Self::NestedLists => "it takes lists of lists, whose entries may have to agree",
             Self::Deprecated => "the function is deprecated",
@@ -142,6 +144,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
             Excuse::Fields
         }
         _ if promises::has_unchecked_value(case) => Excuse::Unchecked,
+        Crash if intent::panics_where_it_cannot_unwind(case) => Excuse::Precondition,
         // No use of safe functions may corrupt memory, however far-fetched.
         Crash => return None,
         Hang if intent::waits_for_another_thread(case) => Excuse::Wait,

@@ -4,7 +4,7 @@
 
 use super::case::{Case, Symptom, is_input, is_ordinary};
 use super::rules::Excuse;
-use super::{foreseen, fringe, intent};
+use super::{foreseen, fringe, grounds, intent};
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::{Function, last_segment};
 use std::collections::BTreeSet;
@@ -36,9 +36,13 @@ impl Usage {
 
     /// Why the library's authors would not expect this use of it.
     pub fn excuse(&self, case: &Case<'_>) -> Option<Excuse> {
-        match self.is_obscure(case) {
-            true => Some(Excuse::Obscure),
-            false => fringe::excuse(case).or_else(|| foreseen::excuse(case)).filter(|_| self.is_settled),
+        match () {
+            () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
+            () if self.is_obscure(case) => Some(Excuse::Obscure),
+            () if !self.is_settled => None,
+            () => fringe::excuse(case)
+                .or_else(|| foreseen::excuse(case))
+                .or_else(|| grounds::needs_a_groundless_number(case).then_some(Excuse::OddNumber)),
         }
     }
 
@@ -49,12 +53,10 @@ impl Usage {
         let own: Vec<usize> = called.filter(|&index| !is_standard(case.subject, &functions[index])).collect();
         let unshown = || own.iter().filter(|index| !self.shown.contains(index)).map(|&index| &functions[index]);
         let is_simple = case.gives_text() && own.len() <= MOST_SIMPLE_CALLS && unshown().all(is_at_the_root);
-        match case.symptom {
-            Symptom::Crash => false,
-            _ if intent::checks_by_name(case.function) => false,
-            _ if unshown().any(|function| case.is_a_hook(function)) => true,
-            _ if !self.is_telling || unshown().next().is_none() => false,
-            _ => case.sets_fields() || !(is_simple || is_up_to_its_input(case)),
+        match () {
+            () if unshown().any(|function| case.is_a_hook(function)) => true,
+            () if !self.is_telling || unshown().next().is_none() => false,
+            () => case.sets_fields() || !(is_simple || is_up_to_its_input(case)),
         }
     }
 }
