@@ -287,13 +287,15 @@ fn a_bug_beside_an_excuse_is_still_found() {
         "codec_value_of_does_not_overflow",
         "decimal_print_does_not_overflow",
         "members_contains_stays_in_bounds",
+        "reply_parse_does_not_overflow",
+        "shelf_shelve_stays_in_bounds",
         "slice_of_does_not_divide_by_zero",
         "sorted_does_not_panic",
         "tally_rank_stays_in_bounds",
     ];
     let attack = target.find(expected.len(), 4);
     assert_eq!(slugs(&attack), expected);
-    let tally = attack.hypotheses.iter().find(|found| found.slug == expected[5]).unwrap();
+    let tally = attack.hypotheses.iter().find(|found| found.slug == expected[7]).unwrap();
     assert!(tally.input.starts_with("let tally = Tally::new();"), "it needs no `mut`: {}", tally.input);
     assert_notes(&attack, "documentation declares it", "`share_of`");
     assert_notes(&attack, "out of turn", "`Table::try_open`");

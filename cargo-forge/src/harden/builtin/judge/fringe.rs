@@ -103,7 +103,13 @@ fn leaves_the_domain(case: &Case<'_>) -> bool {
 fn needs_a_misshapen_list(case: &Case<'_>) -> bool {
     let arguments = case.arguments();
     let is_list = |param: &Param| param.ty.path() == "Vec" && !param.is_content();
-    let has_a_list = arguments.iter().any(|(_, param, _)| is_list(param));
+    // A collection can be filled from any list, and only an empty one leaves it short.
+    let fills_a_collection = |operation: &Operation, node: &Node| {
+        case.function_of(operation).is_some_and(|function| ["FromIterator", "Extend"].contains(&function.trait_name()))
+            && matches!(node, Node::Call(list) if !list.args.is_empty())
+    };
+    let has_a_list =
+        arguments.iter().any(|(operation, param, node)| is_list(param) && !fills_a_collection(operation, node));
     let own = case.operation.params.iter().zip(&case.witness.program.args);
     let inputs: Vec<&Node> = own.filter(|(param, _)| is_input(case.operation, param)).map(|(_, node)| node).collect();
     let has_bytes = inputs.iter().any(|node| matches!(node, Node::Bytes(_)));

@@ -238,7 +238,12 @@ pub fn has_bad_buffer(case: &Case<'_>) -> bool {
         let is_output = is_named || (is_blank && (has_input || is_written || operation.wrapper.is_none()));
         let is_short = param.slice && !node.is_roomy_buffer() && operation.role == Role::Call;
         let is_dirty = is_named && !is_blank && case.symptom == Symptom::Check;
-        (is_output && is_short) || is_dirty || (blames_it && node.content().is_some())
+        // Shrinking empties a list that does not matter, so a parser's own check is not put down to one that it was built with.
+        let is_a_bystander = node.content().is_none()
+            && operation.function != case.operation.function
+            && case.is_parser()
+            && !matches!(case.symptom, Symptom::OutOfBounds | Symptom::Assumption | Symptom::Expectation);
+        (is_output && is_short && !is_a_bystander) || is_dirty || (blames_it && node.content().is_some())
     })
 }
 

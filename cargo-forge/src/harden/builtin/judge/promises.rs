@@ -63,7 +63,7 @@ pub fn is_documented(case: &Case<'_>) -> bool {
     );
     let settings = case.operation.params.iter().filter(|param| param.name != "self" && !param.is_content());
     let mut settings = settings.filter_map(|param| Regex::new(&format!(r"`{}\b", regex::escape(&param.name))).ok());
-    let is_another = has_passed_the_declared_check(case);
+    let is_another = has_passed_the_declared_check(case) || is_far_from_the_declared_limit(case);
     (declares(&function.docs, topic) && !is_another)
         || models(case).any(|model| declares(&model.docs, topic))
         || (!case.reads_content()
@@ -93,6 +93,16 @@ fn has_passed_the_declared_check(case: &Case<'_>) -> bool {
         && has_one_condition
         && case.is_at_entry()
         && case.item_of(site).is_some_and(|item| (*item.lines.start()..site.line).any(asserts))
+}
+
+/// The docs name only a count that no `usize` holds, which a short series of calls with small numbers cannot reach.
+fn is_far_from_the_declared_limit(case: &Case<'_>) -> bool {
+    let text = prose(&case.function.docs);
+    let declaration = text.split_once("panic").map_or("", |(_, rest)| rest);
+    pattern!(r"\b(if|when|unless)\b").find_iter(declaration).count() == 1
+        && pattern!(r"(overflows|exceeds) (an? )?`?[iu]size").is_match(declaration)
+        && !pattern!(r"\b(or|also|following)\b").is_match(declaration)
+        && !case.has_huge_number
 }
 
 pub fn disowns_the_round_trip(case: &Case<'_>) -> bool {
