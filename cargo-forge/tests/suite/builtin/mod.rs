@@ -310,6 +310,10 @@ fn the_caller_answers_for_the_constructor_and_the_preset_that_it_chose() {
     assert_notes(&attack, "huge argument", "`stretch`");
     assert_notes(&attack, "not implemented", "`Member::try_from`");
     assert_notes(&attack, "documentation declares it", "`escape`");
+    assert_notes(&attack, "needs a host", "`identifier`");
+    assert_notes(&attack, "precondition", "`Word::from`");
+    assert_notes(&attack, "precondition", "`Few::from_iter`");
+    assert_notes(&attack, "position out of range", "`Lexer::token`");
 }
 
 fn failures_that_one_change_would_mend_are_one_finding() {

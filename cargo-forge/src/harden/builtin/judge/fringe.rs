@@ -54,8 +54,10 @@ fn needs_a_far_time(case: &Case<'_>) -> bool {
 
 /// Printing rounds, so a number near the limit of its type may come back past it.
 fn spells_a_far_number(case: &Case<'_>) -> bool {
-    let is_far = |node: &Node| matches!(node, Node::Text(text) if pattern!(r"\d{10}|\d[eE][+-]?\d\d").is_match(text));
-    case.symptom == Symptom::RoundTrip && case.arguments().iter().any(|(.., node)| is_far(node))
+    let is_far = |text: &str| pattern!(r"\d{10}|\d[eE][+-]?\d\d").is_match(text);
+    let is_given_one = case.arguments().iter().any(|(.., node)| matches!(node, Node::Text(text) if is_far(text)));
+    let prints_one = pattern!(r#"failed: "\d{10}"#).is_match(&case.witness.fault.message);
+    case.symptom == Symptom::RoundTrip && (is_given_one || prints_one)
 }
 
 fn needs_a_far_number(case: &Case<'_>) -> bool {

@@ -183,6 +183,18 @@ pub fn unwraps_its_fallible_twin(case: &Case<'_>) -> bool {
             || (["from", "new"].contains(&name) && only_parses.is_match(&line)))
 }
 
+/// A standard trait leaves no way to refuse: `from` passes on an error, or a collection of fixed capacity is overfilled.
+pub fn has_to_unwrap_for_its_trait(case: &Case<'_>) -> bool {
+    let function = case.function;
+    match function.trait_name() {
+        "From" => {
+            case.witness.fault.message.contains("on an `Err` value") && (case.is_at_entry() || is_in_its_macro(case))
+        }
+        "FromIterator" | "Extend" => function.generics.params.iter().any(|param| param.constant.is_some()),
+        _ => false,
+    }
+}
+
 /// A conversion from a number has no way to refuse one, so it unwraps a refusal or ends its `match` with a panic.
 pub fn refuses_a_number(case: &Case<'_>) -> bool {
     let params = &case.operation.params;

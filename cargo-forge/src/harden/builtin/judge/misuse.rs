@@ -45,6 +45,22 @@ pub fn is_misplaced(case: &Case<'_>) -> bool {
     (is_given_a_bad_position(case) && !asks_for_a_member(case))
         || has_stored_a_bad_position(case)
         || points_into_a_character(case)
+        || lends_a_stray_cursor(case)
+}
+
+/// A position that is lent for writing is the library's to advance, and this one lies past all the text or inside a character.
+fn lends_a_stray_cursor(case: &Case<'_>) -> bool {
+    let arguments = case.arguments();
+    let holds = |node: &Node, at: usize| match node {
+        Node::Text(text) => text.is_char_boundary(at),
+        other => other.content().is_some_and(|content| at <= content.len()),
+    };
+    let is_stray = |at: i128| usize::try_from(at).is_ok_and(|at| !arguments.iter().any(|(.., node)| holds(node, at)));
+    let mut own = case.operation.params.iter().zip(&case.witness.program.args);
+    case.has_content()
+        && own.any(|(param, node)| {
+            param.pass == Pass::Mutable && is_index(param) && matches!(node, Node::Int(at) if is_stray(*at))
+        })
 }
 
 /// A method changes its own text at a place inside a character, where those of `String` panic too.
@@ -97,6 +113,13 @@ fn is_given_a_bad_position(case: &Case<'_>) -> bool {
     (is_direct && wrapper != Some(Wrapper::Option) && params.iter().any(indexes_by))
         || (is_trusted && params.iter().any(is_container))
         || params.iter().zip(&case.witness.program.args).any(is_past_the_end)
+}
+
+/// The code only runs inside a procedural macro, an async runtime or a browser.
+pub fn lacks_its_host(case: &Case<'_>) -> bool {
+    let fault = &case.witness.fault;
+    pattern!("outside of a procedural macro|there is no reactor running|on non-wasm").is_match(&fault.message)
+        || fault.place.contains("library/proc_macro/")
 }
 
 /// No number can be written in base 0 or 1.

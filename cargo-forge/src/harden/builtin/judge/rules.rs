@@ -20,6 +20,7 @@ pub enum Excuse {
     Mismatch,
     Order,
     Wait,
+    Host,
     Setting,
     Remote,
     Habit,
@@ -60,6 +61,7 @@ impl Excuse {
             Self::Mismatch => "arguments that were meant to belong together",
             Self::Order => "a call out of turn",
             Self::Wait => "it waits for another thread",
+            Self::Host => "it needs a host that a test lacks, such as the compiler or an async runtime",
             Self::Setting => "a setting out of range, which the library takes on trust",
             Self::Remote => "it takes many values, any of which may be a misuse",
             Self::Habit => "undocumented, in a library that often answers misuse with a panic",
@@ -116,6 +118,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         && !(case.symptom == Check && case.code().contains("self."))
         && !misuse::has_forged_position(case);
     Some(match case.symptom {
+        _ if misuse::lacks_its_host(case) => Excuse::Host,
         Unimplemented if !case.is_parser() || !conduct.can_succeed => Excuse::Unimplemented,
         Hang | Memory if case.has_huge_number || case.arguments().is_empty() => Excuse::Proportional,
         Memory if case.witness.fault.kind != Kind::Growth && !case.has_content() => Excuse::Proportional,
@@ -132,6 +135,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         Check if intent::compares_two_arguments(case) => Excuse::Precondition,
         Check if intent::only_warns_in_debug_builds(case) => Excuse::Precondition,
         Assumption | Expectation if intent::unwraps_its_fallible_twin(case) => Excuse::Precondition,
+        Assumption | Expectation if intent::has_to_unwrap_for_its_trait(case) => Excuse::Precondition,
         Assumption | Expectation | Check if intent::refuses_a_number(case) => Excuse::Precondition,
         Assumption | Check if intent::refuses_a_variant(case) => Excuse::Precondition,
         _ if is_panic && intent::wraps_its_namesake(case) => Excuse::Precondition,
