@@ -276,7 +276,6 @@ fn an_odd_number_needs_a_sign_that_it_is_meant_to_work() {
     assert_notes(&attack, "too short", "`counter_of`");
     assert_notes(&attack, "position out of range", "`Word::cut`");
     assert_notes(&attack, "position out of range", "`Record::body`");
-    assert_notes(&attack, "precondition", "`call_driver`");
     assert_notes(&attack, "not implemented", "`Scalar::shuffle`");
     assert_notes(&attack, "far beyond", "`Size::from_str`");
 }

@@ -109,11 +109,6 @@ pub fn blames_its_caller(case: &Case<'_>) -> bool {
     is_explicit && case.witness.fault.place.starts_with(harness::SOURCE)
 }
 
-/// A `panic!` in an `extern "C"` function ends the process, and corrupts nothing.
-pub fn panics_where_it_cannot_unwind(case: &Case<'_>) -> bool {
-    case.is_own && case.code().starts_with("panic!") && !case.has_content()
-}
-
 /// A macro wrote the function, and all its code has the line of that macro's call.
 fn is_in_its_macro(case: &Case<'_>) -> bool {
     let site = case.site();

@@ -148,7 +148,6 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
             Excuse::Fields
         }
         _ if promises::has_unchecked_value(case) => Excuse::Unchecked,
-        Crash if intent::panics_where_it_cannot_unwind(case) => Excuse::Precondition,
         // No use of safe functions may corrupt memory, however far-fetched.
         Crash => return None,
         Hang if intent::waits_for_another_thread(case) => Excuse::Wait,
