@@ -180,6 +180,11 @@ impl<'a> Case<'a> {
         found
     }
 
+    /// The arguments of the program's last call.
+    pub fn own_arguments(&self) -> impl Iterator<Item = (&'a Param, &'a Node)> + use<'a> {
+        self.operation.params.iter().zip(&self.witness.program.args)
+    }
+
     /// The arguments of the calls before the one that failed.
     pub fn earlier_arguments(&self) -> impl Iterator<Item = (&'a Operation, &'a Param, &'a Node)> {
         self.arguments().into_iter().filter(|(operation, ..)| operation.function != self.operation.function)

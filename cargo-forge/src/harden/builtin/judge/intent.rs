@@ -1,8 +1,8 @@
 //! Panics that the library's code shows to be meant.
 
 use super::case::{Case, Symptom, is_extreme, is_ordinary};
-use super::misuse::is_position;
 use super::pattern;
+use super::positions::is_position;
 use crate::harden::builtin::api::{Bound, Function, Ty};
 use crate::harden::builtin::catalog::{self, Param, Role};
 use crate::harden::builtin::harness;
@@ -163,7 +163,7 @@ pub fn wraps_its_namesake(case: &Case<'_>) -> bool {
 /// The failing call has ordinary arguments, so the trouble lies in its receiver.
 fn is_late(case: &Case<'_>) -> bool {
     let is_ordinary = |node: &Node| is_ordinary(node) || node.content().is_some_and(|content| content.len() == 1);
-    let mut own = case.operation.params.iter().zip(&case.witness.program.args).skip(1);
+    let mut own = case.own_arguments().skip(1);
     case.function.takes_self() && own.all(|(param, node)| is_ordinary(node) && !is_position(&param.name))
 }
 

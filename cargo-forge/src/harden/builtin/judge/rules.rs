@@ -1,7 +1,7 @@
 //! Tells a bug from a caller's mistake, and ranks bugs.
 
 use super::case::{Case, Symptom};
-use super::{intent, misuse, promises};
+use super::{intent, misuse, order, positions, promises};
 use crate::harden::builtin::shared::event::Kind;
 use crate::severity::Severity;
 
@@ -116,7 +116,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
     let is_panic = case.symptom.is_panic();
     let blames_content = (case.reads_content() || case.symptom == CharBoundary)
         && !(case.symptom == Check && case.code().contains("self."))
-        && !misuse::has_forged_position(case);
+        && !positions::has_forged_position(case);
     Some(match case.symptom {
         _ if misuse::lacks_its_host(case) => Excuse::Host,
         Unimplemented if !case.is_parser() || !conduct.can_succeed => Excuse::Unimplemented,
@@ -141,7 +141,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         _ if is_panic && intent::wraps_its_namesake(case) => Excuse::Precondition,
         Assumption | Check if !conduct.can_succeed && intent::is_a_stub(case) => Excuse::Unimplemented,
         _ if is_panic && intent::is_arithmetic(case) => Excuse::Arithmetic,
-        _ if is_panic && misuse::is_misplaced(case) => Excuse::Position,
+        _ if is_panic && positions::is_misplaced(case) => Excuse::Position,
         _ if is_panic && misuse::is_mismatched(case) => Excuse::Mismatch,
         _ if is_panic && misuse::has_bad_buffer(case) => Excuse::Buffer,
         _ if case.sets_fields() && (!blames_content || case.has_huge_number || misuse::has_odd_field(case)) => {
@@ -153,7 +153,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         Hang if intent::waits_for_another_thread(case) => Excuse::Wait,
         Hang if misuse::has_a_constant_callback(case) => Excuse::Mismatch,
         Hang | Memory if misuse::repeats_a_given_part(case) => Excuse::Mismatch,
-        _ if misuse::is_out_of_turn(case) => Excuse::Order,
+        _ if order::is_out_of_turn(case) => Excuse::Order,
         _ if misuse::has_wild_setting(case) => Excuse::Setting,
         _ if misuse::is_remote(case) => Excuse::Remote,
         _ => return None,
