@@ -55,7 +55,9 @@ impl<'a> Draft<'a> {
             Symptom::StackOverflow | Symptom::Crash => Guard::Process,
             _ => Guard::None,
         };
-        Self { severity, case, guard, symptom: case.symptom }
+        // A width that `format!` refuses is judged like a huge allocation, but uses no memory.
+        let is_too_wide = case.witness.fault.message.starts_with("Formatting argument");
+        Self { severity, case, guard, symptom: if is_too_wide { Symptom::Assumption } else { case.symptom } }
     }
 
     /// The same call, which turned out to kill an unoptimised test binary.

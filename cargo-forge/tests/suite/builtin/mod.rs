@@ -20,6 +20,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_settled_library_is_not_held_to_the_fringes_of_its_types,
         what_the_authors_have_foreseen_is_only_noted,
         an_odd_number_needs_a_sign_that_it_is_meant_to_work,
+        a_function_that_cannot_refuse_may_panic_at_what_it_cannot_use,
         a_bug_beside_an_excuse_is_still_found,
         the_caller_answers_for_the_constructor_and_the_preset_that_it_chose,
         failures_that_one_change_would_mend_are_one_finding,
@@ -278,6 +279,28 @@ fn an_odd_number_needs_a_sign_that_it_is_meant_to_work() {
     assert_notes(&attack, "position out of range", "`Record::body`");
     assert_notes(&attack, "not implemented", "`Scalar::shuffle`");
     assert_notes(&attack, "far beyond", "`Size::from_str`");
+}
+
+fn a_function_that_cannot_refuse_may_panic_at_what_it_cannot_use() {
+    let target = Target::large_library(include_str!("fixtures/speechless.rs"));
+    let attack = target.find(5, 4);
+    let (walk, others) = slugs(&attack).into_iter().partition::<Vec<_>, _>(|slug| slug.starts_with("walk_"));
+    let expected = [
+        "name_to_string_does_not_panic",
+        "padded_does_not_panic",
+        "template_new_does_not_panic",
+        "version_major_does_not_panic",
+    ];
+    assert_eq!(others, expected);
+    assert_eq!(walk.len(), 1, "one refusal breaks both methods: {walk:?}");
+    assert_notes(&attack, "no way to refuse", "`repeated`");
+    assert_notes(&attack, "too little input", "`Key::from_hex`");
+    assert_notes(&attack, "outside the domain", "`Shade::from`");
+
+    target.sandbox.write("README.md", "It may panic on untrusted input.\n");
+    let attack = target.find(1, 4);
+    assert_eq!(slugs(&attack), walk, "no input leads to this one");
+    assert_notes(&attack, "documentation declares it", "`Template::new`");
 }
 
 fn a_bug_beside_an_excuse_is_still_found() {

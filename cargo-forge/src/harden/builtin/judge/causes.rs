@@ -13,6 +13,7 @@ pub fn are_one(one: &Case<'_>, other: &Case<'_>) -> bool {
     is_one_line
         || (are_panics && (fail_in_one_dependency(one, other) || follow_one_bad_call(one, other)))
         || (are_panics && (follow_the_same_steps(one, other) || are_neighbours(one, other)))
+        || (are_panics && follow_one_refusal(one, other))
         || (are_panics && unusable_default(one).is_some_and(|own| Some(own) == unusable_default(other)))
         || (kin(one.symptom) == kin(other.symptom) && are_alike(one, other))
 }
@@ -123,6 +124,11 @@ fn follow_the_same_steps(one: &Case<'_>, other: &Case<'_>) -> bool {
     };
     // One step may only be what it takes to make a value that is not empty.
     steps(one).len() > 1 && steps(one) == steps(other)
+}
+
+/// One method refused, and left its value broken for whatever comes next.
+fn follow_one_refusal(one: &Case<'_>, other: &Case<'_>) -> bool {
+    one.witness.fault.refused_step.is_some_and(|step| Some(step) == other.witness.fault.refused_step)
 }
 
 /// The `Default::default` whose value fails as it is, with nothing odd beside it. Each method then fails in its own place.

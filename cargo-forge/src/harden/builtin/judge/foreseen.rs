@@ -1,9 +1,9 @@
 //! Failures that the authors of a large or published library have most likely seen, and chosen to leave.
 
 use super::case::{Case, Symptom};
-use super::pattern;
 use super::rules::{self, Excuse};
 use super::usage::is_standard;
+use super::{pattern, promises};
 use crate::harden::builtin::api::Function;
 use crate::harden::builtin::catalog::Operation;
 use crate::harden::builtin::shared::plan::Pass;
@@ -12,11 +12,12 @@ use crate::harden::builtin::shared::program::Node;
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
         () if case.function.is_deprecated => Some(Excuse::Deprecated),
+        () if case.has_content() && promises::disowns_untrusted_input(case) => Some(Excuse::Documented),
         () if case.symptom == Symptom::RoundTrip => prints_the_name_of_a_variant(case).then_some(Excuse::Name),
         () if keeps_another_crates_contract(case) => Some(Excuse::ForeignTrait),
         () if reaches_a_limit(case) => Some(Excuse::Limit),
         () if uses_a_placeholder(case) => Some(Excuse::Placeholder),
-        () => is_written_out(case).then_some(Excuse::Written),
+        () => has_no_other_answer(case).then_some(Excuse::NoOtherAnswer),
     }
 }
 
@@ -60,11 +61,34 @@ fn uses_a_placeholder(case: &Case<'_>) -> bool {
     case.symptom.is_panic() && is_alone && case.calls().len() == 2 && !case.can_refuse()
 }
 
-/// Whoever writes `unwrap` or `assert!` in a function that cannot refuse has seen that it may panic. That is a bug only if the
-/// library itself took in the trouble earlier: as text, as a zero, or through a series of calls.
-fn is_written_out(case: &Case<'_>) -> bool {
-    let has_taken_a_zero = case.earlier_arguments().any(|(_, param, node)| param.is_number() && *node == Node::Int(0));
-    matches!(case.symptom, Symptom::Assumption | Symptom::Expectation | Symptom::Check)
-        && rules::is_doubtful(case)
-        && !(case.has_content() || has_taken_a_zero || case.has_steps())
+/// A function that cannot refuse has only a panic with which to answer what it cannot use. That is a bug only if the library took
+/// in the trouble earlier, or if the code just assumes that all is well with the text that it reads or gives.
+fn has_no_other_answer(case: &Case<'_>) -> bool {
+    let message = &case.witness.fault.message;
+    let only_assumes = pattern!("^assertion [^:]*failed|on a `None` value|unreachable code").is_match(message);
+    let is_the_only_answer = match case.symptom {
+        Symptom::Assumption | Symptom::Expectation | Symptom::Check if only_assumes => {
+            rules::is_doubtful(case) && !case.has_content()
+        }
+        Symptom::Assumption | Symptom::Expectation | Symptom::Check => case.function.name != "fmt",
+        Symptom::OutOfBounds => makes_a_value_of_its_input(case),
+        _ => false,
+    };
+    is_the_only_answer && case.operation.wrapper.is_none() && !has_taken_in_the_trouble(case)
+}
+
+/// `Key::from_bytes(bytes) -> Key` needs enough of them.
+fn makes_a_value_of_its_input(case: &Case<'_>) -> bool {
+    let made = case.operation.output.as_ref().map(|(ty, _)| ty.path());
+    case.reads_content()
+        && !case.function.takes_self()
+        && made.is_some_and(|made| case.function.owner.as_ref().is_some_and(|owner| owner.path() == made))
+}
+
+/// It came as a zero, through a series of calls, or as text or bytes that a call could have refused.
+fn has_taken_in_the_trouble(case: &Case<'_>) -> bool {
+    case.has_steps()
+        || case.earlier_arguments().any(|(operation, param, node)| {
+            (param.is_number() && *node == Node::Int(0)) || (param.is_content() && operation.wrapper.is_some())
+        })
 }

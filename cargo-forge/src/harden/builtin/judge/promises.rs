@@ -105,6 +105,18 @@ fn is_far_from_the_declared_limit(case: &Case<'_>) -> bool {
         && !case.has_huge_number
 }
 
+/// The README or the crate's front page says that untrusted input may cause a panic.
+pub fn disowns_untrusted_input(case: &Case<'_>) -> bool {
+    [&case.subject.sources.readme, &case.subject.api.docs].into_iter().any(|docs| warns_of_untrusted_input(docs))
+}
+
+fn warns_of_untrusted_input(docs: &str) -> bool {
+    prose(docs).split(". ").any(|sentence| {
+        pattern!(r"\b(may|can|will|might|could) panic").is_match(sentence)
+            && pattern!("untrusted|malicious").is_match(sentence)
+    })
+}
+
 pub fn disowns_the_round_trip(case: &Case<'_>) -> bool {
     says(case.function, pattern!(r"(not|n't) (\w+ ){0,3}(the original|round.?trip|reversible)|irreversible"))
 }
@@ -187,5 +199,12 @@ mod tests {
         assert!(!declares("Gives zero for nothing. Panics if it is too long.", zero));
         assert!(!declares("It will never panic, even for zero.", zero));
         assert!(!declares("```\npanic!(\"zero\");\n```", zero));
+    }
+
+    #[test]
+    fn a_boast_about_untrusted_input_is_no_warning() {
+        assert!(warns_of_untrusted_input("It is fast. It may\npanic on untrusted input."));
+        assert!(!warns_of_untrusted_input("It will not panic on untrusted input."));
+        assert!(!warns_of_untrusted_input("It is fit for untrusted input. `get` may panic."));
     }
 }

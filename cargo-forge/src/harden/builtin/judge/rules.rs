@@ -34,7 +34,7 @@ pub enum Excuse {
     ForeignTrait,
     Limit,
     Placeholder,
-    Written,
+    NoOtherAnswer,
     Name,
     Settings,
     Blank,
@@ -75,7 +75,9 @@ impl Excuse {
             Self::ForeignTrait => "a method of another crate's trait, which has its own rules",
             Self::Limit => "a limit that the library sets on purpose",
             Self::Placeholder => "a default or a constant that stands in for a real value",
-            Self::Written => "an `unwrap` or a check in a function that has no way to refuse",
+            Self::NoOtherAnswer => {
+                "an `unwrap` or a check, or too little input, in a function that has no way to refuse"
+            }
             Self::Name => "a round trip of a name that may be printed for people",
             Self::Blank => "a round trip of a value that prints as nothing",
             Self::Lossy => "an encoding that replaces what it cannot hold",
@@ -162,7 +164,8 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
 
 /// Nothing in the function's signature promises that it copes with any argument.
 pub fn is_doubtful(case: &Case<'_>) -> bool {
-    let of_trait = case.function.of_trait.as_ref();
+    // `From` and `Default` are only constructors under another name.
+    let of_trait = case.function.of_trait.as_ref().filter(|of_trait| !["From", "Default"].contains(&of_trait.name()));
     let is_standard = of_trait.is_some_and(|of_trait| !case.subject.api.is_local(&of_trait.path));
     case.symptom.is_panic()
         && case.operation.wrapper.is_none()
