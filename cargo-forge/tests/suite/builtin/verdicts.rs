@@ -18,6 +18,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         what_the_authors_have_foreseen_is_only_noted,
         an_odd_number_needs_a_sign_that_it_is_meant_to_work,
         a_function_that_cannot_refuse_may_panic_at_what_it_cannot_use,
+        a_fault_with_no_excuse_still_needs_a_ground,
         a_bug_beside_an_excuse_is_still_found,
         the_caller_answers_for_the_constructor_and_the_preset_that_it_chose,
         failures_that_one_change_would_mend_are_one_finding,
@@ -265,6 +266,35 @@ fn a_function_that_cannot_refuse_may_panic_at_what_it_cannot_use() {
     let attack = target.find(1, 4);
     assert_eq!(slugs(&attack), walk, "no input leads to this one");
     assert_notes(&attack, "documentation declares it", "`Template::new`");
+}
+
+fn a_fault_with_no_excuse_still_needs_a_ground() {
+    let source = include_str!("fixtures/involved.rs");
+    let mut target = Target::large_library(source);
+    let expected = [
+        "archive_member_stays_in_bounds",
+        "distance_does_not_overflow",
+        "is_signed_stays_in_bounds",
+        "names_remove_does_not_overflow",
+        "pattern_matches_does_not_overflow",
+    ];
+    let attack = target.find(expected.len(), 4);
+    assert_eq!(slugs(&attack), expected);
+    assert_notes(&attack, "several inputs", "`Stream::rest`");
+    assert_notes(&attack, "several inputs", "`spell`");
+    assert_notes(&attack, "position out of range", "`word_after`");
+    assert_notes(&attack, "far beyond", "`margin`");
+    assert_notes(&attack, "huge argument", "`Chunk::room`");
+    assert_notes(&attack, "unwritten precondition", "`Selection::narrowed`");
+    #[cfg(target_arch = "x86_64")]
+    assert_notes(&attack, "may touch", "`halt`");
+
+    let line = 1 + source.lines().position(|line| line.contains("self.0.len() - self.1")).unwrap();
+    target.changed = vec![("src/lib.rs".into(), line..=line)];
+    target.sandbox.write("README.md", "```rust\nword.narrowed();\n```\n");
+    let attack = target.find(expected.len() + 2, 4);
+    let others: Vec<&str> = slugs(&attack).into_iter().filter(|slug| !expected.contains(slug)).collect();
+    assert_eq!(others, ["selection_narrowed_does_not_overflow", "stream_rest_does_not_overflow"]);
 }
 
 fn a_bug_beside_an_excuse_is_still_found() {

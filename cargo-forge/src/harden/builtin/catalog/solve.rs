@@ -181,9 +181,10 @@ impl Solver<'_> {
             None => 0,
         };
         types.retain(|(_, ty)| ty.spell().is_some() || matches!(ty, Ty::Closure(..)));
-        // `()` stands for "no value", and code that measures its items divides by their size.
-        if types.len() > 1 {
-            types.retain(|(_, ty)| *ty != Ty::Tuple(Vec::new()));
+        // These stand for "no value", and code that measures its items divides by their size.
+        let is_nothing = |ty: &Ty| *ty == Ty::Tuple(Vec::new()) || ty.path().starts_with("std::marker::Phantom");
+        if !types.iter().all(|(_, ty)| is_nothing(ty)) {
+            types.retain(|(_, ty)| !is_nothing(ty));
         }
         types.sort_by_key(|(generic, ty)| (*generic, rank(ty)));
         types.into_iter().map(|(_, ty)| ty).collect()

@@ -4,6 +4,7 @@ mod case;
 mod causes;
 mod foreseen;
 mod fringe;
+mod grounds;
 mod intent;
 mod misuse;
 mod numbers;

@@ -14,6 +14,11 @@ pub fn is_position(name: &str) -> bool {
     name.split('_').any(is_listed)
 }
 
+/// A position that is not also a common name for an amount or a coordinate.
+pub fn is_place(name: &str) -> bool {
+    pattern!("(^|_)(i|at|id|ix|idx|index|pos|position|offset|start|begin|end)(_|$)").is_match(name)
+}
+
 /// A place or places in something else.
 pub fn is_index(param: &Param) -> bool {
     let item = if let ("Vec", [item]) = param.ty.parts() { item } else { &param.ty };

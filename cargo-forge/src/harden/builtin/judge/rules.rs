@@ -35,6 +35,8 @@ pub enum Excuse {
     Limit,
     Placeholder,
     NoOtherAnswer,
+    Involved,
+    Groundless,
     Name,
     Settings,
     Blank,
@@ -78,6 +80,10 @@ impl Excuse {
             Self::NoOtherAnswer => {
                 "an `unwrap` or a check, or too little input, in a function that has no way to refuse"
             }
+            Self::Involved => {
+                "it takes several inputs, or a reader that is moved by hand, and their rules are unwritten"
+            }
+            Self::Groundless => "a panic that may be an unwritten precondition, in a function that no example shows",
             Self::Name => "a round trip of a name that may be printed for people",
             Self::Blank => "a round trip of a value that prints as nothing",
             Self::Lossy => "an encoding that replaces what it cannot hold",

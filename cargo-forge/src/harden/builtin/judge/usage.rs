@@ -4,7 +4,7 @@
 
 use super::case::{Case, Symptom, is_input, is_ordinary};
 use super::rules::Excuse;
-use super::{foreseen, fringe, intent, numbers};
+use super::{foreseen, fringe, grounds, intent, numbers};
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::{Function, last_segment};
 use std::collections::BTreeSet;
@@ -40,7 +40,10 @@ impl Usage {
             () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
             () if self.is_obscure(case) => Some(Excuse::Obscure),
             () if !self.is_settled => None,
-            () => fringe::excuse(case).or_else(|| numbers::excuse(case)).or_else(|| foreseen::excuse(case)),
+            () => fringe::excuse(case)
+                .or_else(|| numbers::excuse(case))
+                .or_else(|| foreseen::excuse(case))
+                .or_else(|| grounds::excuse(case, case.operation.function.is_some_and(|it| self.shown.contains(&it)))),
         }
     }
 

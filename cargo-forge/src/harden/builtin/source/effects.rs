@@ -24,6 +24,9 @@ const READS: &str = "read read_to_string read_dir read_link metadata symlink_met
 const HARMLESS: &str = "abort id memchr memrchr memcmp strlen";
 /// The instructions that enter the kernel.
 const SYSTEM_CALLS: [&str; 5] = ["syscall", "sysenter", "svc", "ecall", "int "];
+/// Those that drive the hardware, and stop any process but a kernel.
+const PRIVILEGED: &str = "rdmsr wrmsr rdpmc hlt cli sti in inb inw inl out outb outw outl invlpg lgdt lidt ltr swapgs \
+    cr0 cr2 cr3 cr4 xsetbv wbinvd wfi";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -50,10 +53,13 @@ pub struct Mention {
 }
 
 pub fn of_body(mentions: &[Mention], literals: &Literals, imported: &BTreeSet<String>) -> Option<Effect> {
-    let enters_the_kernel =
-        |word: &Vec<u8>| SYSTEM_CALLS.iter().any(|call| String::from_utf8_lossy(word).contains(call));
+    let needs_the_kernel = |literal: &Vec<u8>| {
+        let code = String::from_utf8_lossy(literal);
+        SYSTEM_CALLS.iter().any(|call| code.contains(call))
+            || code.split([' ', ',', ';', '%', '\n', '\t']).any(|word| lists(PRIVILEGED, word))
+    };
     let effect = |mention: &Mention| match mention.name.as_str() {
-        "asm" => literals.words.iter().any(enters_the_kernel).then_some(Effect::Any),
+        "asm" => literals.words.iter().any(needs_the_kernel).then_some(Effect::Any),
         _ if !mention.has_effects(imported) || mention.is_harmless() => None,
         _ if mention.only_reads() => Some(Effect::Read),
         _ => Some(Effect::Any),
