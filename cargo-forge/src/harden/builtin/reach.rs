@@ -20,8 +20,12 @@ pub fn describe(subject: &Subject<'_>, plan: &Plan, search: &Search) -> Vec<Stri
         missed.entry(omission.unwrap_or(otherwise)).or_default().push(format!("`{}`", api.functions[*index].label()));
     }
     let (name, called, all, runs) = (&package.name, reached.len(), catalog.functions.len(), search.runs);
+    if all == 0 {
+        let remedy = "if it has some behind a feature, make that a default one";
+        return vec![format!("{name}: nothing was searched, since it has no public functions of its own; {remedy}")];
+    }
     let ending = if search.saturated && runs > 0 { ", and stopped early with nothing new to try" } else { "" };
-    let share = (called * 100).checked_div(all).unwrap_or(100);
+    let share = called * 100 / all;
     let summary = format!("{name}: called {called} of {all} public functions ({share}%) in {runs} runs{ending}");
     let on_change = (search.work_on_change > 0)
         .then(|| format!("{name}: {}% of the search went to changed code", search.work_on_change * 100 / search.work));

@@ -21,6 +21,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
         a_project_that_cannot_be_searched_is_an_error,
+        a_library_with_no_functions_is_not_called_covered,
     ];
     let sandboxed = trials![&[Tool::Bubblewrap]; a_fresh_clone_gets_its_dependencies_for_the_sandbox];
     verdicts::trials().into_iter().chain(plain).chain(sandboxed).collect()
@@ -180,6 +181,12 @@ fn a_project_that_cannot_be_searched_is_an_error() {
     target.sandbox.write("src/lib.rs", "pub fn broken() -> u8 { \"text\" }\n");
     let error = target.attack(1).unwrap_err();
     assert!(error.message.contains("mismatched types") && error.remedy.is_some(), "{error}");
+}
+
+fn a_library_with_no_functions_is_not_called_covered() {
+    let attack = Target::library("2021", "pub use std::cmp::max;\n").attack(1).unwrap();
+    assert_eq!(attack.notes.len(), 1, "{:?}", attack.notes);
+    assert_notes(&attack, "nothing was searched", "subject");
 }
 
 fn a_fresh_clone_gets_its_dependencies_for_the_sandbox() {
