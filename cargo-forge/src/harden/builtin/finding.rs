@@ -55,9 +55,7 @@ impl<'a> Draft<'a> {
             Symptom::StackOverflow | Symptom::Crash => Guard::Process,
             _ => Guard::None,
         };
-        // A width that `format!` refuses is judged like a huge allocation, but uses no memory.
-        let is_too_wide = case.witness.fault.message.starts_with("Formatting argument");
-        Self { severity, case, guard, symptom: if is_too_wide { Symptom::Assumption } else { case.symptom } }
+        Self { severity, case, guard, symptom: if case.is_too_wide() { Symptom::Assumption } else { case.symptom } }
     }
 
     /// The same call, which turned out to kill an unoptimised test binary.
@@ -92,7 +90,7 @@ impl<'a> Draft<'a> {
                 &draft.case.witness.program,
                 &mut imports,
             ),
-            may_panic: draft.symptom == Symptom::Crash && draft.case.operation.wrapper.is_none(),
+            may_panic: draft.symptom == Symptom::Crash && !draft.case.can_refuse(),
         };
         let tests = std::iter::once(self).chain(others).enumerate().map(test).collect();
         File { imports, tests, guard: self.guard }

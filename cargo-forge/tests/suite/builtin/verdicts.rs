@@ -22,6 +22,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_bug_beside_an_excuse_is_still_found,
         the_caller_answers_for_the_constructor_and_the_preset_that_it_chose,
         failures_that_one_change_would_mend_are_one_finding,
+        a_bug_that_fails_in_different_ways_is_one_finding,
     ]
 }
 
@@ -336,4 +337,19 @@ fn failures_that_one_change_would_mend_are_one_finding() {
     let attack = Target::library("2021", include_str!("fixtures/kindred.rs")).find(10, 4);
     let tests = |found: &Hypothesis| found.test.matches("#[adversarial]").count();
     assert_eq!(Vec::from_iter(attack.hypotheses.iter().map(tests)), [2; 10], "{:#?}", attack.hypotheses);
+}
+
+fn a_bug_that_fails_in_different_ways_is_one_finding() {
+    let target = Target::library("2021", include_str!("fixtures/scattered.rs"));
+    let mut attack = target.find(6, 3);
+    let tests = |found: &Hypothesis| found.test.matches("#[adversarial]").count();
+    let mut counts = Vec::from_iter(attack.hypotheses.iter().map(tests));
+    counts.sort_unstable();
+    assert_eq!(counts, [1, 1, 2, 2, 2, 2], "{:#?}", attack.hypotheses);
+
+    attack.hypotheses.retain(|found| found.slug.ends_with("does_not_crash"));
+    let read = "unsafe { self.0.as_ptr().read_volatile() }";
+    target.sandbox.write("src/lib.rs", include_str!("fixtures/scattered.rs").replace(read, "self.0[0]"));
+    let ran = target.run_tests(&attack).fails();
+    ran.says("panes_next_does_not_crash ... ok").says("window_peek_does_not_crash ... FAILED");
 }

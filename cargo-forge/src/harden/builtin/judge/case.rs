@@ -157,6 +157,11 @@ impl<'a> Case<'a> {
         self.operation.wrapper.is_some() && self.function.trait_name() != "Iterator"
     }
 
+    /// A width that `format!` refuses is judged like a huge allocation, but uses no memory.
+    pub fn is_too_wide(&self) -> bool {
+        self.witness.fault.message.starts_with("Formatting argument")
+    }
+
     /// It takes text or bytes, and has a way to refuse them.
     pub fn is_parser(&self) -> bool {
         self.operation.wrapper.is_some() && self.reads_content()

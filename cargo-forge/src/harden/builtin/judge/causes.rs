@@ -6,6 +6,8 @@ use crate::harden::builtin::shared::program::Node;
 
 /// Shorter lines look alike by chance once their names are gone.
 const SHORTEST_COPIED_LINE: usize = 20;
+/// Two calls may only be what it takes to make a value that is not empty.
+const SHORTEST_DERIVATION: usize = 3;
 
 pub fn are_one(one: &Case<'_>, other: &Case<'_>) -> bool {
     let is_one_line = one.site().file == other.site().file && one.site().line == other.site().line;
@@ -13,7 +15,7 @@ pub fn are_one(one: &Case<'_>, other: &Case<'_>) -> bool {
     is_one_line
         || (are_panics && (fail_in_one_dependency(one, other) || follow_one_bad_call(one, other)))
         || (are_panics && (follow_the_same_steps(one, other) || are_neighbours(one, other)))
-        || (are_panics && follow_one_refusal(one, other))
+        || (are_panics && (follow_one_refusal(one, other) || use_one_derived_value(one, other)))
         || (are_panics && unusable_default(one).is_some_and(|own| Some(own) == unusable_default(other)))
         || (kin(one.symptom) == kin(other.symptom) && are_alike(one, other))
 }
@@ -26,6 +28,8 @@ fn are_alike(one: &Case<'_>, other: &Case<'_>) -> bool {
         Symptom::RoundTrip => one.witness.program.args == other.witness.program.args,
         // Parsing, printing and dropping all recurse into nested input, and one limit on its depth mends them all.
         Symptom::StackOverflow => is_one_place() || (one.has_long_input() && other.has_long_input()),
+        // One limit, where the width is read, mends every format that it reaches.
+        Symptom::Memory => is_one_place() || [one, other].iter().all(|case| case.is_too_wide() && case.has_content()),
         // A structure that has gone wrong stalls each loop that walks it.
         Symptom::Hang => one.operation.function == other.operation.function,
         // Whatever touches a corrupt value trips the same check of the standard library.
@@ -135,25 +139,48 @@ fn follow_one_refusal(one: &Case<'_>, other: &Case<'_>) -> bool {
 fn unusable_default(case: &Case<'_>) -> Option<usize> {
     let [Node::Call(maker), others @ ..] = &*case.witness.program.args else { return None };
     let operation = &case.subject.catalog.operations[maker.op];
-    let is_plain = |node: &Node| is_ordinary(node) || matches!(node.content(), Some([] | [0] | b"a"));
     let is_default = case.function_of(operation)?.trait_name() == "Default";
     operation.function.filter(|_| is_default && maker.steps.is_empty() && others.iter().all(is_plain))
 }
 
-/// Lines that follow one another each take the next piece of an input that has ended.
-fn are_neighbours(one: &Case<'_>, other: &Case<'_>) -> bool {
-    let lacks_an_item = |case: &Case<'_>| {
-        case.symptom == Symptom::OutOfBounds || case.witness.fault.message.contains("on a `None` value")
+/// A chain of calls gave a value that fails as it is, with nothing odd beside it.
+fn use_one_derived_value(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let ([own, own_rest @ ..], [others, others_rest @ ..]) = (&*one.witness.program.args, &*other.witness.program.args)
+    else {
+        return false;
     };
-    function(one).is_some_and(|own| Some(own) == function(other))
-        && one.site().line.abs_diff(other.site().line) == 1
-        && lacks_an_item(one)
-        && lacks_an_item(other)
+    let Node::Call(maker) = own else { return false };
+    let mut calls = 0;
+    maker.each_call(&mut |call| calls += usize::from(one.subject.catalog.operations[call.op].function.is_some()));
+    own == others && calls >= SHORTEST_DERIVATION && own_rest.iter().chain(others_rest).all(is_plain)
 }
 
+fn is_plain(node: &Node) -> bool {
+    is_ordinary(node) || matches!(node.content(), Some([] | [0] | b"a"))
+}
+
+/// Lines that follow one another each take, or reckon with, the next piece of one input.
+fn are_neighbours(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let trips_on_a_piece = |case: &Case<'_>| {
+        case.symptom == Symptom::OutOfBounds
+            || (case.symptom == Symptom::Overflow && case.has_content())
+            || case.witness.fault.message.contains("on a `None` value")
+    };
+    // The functions inside a macro are not known, but the one that was called is.
+    let is_one_body = function(one) == function(other)
+        && (function(one).is_some() || one.operation.function == other.operation.function);
+    is_one_body
+        && one.site().file == other.site().file
+        && one.site().line.abs_diff(other.site().line) == 1
+        && trips_on_a_piece(one)
+        && trips_on_a_piece(other)
+}
+
+/// An earlier call of the function that failed counts too.
 fn odd_earlier_arguments<'a>(case: &Case<'a>) -> Vec<(Option<usize>, &'a str, &'a Node)> {
-    let odd = case.earlier_arguments().filter(|(_, param, node)| {
-        (param.is_number() && !is_ordinary(node)) || node.content().is_some_and(<[u8]>::is_empty)
+    let is_earlier = |node: &Node| !case.witness.program.args.iter().any(|own| std::ptr::eq(own, node));
+    let odd = case.arguments().into_iter().filter(|(_, param, node)| {
+        is_earlier(node) && ((param.is_number() && !is_ordinary(node)) || node.content().is_some_and(<[u8]>::is_empty))
     });
     odd.map(|(operation, param, node)| (operation.function, &*param.name, node)).collect()
 }

@@ -82,10 +82,12 @@ pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> V
     failures.sort_by_key(|failure| rank(&failure[0]));
     let mut bugs: Vec<Vec<Failure<'a>>> = Vec::new();
     for failure in failures {
-        match bugs.iter_mut().find(|bug| bug.iter().any(|other| causes::are_one(&other[0].1, &failure[0].1))) {
-            Some(bug) => bug.push(failure),
-            None => bugs.push(vec![failure]),
-        }
+        let is_kin = |bug: &Vec<Failure<'a>>| bug.iter().any(|other| causes::are_one(&other[0].1, &failure[0].1));
+        let place = bugs.iter().position(is_kin).unwrap_or(bugs.len());
+        // It may be the link between two bugs that had seemed distinct.
+        let mut joined: Vec<Failure<'a>> = bugs.extract_if(place.., |bug| is_kin(bug)).flatten().collect();
+        joined.push(failure);
+        bugs.insert(place, joined);
     }
     Verdicts { bugs, notes: notes(&subject.package.name, excused.into_values()) }
 }
