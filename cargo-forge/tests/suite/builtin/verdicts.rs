@@ -20,6 +20,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_function_that_cannot_refuse_may_panic_at_what_it_cannot_use,
         a_fault_with_no_excuse_still_needs_a_ground,
         a_bug_beside_an_excuse_is_still_found,
+        an_exit_is_no_crash_and_a_stated_length_is_a_precondition,
         the_caller_answers_for_the_constructor_and_the_preset_that_it_chose,
         failures_that_one_change_would_mend_are_one_finding,
         a_bug_that_fails_in_different_ways_is_one_finding,
@@ -317,6 +318,22 @@ fn a_bug_beside_an_excuse_is_still_found() {
     assert_notes(&attack, "documentation declares it", "`share_of`");
     assert_notes(&attack, "out of turn", "`Table::try_open`");
     assert_notes(&attack, "precondition", "`width_of`");
+}
+
+fn an_exit_is_no_crash_and_a_stated_length_is_a_precondition() {
+    let target = Target::library("2021", include_str!("fixtures/deliberate.rs"));
+    let usage = "pub fn refuse() -> ! { std::process::exit(2) }\n";
+    // Its source lies outside the project, as that of a crate from a registry does.
+    let dependency = target.sandbox.outside().join("usage");
+    std::fs::create_dir_all(dependency.join("src")).unwrap();
+    std::fs::write(dependency.join("Cargo.toml"), manifest("usage", "2021")).unwrap();
+    std::fs::write(dependency.join("src/lib.rs"), usage).unwrap();
+    let dependencies = format!("[dependencies]\nusage = {{ path = {:?} }}\n", dependency.display().to_string());
+    target.sandbox.write("Cargo.toml", manifest("subject", "2021") + &dependencies);
+    let attack = target.find(3, 4);
+    assert_eq!(slugs(&attack), ["body_does_not_panic", "digits_does_not_panic", "unseal_does_not_crash"]);
+    assert_notes(&attack, "exits the process", "`verbosity`");
+    assert_notes(&attack, "precondition", "`prefix`");
 }
 
 fn the_caller_answers_for_the_constructor_and_the_preset_that_it_chose() {

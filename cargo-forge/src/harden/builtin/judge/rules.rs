@@ -20,6 +20,7 @@ pub enum Excuse {
     Mismatch,
     Order,
     Wait,
+    Exit,
     Host,
     Setting,
     Remote,
@@ -63,6 +64,7 @@ impl Excuse {
             Self::Mismatch => "arguments that were meant to belong together",
             Self::Order => "a call out of turn",
             Self::Wait => "it waits for another thread",
+            Self::Exit => "it exits the process, as a parser of command lines may",
             Self::Host => "it needs a host that a test lacks, such as the compiler or an async runtime",
             Self::Setting => "a setting out of range, which the library takes on trust",
             Self::Remote => "it takes many values, any of which may be a misuse",
@@ -127,6 +129,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         && !positions::has_forged_position(case);
     Some(match case.symptom {
         _ if misuse::lacks_its_host(case) => Excuse::Host,
+        Crash if intent::exits(case) => Excuse::Exit,
         Unimplemented if !case.is_parser() || !conduct.can_succeed => Excuse::Unimplemented,
         Hang | Memory if case.has_huge_number || case.arguments().is_empty() => Excuse::Proportional,
         Memory if case.witness.fault.kind != Kind::Growth && !case.has_content() => Excuse::Proportional,
@@ -141,6 +144,7 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         Check | Expectation if intent::blames_its_caller(case) => Excuse::Precondition,
         Check | Expectation if intent::tells_the_caller_a_rule(case) => Excuse::Precondition,
         Check if intent::compares_two_arguments(case) => Excuse::Precondition,
+        Check if intent::states_the_length_of_an_argument(case) => Excuse::Precondition,
         Check if intent::only_warns_in_debug_builds(case) => Excuse::Precondition,
         Assumption | Expectation if intent::unwraps_its_fallible_twin(case) => Excuse::Precondition,
         Assumption | Expectation if intent::has_to_unwrap_for_its_trait(case) => Excuse::Precondition,
