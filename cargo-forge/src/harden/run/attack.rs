@@ -47,7 +47,9 @@ impl Run<'_> {
                 }
                 Err(Error { message, remedy, .. }) => {
                     self.say(&format!("round {}: {} failed: {message}", round.number, sortie.name));
-                    let remedy = remedy.map_or(String::new(), |remedy| format!("; {remedy}"));
+                    // On the last line of a compiler's output, the remedy would read as part of it.
+                    let separator = if message.contains('\n') { "\n" } else { "; " };
+                    let remedy = remedy.map_or(String::new(), |remedy| format!("{separator}{remedy}"));
                     round.failed_lanes.push(format!("{}: {message}{remedy}", sortie.name));
                 }
             }
