@@ -20,7 +20,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_function_that_cannot_refuse_may_panic_at_what_it_cannot_use,
         a_fault_with_no_excuse_still_needs_a_ground,
         a_bug_beside_an_excuse_is_still_found,
-        an_exit_is_no_crash_and_a_stated_length_is_a_precondition,
+        an_exit_is_no_crash_and_an_assertion_does_not_excuse_a_parser,
         the_caller_answers_for_the_constructor_and_the_preset_that_it_chose,
         failures_that_one_change_would_mend_are_one_finding,
         a_bug_that_fails_in_different_ways_is_one_finding,
@@ -320,7 +320,7 @@ fn a_bug_beside_an_excuse_is_still_found() {
     assert_notes(&attack, "precondition", "`width_of`");
 }
 
-fn an_exit_is_no_crash_and_a_stated_length_is_a_precondition() {
+fn an_exit_is_no_crash_and_an_assertion_does_not_excuse_a_parser() {
     let target = Target::library("2021", include_str!("fixtures/deliberate.rs"));
     let usage = "pub fn refuse() -> ! { std::process::exit(2) }\n";
     // Its source lies outside the project, as that of a crate from a registry does.
@@ -330,10 +330,10 @@ fn an_exit_is_no_crash_and_a_stated_length_is_a_precondition() {
     std::fs::write(dependency.join("src/lib.rs"), usage).unwrap();
     let dependencies = format!("[dependencies]\nusage = {{ path = {:?} }}\n", dependency.display().to_string());
     target.sandbox.write("Cargo.toml", manifest("subject", "2021") + &dependencies);
-    let attack = target.find(3, 4);
-    assert_eq!(slugs(&attack), ["body_does_not_panic", "digits_does_not_panic", "unseal_does_not_crash"]);
+    let attack = target.find(4, 4);
+    let expected = ["body_does_not_panic", "digits_does_not_panic", "prefix_does_not_panic", "unseal_does_not_crash"];
+    assert_eq!(slugs(&attack), expected);
     assert_notes(&attack, "exits the process", "`verbosity`");
-    assert_notes(&attack, "precondition", "`prefix`");
 }
 
 fn the_caller_answers_for_the_constructor_and_the_preset_that_it_chose() {

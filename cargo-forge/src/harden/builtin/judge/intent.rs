@@ -141,14 +141,6 @@ pub fn only_warns_in_debug_builds(case: &Case<'_>) -> bool {
     pattern!(r"^(debug_assert!\(false\b|debug_(unwrap|expect|panic)\w*!)").is_match(&case.code())
 }
 
-/// `debug_assert_eq!(pair.len(), 2, "…")` is gone from a release build, so it tells the caller a rule and vets no input.
-pub fn states_the_length_of_an_argument(case: &Case<'_>) -> bool {
-    let code = case.code();
-    let measured = pattern!(r"^debug_assert(?:_eq)?!\((\w+)\.len\(\)").captures(&code);
-    let is_passed = |name: &str| name != "self" && case.operation.params.iter().any(|param| param.name == name);
-    case.is_at_entry() && case.is_explained() && measured.is_some_and(|name| is_passed(&name[1]))
-}
-
 /// The process chose its status, which one that a signal killed cannot do.
 pub fn exits(case: &Case<'_>) -> bool {
     case.witness.fault.message.starts_with("exit status: ")

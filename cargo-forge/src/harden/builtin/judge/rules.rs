@@ -144,7 +144,6 @@ fn excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
         Check | Expectation if intent::blames_its_caller(case) => Excuse::Precondition,
         Check | Expectation if intent::tells_the_caller_a_rule(case) => Excuse::Precondition,
         Check if intent::compares_two_arguments(case) => Excuse::Precondition,
-        Check if intent::states_the_length_of_an_argument(case) => Excuse::Precondition,
         Check if intent::only_warns_in_debug_builds(case) => Excuse::Precondition,
         Assumption | Expectation if intent::unwraps_its_fallible_twin(case) => Excuse::Precondition,
         Assumption | Expectation if intent::has_to_unwrap_for_its_trait(case) => Excuse::Precondition,
