@@ -4,7 +4,7 @@
 
 use super::Subject;
 use super::finding::Draft;
-use super::judge::{Failure, Site};
+use super::judge::{Failure, Site, Verdicts};
 use super::toolchain::{self, Build, Toolchain};
 use super::write::Guard;
 use crate::error::Result;
@@ -31,9 +31,10 @@ enum Outcome {
 pub fn findings(
     toolchain: &Toolchain<'_>,
     subject: &Subject<'_>,
-    bugs: &[Vec<Failure<'_>>],
+    verdicts: &Verdicts<'_>,
     attack: &mut Attack,
 ) -> Result<()> {
+    let bugs = &verdicts.bugs;
     let (name, (tried, waiting)) = (&subject.package.name, bugs.split_at(bugs.len().min(MOST_FINDINGS)));
     let failures: Vec<&Failure<'_>> = tried.iter().flat_map(|bug| bug.iter().take(TESTS_PER_FINDING)).collect();
     let mut outcomes = confirm(toolchain, subject, &failures)?.into_iter();
@@ -50,7 +51,7 @@ pub fn findings(
         let numbered = (2..).map(|number| format!("{}_{number}", first.name()));
         let slug = std::iter::once(first.name()).chain(numbered).find(is_free).unwrap_or_default();
         let others: Vec<Draft<'_>> = drafts.filter(|other| other.guard == first.guard).collect();
-        attack.hypotheses.push(first.hypothesis(slug, &others));
+        attack.hypotheses.push(first.hypothesis(slug, &others, verdicts.precedent(first.case)));
     }
     if !waiting.is_empty() {
         attack.notes.push(format!("{name}: {} lesser findings wait until these are fixed", waiting.len()));

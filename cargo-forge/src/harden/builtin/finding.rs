@@ -1,7 +1,7 @@
 //! Puts a bug into words, and into a test.
 
 use super::catalog::{ERROR_OF, Wrapper};
-use super::judge::{Case, Symptom};
+use super::judge::{Case, Precedent, Symptom};
 use super::replay;
 use super::write::{self, File, Guard, Imports, Test};
 use crate::harden::lane::Hypothesis;
@@ -97,7 +97,7 @@ impl<'a> Draft<'a> {
     }
 
     /// `others` fail elsewhere for the same reason, and need the same guard.
-    pub fn hypothesis(&self, slug: String, others: &[Self]) -> Hypothesis {
+    pub fn hypothesis(&self, slug: String, others: &[Self], precedent: Precedent) -> Hypothesis {
         let (case, Wording { complaint, fix, .. }) = (self.case, wording(self.symptom));
         let (label, site) = (case.function.label(), case.site());
         let message: String =
@@ -120,10 +120,10 @@ impl<'a> Draft<'a> {
                     message.replace(char::is_control, "?")
                 ),
             },
-            expected: match (self.symptom, case.operation.wrapper) {
+            expected: match (self.symptom, case.can_refuse()) {
                 (Symptom::RoundTrip, _) => "the value comes back",
-                (_, Some(_)) => "a value, or a refusal through the return type",
-                (_, None) => "the call returns",
+                (_, true) => "a value, or a refusal through the return type",
+                (_, false) => "the call returns",
             }
             .into(),
             root_cause: format!("{}:{}: `{code}`{}", site.file, site.line, also.collect::<String>()),
@@ -131,7 +131,7 @@ impl<'a> Draft<'a> {
             file: site.file.clone(),
             line: Some(site.line),
             test: file.adversarial(case.subject.package),
-            replay: replay::encode(&case.witness.program, &case.subject.catalog.operations),
+            replay: replay::encode(&case.witness.program, &case.subject.catalog.operations, precedent),
             contract: self.contract(),
             slug,
         }
@@ -139,7 +139,7 @@ impl<'a> Draft<'a> {
 
     fn contract(&self) -> String {
         let label = self.case.function.label();
-        match (self.symptom, self.case.operation.wrapper) {
+        match (self.symptom, self.case.operation.wrapper.filter(|_| self.case.can_refuse())) {
             (Symptom::RoundTrip, _) => format!("`{label}` and its inverse should undo each other."),
             (Symptom::Hang | Symptom::Memory, _) => {
                 format!("`{label}` should need little time and memory for a small input.")

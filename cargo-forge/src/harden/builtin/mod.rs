@@ -99,10 +99,10 @@ fn attack_library(
     say("searching");
     let plan = plan::make(brief, &subject);
     let search = workers::search(brief, &program, &plan, budget)?;
-    let verdicts = judge::weigh(&subject, &plan, &search);
+    let verdicts = judge::weigh(brief, &subject, &plan, &search);
     say("writing tests for");
     attack.notes.extend(reach::describe(&subject, &plan, &search));
-    confirm::findings(toolchain, &subject, &verdicts.bugs, attack)?;
-    attack.notes.extend(verdicts.notes);
+    confirm::findings(toolchain, &subject, &verdicts, attack)?;
+    attack.notes.extend(verdicts.notes(&package.name));
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Carries a program from one round to the next, in which its operations may have other numbers.
 
 use super::catalog::Operation;
+use super::judge::Precedent;
 use super::shared::program::{Call, Node};
 use super::shared::wire::Wire;
 use serde::{Deserialize, Serialize};
@@ -12,11 +13,12 @@ struct Replay {
     operations: BTreeMap<usize, String>,
     /// In hexadecimal.
     program: String,
+    precedent: Option<Precedent>,
 }
 
-pub fn encode(program: &Call, operations: &[Operation]) -> String {
+pub fn encode(program: &Call, operations: &[Operation], precedent: Precedent) -> String {
     let hex = program.encode().iter().map(|byte| format!("{byte:02x}")).collect();
-    let mut replay = Replay { operations: BTreeMap::new(), program: hex };
+    let mut replay = Replay { operations: BTreeMap::new(), program: hex, precedent: Some(precedent) };
     program.each_call(&mut |call| drop(replay.operations.insert(call.op, operations[call.op].key())));
     serde_json::to_string(&replay).unwrap_or_default()
 }
@@ -30,6 +32,10 @@ pub fn decode(text: &str, operations: &[Operation]) -> Option<Call> {
     let mut program = Call::take(&mut &*bytes)?;
     renumber(&mut program, &replay.operations.iter().map(number).collect::<Option<_>>()?)?;
     Some(program)
+}
+
+pub fn precedent(text: &str) -> Option<Precedent> {
+    serde_json::from_str::<Replay>(text).ok()?.precedent
 }
 
 fn renumber(call: &mut Call, numbers: &BTreeMap<usize, usize>) -> Option<()> {

@@ -10,15 +10,18 @@ mod misuse;
 mod numbers;
 mod order;
 mod positions;
+mod precedent;
 mod promises;
 mod rules;
 mod usage;
 
 pub use case::{Case, Site, Symptom};
+pub use precedent::Precedent;
 
-use super::Subject;
 use super::shared::plan::Plan;
 use super::workers::Search;
+use super::{Subject, replay};
+use crate::harden::lane::Brief;
 use crate::severity::Severity;
 use rules::{Conduct, Excuse};
 use std::cmp::Reverse;
@@ -44,20 +47,22 @@ pub type Failure<'a> = Vec<(Severity, Case<'a>)>;
 pub struct Verdicts<'a> {
     /// Worst first. A bug is the failures that share a root cause.
     pub bugs: Vec<Vec<Failure<'a>>>,
-    pub notes: Vec<String>,
+    /// One failure for each place that is only noted.
+    excused: Vec<(Excuse, Case<'a>)>,
 }
 
 /// A file, a line, and whether that stands for its whole function.
 type Place = (String, usize, bool);
 
-pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> Verdicts<'a> {
+pub fn weigh<'a>(brief: &Brief<'_>, subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> Verdicts<'a> {
     let cases = |witnesses: &'a [_]| witnesses.iter().filter_map(|witness| Case::new(subject, plan, witness));
     let open: BTreeSet<Place> = cases(&search.unfixed).map(|case| place(&case)).collect();
     let runaways = cases(&search.found).filter(|case| matches!(case.symptom, Symptom::Hang | Symptom::Memory));
     let scaling: BTreeSet<_> =
         runaways.filter(|case| case.has_huge_number).map(|case| case.operation.function).collect();
     let mut failures: BTreeMap<Place, Failure<'a>> = BTreeMap::new();
-    let mut excused: BTreeMap<Place, (Excuse, String)> = BTreeMap::new();
+    let mut excused: BTreeMap<Place, (Excuse, Case<'a>)> = BTreeMap::new();
+    let precedents = Vec::from_iter(brief.earlier.iter().filter_map(|earlier| replay::precedent(&earlier.replay)));
     let (usage, is_new) = (Usage::of(subject), |case: &Case<'_>| plan.ops[case.witness.fault.op].reaches_change);
     for case in cases(&search.found).filter(|case| !open.contains(&place(case))) {
         let conduct = Conduct {
@@ -65,16 +70,20 @@ pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> V
             can_succeed: search.succeeded.contains(&case.witness.fault.op),
         };
         let unusual = if is_new(&case) { None } else { usage.excuse(&case) };
-        match rules::judge(&case, conduct).and_then(|severity| unusual.map_or(Ok(severity), Err)) {
+        let verdict = match rules::judge(&case, conduct).and_then(|severity| unusual.map_or(Ok(severity), Err)) {
+            Err(_) if precedents.iter().any(|earlier| earlier.overrules(&case, brief)) => Ok(rules::severity(&case)),
+            verdict => verdict,
+        };
+        match verdict {
             Ok(severity) => failures.entry(place(&case)).or_default().push((severity, case)),
-            Err(excuse) => drop(excused.entry(place(&case)).or_insert((excuse, example(&case)))),
+            Err(excuse) => drop(excused.entry(place(&case)).or_insert((excuse, case))),
         }
     }
     excused.retain(|place, _| !failures.contains_key(place));
     if excused.values().filter(|(excuse, _)| excuse.shows_trust()).count() >= PANICS_THAT_MAKE_A_HABIT {
         let is_doubtful = |case: &Case<'_>| rules::is_doubtful(case) && !is_new(case);
         let doubtful = failures.extract_if(.., |_, failure| failure.iter().all(|(_, case)| is_doubtful(case)));
-        excused.extend(doubtful.map(|(place, failure)| (place, (Excuse::Habit, example(&failure[0].1)))));
+        excused.extend(doubtful.map(|(place, mut failure)| (place, (Excuse::Habit, failure.swap_remove(0).1))));
     }
     let mut failures: Vec<Failure<'a>> = failures.into_values().collect();
     let rank = |(severity, case): &(Severity, Case<'a>)| (Reverse(*severity), length(case));
@@ -89,7 +98,27 @@ pub fn weigh<'a>(subject: &'a Subject<'a>, plan: &Plan, search: &'a Search) -> V
         joined.push(failure);
         bugs.insert(place, joined);
     }
-    Verdicts { bugs, notes: notes(&subject.package.name, excused.into_values()) }
+    Verdicts { bugs, excused: excused.into_values().collect() }
+}
+
+impl Verdicts<'_> {
+    pub fn precedent(&self, case: &Case<'_>) -> Precedent {
+        Precedent::of(case, self.excused.iter().map(|(_, other)| other))
+    }
+
+    pub fn notes(&self, package: &str) -> Vec<String> {
+        let mut by_excuse: BTreeMap<Excuse, Vec<String>> = BTreeMap::new();
+        self.excused.iter().for_each(|(excuse, case)| by_excuse.entry(*excuse).or_default().push(example(case)));
+        let note = |(excuse, examples): (Excuse, Vec<String>)| {
+            let (count, more) = (examples.len(), if examples.len() > EXAMPLES { ", …" } else { "" });
+            format!(
+                "{package}: {count} not locked, {}: {}{more}",
+                excuse.describe(),
+                examples[..count.min(EXAMPLES)].join(", ")
+            )
+        };
+        by_excuse.into_iter().map(note).collect()
+    }
 }
 
 fn example(case: &Case<'_>) -> String {
@@ -114,18 +143,4 @@ fn length(case: &Case<'_>) -> usize {
     let mut calls = 0;
     case.witness.program.each_call(&mut |_| calls += 1);
     calls * 20 + case.witness.program.size() + usize::from(case.has_huge_number) * 30
-}
-
-fn notes(package: &str, excused: impl Iterator<Item = (Excuse, String)>) -> Vec<String> {
-    let mut by_excuse: BTreeMap<Excuse, Vec<String>> = BTreeMap::new();
-    excused.for_each(|(excuse, example)| by_excuse.entry(excuse).or_default().push(example));
-    let note = |(excuse, examples): (Excuse, Vec<String>)| {
-        let (count, more) = (examples.len(), if examples.len() > EXAMPLES { ", …" } else { "" });
-        format!(
-            "{package}: {count} not locked, {}: {}{more}",
-            excuse.describe(),
-            examples[..count.min(EXAMPLES)].join(", ")
-        )
-    };
-    by_excuse.into_iter().map(note).collect()
 }

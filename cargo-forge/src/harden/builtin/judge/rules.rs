@@ -104,10 +104,8 @@ pub struct Conduct {
 }
 
 pub fn judge(case: &Case<'_>, conduct: Conduct) -> Result<Severity, Excuse> {
-    match case.symptom {
-        Symptom::RoundTrip => round_trip_excuse(case, &conduct).map_or(Ok(Severity::Low), Err),
-        _ => excuse(case, &conduct).map_or_else(|| Ok(severity(case)), Err),
-    }
+    let excuse = if case.symptom == Symptom::RoundTrip { round_trip_excuse } else { excuse };
+    excuse(case, &conduct).map_or_else(|| Ok(severity(case)), Err)
 }
 
 fn round_trip_excuse(case: &Case<'_>, conduct: &Conduct) -> Option<Excuse> {
@@ -181,11 +179,11 @@ pub fn is_doubtful(case: &Case<'_>) -> bool {
         && !(case.reads_content() || case.gives_text() || is_standard || case.symptom == Symptom::CharBoundary)
 }
 
-fn severity(case: &Case<'_>) -> Severity {
+pub fn severity(case: &Case<'_>) -> Severity {
     let (is_panic, is_fallible) = (case.symptom.is_panic(), case.operation.wrapper.is_some());
     let is_at_a_limit = case.has_extreme_integer() && (!is_fallible || case.symptom == Symptom::Overflow);
     match () {
-        () if case.sets_fields() || is_at_a_limit => Severity::Low,
+        () if case.symptom == Symptom::RoundTrip || case.sets_fields() || is_at_a_limit => Severity::Low,
         () if case.has_huge_number && (case.reads_content() || !is_fallible) => Severity::Medium,
         () if is_fallible || (case.has_content() && !is_panic) => Severity::High,
         () => Severity::Medium,
