@@ -32,6 +32,8 @@ pub struct Brief<'a> {
     pub stack: &'a str,
     /// The project's folder within `workspace`.
     pub project: &'a str,
+    /// What the config adds to the arguments of the stack's test runner.
+    pub runner_args: &'a [String],
     /// A folder for builds, which lasts for the whole run.
     pub cache_dir: &'a Path,
     pub round: u32,

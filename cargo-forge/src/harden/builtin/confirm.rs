@@ -3,6 +3,7 @@
 //! The search runs optimised code, holds every borrow for ever and shares a process between programs. A test does not.
 
 use super::Subject;
+use super::features::Features;
 use super::finding::Draft;
 use super::judge::{Failure, Site, Verdicts};
 use super::toolchain::{self, Build, Toolchain};
@@ -70,7 +71,11 @@ fn confirm<'a>(
     let mut pending: BTreeMap<usize, Draft<'a>> = witnesses.iter_mut().filter_map(Iterator::next).enumerate().collect();
     let mut confirmed: Vec<Option<Draft<'a>>> = failures.iter().map(|_| None).collect();
     for _ in 0..ATTEMPTS {
-        let programs = build(toolchain, subject, &pending)?;
+        if pending.is_empty() {
+            break;
+        }
+        let drafts = pending.iter().map(|(index, draft)| (*index, draft));
+        let programs = build(toolchain, subject, &subject.package.features, drafts)??;
         for (index, draft) in std::mem::take(&mut pending) {
             match programs.get(&index).map_or(Ok(Outcome::Unconfirmed), |program| run(toolchain, program))? {
                 Outcome::Fails => confirmed[index] = Some(draft),
@@ -81,19 +86,35 @@ fn confirm<'a>(
             }
         }
     }
+    mark_those_that_need_features(toolchain, subject, &mut confirmed)?;
     Ok(confirmed)
 }
 
-/// The test binaries of the drafts that compile.
-fn build(
+/// A test that builds only with the configured features would break a plain `cargo test`.
+fn mark_those_that_need_features(
     toolchain: &Toolchain<'_>,
     subject: &Subject<'_>,
-    drafts: &BTreeMap<usize, Draft<'_>>,
-) -> Result<BTreeMap<usize, String>> {
-    if drafts.is_empty() {
-        return Ok(BTreeMap::new());
+    confirmed: &mut [Option<Draft<'_>>],
+) -> Result<()> {
+    if subject.package.features.extra.is_empty() || confirmed.iter().all(Option::is_none) {
+        return Ok(());
     }
-    toolchain.prepare(subject.package, Build::Tests)?;
+    let drafts = confirmed.iter().enumerate().filter_map(|(index, draft)| Some((index, draft.as_ref()?)));
+    let plain = build(toolchain, subject, &Features::default(), drafts)?.unwrap_or_default();
+    for (index, draft) in confirmed.iter_mut().enumerate() {
+        draft.iter_mut().for_each(|draft| draft.needs_features = !plain.contains_key(&index));
+    }
+    Ok(())
+}
+
+/// The test binaries of the drafts that compile. The inner error says that the library itself does not.
+fn build<'a>(
+    toolchain: &Toolchain<'_>,
+    subject: &Subject<'_>,
+    features: &Features,
+    drafts: impl Iterator<Item = (usize, &'a Draft<'a>)>,
+) -> Result<Result<BTreeMap<usize, String>>> {
+    toolchain.prepare(subject.package, features, Build::Tests)?;
     let mut cargo = toolchain.cargo("build", subject.package, Build::Tests);
     cargo.args(["--keep-going", "--message-format=json"]);
     for (bug, draft) in drafts {
@@ -106,13 +127,13 @@ fn build(
     if !messages.iter().any(|message| {
         message["reason"] == "compiler-artifact" && message["target"]["name"] == *subject.package.library
     }) {
-        return Err(toolchain::failure(&format!("build {}", subject.package.name), &finished.stderr));
+        return Ok(Err(toolchain::failure(&format!("build {}", subject.package.name), &finished.stderr)));
     }
     let program = |message: &Value| {
         let bug = message["target"]["name"].as_str()?.strip_prefix("bug_")?.parse().ok()?;
         Some((bug, message["executable"].as_str()?.to_owned()))
     };
-    Ok(messages.iter().filter_map(program).collect())
+    Ok(Ok(messages.iter().filter_map(program).collect()))
 }
 
 fn run(toolchain: &Toolchain<'_>, program: &str) -> Result<Outcome> {

@@ -44,6 +44,8 @@ pub struct Draft<'a> {
     pub severity: Severity,
     pub case: &'a Case<'a>,
     pub guard: Guard,
+    /// Its test does not build with the library's default features.
+    pub needs_features: bool,
     symptom: Symptom,
 }
 
@@ -55,7 +57,8 @@ impl<'a> Draft<'a> {
             Symptom::StackOverflow | Symptom::Crash => Guard::Process,
             _ => Guard::None,
         };
-        Self { severity, case, guard, symptom: if case.is_too_wide() { Symptom::Assumption } else { case.symptom } }
+        let symptom = if case.is_too_wide() { Symptom::Assumption } else { case.symptom };
+        Self { severity, case, guard, needs_features: false, symptom }
     }
 
     /// The same call, which turned out to kill an unoptimised test binary.
@@ -93,7 +96,8 @@ impl<'a> Draft<'a> {
             may_panic: draft.symptom == Symptom::Crash && !draft.case.can_refuse(),
         };
         let tests = std::iter::once(self).chain(others).enumerate().map(test).collect();
-        File { imports, tests, guard: self.guard }
+        let needs_features = self.needs_features || others.iter().any(|other| other.needs_features);
+        File { imports, tests, guard: self.guard, needs_features }
     }
 
     /// `others` fail elsewhere for the same reason, and need the same guard.

@@ -22,7 +22,7 @@ const MOST_BUILDS: usize = 12;
 pub const SOURCE: &str = "src/main.rs";
 
 pub fn read_api(toolchain: &Toolchain<'_>, package: &Package) -> Result<Api> {
-    toolchain.prepare(package, Build::Search)?;
+    toolchain.prepare(package, &package.features, Build::Search)?;
     toolchain.fetch(package)?;
     let mut rustdoc = toolchain.cargo("rustdoc", package, Build::Search);
     rustdoc.args(["--lib", "-p", &format!("{}@{}", package.name, package.version), "--"]);

@@ -7,6 +7,7 @@ mod api;
 mod bisect;
 mod catalog;
 mod confirm;
+mod features;
 mod finding;
 mod harness;
 mod judge;

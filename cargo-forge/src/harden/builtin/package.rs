@@ -1,5 +1,6 @@
 //! The libraries of a Cargo workspace.
 
+use super::features::Features;
 use super::toolchain;
 use crate::error::{Context, Result};
 use crate::harden::lane::Brief;
@@ -13,6 +14,7 @@ pub struct Package {
     pub library: String,
     pub version: String,
     pub edition: String,
+    pub features: Features,
     /// Its manifest has what a registry asks for.
     pub is_publishable: bool,
     /// From the root of the repository.
@@ -43,6 +45,7 @@ pub fn libraries(brief: &Brief<'_>) -> Result<Vec<Package>> {
             library: target.name.replace('-', "_"),
             version: package.version.to_string(),
             edition: package.edition.as_str().to_owned(),
+            features: Features::chosen(brief.runner_args, &package.name, &package.features),
             is_publishable: package.description.is_some()
                 && (package.license.is_some() || package.license_file.is_some())
                 && package.publish.as_ref().is_none_or(|registries| !registries.is_empty()),

@@ -21,7 +21,7 @@ pub fn describe(subject: &Subject<'_>, plan: &Plan, search: &Search) -> Vec<Stri
     }
     let (name, called, all, runs) = (&package.name, reached.len(), catalog.functions.len(), search.runs);
     if all == 0 {
-        let remedy = "if it has some behind a feature, make that a default one";
+        let remedy = "if it has some behind a feature, turn that on with `runner.cargo.args` in the config";
         return vec![format!("{name}: nothing was searched, since it has no public functions of its own; {remedy}")];
     }
     let ending = if search.saturated && runs > 0 { ", and stopped early with nothing new to try" } else { "" };

@@ -1,5 +1,6 @@
 //! Runs the project's own compiler on generated crates, which live outside the project.
 
+use super::features::Features;
 use super::package::Package;
 use crate::error::{Context, Error, Result};
 use crate::files::{self, Edit};
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
-use toml_edit::{DocumentMut, Item, value};
+use toml_edit::{Array, DocumentMut, Item, value};
 
 /// The oldest minor version of Rust that compiles the engine.
 const OLDEST_RUST: u32 = 88;
@@ -64,7 +65,7 @@ pub fn failure(attempt: &str, log: &str) -> Error {
     let from_first_error = log.lines().skip_while(|line| !line.starts_with("error"));
     let lines: Vec<&str> = from_first_error.take(25).collect();
     let cause = if lines.is_empty() { log.trim().to_owned() } else { lines.join("\n") };
-    Error::new(format!("cannot {attempt}:\n{cause}")).remedy("check that `cargo build` and `cargo doc` work")
+    Error::new(format!("cannot {attempt}:\n{cause}")).remedy("check that `cargo build` and `cargo doc` work; if they need features, name those in `runner.cargo.args` in the config")
 }
 
 impl<'a> Toolchain<'a> {
@@ -123,7 +124,7 @@ impl<'a> Toolchain<'a> {
     }
 
     /// Writes the manifest of a crate that depends on `package`, with the versions and patches that it has.
-    pub fn prepare(&self, package: &Package, build: Build) -> Result<()> {
+    pub fn prepare(&self, package: &Package, features: &Features, build: Build) -> Result<()> {
         let mut manifest: DocumentMut =
             bundle::file("breaker/harness.toml").parse().cannot(|| "read a template".into())?;
         manifest["package"]["edition"] = value(if build == Build::Search { "2021" } else { &package.edition });
@@ -135,7 +136,10 @@ impl<'a> Toolchain<'a> {
                 None => entry["version"] = value(dependency.req.to_string()),
             }
         }
-        manifest["dependencies"][&package.name]["path"] = value(&*package.folder.to_string_lossy());
+        let own = &mut manifest["dependencies"][&package.name];
+        own["path"] = value(&*package.folder.to_string_lossy());
+        own["default-features"] = value(!features.without_defaults);
+        own["features"] = value(Array::from_iter(&features.named));
         if build == Build::Tests {
             manifest["profile"]["dev"]["opt-level"] = value(0);
             manifest["profile"]["dev"]["debug"] = value(false);

@@ -113,6 +113,7 @@ impl Run<'_> {
             workspace: &sortie.copy.root,
             stack: sortie.project.stack.name(),
             project: &sortie.project.dir,
+            runner_args: self.config.runner.get(sortie.project.stack.name()).map_or(&[], |runner| &runner.args),
             cache_dir: &self.dir.path.join("cache").join(sortie.copy.root.file_name().unwrap_or_default()),
             round,
             seed: options.seed,

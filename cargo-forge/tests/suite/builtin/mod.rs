@@ -21,6 +21,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_fix_cannot_write_its_own_excuse,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
+        the_configured_features_are_searched,
         a_project_that_cannot_be_searched_is_an_error,
         a_library_with_no_functions_is_not_called_covered,
     ];
@@ -204,6 +205,28 @@ fn a_seed_repeats_a_search_and_changed_code_gets_most_of_it() {
     let notes = target.attack(300).unwrap().notes;
     let share = notes.iter().find_map(|note| note.strip_prefix("subject: ")?.split_once("% of the search went to"));
     assert!((70..90).contains(&share.unwrap().0.parse().unwrap()), "{notes:?}");
+}
+
+fn the_configured_features_are_searched() {
+    let source = "pub fn each(people: u8) -> u8 { 100 / people }\n\
+        #[cfg(feature = \"tags\")]\npub fn tag(bytes: &[u8]) -> Option<u8> { Some(bytes[0]) }\n";
+    let sandbox = Sandbox::with_files(&[
+        ("Cargo.toml", &(manifest("subject", "2021") + "[features]\ntags = []\n")),
+        ("src/lib.rs", source),
+    ]);
+    sandbox.sh("cargo-forge init").exits(0);
+    sandbox.write(".forge/config.toml", "[runner.cargo]\nargs = [\"--all-features\"]\n");
+    sandbox.commit("Start");
+    sandbox.sh("cargo-forge harden --yes --budget 60").exits(1).says("2 of 2").says("2 bugs proven");
+    let is_gated =
+        |name: &str| sandbox.read(&format!("tests/adversarial_{name}.rs")).contains("#![cfg(feature = \"tags\")]");
+    assert!(is_gated("tag_stays_in_bounds") && !is_gated("each_does_not_divide_by_zero"));
+
+    sandbox.replace("src/lib.rs", "100 / people", "100 / people.max(1)");
+    sandbox.sh("cargo test --tests").exits(0);
+    sandbox.sh("cargo-forge verify").exits(1).says("tag_stays_in_bounds");
+    sandbox.replace("src/lib.rs", "Some(bytes[0])", "bytes.first().copied()");
+    sandbox.sh("cargo-forge verify").exits(0);
 }
 
 fn a_project_that_cannot_be_searched_is_an_error() {

@@ -40,6 +40,7 @@ impl Target {
             workspace: &self.sandbox.root,
             stack: "cargo",
             project: "",
+            runner_args: &[],
             cache_dir: &cache_dir,
             round: 1,
             seed: self.seed,

@@ -31,6 +31,7 @@ pub struct File {
     pub imports: Imports,
     pub tests: Vec<Test>,
     pub guard: Guard,
+    pub needs_features: bool,
 }
 
 impl File {
@@ -51,7 +52,9 @@ impl File {
     }
 
     fn file(&self, package: &Package, adversarial: bool) -> String {
-        let mut text = String::new();
+        let features = package.features.extra.iter().filter(|_| self.needs_features);
+        let mut text: String = features.map(|name| format!("#![cfg(feature = {name:?})]\n")).collect();
+        text += if text.is_empty() { "" } else { "\n" };
         if package.edition == "2015" {
             text += if adversarial { "extern crate forge_runtime;\n" } else { "" };
             text += &format!("extern crate {};\n\n", package.library);
