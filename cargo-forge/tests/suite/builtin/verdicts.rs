@@ -148,25 +148,31 @@ fn where_panics_are_the_habit_only_parsers_and_new_code_are_held_to_more() {
 fn in_a_large_library_examples_tell_the_front_door_from_the_back() {
     let source = include_str!("fixtures/layered.rs");
     let mut target = Target::large_library(source);
-    let attack = target.attack(300).unwrap();
+    let attack = target.find(5, 3);
     let expected = [
         "checked_share_does_not_divide_by_zero",
         "describe_rest_does_not_overflow",
+        "low_initial_handles_multibyte_text",
         "low_read_kind_stays_in_bounds",
         "page_column_width_does_not_divide_by_zero",
     ];
     assert_eq!(slugs(&attack), expected);
-    assert_notes(&attack, "no example shows", "`Grid::spare`");
-    assert_notes(&attack, "no example shows", "`each`");
+    for function in ["`Grid::spare`", "`each`", "skipped`", "lead`"] {
+        assert_notes(&attack, "reached only through calls that no example shows", function);
+    }
 
-    let locks_it =
-        |target: &Target| slugs(&target.attack(300).unwrap()).contains(&"grid_spare_does_not_divide_by_zero");
+    let locks_it = |target: &Target| slugs(&target.find(6, 2)).contains(&"grid_spare_does_not_divide_by_zero");
     let line = 1 + source.lines().position(|line| line.contains("80 % self.0")).unwrap();
     target.changed = vec![("src/lib.rs".into(), line..=line)];
     assert!(locks_it(&target), "changed code is held to more");
     target.changed.clear();
     target.sandbox.write("README.md", "```rust\nGrid::new(3).spare();\n```\n");
     assert!(locks_it(&target), "an example brings it to the front");
+
+    let bare = Target::large_library(source.split_once("\n\n").unwrap().1);
+    assert!(locks_it(&bare), "with no examples, nothing is at the back");
+    bare.sandbox.write("Cargo.toml", manifest("subject", "2021") + "description = \"Pages\"\nlicense = \"MIT\"\n");
+    assert_notes(&bare.find(4, 2), "reached only through calls that no example shows", "`Page::column_width`");
 }
 
 fn a_settled_library_is_not_held_to_the_fringes_of_its_types() {
@@ -237,8 +243,9 @@ fn an_odd_number_needs_a_sign_that_it_is_meant_to_work() {
     ];
     let attack = Target::large_library(include_str!("fixtures/grounded.rs")).find(expected.len(), 6);
     assert_eq!(slugs(&attack), expected);
+    // A note names four. `Routes::route` is the fifth.
     for function in ["`Ordinal::predecessors`", "`level_of`", "`read_frame`", "`dump`"] {
-        assert_notes(&attack, "no sign that it is meant to work", function);
+        assert_notes(&attack, "5 not locked, an odd number, with no sign that it is meant to work", function);
     }
     assert_notes(&attack, "out of turn", "`Inflater::block`");
     assert_notes(&attack, "too short", "`counter_of`");

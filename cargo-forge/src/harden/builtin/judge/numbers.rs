@@ -69,9 +69,13 @@ fn answers_for_its_own(case: &Case<'_>, (_, param, node): Argument<'_>) -> bool 
     // `chunks(0)` and its kin say what is wrong, as a check of the library's own would.
     let is_refused_by_std = case.witness.fault.message.contains("must be non-zero");
     let is_past_any_size = case.function.takes_self() && param.ty.path() == "usize" && is_extreme(param, node);
+    // The `None` of a lookup means "absent", so an assertion on the way is all that can state the range.
+    let is_ruled_out =
+        case.symptom == Symptom::Check && case.is_own && case.function.takes_self() && !case.has_content();
     match () {
         () if is_refused_by_std => false,
         () if case.gives_text() || reads_text(case) => true,
+        () if is_ruled_out => false,
         // The numbers beside a piece of a binary format come from an earlier piece, which was checked.
         () => case.can_refuse() && !case.reads_content() && !is_past_any_size,
     }

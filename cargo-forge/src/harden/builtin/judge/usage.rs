@@ -7,9 +7,10 @@ use super::rules::Excuse;
 use super::{foreseen, fringe, grounds, intent, numbers};
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::{Function, last_segment};
-use std::collections::BTreeSet;
+use crate::harden::builtin::catalog::Operation;
+use std::collections::{BTreeMap, BTreeSet};
 
-/// With fewer in its examples, a library has not said which of its functions are for everyday use.
+/// With fewer in its examples, a library that has no outside users has not said which of its functions are for everyday use.
 const FEWEST_SHOWN: usize = 4;
 /// A user takes in the whole of an API this small.
 const SMALL_API: usize = 25;
@@ -30,8 +31,9 @@ impl Usage {
         let shown: BTreeSet<usize> = own.filter(|&index| is_shown(subject, &functions[index])).collect();
         let names: BTreeSet<&str> = shown.iter().map(|&index| functions[index].short_name()).collect();
         let is_large = subject.catalog.functions.len() > SMALL_API;
-        let is_settled = is_large || subject.package.is_publishable;
-        Self { is_settled, is_telling: is_large && names.len() >= FEWEST_SHOWN, shown }
+        let is_publishable = subject.package.is_publishable;
+        let is_telling = is_large && (is_publishable || names.len() >= FEWEST_SHOWN);
+        Self { is_settled: is_large || is_publishable, is_telling, shown }
     }
 
     /// Why the library's authors would not expect this use of it.
@@ -87,13 +89,16 @@ fn is_at_the_root(function: &Function) -> bool {
     path.matches("::").count() == 1
 }
 
-/// Text or bytes go in at one call, and every number is an ordinary one.
+/// Text or bytes go in at one call, which can refuse them or takes nothing else, and every number is an ordinary one.
 fn is_up_to_its_input(case: &Case<'_>) -> bool {
-    readers(case) == 1 && case.arguments().iter().all(|(_, param, node)| !param.is_number() || is_ordinary(node))
-}
-
-/// How many of the program's functions take text or bytes.
-fn readers(case: &Case<'_>) -> usize {
-    let inputs = case.arguments().into_iter().filter(|(operation, param, _)| is_input(operation, param));
-    inputs.filter_map(|(operation, ..)| operation.function).collect::<BTreeSet<_>>().len()
+    let arguments = case.arguments();
+    let inputs = arguments.iter().filter(|(operation, param, _)| is_input(operation, param));
+    let readers: BTreeMap<usize, &Operation> =
+        inputs.filter_map(|&(operation, ..)| Some((operation.function?, operation))).collect();
+    let takes_nothing_else = |reader: &Operation| {
+        reader.params.iter().filter(|param| param.name != "self" || is_input(reader, param)).count() == 1
+    };
+    readers.len() == 1
+        && readers.values().all(|reader| reader.wrapper.is_some() || takes_nothing_else(reader))
+        && arguments.iter().all(|(_, param, node)| !param.is_number() || is_ordinary(node))
 }
