@@ -290,7 +290,9 @@ fn a_fault_with_no_excuse_still_needs_a_ground() {
     let attack = target.find(expected.len(), 4);
     assert_eq!(slugs(&attack), expected);
     assert_notes(&attack, "several inputs", "`Stream::rest`");
+    assert_notes(&attack, "several inputs", "`Stream::try_peek`");
     assert_notes(&attack, "several inputs", "`spell`");
+    assert_notes(&attack, "far beyond", "`drained`");
     assert_notes(&attack, "position out of range", "`word_after`");
     assert_notes(&attack, "far beyond", "`margin`");
     assert_notes(&attack, "huge argument", "`Chunk::room`");

@@ -4,7 +4,7 @@
 
 use super::case::{Case, Symptom, is_input, is_ordinary};
 use super::rules::Excuse;
-use super::{foreseen, fringe, grounds, intent, numbers};
+use super::{foreseen, fringe, grounds, intent, numbers, pattern};
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::{Function, last_segment};
 use crate::harden::builtin::catalog::Operation;
@@ -38,8 +38,10 @@ impl Usage {
 
     /// Why the library's authors would not expect this use of it.
     pub fn excuse(&self, case: &Case<'_>) -> Option<Excuse> {
+        // The name answers for the function's own arguments, and not for where other methods have left a reader.
+        let is_checked = intent::checks_by_name(case.function) && !(case.has_content() && case.has_steps());
         match () {
-            () if case.symptom == Symptom::Crash || intent::checks_by_name(case.function) => None,
+            () if may_corrupt_memory(case) || is_checked => None,
             () if self.is_obscure(case) => Some(Excuse::Obscure),
             () if !self.is_settled => None,
             () => fringe::excuse(case)
@@ -62,6 +64,13 @@ impl Usage {
             () => case.sets_fields() || !(is_simple || is_up_to_its_input(case)),
         }
     }
+}
+
+/// A second panic while the first unwinds also kills the process, but the fault is the first.
+fn may_corrupt_memory(case: &Case<'_>) -> bool {
+    let began_as_a_panic =
+        pattern!("^(attempt to |index out of bounds|called `)").is_match(&case.witness.fault.message);
+    case.symptom == Symptom::Crash && !began_as_a_panic
 }
 
 /// The standard library's documentation says how to use it.
