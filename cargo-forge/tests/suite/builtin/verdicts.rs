@@ -291,6 +291,7 @@ fn a_fault_with_no_excuse_still_needs_a_ground() {
     assert_eq!(slugs(&attack), expected);
     assert_notes(&attack, "several inputs", "`Stream::rest`");
     assert_notes(&attack, "several inputs", "`Stream::try_peek`");
+    assert_notes(&attack, "several inputs", "`Stream::try_skip`");
     assert_notes(&attack, "several inputs", "`spell`");
     assert_notes(&attack, "far beyond", "`drained`");
     assert_notes(&attack, "position out of range", "`word_after`");

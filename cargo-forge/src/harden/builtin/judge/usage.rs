@@ -38,8 +38,8 @@ impl Usage {
 
     /// Why the library's authors would not expect this use of it.
     pub fn excuse(&self, case: &Case<'_>) -> Option<Excuse> {
-        // The name answers for the function's own arguments, and not for where other methods have left a reader.
-        let is_checked = intent::checks_by_name(case.function) && !(case.has_content() && case.has_steps());
+        // The name answers for numbers. A reader's `try_read` has the same unwritten rules as its other methods.
+        let is_checked = intent::checks_by_name(case.function) && !case.has_content();
         match () {
             () if may_corrupt_memory(case) || is_checked => None,
             () if self.is_obscure(case) => Some(Excuse::Obscure),
