@@ -169,10 +169,11 @@ fn in_a_large_library_examples_tell_the_front_door_from_the_back() {
     target.sandbox.write("README.md", "```rust\nGrid::new(3).spare();\n```\n");
     assert!(locks_it(&target), "an example brings it to the front");
 
-    let bare = Target::large_library(source.split_once("\n\n").unwrap().1);
-    assert!(locks_it(&bare), "with no examples, nothing is at the back");
-    bare.sandbox.write("Cargo.toml", manifest("subject", "2021") + "description = \"Pages\"\nlicense = \"MIT\"\n");
-    assert_notes(&bare.find(4, 2), "reached only through calls that no example shows", "`Page::column_width`");
+    target.sandbox.write("README.md", "");
+    target.sandbox.write("src/lib.rs", target.sandbox.read("src/lib.rs").split_once("\n\n").unwrap().1);
+    assert!(locks_it(&target), "with no examples, nothing is at the back");
+    target.sandbox.write("Cargo.toml", manifest("subject", "2021") + "description = \"Pages\"\nlicense = \"MIT\"\n");
+    assert_notes(&target.find(4, 2), "reached only through calls that no example shows", "`Page::column_width`");
 }
 
 fn a_settled_library_is_not_held_to_the_fringes_of_its_types() {
