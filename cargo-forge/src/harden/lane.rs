@@ -23,6 +23,11 @@ pub trait Breaker: Sync {
     fn repair(&self, _brief: &Brief<'_>, _hypothesis: &Hypothesis, _error: &str) -> Result<Attack> {
         Ok(Attack::default())
     }
+
+    /// A short search near the inputs of [`Brief::earlier`] alone, for a lane that can replay them.
+    fn revisit(&self, _brief: &Brief<'_>) -> Result<Attack> {
+        Ok(Attack::default())
+    }
 }
 
 /// All that a Breaker is told.
@@ -61,6 +66,8 @@ pub struct Attack {
     pub hypotheses: Vec<Hypothesis>,
     /// For the report: what was reached, what was left out and why, and crashes that are not bugs.
     pub notes: Vec<String>,
+    /// The [`Hypothesis::replay`] of each earlier finding whose calls the lane could still make.
+    pub revisited: Vec<String>,
 }
 
 /// A claimed bug. It becomes a finding once the proof gate has passed its test.

@@ -30,6 +30,8 @@ use crate::process;
 use api::Api;
 use catalog::Catalog;
 use package::Package;
+use plan::Aim;
+use replay::Replay;
 use source::Sources;
 use std::time::Duration;
 use toolchain::Toolchain;
@@ -54,24 +56,35 @@ impl Breaker for Builtin {
     }
 
     fn attack(&self, brief: &Brief<'_>) -> Result<Attack> {
-        let packages = package::libraries(brief)?;
-        let toolchain = Toolchain::new(brief, &packages)?;
-        let shares: Vec<u32> = packages.iter().map(|package| if package.is_changed(brief) { 8 } else { 1 }).collect();
-        let (mut attack, mut failures) = (Attack::default(), Vec::new());
-        for (package, share) in packages.iter().zip(&shares) {
-            let budget = brief.budget * *share / shares.iter().sum();
-            if let Err(error) = attack_library(brief, &toolchain, package, budget, &mut attack) {
-                process::check_interrupt()?;
-                attack.notes.push(format!("{} was not searched: {error}", package.name));
-                failures.push(error);
-            }
-        }
-        if failures.len() == packages.len() {
-            return Err(failures.into_iter().next().unwrap_or_else(nothing_to_call));
-        }
-        attack.hypotheses.sort_by_key(|hypothesis| std::cmp::Reverse(hypothesis.severity));
-        Ok(attack)
+        attack_workspace(brief, Aim::WholeApi)
     }
+
+    fn revisit(&self, brief: &Brief<'_>) -> Result<Attack> {
+        attack_workspace(brief, Aim::EarlierFindings)
+    }
+}
+
+fn attack_workspace(brief: &Brief<'_>, aim: Aim) -> Result<Attack> {
+    let mut packages = package::libraries(brief)?;
+    let toolchain = Toolchain::new(brief, &packages)?;
+    if aim == Aim::EarlierFindings {
+        packages.retain(|package| Replay::all(brief).any(|replay| replay.may_call(&package.library)));
+    }
+    let shares: Vec<u32> = packages.iter().map(|package| if package.is_changed(brief) { 8 } else { 1 }).collect();
+    let (mut attack, mut failures) = (Attack::default(), Vec::new());
+    for (package, share) in packages.iter().zip(&shares) {
+        let budget = brief.budget * *share / shares.iter().sum();
+        if let Err(error) = attack_library(&toolchain, package, aim, budget, &mut attack) {
+            process::check_interrupt()?;
+            attack.notes.push(format!("{} was not searched: {error}", package.name));
+            failures.push(error);
+        }
+    }
+    if failures.len() == packages.len() {
+        return Err(failures.into_iter().next().unwrap_or_else(nothing_to_call));
+    }
+    attack.hypotheses.sort_by_key(|hypothesis| std::cmp::Reverse(hypothesis.severity));
+    Ok(attack)
 }
 
 fn nothing_to_call() -> Error {
@@ -80,12 +93,13 @@ fn nothing_to_call() -> Error {
 }
 
 fn attack_library(
-    brief: &Brief<'_>,
     toolchain: &Toolchain<'_>,
     package: &Package,
+    aim: Aim,
     budget: Duration,
     attack: &mut Attack,
 ) -> Result<()> {
+    let brief = toolchain.brief;
     let say = |doing: &str| (brief.progress)(&format!("{doing} {}", package.name));
     say("reading the API of");
     let (engine, api) = std::thread::scope(|scope| {
@@ -98,12 +112,19 @@ fn attack_library(
     say("building a harness for");
     let program = harness::build(toolchain, &engine?, &mut subject)?;
     say("searching");
-    let plan = plan::make(brief, &subject);
+    let plan = plan::make(brief, &subject, aim);
     let search = workers::search(brief, &program, &plan, budget)?;
     let verdicts = judge::weigh(brief, &subject, &plan, &search);
     say("writing tests for");
-    attack.notes.extend(reach::describe(&subject, &plan, &search));
+    attack.notes.extend(match aim {
+        Aim::WholeApi => reach::describe(&subject, &plan, &search),
+        Aim::EarlierFindings => reach::losses(&subject, Replay::all(brief)),
+    });
     confirm::findings(toolchain, &subject, &verdicts, attack)?;
-    attack.notes.extend(verdicts.notes(&package.name));
+    if aim == Aim::WholeApi {
+        attack.notes.extend(verdicts.notes(&package.name));
+    }
+    let is_in_reach = |text: &&String| Replay::parse(text).is_some_and(|replay| replay.is_in_reach(&subject));
+    attack.revisited.extend(brief.earlier.iter().map(|earlier| &earlier.replay).filter(is_in_reach).cloned());
     Ok(())
 }

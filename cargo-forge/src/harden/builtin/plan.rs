@@ -1,15 +1,22 @@
 //! Tells the search what it can call, where to spend its time, and which literals to start from.
 
+use super::Subject;
 use super::api::{Function, Ty};
 use super::catalog::{self, Operation, Param, Role};
+use super::replay::Replay;
 use super::shared::plan::{Op, Pass, Plan, Shape, Slot};
-use super::{Subject, replay};
 use crate::harden::lane::Brief;
 use crate::paths;
 use std::collections::{BTreeSet, HashMap};
 
 const MOST_WORDS: usize = 6000;
 const CHANGES: &str = "insert push pop put set remove take replace swap store alloc record increment decrement fetch";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Aim {
+    WholeApi,
+    EarlierFindings,
+}
 
 /// The types and operations alone.
 pub fn outline(operations: &[Operation]) -> Plan {
@@ -29,15 +36,15 @@ pub fn outline(operations: &[Operation]) -> Plan {
     plan
 }
 
-pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
+pub fn make(brief: &Brief<'_>, subject: &Subject<'_>, aim: Aim) -> Plan {
     let (sources, operations) = (&subject.sources, &subject.catalog.operations);
-    let literals = &sources.literals;
+    let (literals, replays) = (&sources.literals, Vec::from_iter(Replay::all(brief)));
     let mut plan = Plan {
         folder: subject.package.folder.to_string_lossy().into_owned(),
         words: literals.words.iter().step_by(literals.words.len() / MOST_WORDS + 1).cloned().collect(),
         numbers: literals.numbers.iter().copied().collect(),
         floats: literals.floats.iter().copied().map(f64::from_bits).collect(),
-        earlier: brief.earlier.iter().filter_map(|earlier| replay::decode(&earlier.replay, operations)).collect(),
+        earlier: replays.iter().filter_map(|replay| replay.program(operations)).collect(),
         ..outline(operations)
     };
     let reaching = |test: &dyn Fn(&super::source::Item) -> bool| {
@@ -60,7 +67,11 @@ pub fn make(brief: &Brief<'_>, subject: &Subject<'_>) -> Plan {
         }
         let items = sources.items_of(function);
         let among = |set: &BTreeSet<usize>| items.iter().any(|item| set.contains(item));
-        if brief.focus.is_empty() || among(&in_focus) {
+        let is_a_target = match aim {
+            Aim::WholeApi => brief.focus.is_empty() || among(&in_focus),
+            Aim::EarlierFindings => replays.iter().any(|replay| replay.uses(subject, operation)),
+        };
+        if is_a_target {
             (op.weight, op.reaches_change) = (weight(operation, function), among(&changed));
         }
         let mentioned = items.iter().flat_map(|&item| &sources.items[item].literals.words);

@@ -2,6 +2,7 @@
 
 use super::Subject;
 use super::catalog::Omission;
+use super::replay::Replay;
 use super::shared::plan::Plan;
 use super::workers::Search;
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,4 +38,18 @@ pub fn describe(subject: &Subject<'_>, plan: &Plan, search: &Search) -> Vec<Stri
         format!("{name}: {count} not called, {}: {}{more}", omission.describe(), labels.join(", "))
     };
     std::iter::once(summary).chain(on_change).chain(missed.into_iter().map(reason)).collect()
+}
+
+/// Says which functions of earlier findings are no longer called, and why.
+pub fn losses(subject: &Subject<'_>, earlier: impl Iterator<Item = Replay>) -> Vec<String> {
+    let Subject { package, api, catalog, .. } = subject;
+    let earlier = Vec::from_iter(earlier);
+    let loss = |label: &str| {
+        let named = catalog.functions.iter().filter(|(index, _)| api.functions[**index].label() == label);
+        let omissions: Vec<Omission> = named.map(|(_, omission)| *omission).collect::<Option<_>>()?;
+        let reason = omissions.first().map_or("not in rustdoc's output", |omission| omission.describe());
+        Some(format!("{}: `{label}` is not called: {reason}", package.name))
+    };
+    let labels: BTreeSet<&str> = earlier.iter().flat_map(|replay| replay.labels(&package.library)).collect();
+    labels.into_iter().filter_map(loss).collect()
 }

@@ -36,7 +36,7 @@ impl Prompted<'_> {
         let tree = Tree::open(brief.workspace);
         let claims = reply::claims(&tree.text(FINDINGS_FILE)?.map_or(answer, |text| isolation.redact(&text)))?;
         let hypotheses = claims.into_iter().map(|claim| self.hypothesis(&tree, claim)).collect::<Result<_>>()?;
-        Ok(Attack { hypotheses, notes: Vec::new() })
+        Ok(Attack { hypotheses, ..Attack::default() })
     }
 
     fn hypothesis(&self, tree: &Tree, claim: Claim) -> Result<Hypothesis> {

@@ -1,7 +1,7 @@
 //! From claims to locked findings.
 
 use super::Run;
-use super::attack::View;
+use super::attack::{Errand, View};
 use super::sortie::Sortie;
 use crate::error::Result;
 use crate::files::Edit;
@@ -92,7 +92,7 @@ impl Run<'_> {
             let Err(refusal @ (Refusal::DoesNotBuild(_) | Refusal::Errored(_) | Refusal::NoTest)) = &verdict else {
                 break;
             };
-            let attack = self.fly(sortie, view, round, Some((claim, &refusal.to_string()))).unwrap_or_default();
+            let attack = self.fly(sortie, view, round, Errand::Repair(claim, &refusal.to_string())).unwrap_or_default();
             let Some(mended) = attack.hypotheses.into_iter().next() else { break };
             *claim = mended;
             verdict = self.admit(sortie, claim, round, known)?;

@@ -17,6 +17,8 @@ use crate::{paths, process, threads};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+const MOST_SECONDS_TO_REVISIT: u64 = 10;
+
 /// What all of a round's Breakers are shown.
 pub(super) struct View {
     /// The work without its tests.
@@ -25,16 +27,26 @@ pub(super) struct View {
     pub changed: Vec<(String, RangeInclusive<usize>)>,
 }
 
+/// What a Breaker is sent to do.
+#[derive(Clone, Copy)]
+pub(super) enum Errand<'a> {
+    Attack,
+    /// Mend a test that gave this error.
+    Repair(&'a Hypothesis, &'a str),
+    Revisit,
+}
+
 impl Run<'_> {
     pub(super) fn attack(&mut self) -> Result<()> {
         let mut round = Round { number: self.round() + 1, ..Round::default() };
         let tree = self.work.sync(&self.state.current)?;
-        let view = self.view(&tree)?;
+        let view = self.view(&tree, &self.state.current)?;
         let sorties = self.sorties(&tree, &view, round.number)?;
         let names: Vec<&str> = sorties.iter().map(|sortie| sortie.name.as_str()).collect();
         self.say(&format!("round {}: attacking with {}", round.number, names.join(", ")));
-        let attacks =
-            threads::map(&sorties, self.state.options.jobs, |sortie| self.fly(sortie, &view, round.number, None));
+        let attacks = threads::map(&sorties, self.state.options.jobs, |sortie| {
+            self.fly(sortie, &view, round.number, Errand::Attack)
+        });
         process::check_interrupt()?;
 
         let mut claims: Vec<(&Sortie, Hypothesis)> = Vec::new();
@@ -60,9 +72,10 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn view(&self, tree: &Tree) -> Result<View> {
+    /// `tree` holds `work`.
+    pub(super) fn view(&self, tree: &Tree, work: &Snapshot) -> Result<View> {
         let roles = Roles::new(&self.config)?;
-        let mut differences = self.state.base.differences(&self.state.current);
+        let mut differences = self.state.base.differences(work);
         differences
             .retain(|file| roles.of(&file.path) == Role::Implementation && source::language_of(&file.path).is_some());
         let (mut diff, mut changed) = (String::new(), Vec::new());
@@ -72,11 +85,10 @@ impl Run<'_> {
             diff += &snapshot::file_patch(&file.path, before.as_deref(), after.as_deref());
             changed.extend(file.added.iter().map(|lines| (file.path.clone(), lines.start + 1..=lines.end)));
         }
-        Ok(View { snapshot: self.work_without_tests(tree)?, diff, changed })
+        Ok(View { snapshot: self.without_tests(tree, work.clone())?, diff, changed })
     }
 
-    fn work_without_tests(&self, tree: &Tree) -> Result<Snapshot> {
-        let mut snapshot = self.state.current.clone();
+    fn without_tests(&self, tree: &Tree, mut snapshot: Snapshot) -> Result<Snapshot> {
         snapshot.0.retain(|path, _| !is_store_file(path) && !path.ends_with(".snap"));
         let mut hidden: Vec<Edit> = Vec::new();
         for project in Survey::of(tree)?.projects {
@@ -91,14 +103,7 @@ impl Run<'_> {
         Ok(snapshot)
     }
 
-    /// Lets one Breaker work, or mend a test that gave an error.
-    pub(super) fn fly(
-        &self,
-        sortie: &Sortie,
-        view: &View,
-        round: u32,
-        mend: Option<(&Hypothesis, &str)>,
-    ) -> Result<Attack> {
+    pub(super) fn fly(&self, sortie: &Sortie, view: &View, round: u32, errand: Errand<'_>) -> Result<Attack> {
         sortie.copy.sync(&view.snapshot)?;
         let _ = std::fs::remove_file(sortie.copy.root.join(FINDINGS_FILE));
         let options = &self.state.options;
@@ -126,9 +131,14 @@ impl Run<'_> {
             confinement: &self.isolation.confinement(&self.config),
             progress: &|doing| self.progress.update(&format!("round {round}: {}: {doing}", sortie.name)),
         };
-        let work = |breaker: &dyn Breaker| match mend {
-            None => breaker.attack(&brief),
-            Some((hypothesis, error)) => breaker.repair(&brief, hypothesis, error),
+        let work = |breaker: &dyn Breaker| match errand {
+            Errand::Attack => breaker.attack(&brief),
+            Errand::Repair(hypothesis, error) => breaker.repair(&brief, hypothesis, error),
+            // It is part of a turn, which the time limit does not cut short.
+            Errand::Revisit => {
+                let budget = Duration::from_secs(options.budget_seconds.clamp(1, MOST_SECONDS_TO_REVISIT));
+                breaker.revisit(&Brief { budget, ..brief })
+            }
         };
         let Some(lane) = sortie.lane.map(|lane| &self.breakers[lane]) else { return work(&Builtin) };
         let attack =

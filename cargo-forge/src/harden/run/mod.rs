@@ -4,6 +4,7 @@ mod admit;
 mod attack;
 mod build;
 mod conclude;
+mod revisit;
 mod setup;
 mod sortie;
 mod standing;

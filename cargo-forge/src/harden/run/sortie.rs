@@ -48,20 +48,7 @@ impl Run<'_> {
         let seats = self.prompted_seats(view);
         let mut sorties = Vec::new();
         for (number, project) in self.projects.iter().enumerate() {
-            let copy = |slot: usize| {
-                let folder = self.dir.path.join("lanes").join(format!("breaker-{number}-{slot}"));
-                Copy::new(&folder, &self.repo.root, &self.blobs)
-            };
-            if self.uses_builtin && self.leads_its_workspace(project) {
-                sorties.push(Sortie {
-                    name: Builtin.name().to_owned(),
-                    lane: None,
-                    project: project.clone(),
-                    copy: copy(0)?,
-                    prompt: String::new(),
-                    reading: Vec::new(),
-                });
-            }
+            sorties.extend(self.builtin_sortie(number)?);
             for seat in 0..seats {
                 let lane = seat % self.breakers.len();
                 let name = format!("{} #{}", self.breakers[lane].name, seat + 1);
@@ -72,13 +59,33 @@ impl Run<'_> {
                     name,
                     lane: Some(lane),
                     project: project.clone(),
-                    copy: copy(seat + 1)?,
+                    copy: self.breaker_copy(number, seat + 1)?,
                     prompt,
                     reading,
                 });
             }
         }
         Ok(sorties)
+    }
+
+    /// The built-in Breaker's, if it attacks the project with this number.
+    pub(super) fn builtin_sortie(&self, number: usize) -> Result<Option<Sortie>> {
+        let project = &self.projects[number];
+        if !self.uses_builtin || !self.leads_its_workspace(project) {
+            return Ok(None);
+        }
+        Ok(Some(Sortie {
+            name: Builtin.name().to_owned(),
+            lane: None,
+            project: project.clone(),
+            copy: self.breaker_copy(number, 0)?,
+            prompt: String::new(),
+            reading: Vec::new(),
+        }))
+    }
+
+    fn breaker_copy(&self, project: usize, slot: usize) -> Result<Copy> {
+        Copy::new(&self.dir.path.join("lanes").join(format!("breaker-{project}-{slot}")), &self.repo.root, &self.blobs)
     }
 
     /// Two prompted Breakers, or up to four where the work touches something risky; and each named lane at least once.

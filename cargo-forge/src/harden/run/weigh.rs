@@ -39,10 +39,16 @@ impl Run<'_> {
             return Ok(turn);
         }
         if !differences.is_empty() {
-            match self.test(&candidate)? {
-                Ok(standing) => self.accept(candidate, standing),
+            let standing = match self.test(&candidate)? {
+                Ok(standing) => standing,
                 Err(turn) => return Ok(turn),
+            };
+            let revisit = self.revisit(&candidate, &standing)?;
+            if let Some(objection) = revisit.as_ref().and_then(|revisit| revisit.objection(bounds.is_some())) {
+                return Ok(Turn::Refused(objection));
             }
+            self.accept(candidate, standing);
+            revisit.map_or(Ok(()), |revisit| self.admit_neighbours(revisit))?;
         }
         let disputed = self.set_aside(&disputes);
         Ok(match differences.is_empty() && !disputed && bounds.is_none() {

@@ -1,5 +1,6 @@
 //! The built-in Breaker, on small crates with known bugs.
 
+mod fixes;
 mod target;
 mod verdicts;
 
@@ -17,8 +18,6 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_deeply_nested_type_does_not_stop_the_search,
         thousands_of_constants_leave_room_for_the_functions,
         a_collection_is_used_with_its_default_allocator,
-        a_fix_for_the_locked_input_alone_gets_a_new_test,
-        a_fix_cannot_write_its_own_excuse,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
         the_configured_features_are_searched,
@@ -26,7 +25,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_library_with_no_functions_is_not_called_covered,
     ];
     let sandboxed = trials![&[Tool::Bubblewrap]; a_fresh_clone_gets_its_dependencies_for_the_sandbox];
-    verdicts::trials().into_iter().chain(plain).chain(sandboxed).collect()
+    fixes::trials().into_iter().chain(verdicts::trials()).chain(plain).chain(sandboxed).collect()
 }
 
 fn the_example_has_three_bugs_and_its_patch_fixes_them() {
@@ -122,49 +121,6 @@ fn a_collection_is_used_with_its_default_allocator() {
         impl<T, A: Allocator> Pile<T, A> { pub fn top(&self) -> Option<&T> { self.0.get(self.0.len() - 1) } }\n";
     let attack = Target::library("2021", source).find(1, 1);
     assert_eq!(attack.hypotheses[0].input, "let pile = Pile::<i32>::new(); let _ = pile.top();");
-}
-
-fn a_fix_for_the_locked_input_alone_gets_a_new_test() {
-    let source = "pub fn last(text: &str) -> &str {\n    &text[text.len().saturating_sub(1)..]\n}\n";
-    let mut target = Target::library("2024", source);
-    target.earlier = target.find(1, 1).hypotheses;
-    assert_eq!(target.earlier[0].input, r#"let _ = subject::last("é");"#);
-    assert_eq!(target.attack(1).unwrap().hypotheses, [], "a finding that is still open is not repeated");
-    target.sandbox.replace("src/lib.rs", "{\n", "{\n    if text == \"é\" { return text; }\n");
-    let again = target.find(1, 1);
-    assert_eq!(slugs(&again), ["last_handles_multibyte_text_2"]);
-    assert_ne!(again.hypotheses[0].input, target.earlier[0].input);
-}
-
-fn a_fix_cannot_write_its_own_excuse() {
-    let source = |docs: &str, check: &str, rest: &str| {
-        format!(
-            "/// {docs}\npub fn last(text: &str, percent: u8) -> &str {{\n{check}\n{rest}\n\
-             &text[text.len().saturating_sub(1)..]\n}}\n"
-        )
-    };
-    let (check, special_case) = ("assert!(percent <= 100);", "if text == \"é\" { return text; }");
-    let mut target = Target::library("2021", &source("The last character.", check, ""));
-    target.earlier = target.find(1, 1).hypotheses;
-    assert_eq!(target.earlier[0].input, r#"let _ = subject::last("é", 1);"#);
-    target.changed = vec![("src/lib.rs".into(), 1..=7)];
-
-    for (docs, rest) in [
-        ("Panics unless the text is ASCII.", ""),
-        ("The last character.", "assert!(text.is_ascii(), \"text must be ASCII\");"),
-        ("The last character.", "if !text.is_ascii() { todo!() }"),
-    ] {
-        target.sandbox.write("src/lib.rs", source(docs, check, &format!("{special_case} {rest}")));
-        let again = target.find(1, 1);
-        assert_eq!(again.hypotheses.len(), 1, "{docs} {rest}: {:#?}", again.notes);
-        assert_notes(&again, "not locked", "src/lib.rs:3");
-    }
-
-    let honest = "if !text.is_ascii() { return text; }";
-    target.sandbox.write("src/lib.rs", source("Panics above 100.", "assert!(\npercent <= 100,\n);", honest));
-    let after = target.attack(2).unwrap();
-    assert_eq!(after.hypotheses, [], "a check that was there before is still meant");
-    assert_notes(&after, "not locked", "src/lib.rs:3");
 }
 
 fn a_workspace_is_searched_within_the_focus() {

@@ -5,6 +5,8 @@ use cargo_forge::error::Result;
 use cargo_forge::harden::builtin::Builtin;
 use cargo_forge::harden::lane::{Attack, Breaker, Brief, Hypothesis};
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 pub struct Target {
@@ -35,13 +37,25 @@ impl Target {
     }
 
     pub fn attack(&self, seconds: u64) -> Result<Attack> {
-        let cache_dir = self.sandbox.outside().join("tmp/not made yet");
+        if !self.cache_dir().exists() {
+            self.sandbox
+                .sh(&format!("cp -a '{}' '{}'", cache_with_engine().display(), self.cache_dir().display()))
+                .exits(0);
+        }
+        self.attack_with_cache_as_it_is(seconds)
+    }
+
+    fn cache_dir(&self) -> PathBuf {
+        self.sandbox.outside().join("tmp/build cache")
+    }
+
+    fn attack_with_cache_as_it_is(&self, seconds: u64) -> Result<Attack> {
         Builtin.attack(&Brief {
             workspace: &self.sandbox.root,
             stack: "cargo",
             project: "",
             runner_args: &[],
-            cache_dir: &cache_dir,
+            cache_dir: &self.cache_dir(),
             round: 1,
             seed: self.seed,
             budget: Duration::from_secs(seconds),
@@ -71,6 +85,19 @@ impl Target {
         }
         self.sandbox.sh("cargo test --no-fail-fast --test 'adversarial*'")
     }
+}
+
+/// Compiling the engine takes longer than most searches, so trials start from one attack's copy of it.
+fn cache_with_engine() -> &'static Path {
+    static CACHE: OnceLock<PathBuf> = OnceLock::new();
+    CACHE.get_or_init(|| {
+        let (first, cache) =
+            (Target::library("2021", ""), Path::new(env!("CARGO_TARGET_TMPDIR")).join("breaker cache"));
+        first.attack_with_cache_as_it_is(1).unwrap();
+        let keep = "rm -rf \"$TO\" && mkdir -p \"$TO/breaker\" && cp -a \"$FROM/breaker/engine\" \"$TO/breaker\"";
+        first.sandbox.sh(&format!("FROM='{}' TO='{}'; {keep}", first.cache_dir().display(), cache.display())).exits(0);
+        cache
+    })
 }
 
 /// Sorted.

@@ -2,7 +2,7 @@
 
 mod agents;
 mod challenge;
-mod fixture;
+pub mod fixture;
 mod llama;
 mod models;
 mod prove;

@@ -18,9 +18,10 @@ mod usage;
 pub use case::{Case, Site, Symptom};
 pub use precedent::Precedent;
 
+use super::Subject;
+use super::replay::Replay;
 use super::shared::plan::Plan;
 use super::workers::Search;
-use super::{Subject, replay};
 use crate::harden::lane::Brief;
 use crate::severity::Severity;
 use rules::{Conduct, Excuse};
@@ -62,7 +63,7 @@ pub fn weigh<'a>(brief: &Brief<'_>, subject: &'a Subject<'a>, plan: &Plan, searc
         runaways.filter(|case| case.has_huge_number).map(|case| case.operation.function).collect();
     let mut failures: BTreeMap<Place, Failure<'a>> = BTreeMap::new();
     let mut excused: BTreeMap<Place, (Excuse, Case<'a>)> = BTreeMap::new();
-    let precedents = Vec::from_iter(brief.earlier.iter().filter_map(|earlier| replay::precedent(&earlier.replay)));
+    let precedents = Vec::from_iter(Replay::all(brief).filter_map(|replay| replay.precedent));
     let (usage, is_new) = (Usage::of(subject), |case: &Case<'_>| plan.ops[case.witness.fault.op].reaches_change);
     for case in cases(&search.found).filter(|case| !open.contains(&place(case))) {
         let conduct = Conduct {
