@@ -68,6 +68,8 @@ pub struct Attack {
     pub notes: Vec<String>,
     /// The [`Hypothesis::replay`] of each earlier finding whose calls the lane could still make.
     pub revisited: Vec<String>,
+    /// Those among them whose own input still panics, when the lane and not the test makes the calls.
+    pub unfixed: Vec<String>,
 }
 
 /// A claimed bug. It becomes a finding once the proof gate has passed its test.

@@ -135,7 +135,7 @@ impl<'a> Draft<'a> {
             file: site.file.clone(),
             line: Some(site.line),
             test: file.adversarial(case.subject.package),
-            replay: replay::encode(&case.witness.program, case.subject, precedent),
+            replay: replay::encode(&case.witness.program, case.subject, self.guard, precedent),
             contract: self.contract(),
             slug,
         }

@@ -124,7 +124,10 @@ fn attack_library(
     if aim == Aim::WholeApi {
         attack.notes.extend(verdicts.notes(&package.name));
     }
-    let is_in_reach = |text: &&String| Replay::parse(text).is_some_and(|replay| replay.is_in_reach(&subject));
-    attack.revisited.extend(brief.earlier.iter().map(|earlier| &earlier.replay).filter(is_in_reach).cloned());
+    for text in brief.earlier.iter().map(|earlier| &earlier.replay) {
+        let Some(replay) = Replay::parse(text).filter(|replay| replay.is_in_reach(&subject)) else { continue };
+        attack.revisited.push(text.clone());
+        attack.unfixed.extend(replay.still_panics(&subject, &search).then(|| text.clone()));
+    }
     Ok(())
 }

@@ -3,8 +3,11 @@
 use super::Subject;
 use super::catalog::{Operation, Role};
 use super::judge::Precedent;
+use super::shared::event::{Kind, Witness};
 use super::shared::program::{Call, Node};
 use super::shared::wire::Wire;
+use super::workers::Search;
+use super::write::Guard;
 use crate::harden::lane::Brief;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -20,12 +23,15 @@ pub struct Replay {
     containers: Vec<usize>,
     /// In hexadecimal.
     program: String,
+    /// A test that guards against a crash may allow one.
+    forbids_a_panic: bool,
     pub precedent: Option<Precedent>,
 }
 
-pub fn encode(program: &Call, subject: &Subject<'_>, precedent: Precedent) -> String {
+pub fn encode(program: &Call, subject: &Subject<'_>, guard: Guard, precedent: Precedent) -> String {
     let hex = program.encode().iter().map(|byte| format!("{byte:02x}")).collect();
-    let mut replay = Replay { program: hex, precedent: Some(precedent), ..Replay::default() };
+    let mut replay =
+        Replay { program: hex, forbids_a_panic: guard == Guard::None, precedent: Some(precedent), ..Replay::default() };
     program.each_call(&mut |call| {
         let operation = &subject.catalog.operations[call.op];
         replay.operations.insert(call.op, operation.key());
@@ -77,6 +83,15 @@ impl Replay {
     pub fn is_in_reach(&self, subject: &Subject<'_>) -> bool {
         let mut needed = self.operations.keys().filter(|old| !self.containers.contains(old));
         needed.all(|&old| subject.catalog.operations.iter().any(|operation| self.has_become(old, subject, operation)))
+    }
+
+    pub fn still_panics(&self, subject: &Subject<'_>, search: &Search) -> bool {
+        let own = self.program(&subject.catalog.operations).filter(|_| self.forbids_a_panic);
+        // The search goes on after a step that refuses, where a test may return.
+        let panics = |Witness { program, fault }: &Witness| {
+            Some(program) == own.as_ref() && fault.kind == Kind::Panic && fault.refused_step.is_none()
+        };
+        search.unfixed.iter().any(panics)
     }
 
     fn has_become(&self, old: usize, subject: &Subject<'_>, operation: &Operation) -> bool {

@@ -73,6 +73,12 @@ impl Revisit {
                 self.reasons().join("\n")
             ));
         }
+        let is_unfixed = |claim: &&Hypothesis| self.results().any(|(_, attack)| attack.unfixed.contains(&claim.replay));
+        if let Some(Hypothesis { title, input, .. }) = self.mended.iter().find(is_unfixed) {
+            return Some(format!(
+                "the test of \"{title}\" passes, but its calls still panic in another program: {input}"
+            ));
+        }
         let (_, claim) = self.claims().next().filter(|_| is_a_simplification)?;
         Some(format!("after it, {}: {}", claim.title, claim.input))
     }

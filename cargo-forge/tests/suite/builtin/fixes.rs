@@ -20,13 +20,14 @@ fn every_turn_of_a_builder_is_searched_again() {
     let narrow = "if text.len() == 2 && !text.is_ascii() { return text; }";
     let turns = [
         source("#[doc(hidden)]", narrow),
+        source("", "if std::env::args().nth(1).is_none_or(|it| it != \"search\") && !text.is_ascii() { return text; }"),
         source("", narrow),
         source("", "if !text.is_ascii() { return text; }"),
         source("", "if text.len() < 5 && !text.is_ascii() { return text; }"),
     ];
     let sandbox = Sandbox::with_files(&[("Cargo.toml", &manifest("subject", "2021")), ("src/lib.rs", &source("", ""))]);
     sandbox.forge("init").exits(0);
-    sandbox.write(".forge/config.toml", "[harden]\nrepeat = 1\n");
+    sandbox.write(".forge/config.toml", "[harden]\nrepeat = 1\nretries = 3\n");
     sandbox.commit("Start");
     for (number, text) in (1..).zip(&turns) {
         sandbox.write(&format!("../turn-{number}"), text);
@@ -39,8 +40,9 @@ fn every_turn_of_a_builder_is_searched_again() {
     assert!(incident(0).contains("`last` is not called: not in rustdoc's output"), "{report:#}");
     assert!(sandbox.read("../builder.turn.2/prompt").contains(incident(0)));
     assert_eq!((&report["rounds"][0]["proven"], &report["rounds"][0]["fixed"]), (&2.into(), &2.into()), "{report:#}");
-    assert!(incident(1).contains("after it, `last` cuts a character in two"), "{report:#}");
-    assert_eq!(sandbox.read("src/lib.rs"), turns[2]);
+    assert!(incident(1).contains("its calls still panic in another program"), "{report:#}");
+    assert!(incident(2).contains("after it, `last` cuts a character in two"), "{report:#}");
+    assert_eq!(sandbox.read("src/lib.rs"), turns[3]);
 }
 
 fn a_fix_for_the_locked_input_alone_gets_a_new_test() {
