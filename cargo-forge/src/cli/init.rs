@@ -25,12 +25,18 @@ impl Init {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
         let _writing = repo.hold_store(true);
-        let survey = Survey::of(&Tree::open(&repo.root))?;
+        let tree = Tree::open(&repo.root);
+        let survey = Survey::of(&tree)?;
         let is_named = |project: &Project| selection.patterns.iter().any(|named| survey.means(&named.path, project));
         let mut projects = survey.projects.clone();
         projects.retain(|project| selection.is_everything() || is_named(project));
         if self.remove {
             return remove(&repo, &projects, &selection);
+        }
+        // Beside other projects, a library with `test = false` is most likely their helper.
+        if survey.projects.is_empty() && selection.is_everything() {
+            let untested = stack::all().filter(|stack| stack.could_start(&tree, &survey.files));
+            projects.extend(untested.map(|stack| Project { stack, dir: String::new() }));
         }
         if projects.is_empty() {
             let stacks: Vec<&str> = stack::all().map(Stack::name).collect();

@@ -34,6 +34,11 @@ pub trait Stack: Sync {
     /// The folders of this runner's projects, given every file of the repository, sorted.
     fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>>;
 
+    /// Whether the root holds a project that has no tests yet, and that [`Stack::detect`] will find once it is wired up.
+    fn could_start(&self, _tree: &Tree, _files: &[String]) -> bool {
+        false
+    }
+
     /// Whether `file` may hold tests that this project runs. It is asked of every file, so it should not parse.
     fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool>;
 

@@ -45,6 +45,12 @@ impl Stack for Cargo {
         Ok(projects)
     }
 
+    fn could_start(&self, tree: &Tree, files: &[String]) -> bool {
+        let is_a_library =
+            |package: &Package| package.manifest["package"].is_object() && package.library(tree).is_some();
+        files.iter().any(|file| file == MANIFEST) && Package::load(tree, "").is_ok_and(|package| is_a_library(&package))
+    }
+
     fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
         let mut folders = paths::ancestors(paths::parent(file));
         Ok(file.ends_with(".rs")

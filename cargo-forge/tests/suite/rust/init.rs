@@ -9,6 +9,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_oldest_edition_with_declared_tests_is_guarded,
         the_published_crate_and_its_users_see_nothing,
         fixtures_and_vendored_crates_are_left_alone,
+        a_lone_library_with_its_unit_tests_off_is_wired_up,
         this_workspace_can_be_wired_up,
     ]
 }
@@ -28,6 +29,18 @@ fn removing_gives_back_the_manifests() {
     sandbox.forge("init --remove").exits(0);
     files.iter().for_each(|(path, text)| assert_eq!(sandbox.read(path), *text));
     assert!(!sandbox.root.join("a/tests").exists());
+}
+
+fn a_lone_library_with_its_unit_tests_off_is_wired_up() {
+    let manifest = "[package]\nname = \"lone\"\nedition = \"2021\"\nautotests = false\n[lib]\ntest = false\n";
+    let sandbox = Sandbox::with_files(&[("Cargo.toml", manifest), ("src/lib.rs", "")]);
+    sandbox.forge("init").exits(0).says("1 project");
+    sandbox.write("app/Cargo.toml", MANIFEST);
+    sandbox.write("app/src/lib.rs", "");
+    sandbox.forge("init").exits(0).says("2 projects");
+    sandbox.forge("init --remove").exits(0);
+    sandbox.forge("init").exits(0).says("1 project");
+    assert_eq!(sandbox.read("Cargo.toml"), manifest);
 }
 
 fn the_oldest_edition_with_declared_tests_is_guarded() {
