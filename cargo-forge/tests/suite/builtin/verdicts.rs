@@ -112,8 +112,8 @@ fn a_rule_that_is_stated_one_call_away_is_kept() {
     assert_eq!(slugs(&attack), ["tag_of_stays_in_bounds"]);
     assert_notes(&attack, "documentation declares it", "`tray_of`");
     assert_notes(&attack, "documentation declares it", "`Scanner::rest`");
-    // A note names four. `width_of_nine` and `trail` are the last two.
-    assert_notes(&attack, "6 not locked, the documentation declares it", "`Clock::last_tick`");
+    // A note names four. `width_of_nine`, `trail` and `Envelope::add` are the last three.
+    assert_notes(&attack, "7 not locked, the documentation declares it", "`Clock::last_tick`");
     assert_notes(&attack, "precondition", "`setting`");
     assert_notes(&attack, "precondition", "`Row::from`");
     assert_notes(&attack, "precondition", "`renamed`");

@@ -58,6 +58,8 @@ pub fn is_documented(case: &Case<'_>) -> bool {
         r"(later|subsequent\w*|may|will|can) (\w+ ){0,3}(cause|lead to|result in) (\w+ ){0,2}(panic|fail)|(must|should) (not|only) be called"
     );
     let is_explicit = matches!(case.symptom, Symptom::Check | Symptom::Expectation);
+    // For a parser, a passing word in its type's docs is too little. A section and a check with a message are enough.
+    let is_worded = case.symptom == Symptom::Check && case.is_explained() && !case.code().starts_with("debug_assert");
     let requirement = pattern!(
         r"\b(must (not )?(be|have|contain)|assume[sd]?|precondition|unspecified|(caller|user)'?s? (must|is responsible|responsibility))\b"
     );
@@ -73,6 +75,7 @@ pub fn is_documented(case: &Case<'_>) -> bool {
         || pattern!(r"(^|_)(unwrap|expect|assert|must|strict|panic)(_|$)").is_match(function.short_name())
         || callees.any(|callee| declares(&callee.docs, topic) && !(callee.place == function.place && is_another))
         || (!case.is_parser() && is_explicit && owner.is_some_and(|owner| declares(&owner.docs, topic)))
+        || (is_worded && owner.is_some_and(|owner| pattern!(r"(?m)^\s*#+ Panics?\s*$").is_match(&owner.docs)))
         || (!case.reads_content() && case.symptom == Symptom::Check && declares(&case.subject.api.docs, topic))
         || breaks_a_stated_rule(case)
         || changes_what_must_stay(case)
