@@ -61,6 +61,12 @@ impl Standing {
                 .take(10)
                 .map(|test| format!("the locked test {} no longer passes: {}", test.id, tail(&test.detail, 10))),
         );
+        // Where the suite was broken already, only this shows that the code itself has stopped building.
+        let failed = |id: &String| before.locked.results.iter().any(|it| it.id == *id && it.outcome == Verdict::Failed);
+        let stopped = self.locked.results.iter().find(|test| test.outcome == Verdict::NotRun && failed(&test.id));
+        if let Some(test) = stopped.filter(|_| worse.is_empty()) {
+            worse.push(format!("the locked test {} no longer runs:\n{}", test.id, tail(&self.locked.log, 30)));
+        }
         let gates = self.gates.iter().zip(&before.gates).filter(|(now, then)| then.passed && !now.passed);
         worse.extend(gates.map(|(gate, _)| format!("the gate `{}` now fails:\n{}", gate.name, tail(&gate.log, 30))));
         worse

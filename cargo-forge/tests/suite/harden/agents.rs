@@ -12,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
     plain
         .into_iter()
         .chain(trials![&[Tool::Python, Tool::Bubblewrap]; neither_a_lane_nor_its_test_can_write_the_users_tree])
-        .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests, a_committed_cargo_lock_may_be_out_of_date, a_test_may_not_write_the_lock_file, tests_that_cannot_be_built_do_not_clear_the_code, a_fix_may_not_gut_the_function])
+        .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests, a_committed_cargo_lock_may_be_out_of_date, a_test_may_not_write_the_lock_file, tests_that_cannot_be_built_do_not_clear_the_code, a_fix_may_not_gut_the_function, a_broken_suite_does_not_let_a_fix_break_the_build])
         .collect()
 }
 
@@ -116,6 +116,17 @@ fn a_committed_cargo_lock_may_be_out_of_date() {
     let builder = script(&sandbox, "builder", "cp \"$HERE/fixed\" src/lib.rs");
     sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1 --yes")).says("1 fixed, 0 open");
     sandbox.forge("verify").exits(0);
+}
+
+fn a_broken_suite_does_not_let_a_fix_break_the_build() {
+    let sandbox = RUST.project(&format!("{FAST}retries = 0\n"));
+    sandbox.write("tests/old.rs", "compile_error!(\"out of date\");\n");
+    sandbox.write("../unbuilt", RUST.implementation("price * cuont"));
+    let breaker = breaker(&sandbox, &[RUST.real_bug()]);
+    let builder = script(&sandbox, "builder", "cp \"$HERE/unbuilt\" src/lib.rs");
+    let ran = sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1 --yes"));
+    ran.exits(1).says("no longer runs").says("cuont");
+    assert_eq!(sandbox.read("src/lib.rs"), RUST.implementation("price + count"));
 }
 
 fn a_fix_may_not_gut_the_function() {
