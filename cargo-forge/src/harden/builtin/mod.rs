@@ -125,7 +125,8 @@ fn attack_library(
         attack.notes.extend(verdicts.notes(&package.name));
     }
     for text in brief.earlier.iter().map(|earlier| &earlier.replay) {
-        let Some(replay) = Replay::parse(text).filter(|replay| replay.is_in_reach(&subject)) else { continue };
+        let replay = Replay::parse(text).map(|replay| replay.respelled(&subject));
+        let Some(replay) = replay.filter(|replay| replay.is_in_reach(&subject)) else { continue };
         attack.revisited.push(text.clone());
         attack.unfixed.extend(replay.still_panics(&subject, &search).then(|| text.clone()));
     }

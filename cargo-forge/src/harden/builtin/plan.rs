@@ -38,7 +38,8 @@ pub fn outline(operations: &[Operation]) -> Plan {
 
 pub fn make(brief: &Brief<'_>, subject: &Subject<'_>, aim: Aim) -> Plan {
     let (sources, operations) = (&subject.sources, &subject.catalog.operations);
-    let (literals, replays) = (&sources.literals, Vec::from_iter(Replay::all(brief)));
+    let literals = &sources.literals;
+    let replays = Vec::from_iter(Replay::all(brief).map(|replay| replay.respelled(subject)));
     let mut plan = Plan {
         folder: subject.package.folder.to_string_lossy().into_owned(),
         words: literals.words.iter().step_by(literals.words.len() / MOST_WORDS + 1).cloned().collect(),

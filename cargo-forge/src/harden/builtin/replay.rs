@@ -9,6 +9,7 @@ use super::shared::wire::Wire;
 use super::workers::Search;
 use super::write::Guard;
 use crate::harden::lane::Brief;
+use regex::{NoExpand, Regex};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -54,6 +55,21 @@ impl Replay {
 
     pub fn all(brief: &Brief<'_>) -> impl Iterator<Item = Self> {
         brief.earlier.iter().filter_map(|earlier| Self::parse(&earlier.replay))
+    }
+
+    /// Follows the items that have been renamed or moved, and are still exported by their old paths.
+    pub fn respelled(mut self, subject: &Subject<'_>) -> Self {
+        let is_gone = |key: &&mut String| subject.catalog.operations.iter().all(|operation| operation.key() != **key);
+        for key in self.operations.values_mut().filter(is_gone) {
+            for (old, new) in &subject.api.synonyms {
+                if key.contains(old)
+                    && let Ok(whole) = Regex::new(&format!(r"\b{}\b", regex::escape(old)))
+                {
+                    *key = whole.replace_all(key, NoExpand(new)).into_owned();
+                }
+            }
+        }
+        self
     }
 
     /// `None` if the program belongs to another library, or calls what is gone or has another signature.

@@ -99,6 +99,7 @@ fn a_finding_is_in_reach_while_all_of_its_calls_are() {
 
     for (from, to, is_in_reach) in [
         ("unit: &str) -> usize { unit", "unit: impl AsRef<str>) -> usize { unit.as_ref()", true),
+        ("pub struct Meter(u8);", "pub struct Gauge(u8); pub use Gauge as Meter;", true),
         ("pub fn set", "#[doc(hidden)] pub fn set", false),
         ("impl Meter", "#[cfg(not(doc))] impl Meter", false),
         ("Plain, Paused", "Plain, #[doc(hidden)] Paused", false),

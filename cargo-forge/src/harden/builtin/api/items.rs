@@ -20,7 +20,7 @@ struct Context {
 pub fn read(json: &Value, crate_name: &str) -> Api {
     let names = Names::new(json, crate_name);
     let docs = text(&names.item(&json["root"])["docs"]).to_owned();
-    let mut api = Api { name: crate_name.to_owned(), docs, ..Api::default() };
+    let mut api = Api { name: crate_name.to_owned(), docs, synonyms: names.synonyms.clone(), ..Api::default() };
     for (&id, path) in &names.public {
         let item = names.item(&id.into());
         match tagged(&item["inner"]) {

@@ -24,6 +24,8 @@ pub struct Api {
     pub impls: Vec<Impl>,
     /// The types that the crate gives other names to.
     pub aliased: Vec<Ty>,
+    /// Each further path of a re-exported item, and the one that is used for it here.
+    pub synonyms: Vec<(String, String)>,
 }
 
 #[derive(Debug, Clone, Default)]

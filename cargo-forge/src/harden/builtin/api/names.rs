@@ -36,11 +36,13 @@ pub struct Names<'a> {
     json: &'a Value,
     /// The shortest public path of each item of the crate, by id.
     pub public: BTreeMap<u64, String>,
+    /// Each further path of an item, and its path in `public`.
+    pub synonyms: Vec<(String, String)>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(json: &'a Value, crate_name: &str) -> Self {
-        let mut names = Self { json, public: BTreeMap::new() };
+        let mut names = Self { json, public: BTreeMap::new(), synonyms: Vec::new() };
         let mut modules = VecDeque::from([(&json["root"], crate_name.to_owned())]);
         let mut visited = HashSet::new();
         while let Some((module, prefix)) = modules.pop_front() {
@@ -60,7 +62,8 @@ impl<'a> Names<'a> {
                 } else if tagged(&names.item(id)["inner"]).0 == "module" {
                     modules.push_back((id, path));
                 } else if let Some(id) = id.as_u64().filter(|_| name != "_" && !name.is_null()) {
-                    names.public.entry(id).or_insert(path);
+                    let first = names.public.entry(id).or_insert_with(|| path.clone());
+                    names.synonyms.extend((*first != path).then(|| (path, first.clone())));
                 }
             }
         }
