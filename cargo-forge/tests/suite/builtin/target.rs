@@ -36,6 +36,16 @@ impl Target {
         Self::library("2021", &(source.to_owned() + &(1..=25).map(filler).collect::<String>()))
     }
 
+    /// Its source lies outside the project, as that of a crate from a registry does.
+    pub fn depend_on(&self, name: &str, source: &str) {
+        let folder = self.sandbox.outside().join(name);
+        std::fs::create_dir_all(folder.join("src")).unwrap();
+        std::fs::write(folder.join("Cargo.toml"), manifest(name, "2021")).unwrap();
+        std::fs::write(folder.join("src/lib.rs"), source).unwrap();
+        let dependencies = format!("[dependencies]\n{name} = {{ path = {:?} }}\n", folder.display().to_string());
+        self.sandbox.write("Cargo.toml", manifest("subject", "2021") + &dependencies);
+    }
+
     pub fn attack(&self, seconds: u64) -> Result<Attack> {
         if !self.cache_dir().exists() {
             self.sandbox
@@ -69,11 +79,16 @@ impl Target {
         })
     }
 
-    /// Attacks with ever more time until there are `count` findings, so a busy machine only makes the trial slower.
     #[track_caller]
     pub fn find(&self, count: usize, first_budget: u64) -> Attack {
+        self.attack_until(first_budget, |attack| attack.hypotheses.len() >= count)
+    }
+
+    /// Attacks with ever more time, so a busy machine only makes the trial slower.
+    #[track_caller]
+    pub fn attack_until(&self, first_budget: u64, is_enough: impl Fn(&Attack) -> bool) -> Attack {
         let mut attacks = [1, 4, 16].into_iter().map(|factor| self.attack(first_budget * factor).unwrap()).enumerate();
-        attacks.find(|(index, attack)| attack.hypotheses.len() >= count || *index == 2).unwrap().1
+        attacks.find(|(index, attack)| is_enough(attack) || *index == 2).unwrap().1
     }
 
     /// Runs the findings' tests. They use `#[test]`, which spares the trial a build of the attribute.

@@ -2,7 +2,7 @@
 
 use super::target::{Target, assert_notes, manifest, slugs};
 use crate::support::trials;
-use cargo_forge::harden::lane::Hypothesis;
+use cargo_forge::harden::lane::{Attack, Hypothesis};
 use cargo_forge::severity::Severity;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
@@ -16,6 +16,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         in_a_large_library_examples_tell_the_front_door_from_the_back,
         a_settled_library_is_not_held_to_the_fringes_of_its_types,
         what_the_authors_have_foreseen_is_only_noted,
+        a_stated_rule_and_a_bug_in_a_dependency_are_only_noted,
         an_odd_number_needs_a_sign_that_it_is_meant_to_work,
         a_function_that_cannot_refuse_may_panic_at_what_it_cannot_use,
         a_fault_with_no_excuse_still_needs_a_ground,
@@ -235,6 +236,24 @@ fn what_the_authors_have_foreseen_is_only_noted() {
     assert_notes(&attack, "far beyond", "`shifted_zone`");
 }
 
+fn a_stated_rule_and_a_bug_in_a_dependency_are_only_noted() {
+    let target = Target::large_library(include_str!("fixtures/stated.rs"));
+    target.depend_on("grammar", include_str!("fixtures/stated_dependency.rs"));
+    let is_complete = |attack: &Attack| attack.notes.iter().any(|note| note.contains("`nesting`"));
+    let attack = target.attack_until(4, |attack| attack.hypotheses.len() >= 3 && is_complete(attack));
+    let (graph, others) = slugs(&attack).into_iter().partition::<Vec<_>, _>(|slug| slug.starts_with("decode_graph"));
+    assert_eq!(others, ["minutes_does_not_overflow", "opcode_does_not_panic"]);
+    assert_eq!(graph.len(), 1, "one decoder checks nothing: {graph:?}");
+    assert_notes(&attack, "sets on purpose", "`unpad`");
+    assert_notes(&attack, "precondition", "`samples`");
+    assert_notes(&attack, "precondition", "`field`");
+    assert_notes(&attack, "stands in for", "`Entry::first`");
+    assert_notes(&attack, "no way to refuse", "`Row::insert`");
+    assert_notes(&attack, "mere punctuation", "`Filter::from_str`");
+    assert_notes(&attack, "bug in a dependency", "`version`");
+    assert_notes(&attack, "bug in a dependency", "`nesting`");
+}
+
 fn an_odd_number_needs_a_sign_that_it_is_meant_to_work() {
     let expected = [
         "gauge_colour_stays_in_bounds",
@@ -333,14 +352,7 @@ fn a_bug_beside_an_excuse_is_still_found() {
 
 fn an_exit_is_no_crash_and_an_assertion_does_not_excuse_a_parser() {
     let target = Target::library("2021", include_str!("fixtures/deliberate.rs"));
-    let usage = "pub fn refuse() -> ! { std::process::exit(2) }\n";
-    // Its source lies outside the project, as that of a crate from a registry does.
-    let dependency = target.sandbox.outside().join("usage");
-    std::fs::create_dir_all(dependency.join("src")).unwrap();
-    std::fs::write(dependency.join("Cargo.toml"), manifest("usage", "2021")).unwrap();
-    std::fs::write(dependency.join("src/lib.rs"), usage).unwrap();
-    let dependencies = format!("[dependencies]\nusage = {{ path = {:?} }}\n", dependency.display().to_string());
-    target.sandbox.write("Cargo.toml", manifest("subject", "2021") + &dependencies);
+    target.depend_on("usage", "pub fn refuse() -> ! { std::process::exit(2) }\n");
     let attack = target.find(4, 4);
     let expected = ["body_does_not_panic", "digits_does_not_panic", "prefix_does_not_panic", "unseal_does_not_crash"];
     assert_eq!(slugs(&attack), expected);

@@ -89,14 +89,19 @@ impl<'a> Case<'a> {
 
     /// Where a dependency raised the panic, from that crate's folder down. The standard library is not one.
     pub fn place_in_a_dependency(&self) -> Option<&'a str> {
-        let place = &self.witness.fault.place;
-        let found = pattern!(r"^(?:.*[/\\])?([^/\\]+[/\\]src[/\\].+:\d+):\d+$").captures(place)?.get(1)?;
-        (!self.is_own && !place.contains("library/")).then(|| found.as_str())
+        dependency_place(&self.witness.fault.place).filter(|_| !self.is_own)
     }
 
     pub fn code(&self) -> String {
         let Site { file, line, column } = self.site();
         self.subject.sources.code_at(file, *line, *column)
+    }
+
+    /// [`Self::code`] and the next few lines, joined without their indentation.
+    pub fn code_onwards(&self) -> String {
+        let Site { file, line, .. } = self.site();
+        let following = (line + 1..line + 8).map(|line| self.subject.sources.code_at(file, line, 1));
+        std::iter::once(self.code()).chain(following).collect()
     }
 
     /// The whole line, of which [`Self::code`] is the end.
@@ -238,6 +243,12 @@ impl<'a> Case<'a> {
     pub fn sets_fields(&self) -> bool {
         self.arguments().iter().any(|(operation, ..)| operation.role == Role::Fields)
     }
+}
+
+/// `place` from its crate's folder down, unless it is in the standard library.
+pub fn dependency_place(place: &str) -> Option<&str> {
+    let found = pattern!(r"^(?:.*[/\\])?([^/\\]+[/\\]src[/\\].+:\d+):\d+$").captures(place)?.get(1)?;
+    (!place.contains("library/")).then(|| found.as_str())
 }
 
 /// Shrinking leaves a number at one of these if its value does not matter.

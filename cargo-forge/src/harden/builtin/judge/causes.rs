@@ -2,7 +2,9 @@
 
 use super::case::{Case, Symptom, is_ordinary};
 use super::pattern;
+use crate::harden::builtin::api::Function;
 use crate::harden::builtin::shared::program::Node;
+use std::collections::BTreeSet;
 
 /// Shorter lines look alike by chance once their names are gone.
 const SHORTEST_COPIED_LINE: usize = 20;
@@ -16,6 +18,7 @@ pub fn are_one(one: &Case<'_>, other: &Case<'_>) -> bool {
         || (are_panics && (fail_in_one_dependency(one, other) || follow_one_bad_call(one, other)))
         || (are_panics && (follow_the_same_steps(one, other) || are_neighbours(one, other)))
         || (are_panics && (follow_one_refusal(one, other) || use_one_derived_value(one, other)))
+        || (are_panics && trust_one_input(one, other))
         || (are_panics && unusable_default(one).is_some_and(|own| Some(own) == unusable_default(other)))
         || (kin(one.symptom) == kin(other.symptom) && are_alike(one, other))
 }
@@ -112,6 +115,18 @@ fn shape(case: &Case<'_>) -> String {
 fn fail_in_one_dependency(one: &Case<'_>, other: &Case<'_>) -> bool {
     let place = &one.witness.fault.place;
     !one.is_own && !place.is_empty() && !place.contains("library/") && *place == other.witness.fault.place
+}
+
+/// A decoder with no way to refuse trips wherever its input is malformed, and the one mend is to give it a way.
+fn trust_one_input(one: &Case<'_>, other: &Case<'_>) -> bool {
+    let decoders = |case: &Case<'_>| {
+        let is_trusting = case.operation.wrapper.is_none() && case.reads_content();
+        let entered = case.frames.iter().filter_map(|site| case.public_at(site)).chain([case.function]);
+        let decodes =
+            |function: &&Function| is_trusting && pattern!("^(from|parse|decode)(_|$)").is_match(function.short_name());
+        entered.filter(decodes).filter_map(|function| function.place.clone()).collect::<BTreeSet<_>>()
+    };
+    !decoders(one).is_disjoint(&decoders(other))
 }
 
 /// One function let the same odd argument in, and later calls trip over it in different places.

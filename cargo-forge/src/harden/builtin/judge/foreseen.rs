@@ -4,18 +4,24 @@ use super::case::{Case, Symptom};
 use super::rules::{self, Excuse};
 use super::usage::is_standard;
 use super::{pattern, promises};
-use crate::harden::builtin::api::Function;
-use crate::harden::builtin::catalog::Operation;
+use crate::harden::builtin::api::{Function, Ty};
+use crate::harden::builtin::catalog::{Operation, Param, Wrapper};
 use crate::harden::builtin::shared::plan::Pass;
 use crate::harden::builtin::shared::program::Node;
+use std::collections::BTreeSet;
+
+/// An input that cannot be shrunk to this many bytes fails for its size, and not for what it says.
+const LONGEST_SLIP: usize = 64;
 
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
         () if case.function.is_deprecated => Some(Excuse::Deprecated),
         () if case.has_content() && promises::disowns_untrusted_input(case) => Some(Excuse::Documented),
+        () if case.symptom == Symptom::RoundTrip && parses_mere_punctuation(case) => Some(Excuse::Garbled),
         () if case.symptom == Symptom::RoundTrip => prints_the_name_of_a_variant(case).then_some(Excuse::Name),
         () if keeps_another_crates_contract(case) => Some(Excuse::ForeignTrait),
-        () if reaches_a_limit(case) => Some(Excuse::Limit),
+        () if reaches_a_limit(case) || is_too_long_for_a_check(case) => Some(Excuse::Limit),
+        () if checks_what_the_programmer_wrote(case) => Some(Excuse::Precondition),
         () if uses_a_placeholder(case) => Some(Excuse::Placeholder),
         () => has_no_other_answer(case).then_some(Excuse::NoOtherAnswer),
     }
@@ -26,6 +32,11 @@ fn prints_the_name_of_a_variant(case: &Case<'_>) -> bool {
     let owner = case.function.owner.as_ref().and_then(|owner| case.subject.api.types.get(owner.path()));
     case.function.trait_name() == "FromStr"
         && owner.is_some_and(|owner| owner.forms.iter().all(|form| form.variant.is_some() && form.fields.is_empty()))
+}
+
+fn parses_mere_punctuation(case: &Case<'_>) -> bool {
+    case.function.trait_name() == "FromStr"
+        && matches!(&*case.witness.program.args, [Node::Text(text)] if !text.contains(char::is_alphanumeric))
 }
 
 /// The rules for its arguments, or for what may follow `zeroize()`, are in the docs of a dependency's trait, which are not read.
@@ -55,10 +66,36 @@ fn reaches_a_limit(case: &Case<'_>) -> bool {
         && limit.is_match(&case.witness.fault.message)
 }
 
-/// A default or a constant fails at once, whoever uses it, so it stands in for a value that is yet to be given.
+/// The authors wrote a check that says what is wrong, and left it on in release builds.
+fn is_a_stated_rule(case: &Case<'_>) -> bool {
+    case.symptom == Symptom::Check && case.is_own && case.is_explained() && !case.code().starts_with("debug_assert")
+}
+
+/// A parser that panics at a short input has a bug, whatever it says. One that does so at a long input has a limit.
+fn is_too_long_for_a_check(case: &Case<'_>) -> bool {
+    let is_long = |node: &Node| node.content().is_some_and(|content| content.len() > LONGEST_SLIP);
+    is_a_stated_rule(case) && case.arguments().iter().any(|(.., node)| is_long(node))
+}
+
+/// It checks that its arguments fit together, or a literal on its way through a `from_static`. Neither comes from outside.
+fn checks_what_the_programmer_wrote(case: &Case<'_>) -> bool {
+    let is_given = |param: &&Param| param.name != "self" && param.pass != Pass::Mutable;
+    let has_several = case.operation.params.iter().filter(is_given).count() > 1;
+    let takes_a_literal = case.item_of(case.site()).is_some_and(|item| item.name.starts_with("from_static"));
+    (is_a_stated_rule(case) && case.is_at_entry() && has_several)
+        || (takes_a_literal && matches!(case.symptom, Symptom::Check | Symptom::Expectation))
+}
+
+/// A default or a constant fails at once, alone or beside those of other types, so it stands in for a value that is yet to be given.
 fn uses_a_placeholder(case: &Case<'_>) -> bool {
-    let is_alone = matches!(&*case.arguments(), [(_, param, _)] if param.name == "self" && !param.is_content());
-    case.symptom.is_panic() && is_alone && case.calls().len() == 2 && !case.can_refuse()
+    let params = &case.operation.params;
+    let types: BTreeSet<&Ty> = params.iter().filter(|param| !param.is_content()).map(|param| &param.ty).collect();
+    let is_bare = |node: &Node| matches!(node, Node::Call(maker) if maker.args.is_empty() && maker.steps.is_empty());
+    case.symptom.is_panic()
+        && case.function.takes_self()
+        && !case.can_refuse()
+        && types.len() == params.len()
+        && case.witness.program.args.iter().all(is_bare)
 }
 
 /// A function that cannot refuse has only a panic with which to answer what it cannot use. That is a bug only if the library took
@@ -74,7 +111,17 @@ fn has_no_other_answer(case: &Case<'_>) -> bool {
         Symptom::OutOfBounds => makes_a_value_of_its_input(case),
         _ => false,
     };
-    is_the_only_answer && case.operation.wrapper.is_none() && !has_taken_in_the_trouble(case)
+    is_the_only_answer && is_speechless(case) && !has_taken_in_the_trouble(case)
+}
+
+/// The `None` of `insert` says that nothing was there before, and that of a generator that it has ended.
+fn is_speechless(case: &Case<'_>) -> bool {
+    let gives_the_old_value = ["insert", "replace", "put"].contains(&case.function.short_name());
+    match case.operation.wrapper {
+        None => true,
+        Some(Wrapper::Result) => false,
+        Some(Wrapper::Option) => gives_the_old_value || !(case.can_refuse() || case.has_content()),
+    }
 }
 
 /// `Key::from_bytes(bytes) -> Key` needs enough of them.

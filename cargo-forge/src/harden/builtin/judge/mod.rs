@@ -13,6 +13,7 @@ mod positions;
 mod precedent;
 mod promises;
 mod rules;
+mod upstream;
 mod usage;
 
 pub use case::{Case, Site, Symptom};

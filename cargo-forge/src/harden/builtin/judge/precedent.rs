@@ -55,10 +55,8 @@ fn calls(case: &Case<'_>) -> BTreeSet<String> {
 
 /// The start of the code that failed, however it is laid out.
 fn statement(case: &Case<'_>) -> String {
-    let site = case.site();
-    let following = (site.line + 1..site.line + 8).map(|line| case.subject.sources.code_at(&site.file, line, 1));
-    let code: String = std::iter::once(case.code()).chain(following).collect();
-    code.chars()
+    case.code_onwards()
+        .chars()
         .take_while(|char| !";{}".contains(*char))
         .filter(|char| !char.is_whitespace() && *char != ',')
         .collect()

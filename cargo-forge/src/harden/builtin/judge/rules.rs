@@ -33,6 +33,7 @@ pub enum Excuse {
     NestedLists,
     Deprecated,
     ForeignTrait,
+    Upstream,
     Limit,
     Placeholder,
     NoOtherAnswer,
@@ -41,6 +42,7 @@ pub enum Excuse {
     Name,
     Settings,
     Blank,
+    Garbled,
     OneWay,
     Lossy,
 }
@@ -77,6 +79,7 @@ impl Excuse {
             Self::NestedLists => "it takes lists of lists, whose entries may have to agree",
             Self::Deprecated => "the function is deprecated",
             Self::ForeignTrait => "a method of another crate's trait, which has its own rules",
+            Self::Upstream => "a bug in a dependency, to be reported there",
             Self::Limit => "a limit that the library sets on purpose",
             Self::Placeholder => "a default or a constant that stands in for a real value",
             Self::NoOtherAnswer => {
@@ -88,6 +91,7 @@ impl Excuse {
             Self::Groundless => "a panic that may be an unwritten precondition, in a function that no example shows",
             Self::Name => "a round trip of a name that may be printed for people",
             Self::Blank => "a round trip of a value that prints as nothing",
+            Self::Garbled => "a round trip of mere punctuation, which a lenient parser let through",
             Self::Lossy => "an encoding that replaces what it cannot hold",
             Self::OneWay => "no value makes the round trip, so none is promised",
             Self::Fields => "public fields set to values that no constructor gives",

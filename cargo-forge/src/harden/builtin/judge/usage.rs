@@ -4,7 +4,7 @@
 
 use super::case::{Case, Symptom, is_input, is_ordinary};
 use super::rules::Excuse;
-use super::{foreseen, fringe, grounds, intent, numbers, pattern};
+use super::{foreseen, fringe, grounds, intent, numbers, pattern, upstream};
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::{Function, last_segment};
 use crate::harden::builtin::catalog::Operation;
@@ -44,6 +44,7 @@ impl Usage {
             () if may_corrupt_memory(case) || is_checked => None,
             () if self.is_obscure(case) => Some(Excuse::Obscure),
             () if !self.is_settled => None,
+            () if upstream::is_at_fault(case) => Some(Excuse::Upstream),
             () => fringe::excuse(case)
                 .or_else(|| numbers::excuse(case))
                 .or_else(|| foreseen::excuse(case))
