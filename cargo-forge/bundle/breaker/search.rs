@@ -4,6 +4,7 @@
 
 use super::executor::{Executor, Limits, Patience, Run};
 use super::generate::Generator;
+use super::isolate;
 use super::log::Log;
 use super::machine::Thunk;
 use super::probe::{self, Allowance};
@@ -75,7 +76,11 @@ pub fn run(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path, share: Sha
     probe::catch_panics(&plan.folder, |_| ());
     let journal = dir.join("journal");
     let suspects = Vec::<Call>::take(&mut &*fs::read(&journal).unwrap_or_default()).unwrap_or_default();
-    let (log, history) = Log::open(dir)?;
+    let (mut log, mut history) = Log::open(dir)?;
+    if let Some(op) = spinner(dir, &suspects)? {
+        log.add(&Event::Troubled((op, Kind::Blocked)))?;
+        history.push(Event::Troubled((op, Kind::Blocked)));
+    }
     let mut executor = Executor::new(plan, thunks, Some(File::create(&journal)?));
     if history.iter().any(|event| matches!(event, Event::Troubled((_, Kind::Blocked)))) {
         executor.patience = Patience::GREAT;
@@ -99,6 +104,12 @@ pub fn run(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path, share: Sha
     }
     search.finish(&journal)?;
     Ok(if search.executor.is_worn_out() && !search.progress.saturated { RESTART } else { 0 })
+}
+
+/// The operation of a program that got stuck, and yet ends at once by itself. It spun on a lock of a thread that was given up.
+fn spinner(dir: &Path, suspects: &[Call]) -> io::Result<Option<usize>> {
+    let [stuck] = suspects else { return Ok(None) };
+    Ok(isolate::attempt(dir, stuck, Limits::RETRY.time / 3)?.is_none().then_some(stuck.op))
 }
 
 impl Search {

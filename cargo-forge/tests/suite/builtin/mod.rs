@@ -13,6 +13,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         the_example_has_three_bugs_and_its_patch_fixes_them,
         hangs_and_crashes_become_tests_that_contain_them,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
+        a_costly_table_behind_a_spin_lock_does_not_stop_the_search,
         traits_whose_implementors_bound_one_another_do_not_stop_the_search,
         an_error_that_names_no_line_does_not_stop_the_search,
         a_deeply_nested_type_does_not_stop_the_search,
@@ -79,6 +80,11 @@ fn a_costly_table_behind_a_lock_does_not_stop_the_search() {
         static TABLE: LazyLock<u32> = LazyLock::new(|| (0..50_000_000).fold(0, |all, one| all ^ black_box(one)));\n\
         pub fn code(bytes: &[u8]) -> u32 { *TABLE ^ u32::from(bytes[0]) }\n";
     assert_eq!(slugs(&Target::library("2021", source).find(1, 4)), ["code_stays_in_bounds"]);
+}
+
+fn a_costly_table_behind_a_spin_lock_does_not_stop_the_search() {
+    let target = Target::library("2021", include_str!("fixtures/spinning.rs"));
+    assert_eq!(slugs(&target.find(1, 4)), ["code_stays_in_bounds"]);
 }
 
 fn traits_whose_implementors_bound_one_another_do_not_stop_the_search() {
