@@ -12,6 +12,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     let plain = trials![&[];
         the_example_has_three_bugs_and_its_patch_fixes_them,
         hangs_and_crashes_become_tests_that_contain_them,
+        a_namesake_of_a_function_with_effects_is_still_called,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
         a_costly_table_behind_a_spin_lock_does_not_stop_the_search,
         traits_whose_implementors_bound_one_another_do_not_stop_the_search,
@@ -73,6 +74,18 @@ fn hangs_and_crashes_become_tests_that_contain_them() {
         target.sandbox.replace("src/lib.rs", bug, fix);
     }
     target.run_tests(&attack).exits(0);
+}
+
+fn a_namesake_of_a_function_with_effects_is_still_called() {
+    let attack = Target::library("2021", include_str!("fixtures/namesakes.rs")).find(4, 2);
+    let expected = [
+        "checked_does_not_divide_by_zero",
+        "first_stays_in_bounds",
+        "pages_does_not_divide_by_zero",
+        "string_initial_does_not_panic",
+    ];
+    assert_eq!(slugs(&attack), expected);
+    assert_notes(&attack, "6 not called, may touch files", "`passed_on`");
 }
 
 fn a_costly_table_behind_a_lock_does_not_stop_the_search() {

@@ -4,11 +4,12 @@
 //! by name, so the answer errs towards yes. Only a mere read is not passed on through a name that several types share,
 //! or one method that reads the time zone would rule out a whole library.
 
+use super::calls::Mention;
 use super::literals::Literals;
-use super::outline::{Item, is_punct, is_word};
+use super::outline::{is_punct, is_word};
 use crate::harden::builtin::api::Function;
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
-use std::collections::{BTreeSet, HashMap};
+use proc_macro2::{TokenStream, TokenTree};
+use std::collections::BTreeSet;
 
 /// Modules, crates and types whose every function counts.
 const PLACES: &str = "fs process libc nix rustix winapi windows windows_sys tempfile tempdir walkdir fs_err fs_extra \
@@ -41,15 +42,6 @@ const FILE_WORDS: &str = "file dir path open load save read write create export 
 
 fn lists(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
-}
-
-/// A name in a body that may be that of a function.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mention {
-    /// `self` for a method of the receiver, `.` for any other method, or the path before the name.
-    path: Vec<String>,
-    pub name: String,
-    called: bool,
 }
 
 pub fn of_body(mentions: &[Mention], literals: &Literals, imported: &BTreeSet<String>) -> Option<Effect> {
@@ -112,9 +104,13 @@ pub fn imported_names(tokens: TokenStream) -> BTreeSet<String> {
 }
 
 fn collect_imports(tokens: TokenStream, in_use: bool, in_place: bool, names: &mut BTreeSet<String>) {
-    let (mut using, mut within) = (in_use, in_place);
+    let (mut using, mut within, mut in_os) = (in_use, in_place, false);
     for token in tokens {
+        let follows_os = in_os;
+        in_os = is_word(&token, "os") || (in_os && is_punct(&token, ':'));
         match &token {
+            // `std::os::windows` is not the crate of that name.
+            TokenTree::Ident(_) if follows_os && !within => {}
             TokenTree::Group(group) => collect_imports(group.stream(), using, within, names),
             _ if is_word(&token, "use") => using = true,
             _ if is_punct(&token, ';') || is_punct(&token, ',') => (using, within) = (in_use, in_place),
@@ -125,74 +121,4 @@ fn collect_imports(tokens: TokenStream, in_use: bool, in_place: bool, names: &mu
             _ => {}
         }
     }
-}
-
-pub fn mentions(body: TokenStream) -> Vec<Mention> {
-    let mut found = BTreeSet::new();
-    collect_mentions(body, &mut found);
-    found.into_iter().collect()
-}
-
-fn collect_mentions(tokens: TokenStream, found: &mut BTreeSet<Mention>) {
-    let tokens: Vec<TokenTree> = tokens.into_iter().collect();
-    let punct_at = |index: usize, char: char| tokens.get(index).is_some_and(|token| is_punct(token, char));
-    let mut path: Vec<String> = Vec::new();
-    for (index, token) in tokens.iter().enumerate() {
-        let name = match token {
-            TokenTree::Ident(name) => name.to_string(),
-            TokenTree::Group(group) => {
-                collect_mentions(group.stream(), found);
-                continue;
-            }
-            _ => continue,
-        };
-        let continues = punct_at(index + 1, ':') && punct_at(index + 2, ':');
-        if continues && !punct_at(index + 3, '<') {
-            path.push(name);
-            continue;
-        }
-        let mut path = std::mem::take(&mut path);
-        let has_arguments = matches!(tokens.get(index + 1), Some(TokenTree::Group(group)) if group.delimiter() == Delimiter::Parenthesis);
-        let called = has_arguments || continues || punct_at(index + 1, '!');
-        if index > 1 && punct_at(index - 1, '.') && !punct_at(index - 2, '.') {
-            path = vec![if is_word(&tokens[index - 2], "self") { "self" } else { "." }.to_owned()];
-        } else if index > 2 && punct_at(index - 1, ':') && punct_at(index - 3, '>') {
-            path = vec!["_".to_owned()];
-        }
-        let is_field = !called && path.first().is_some_and(|first| first == "." || first == "self");
-        if !is_field && !name.starts_with(char::is_uppercase) {
-            found.insert(Mention { path, name, called });
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub struct Caller {
-    pub item: usize,
-    /// The name that it calls could as well be that of another type's function.
-    pub is_a_guess: bool,
-}
-
-/// For each item, the items that may call it.
-pub fn callers(items: &[Item]) -> Vec<Vec<Caller>> {
-    let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
-    items.iter().enumerate().for_each(|(index, item)| by_name.entry(&item.name).or_default().push(index));
-    let mut callers = vec![Vec::new(); items.len()];
-    for (caller, item) in items.iter().enumerate() {
-        for mention in &item.mentions {
-            let named = by_name.get(&*mention.name).map_or(&[][..], Vec::as_slice);
-            let has_own = named.iter().any(|&other| items[other].owner == item.owner);
-            let may_be = |callee: &Item| match mention.path.last().map_or("", String::as_str) {
-                "self" | "Self" if has_own => callee.owner == item.owner,
-                "self" | "." => callee.is_method || callee.owner.is_none() && !mention.called,
-                generic if generic.len() == 1 || generic == "Self" => callee.owner.is_some(),
-                owner if owner.starts_with(char::is_uppercase) => callee.owner.as_deref() == Some(owner),
-                _ => !callee.is_method && (callee.owner.is_none() || callee.file == item.file && mention.called),
-            };
-            let callees: Vec<usize> = named.iter().copied().filter(|&callee| may_be(&items[callee])).collect();
-            let is_a_guess = callees.iter().any(|&callee| items[callee].owner != items[callees[0]].owner);
-            callees.iter().for_each(|&callee| callers[callee].push(Caller { item: caller, is_a_guess }));
-        }
-    }
-    callers
 }

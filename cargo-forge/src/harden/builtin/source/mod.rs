@@ -2,6 +2,7 @@
 //!
 //! Files are read as tokens, which works for every edition and inside macros.
 
+mod calls;
 mod effects;
 mod examples;
 mod literals;
@@ -13,7 +14,8 @@ pub use outline::Item;
 
 use super::api::Function;
 use crate::{paths, tree};
-use effects::{Caller, Effect};
+use calls::Caller;
+use effects::Effect;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
@@ -87,7 +89,7 @@ impl Sources {
     }
 
     fn link(mut self) -> Self {
-        self.callers = effects::callers(&self.items);
+        self.callers = calls::callers(&self.items);
         let having = |effect: Effect| {
             let items = &self.items;
             (0..items.len()).filter(move |&index| items[index].effect == Some(effect))

@@ -1,6 +1,7 @@
 //! Finds the functions and macros in a file's tokens.
 
-use super::effects::{self, Effect, Mention};
+use super::calls::{self, Mention};
+use super::effects::{self, Effect};
 use super::literals::{Literals, doc_text};
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::collections::BTreeSet;
@@ -15,6 +16,8 @@ pub struct Item {
     pub name: String,
     /// The type or trait of the block that it is in.
     pub owner: Option<String>,
+    /// Its block is a trait, a blanket `impl` or one that a macro fills in, so `Self` may be any type.
+    pub(super) is_for_any_type: bool,
     pub lines: RangeInclusive<usize>,
     pub is_method: bool,
     pub literals: Literals,
@@ -41,6 +44,12 @@ impl Item {
     }
 }
 
+/// The type of an `impl` block, or a trait.
+struct Owner {
+    name: String,
+    is_any_type: bool,
+}
+
 struct Outline<'a> {
     file: &'a str,
     /// The names that the file imports from modules with effects.
@@ -64,7 +73,7 @@ pub fn is_punct(token: &TokenTree, char: char) -> bool {
 
 impl Outline<'_> {
     /// Cuts `tokens` at each `;` and `{…}`, and looks at what leads up to the cut.
-    fn scan(&mut self, tokens: TokenStream, owner: Option<&str>, foreign: bool) {
+    fn scan(&mut self, tokens: TokenStream, owner: Option<&Owner>, foreign: bool) {
         let mut head: Vec<TokenTree> = Vec::new();
         for token in tokens {
             match &token {
@@ -87,7 +96,7 @@ impl Outline<'_> {
         }
     }
 
-    fn block(&mut self, head: &[TokenTree], block: &TokenTree, body: TokenStream, owner: Option<&str>) {
+    fn block(&mut self, head: &[TokenTree], block: &TokenTree, body: TokenStream, owner: Option<&Owner>) {
         let is_test = |token: &TokenTree| {
             matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Bracket
                 && ["test", "cfg(test)"].contains(&&*group.stream().to_string().replace(' ', "")))
@@ -99,10 +108,10 @@ impl Outline<'_> {
         let inner_owner = if item.is_some() { None } else { owner_of(head) };
         let foreign = item.is_none() && head.iter().rev().take(2).any(|token| is_word(token, "extern"));
         self.items.extend(item);
-        self.scan(body, inner_owner.as_deref().or(owner), foreign);
+        self.scan(body, inner_owner.as_ref().or(owner), foreign);
     }
 
-    fn item(&self, head: &[TokenTree], end: &TokenTree, body: TokenStream, owner: Option<&str>) -> Option<Item> {
+    fn item(&self, head: &[TokenTree], end: &TokenTree, body: TokenStream, owner: Option<&Owner>) -> Option<Item> {
         let start = head.iter().position(|token| is_word(token, "fn") || is_word(token, "macro_rules"))?;
         if head[..start].iter().any(|token| is_word(token, "impl") || is_word(token, "struct")) {
             return None;
@@ -112,11 +121,12 @@ impl Outline<'_> {
         let mut literals = Literals::default();
         literals.add_prose(&head.iter().filter_map(doc_text).collect::<Vec<_>>().join("\n"));
         literals.add_tokens(body.clone());
-        let mentions = effects::mentions(body);
+        let mentions = calls::mentions(&head[start..], body);
         Some(Item {
             file: self.file.to_owned(),
             name: name.to_string().trim_start_matches("r#").to_owned(),
-            owner: owner.map(str::to_owned),
+            owner: owner.map(|owner| owner.name.clone()),
+            is_for_any_type: owner.is_some_and(|owner| owner.is_any_type),
             lines: head[start].span().start().line..=end.span().end().line,
             is_method: head[start..].iter().any(takes_self),
             effect: effects::of_body(&mentions, &literals, &self.imported),
@@ -126,20 +136,21 @@ impl Outline<'_> {
     }
 }
 
-/// The type of an `impl` block, or the name of a trait.
-fn owner_of(head: &[TokenTree]) -> Option<String> {
+fn owner_of(head: &[TokenTree]) -> Option<Owner> {
     let start = head.iter().position(|token| is_word(token, "impl") || is_word(token, "trait"))?;
     if is_word(&head[start], "trait") {
-        return head.get(start + 1).map(ToString::to_string);
+        return head.get(start + 1).map(|name| Owner { name: name.to_string(), is_any_type: true });
     }
-    let (mut depth, mut owner) = (0, None);
+    let (mut depth, mut owner, mut params) = (0, None, BTreeSet::new());
     for token in head[start + 1..].iter().take_while(|token| !is_word(token, "where")) {
         match token {
             _ if is_punct(token, '<') => depth += 1,
             _ if is_punct(token, '>') && depth > 0 => depth -= 1,
             TokenTree::Ident(name) if depth == 0 => owner = Some(name.to_string()),
+            TokenTree::Ident(name) if owner.is_none() => drop(params.insert(name.to_string())),
             _ => {}
         }
     }
-    owner
+    let is_in_a_macro = head[start..].iter().any(|token| is_punct(token, '$'));
+    owner.map(|name| Owner { is_any_type: is_in_a_macro || params.contains(&name), name })
 }
