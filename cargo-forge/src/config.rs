@@ -30,6 +30,7 @@ pub struct Harden {
     pub auditor: Option<String>,
     pub test_dir: Option<String>,
     pub local_only: bool,
+    pub suspects: bool,
     /// Globs of ignored files that the copies need, such as generated code.
     pub include: Vec<String>,
     /// How often the proof gate runs a test.
@@ -45,13 +46,14 @@ pub struct Harden {
 
 impl Default for Harden {
     fn default() -> Self {
-        let (builder, breakers, auditor, test_dir, local_only, include) = Default::default();
+        let (builder, breakers, auditor, test_dir, local_only, suspects, include) = Default::default();
         Self {
             builder,
             breakers,
             auditor,
             test_dir,
             local_only,
+            suspects,
             include,
             repeat: 3,
             retries: 2,

@@ -58,6 +58,9 @@ pub struct Harden {
     /// Repeats the built-in Breaker's search
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Also lock what the built-in Breaker only suspects in a published library, such as a stack overflow on deep nesting
+    #[arg(long)]
+    suspects: bool,
     /// How many lanes work at once; 1 suits a single GPU
     #[arg(long, value_name = "N", default_value_t = 64, hide_default_value = true, value_parser = clap::value_parser!(u16).range(1..))]
     jobs: u16,
@@ -71,7 +74,7 @@ pub struct Harden {
     #[arg(long)]
     local_only: bool,
     /// Go on with a run that was cut short, by default the last; it keeps its options, apart from the limits
-    #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "last", conflicts_with_all = ["task", "base", "builder", "breaker", "auditor", "rounds", "path"])]
+    #[arg(long, value_name = "RUN", num_args = 0..=1, default_missing_value = "last", conflicts_with_all = ["task", "base", "builder", "breaker", "auditor", "rounds", "path", "suspects"])]
     resume: Option<String>,
     /// Apply the result without asking
     #[arg(long, short)]
@@ -141,6 +144,7 @@ impl Harden {
             test_dir: test_dir.or_else(|| config.harden.test_dir.clone()),
             budget_seconds: self.budget,
             seed: self.seed.unwrap_or_else(|| fastrand::u32(..).into()),
+            locks_suspects: self.suspects || config.harden.suspects,
             jobs: self.jobs.into(),
             time_limit_seconds: self.time_limit,
             max_cost_usd: self.max_cost,

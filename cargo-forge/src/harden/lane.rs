@@ -46,6 +46,8 @@ pub struct Brief<'a> {
     /// For the search itself; building comes on top.
     pub budget: Duration,
     pub jobs: usize,
+    /// Faults that a published library may mean to leave are wanted too.
+    pub locks_suspects: bool,
     /// Repository paths to keep to. Empty means the whole project.
     pub focus: &'a [String],
     /// The lines that the change under attack touched, by repository path.

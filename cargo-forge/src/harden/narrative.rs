@@ -7,6 +7,8 @@ use crate::error::Exit;
 use crate::report::{Finding, Place, Report, count, inert};
 use crate::severity::Severity;
 
+const MOST_NOTES: usize = 8;
+
 fn facts(finding: &Proven) -> String {
     let claim = &finding.claim;
     let facts = [
@@ -130,15 +132,10 @@ pub(super) fn report(evidence: &Evidence) -> Report {
         findings.push(finding.evidence(evidence.altered.join("\n")).remedy("do not trust it; start a new run"));
     }
     let mut lines: Vec<String> = manifest.rounds.iter().map(round_line).collect();
-    lines.extend(
-        manifest
-            .rounds
-            .last()
-            .into_iter()
-            .flat_map(|round| &round.notes)
-            .take(8)
-            .map(|note| format!("Note: {}", note.lines().next().unwrap_or(""))),
-    );
+    let notes = manifest.rounds.last().map_or(&[][..], |round| &round.notes);
+    let (shown, others) = notes.split_at(notes.len().min(MOST_NOTES));
+    lines.extend(shown.iter().map(|note| format!("Note: {}", note.lines().next().unwrap_or(""))));
+    lines.extend((!others.is_empty()).then(|| format!("Note: the evidence has {} more", others.len())));
     lines.extend(manifest.gates.lines().map(|line| format!("Gates: {line}")));
     lines.push(format!("Evidence: {}", evidence.dir.evidence().display()));
     Report { findings, lines, ..Report::new(summary(manifest)) }

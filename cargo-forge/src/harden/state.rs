@@ -25,6 +25,7 @@ pub struct Options {
     pub test_dir: Option<String>,
     pub budget_seconds: u64,
     pub seed: u64,
+    pub locks_suspects: bool,
     pub jobs: usize,
     pub time_limit_seconds: Option<u64>,
     pub max_cost_usd: Option<f64>,

@@ -1,7 +1,7 @@
 //! Puts a bug into words, and into a test.
 
 use super::catalog::{ERROR_OF, Wrapper};
-use super::judge::{Case, Precedent, Symptom};
+use super::judge::{Case, Doubt, Precedent, Symptom, Verdicts};
 use super::replay;
 use super::write::{self, File, Guard, Imports, Test};
 use crate::harden::lane::Hypothesis;
@@ -9,6 +9,9 @@ use crate::severity::Severity;
 
 const LONGEST_MESSAGE: usize = 160;
 const LONGEST_NAME: usize = 40;
+const LONGEST_SUSPECT: usize = 400;
+/// The report's first notes then still include the share of the API that was reached.
+const MOST_SUSPECTS: usize = 6;
 
 /// How a symptom is spoken of.
 struct Wording {
@@ -38,6 +41,22 @@ fn wording(symptom: Symptom) -> Wording {
         Symptom::Crash => ("does_not_crash", "crashes the process", "check the conditions of the unsafe code first"),
     };
     Wording { promise, complaint, fix }
+}
+
+/// Notes that give the calls, so a reader can judge them.
+pub fn suspects(package: &str, verdicts: &Verdicts<'_>) -> Vec<String> {
+    let note = |(doubt, severity, case): &(Doubt, Severity, Case<'_>)| {
+        let draft = Draft::new(*severity, case);
+        let mut calls = draft.file("", &[]).tests[0].statements.join(" ");
+        if let Some((end, _)) = calls.char_indices().nth(LONGEST_SUSPECT) {
+            calls.replace_range(end.., "…");
+        }
+        let (title, site, doubt) = (draft.title(), case.site(), doubt.describe());
+        format!("{package}: suspect: {title} at {}:{}, but {doubt}: `{calls}`", site.file, site.line)
+    };
+    let count = verdicts.suspects.len();
+    let remedy = format!("{package}: {count} not locked as only suspect; `--suspects` locks such faults too");
+    (count > 0).then_some(remedy).into_iter().chain(verdicts.suspects.iter().take(MOST_SUSPECTS).map(note)).collect()
 }
 
 pub struct Draft<'a> {
@@ -78,6 +97,10 @@ impl<'a> Draft<'a> {
         write::snake_case(&format!("{prefix}{function}_{}", wording(self.symptom).promise))
     }
 
+    fn title(&self) -> String {
+        format!("`{}` {}", self.case.function.label(), wording(self.symptom).complaint)
+    }
+
     pub fn plain_test(&self) -> String {
         self.file(&self.name(), &[]).plain(self.case.subject.package)
     }
@@ -103,7 +126,7 @@ impl<'a> Draft<'a> {
     /// `others` fail elsewhere for the same reason, and need the same guard.
     pub fn hypothesis(&self, slug: String, others: &[Self], precedent: Precedent) -> Hypothesis {
         let (case, Wording { complaint, fix, .. }) = (self.case, wording(self.symptom));
-        let (label, site) = (case.function.label(), case.site());
+        let site = case.site();
         let message: String =
             case.witness.fault.message.lines().next().unwrap_or_default().chars().take(LONGEST_MESSAGE).collect();
         let file = self.file(&slug, others);
@@ -112,7 +135,7 @@ impl<'a> Draft<'a> {
         let code = case.subject.sources.code_at(&site.file, site.line, 1);
         let within = case.place_in_a_dependency().map(|place| format!(", raised in {place}")).unwrap_or_default();
         Hypothesis {
-            title: format!("`{label}` {complaint}"),
+            title: self.title(),
             severity: self.severity,
             input: file.tests[0].statements.join(" "),
             observed: match case.witness.fault.place.is_empty() {

@@ -117,7 +117,9 @@ fn attack_library(
     let verdicts = judge::weigh(brief, &subject, &plan, &search);
     say("writing tests for");
     attack.notes.extend(match aim {
-        Aim::WholeApi => reach::describe(&subject, &plan, &search),
+        Aim::WholeApi => {
+            [finding::suspects(&package.name, &verdicts), reach::describe(&subject, &plan, &search)].concat()
+        }
         Aim::EarlierFindings => reach::losses(&subject, Replay::all(brief)),
     });
     confirm::findings(toolchain, &subject, &verdicts, attack)?;

@@ -124,6 +124,7 @@ impl Run<'_> {
             seed: options.seed,
             budget,
             jobs,
+            locks_suspects: options.locks_suspects,
             focus: &focus,
             changed: &view.changed,
             earlier: &earlier,

@@ -1,6 +1,7 @@
 //! The built-in Breaker, on small crates with known bugs.
 
 mod fixes;
+mod suspects;
 mod target;
 mod verdicts;
 
@@ -27,7 +28,13 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_library_with_no_functions_is_not_called_covered,
     ];
     let sandboxed = trials![&[Tool::Bubblewrap]; a_fresh_clone_gets_its_dependencies_for_the_sandbox];
-    fixes::trials().into_iter().chain(verdicts::trials()).chain(plain).chain(sandboxed).collect()
+    fixes::trials()
+        .into_iter()
+        .chain(verdicts::trials())
+        .chain(suspects::trials())
+        .chain(plain)
+        .chain(sandboxed)
+        .collect()
 }
 
 fn the_example_has_three_bugs_and_its_patch_fixes_them() {

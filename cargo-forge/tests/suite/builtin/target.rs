@@ -15,6 +15,7 @@ pub struct Target {
     pub changed: Vec<(String, RangeInclusive<usize>)>,
     pub earlier: Vec<Hypothesis>,
     pub seed: u64,
+    pub locks_suspects: bool,
 }
 
 pub fn manifest(name: &str, edition: &str) -> String {
@@ -23,7 +24,7 @@ pub fn manifest(name: &str, edition: &str) -> String {
 
 impl Target {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, focus: Vec::new(), changed: Vec::new(), earlier: Vec::new(), seed: 7 }
+        Self { sandbox, focus: Vec::new(), changed: Vec::new(), earlier: Vec::new(), seed: 7, locks_suspects: false }
     }
 
     pub fn library(edition: &str, source: &str) -> Self {
@@ -34,6 +35,11 @@ impl Target {
     pub fn large_library(source: &str) -> Self {
         let filler = |number: u8| format!("pub fn filler_{number}() -> u8 {{ {number} }}\n");
         Self::library("2021", &(source.to_owned() + &(1..=25).map(filler).collect::<String>()))
+    }
+
+    pub fn publish(&self) {
+        let registered = "[package]\ndescription = \"A subject\"\nlicense = \"MIT\"\n";
+        self.sandbox.replace("Cargo.toml", "[package]\n", registered);
     }
 
     /// Its source lies outside the project, as that of a crate from a registry does.
@@ -70,6 +76,7 @@ impl Target {
             seed: self.seed,
             budget: Duration::from_secs(seconds),
             jobs: 1,
+            locks_suspects: self.locks_suspects,
             focus: &self.focus,
             changed: &self.changed,
             earlier: &self.earlier,

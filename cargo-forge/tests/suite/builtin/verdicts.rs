@@ -173,7 +173,8 @@ fn in_a_large_library_examples_tell_the_front_door_from_the_back() {
     target.sandbox.write("README.md", "");
     target.sandbox.write("src/lib.rs", target.sandbox.read("src/lib.rs").split_once("\n\n").unwrap().1);
     assert!(locks_it(&target), "with no examples, nothing is at the back");
-    target.sandbox.write("Cargo.toml", manifest("subject", "2021") + "description = \"Pages\"\nlicense = \"MIT\"\n");
+    target.publish();
+    target.locks_suspects = true;
     assert_notes(&target.find(4, 2), "reached only through calls that no example shows", "`Page::column_width`");
 }
 
@@ -199,7 +200,7 @@ fn a_settled_library_is_not_held_to_the_fringes_of_its_types() {
 
     let (small, all) = (Target::library("2021", source), always.len() + 7);
     assert_eq!(small.find(all, 2).hypotheses.len(), all, "a small one is");
-    small.sandbox.write("Cargo.toml", manifest("subject", "2021") + "description = \"Sums\"\nlicense = \"MIT\"\n");
+    small.publish();
     assert_eq!(slugs(&small.find(always.len(), 2)), always, "until it is published");
     target.changed = vec![("src/lib.rs".into(), 1..=source.lines().count())];
     assert_eq!(target.find(all, 4).hypotheses.len(), all, "changed code always is");

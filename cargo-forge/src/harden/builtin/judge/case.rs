@@ -9,6 +9,9 @@ use crate::harden::builtin::shared::plan::{Pass, Plan, Shape};
 use crate::harden::builtin::shared::program::{Call, Node};
 use crate::harden::builtin::source::Item;
 
+/// An input that cannot be shrunk to this many bytes fails for its size, and not for what it says.
+const LONGEST_SLIP: usize = 64;
+
 /// What went wrong, whoever is to blame.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Symptom {
@@ -155,6 +158,15 @@ impl<'a> Case<'a> {
 
     pub fn has_long_input(&self) -> bool {
         self.has_content() && self.witness.program.size() > 1000
+    }
+
+    pub fn needs_more_than_a_slip(&self) -> bool {
+        self.arguments().iter().any(|(.., node)| node.content().is_some_and(|content| content.len() > LONGEST_SLIP))
+    }
+
+    /// An earlier call took text or bytes that it could have refused.
+    pub fn has_accepted_input(&self) -> bool {
+        self.earlier_arguments().any(|(operation, param, _)| operation.wrapper.is_some() && is_input(operation, param))
     }
 
     /// The `None` of an iterator says that it has ended, and nothing else.

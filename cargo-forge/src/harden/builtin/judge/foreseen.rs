@@ -10,9 +10,6 @@ use crate::harden::builtin::shared::plan::Pass;
 use crate::harden::builtin::shared::program::Node;
 use std::collections::BTreeSet;
 
-/// An input that cannot be shrunk to this many bytes fails for its size, and not for what it says.
-const LONGEST_SLIP: usize = 64;
-
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     match () {
         () if case.function.is_deprecated => Some(Excuse::Deprecated),
@@ -73,8 +70,7 @@ fn is_a_stated_rule(case: &Case<'_>) -> bool {
 
 /// A parser that panics at a short input has a bug, whatever it says. One that does so at a long input has a limit.
 fn is_too_long_for_a_check(case: &Case<'_>) -> bool {
-    let is_long = |node: &Node| node.content().is_some_and(|content| content.len() > LONGEST_SLIP);
-    is_a_stated_rule(case) && case.arguments().iter().any(|(.., node)| is_long(node))
+    is_a_stated_rule(case) && case.needs_more_than_a_slip()
 }
 
 /// It checks that its arguments fit together, or a literal on its way through a `from_static`. Neither comes from outside.

@@ -16,7 +16,8 @@ pub fn excuse(case: &Case<'_>, is_shown: bool) -> Option<Excuse> {
     match () {
         () if misses_its_input(case) => Some(Excuse::Position),
         () if adds_to_the_largest_size(case) => Some(Excuse::FarNumber),
-        () if case.symptom == Symptom::Memory && has_shown_its_header(case) => Some(Excuse::Proportional),
+        // The caller has seen the header, and had its turn to refuse the size.
+        () if case.symptom == Symptom::Memory && case.has_accepted_input() => Some(Excuse::Proportional),
         () if is_involved(case) => Some(Excuse::Involved),
         () => (!is_shown && !has_a_ground(case)).then_some(Excuse::Groundless),
     }
@@ -67,11 +68,6 @@ fn adds_to_the_largest_size(case: &Case<'_>) -> bool {
         && case.reads_content()
         && !case.can_refuse()
         && case.own_arguments().any(|(param, node)| param.ty.path() == "usize" && is_extreme(param, node))
-}
-
-/// An earlier call parsed the size and returned, so the caller had its turn to refuse it.
-fn has_shown_its_header(case: &Case<'_>) -> bool {
-    case.earlier_arguments().any(|(operation, param, _)| operation.wrapper.is_some() && is_input(operation, param))
 }
 
 /// The fault takes more than one input read once, such as a format beside the data, or a stream that other methods have moved.

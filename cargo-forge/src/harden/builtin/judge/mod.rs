@@ -13,11 +13,13 @@ mod positions;
 mod precedent;
 mod promises;
 mod rules;
+mod suspects;
 mod upstream;
 mod usage;
 
 pub use case::{Case, Site, Symptom};
 pub use precedent::Precedent;
+pub use suspects::Doubt;
 
 use super::Subject;
 use super::replay::Replay;
@@ -49,6 +51,8 @@ pub type Failure<'a> = Vec<(Severity, Case<'a>)>;
 pub struct Verdicts<'a> {
     /// Worst first. A bug is the failures that share a root cause.
     pub bugs: Vec<Vec<Failure<'a>>>,
+    /// One witness for each root cause that is locked only on request.
+    pub suspects: Vec<(Doubt, Severity, Case<'a>)>,
     /// One failure for each place that is only noted.
     excused: Vec<(Excuse, Case<'a>)>,
 }
@@ -66,6 +70,7 @@ pub fn weigh<'a>(brief: &Brief<'_>, subject: &'a Subject<'a>, plan: &Plan, searc
     let mut excused: BTreeMap<Place, (Excuse, Case<'a>)> = BTreeMap::new();
     let precedents = Vec::from_iter(Replay::all(brief).filter_map(|replay| replay.precedent));
     let (usage, is_new) = (Usage::of(subject), |case: &Case<'_>| plan.ops[case.witness.fault.op].reaches_change);
+    let follows_a_fix = |case: &Case<'_>| precedents.iter().any(|earlier| earlier.overrules(case, brief));
     for case in cases(&search.found).filter(|case| !open.contains(&place(case))) {
         let conduct = Conduct {
             scales: scaling.contains(&case.operation.function),
@@ -73,7 +78,7 @@ pub fn weigh<'a>(brief: &Brief<'_>, subject: &'a Subject<'a>, plan: &Plan, searc
         };
         let unusual = if is_new(&case) { None } else { usage.excuse(&case) };
         let verdict = match rules::judge(&case, conduct).and_then(|severity| unusual.map_or(Ok(severity), Err)) {
-            Err(_) if precedents.iter().any(|earlier| earlier.overrules(&case, brief)) => Ok(rules::severity(&case)),
+            Err(_) if follows_a_fix(&case) => Ok(rules::severity(&case)),
             verdict => verdict,
         };
         match verdict {
@@ -87,10 +92,26 @@ pub fn weigh<'a>(brief: &Brief<'_>, subject: &'a Subject<'a>, plan: &Plan, searc
         let doubtful = failures.extract_if(.., |_, failure| failure.iter().all(|(_, case)| is_doubtful(case)));
         excused.extend(doubtful.map(|(place, mut failure)| (place, (Excuse::Habit, failure.swap_remove(0).1))));
     }
+    let doubt = |case: &Case<'_>| usage.doubt(case).filter(|_| !is_new(case) && !follows_a_fix(case));
     let mut failures: Vec<Failure<'a>> = failures.into_values().collect();
-    let rank = |(severity, case): &(Severity, Case<'a>)| (Reverse(*severity), length(case));
-    failures.iter_mut().for_each(|failure| failure.sort_by_key(rank));
-    failures.sort_by_key(|failure| rank(&failure[0]));
+    let rank = |(severity, case): &(Severity, Case<'a>)| (doubt(case).is_some(), Reverse(*severity), length(case));
+    failures.iter_mut().for_each(|failure| failure.sort_by_cached_key(rank));
+    failures.sort_by_cached_key(|failure| rank(&failure[0]));
+    let (mut bugs, mut suspects) = (Vec::new(), Vec::new());
+    for mut bug in by_root_cause(failures) {
+        match doubt(&bug[0][0].1).filter(|_| !brief.locks_suspects) {
+            None => bugs.push(bug),
+            Some(doubt) => {
+                let (severity, case) = bug[0].swap_remove(0);
+                suspects.push((doubt, severity, case));
+            }
+        }
+    }
+    Verdicts { bugs, suspects, excused: excused.into_values().collect() }
+}
+
+/// Each bug starts with the first of its failures.
+fn by_root_cause<'a>(failures: Vec<Failure<'a>>) -> Vec<Vec<Failure<'a>>> {
     let mut bugs: Vec<Vec<Failure<'a>>> = Vec::new();
     for failure in failures {
         let is_kin = |bug: &Vec<Failure<'a>>| bug.iter().any(|other| causes::are_one(&other[0].1, &failure[0].1));
@@ -100,7 +121,7 @@ pub fn weigh<'a>(brief: &Brief<'_>, subject: &'a Subject<'a>, plan: &Plan, searc
         joined.push(failure);
         bugs.insert(place, joined);
     }
-    Verdicts { bugs, excused: excused.into_values().collect() }
+    bugs
 }
 
 impl Verdicts<'_> {

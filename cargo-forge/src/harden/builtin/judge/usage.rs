@@ -4,6 +4,7 @@
 
 use super::case::{Case, Symptom, is_input, is_ordinary};
 use super::rules::Excuse;
+use super::suspects::{self, Doubt};
 use super::{foreseen, fringe, grounds, intent, numbers, pattern, upstream};
 use crate::harden::builtin::Subject;
 use crate::harden::builtin::api::{Function, last_segment};
@@ -20,6 +21,7 @@ const MOST_SIMPLE_CALLS: usize = 2;
 pub struct Usage {
     /// Indexes into the API's functions.
     shown: BTreeSet<usize>,
+    is_large: bool,
     is_settled: bool,
     is_telling: bool,
 }
@@ -33,7 +35,7 @@ impl Usage {
         let is_large = subject.catalog.functions.len() > SMALL_API;
         let is_publishable = subject.package.is_publishable;
         let is_telling = is_large && (is_publishable || names.len() >= FEWEST_SHOWN);
-        Self { is_settled: is_large || is_publishable, is_telling, shown }
+        Self { is_large, is_settled: is_large || is_publishable, is_telling, shown }
     }
 
     /// Why the library's authors would not expect this use of it.
@@ -52,11 +54,19 @@ impl Usage {
         }
     }
 
+    /// Why a published library's authors may leave a fault that has no excuse.
+    pub fn doubt(&self, case: &Case<'_>) -> Option<Doubt> {
+        let is_everyday = match case.operation.function {
+            _ if !self.is_large && self.shown.is_empty() => true,
+            Some(index) if !is_standard(case.subject, case.function) => self.shown.contains(&index),
+            _ => own_calls(case).iter().all(|index| self.shown.contains(index)),
+        };
+        suspects::doubt(case, is_everyday).filter(|_| case.subject.package.is_publishable)
+    }
+
     /// The program depends on a call that no example shows, and that may have been misused.
     fn is_obscure(&self, case: &Case<'_>) -> bool {
-        let functions = &case.subject.api.functions;
-        let called = case.calls().into_iter().filter_map(|operation| operation.function);
-        let own: Vec<usize> = called.filter(|&index| !is_standard(case.subject, &functions[index])).collect();
+        let (functions, own) = (&case.subject.api.functions, own_calls(case));
         let unshown = || own.iter().filter(|index| !self.shown.contains(index)).map(|&index| &functions[index]);
         let is_simple = case.gives_text() && own.len() <= MOST_SIMPLE_CALLS && unshown().all(is_at_the_root);
         match () {
@@ -65,6 +75,12 @@ impl Usage {
             () => case.sets_fields() || !(is_simple || is_up_to_its_input(case)),
         }
     }
+}
+
+/// The functions that the program calls, apart from the methods of standard traits.
+fn own_calls(case: &Case<'_>) -> Vec<usize> {
+    let called = case.calls().into_iter().filter_map(|operation| operation.function);
+    called.filter(|&index| !is_standard(case.subject, &case.subject.api.functions[index])).collect()
 }
 
 /// A second panic while the first unwinds also kills the process, but the fault is the first.
