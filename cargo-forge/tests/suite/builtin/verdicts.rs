@@ -307,6 +307,7 @@ fn a_fault_with_no_excuse_still_needs_a_ground() {
         "is_signed_stays_in_bounds",
         "names_remove_does_not_overflow",
         "pattern_matches_does_not_overflow",
+        "successor_does_not_crash",
     ];
     let attack = target.find(expected.len(), 4);
     assert_eq!(slugs(&attack), expected);
@@ -315,6 +316,7 @@ fn a_fault_with_no_excuse_still_needs_a_ground() {
     assert_notes(&attack, "several inputs", "`Stream::try_skip`");
     assert_notes(&attack, "several inputs", "`spell`");
     assert_notes(&attack, "far beyond", "`drained`");
+    assert_notes(&attack, "far beyond", "`leased`");
     assert_notes(&attack, "position out of range", "`word_after`");
     assert_notes(&attack, "far beyond", "`margin`");
     assert_notes(&attack, "huge argument", "`Chunk::room`");

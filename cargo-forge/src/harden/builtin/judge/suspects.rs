@@ -1,4 +1,4 @@
-//! Kinds of fault that the authors of published libraries mend about as often as they leave.
+//! Kinds of fault that the authors of published libraries more often leave than mend.
 //!
 //! Nothing excuses these, and nothing in the code says which way one will go. So they are shown, and locked only on request.
 

@@ -85,8 +85,11 @@ fn own_calls(case: &Case<'_>) -> Vec<usize> {
 
 /// A second panic while the first unwinds also kills the process, but the fault is the first.
 fn may_corrupt_memory(case: &Case<'_>) -> bool {
-    let began_as_a_panic =
-        pattern!("^(attempt to |index out of bounds|called `)").is_match(&case.witness.fault.message);
+    let fault = &case.witness.fault;
+    // The checks that a debug build adds to unsafe code.
+    let is_undefined =
+        pattern!(r"^(unsafe precondition|(null|misaligned) pointer dereference|trying to construct an enum)");
+    let began_as_a_panic = !fault.place.is_empty() && !is_undefined.is_match(&fault.message);
     case.symptom == Symptom::Crash && !began_as_a_panic
 }
 
