@@ -18,6 +18,7 @@ fn a_suspect_is_locked_in_new_code_and_on_request() {
     let sure = [
         "initial_stays_in_bounds",
         "read_list_keeps_memory_bounded",
+        "records_next_does_not_overflow",
         "resolve_does_not_overflow_the_stack",
         "tail_handles_multibyte_text",
         "version_stays_in_bounds",
@@ -40,8 +41,8 @@ fn a_suspect_is_locked_in_new_code_and_on_request() {
 
     target.changed.clear();
     target.locks_suspects = true;
-    let all = target.find(10, 4);
-    assert_eq!(all.hypotheses.len(), 10, "{:?}", slugs(&all));
+    let all = target.find(sure.len() + 5, 4);
+    assert_eq!(all.hypotheses.len(), sure.len() + 5, "{:?}", slugs(&all));
     assert!(!all.notes.iter().any(|note| note.contains("suspect")), "{:#?}", all.notes);
 }
 

@@ -54,9 +54,9 @@ fn fails_its_own_check(case: &Case<'_>) -> bool {
 
 /// Its signature, its name or an earlier call's `Ok` says that the input is the library's to deal with.
 fn promises_to_cope(case: &Case<'_>) -> bool {
+    // An iterator refuses through its items.
+    let can_refuse = case.can_refuse() || case.function.output.count(|ty| ty.path() == "Result") > 0;
     // Any `&str` may hold such characters, and nobody writes a slice in order to refuse them.
-    case.can_refuse()
-        || case.has_accepted_input()
-        || intent::checks_by_name(case.function)
-        || case.symptom == Symptom::CharBoundary
+    let cuts_a_character = case.symptom == Symptom::CharBoundary;
+    can_refuse || cuts_a_character || case.has_accepted_input() || intent::checks_by_name(case.function)
 }
