@@ -53,9 +53,11 @@ fn int_weight(value: i128, shape: Shape) -> u64 {
 
 fn float_weight(value: f64) -> u64 {
     match value.abs() {
-        1.0 | 0.5 if value > 0.0 => 0,
-        0.0 => 1 + u64::from(value.is_sign_negative()),
-        size if size.is_finite() => size.log10().abs() as u64 + format!("{value:e}").find('e').unwrap_or(0) as u64 + 1,
+        0.5 if value > 0.0 => 0,
+        // It is the limit of a rate or a share, so it remains only where that matters.
+        1.0 if value > 0.0 => 1,
+        0.0 => 2 + u64::from(value.is_sign_negative()),
+        size if size.is_finite() => size.log10().abs() as u64 + format!("{value:e}").find('e').unwrap_or(0) as u64 + 2,
         _ => 400 + u64::from(value < 0.0),
     }
 }
@@ -152,7 +154,7 @@ fn ints(value: i128, int: Int) -> Vec<i128> {
 }
 
 fn floats(value: f64) -> Vec<f64> {
-    let mut found = vec![1.0, 0.5, 0.0, -1.0, 2.0, value.abs()];
+    let mut found = vec![0.5, 1.0, 0.0, -1.0, 2.0, value.abs()];
     if value.is_finite() {
         let direction = if value.abs() < 1.0 { -1 } else { 1 };
         let powers = (1..=40).chain([50, 100, 200, 300]).map(|power| format!("1e{}", power * direction));

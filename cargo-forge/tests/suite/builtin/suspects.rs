@@ -9,6 +9,7 @@ const SOURCE: &str = include_str!("fixtures/suspected.rs");
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     trials![&[];
         a_suspect_is_locked_in_new_code_and_on_request,
+        a_number_that_nothing_checked_is_a_suspect,
         the_flag_and_the_config_both_lock_suspects,
         a_fix_cannot_turn_the_rest_of_a_bug_into_a_suspect,
     ]
@@ -44,6 +45,29 @@ fn a_suspect_is_locked_in_new_code_and_on_request() {
     let all = target.find(sure.len() + 5, 4);
     assert_eq!(all.hypotheses.len(), sure.len() + 5, "{:?}", slugs(&all));
     assert!(!all.notes.iter().any(|note| note.contains("suspect")), "{:#?}", all.notes);
+}
+
+fn a_number_that_nothing_checked_is_a_suspect() {
+    let sure = [
+        "checked_previous_does_not_overflow",
+        "pager_pages_does_not_divide_by_zero",
+        "ring_push_does_not_divide_by_zero",
+        "share_label_does_not_divide_by_zero",
+    ];
+    let examples = "//! ```\n//! Sampler::skipping(0.1).bucket(7);\n//! Ring::with_capacity(4).push(1);\n\
+        //! Pager::new(9).unwrap().pages();\n//! Share::of(4).label();\n//! ```\n";
+    let mut target = Target::library("2021", &[examples, include_str!("fixtures/ranged.rs")].concat());
+    target.publish();
+    let has_all = |attack: &Attack| attack.notes.iter().any(|note| note.contains("5 not locked as only suspect"));
+    let attack = target.attack_until(2, |attack| attack.hypotheses.len() >= sure.len() && has_all(attack));
+    assert_eq!(slugs(&attack), sure);
+    for calls in ["Sampler::skipping(1.0)", "Window::new(0)", "set_memory(1)", "checked_order(0)"] {
+        assert_notes(&attack, "range of a number", calls);
+    }
+    assert_notes(&attack, "no example calls it", "`Tag::from_hex` cuts a character");
+
+    target.locks_suspects = true;
+    assert_eq!(target.find(sure.len() + 5, 2).hypotheses.len(), sure.len() + 5);
 }
 
 fn with_one_suspect() -> Target {

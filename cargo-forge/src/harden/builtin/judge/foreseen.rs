@@ -121,7 +121,7 @@ fn is_speechless(case: &Case<'_>) -> bool {
 }
 
 /// `Key::from_bytes(bytes) -> Key` needs enough of them.
-fn makes_a_value_of_its_input(case: &Case<'_>) -> bool {
+pub fn makes_a_value_of_its_input(case: &Case<'_>) -> bool {
     let made = case.operation.output.as_ref().map(|(ty, _)| ty.path());
     case.reads_content()
         && !case.function.takes_self()

@@ -12,6 +12,7 @@ mod order;
 mod positions;
 mod precedent;
 mod promises;
+mod ranges;
 mod rules;
 mod suspects;
 mod upstream;

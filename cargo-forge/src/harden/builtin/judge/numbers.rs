@@ -12,11 +12,11 @@ use crate::harden::builtin::catalog::{Operation, Param};
 use crate::harden::builtin::shared::program::{Call, Node};
 
 /// Keys, sizes and counts like these are in everyday use.
-const SMALL_NUMBERS: std::ops::RangeInclusive<i128> = 1..=16;
+pub const SMALL_NUMBERS: std::ops::RangeInclusive<i128> = 1..=16;
 /// The magnitudes of floats that measure something.
 const PLAIN_FLOATS: std::ops::RangeInclusive<f64> = 1e-15..=1e15;
 
-type Argument<'a> = (&'a Operation, &'a Param, &'a Node);
+pub type Argument<'a> = (&'a Operation, &'a Param, &'a Node);
 
 pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
     let groundless = |argument| oddity(case, argument).filter(|&oddity| !is_meant_to_work(case, argument, oddity));
@@ -28,12 +28,9 @@ pub fn excuse(case: &Case<'_>) -> Option<Excuse> {
 }
 
 /// How the argument is odd, if it is. Shrinking has tried ordinary numbers in its place, so the fault needs this one.
-fn oddity(case: &Case<'_>, argument @ (operation, param, node): Argument<'_>) -> Option<Excuse> {
+fn oddity(case: &Case<'_>, argument @ (_, param, node): Argument<'_>) -> Option<Excuse> {
     let outgrows_its_type = pattern!("attempt to (shift|multiply)").is_match(&case.witness.fault.message);
     let is_a_calculation = rules::is_doubtful(case) && !case.has_content();
-    let is_an_element = case.function_of(operation).is_none_or(|function| {
-        function.inputs.iter().any(|(name, ty)| *name == param.name && matches!(ty.referent(), Ty::Param(_)))
-    });
     Some(match *node {
         _ if !param.is_number() || is_ordinary(node) => return None,
         Node::Float(value) if value != 0.0 && !PLAIN_FLOATS.contains(&value.abs()) => Excuse::FarNumber,
@@ -42,8 +39,15 @@ fn oddity(case: &Case<'_>, argument @ (operation, param, node): Argument<'_>) ->
         Node::Int(..=0) if is_a_calculation && is_own(case, argument) && !case.has_steps() => Excuse::Domain,
         Node::Int(value) if SMALL_NUMBERS.contains(&value) => return None,
         Node::Int(0) if positions::is_position(&param.name) => return None,
-        _ if is_an_element => return None,
+        _ if is_an_element(case, argument) => return None,
         _ => Excuse::OddNumber,
+    })
+}
+
+/// The library takes it as any `T`, or it goes into a standard container.
+pub fn is_an_element(case: &Case<'_>, (operation, param, _): Argument<'_>) -> bool {
+    case.function_of(operation).is_none_or(|function| {
+        function.inputs.iter().any(|(name, ty)| *name == param.name && matches!(ty.referent(), Ty::Param(_)))
     })
 }
 
@@ -95,7 +99,7 @@ fn answers_for_a_stored_one(case: &Case<'_>, (operation, param, node): Argument<
         || reads_text(case)
 }
 
-fn reads_text(case: &Case<'_>) -> bool {
+pub fn reads_text(case: &Case<'_>) -> bool {
     case.own_arguments().any(|(param, node)| is_input(case.operation, param) && matches!(node, Node::Text(_)))
 }
 

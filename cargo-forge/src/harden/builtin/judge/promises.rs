@@ -22,6 +22,10 @@ fn declares(docs: &str, topic: &Regex) -> bool {
     prose(docs).split(". ").skip_while(|sentence| !sentence.contains("panic")).any(|sentence| topic.is_match(sentence))
 }
 
+pub fn declares_a_panic(function: &Function) -> bool {
+    says(function, pattern!("panic"))
+}
+
 fn says(function: &Function, phrase: &Regex) -> bool {
     phrase.is_match(&prose(&function.docs))
 }

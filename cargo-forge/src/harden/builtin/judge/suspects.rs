@@ -3,7 +3,7 @@
 //! Nothing excuses these, and nothing in the code says which way one will go. So they are shown, and locked only on request.
 
 use super::case::{Case, Symptom};
-use super::intent;
+use super::{foreseen, intent, ranges};
 use crate::harden::builtin::shared::event::Kind;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -12,6 +12,7 @@ pub enum Doubt {
     DeclaredSize,
     RoundTrip,
     OwnCheck,
+    Range,
     Unpromised,
 }
 
@@ -22,6 +23,7 @@ impl Doubt {
             Self::DeclaredSize => "the library may trust a size that it is given",
             Self::RoundTrip => "nobody may rely on this round trip",
             Self::OwnCheck => "the function's own check may be a precondition",
+            Self::Range => "the library may take the range of a number for granted",
             Self::Unpromised => "the function cannot refuse, and no example calls it",
         }
     }
@@ -38,6 +40,7 @@ pub fn doubt(case: &Case<'_>, is_everyday: bool) -> Option<Doubt> {
             (case.has_huge_number && case.place_in_a_dependency().is_some()).then_some(Doubt::DeclaredSize)
         }
         _ if fails_its_own_check(case) => Some(Doubt::OwnCheck),
+        _ if ranges::may_be_broken(case) => Some(Doubt::Range),
         _ => (!is_everyday && !promises_to_cope(case)).then_some(Doubt::Unpromised),
     }
 }
@@ -56,7 +59,8 @@ fn fails_its_own_check(case: &Case<'_>) -> bool {
 fn promises_to_cope(case: &Case<'_>) -> bool {
     // An iterator refuses through its items.
     let can_refuse = case.can_refuse() || case.function.output.count(|ty| ty.path() == "Result") > 0;
-    // Any `&str` may hold such characters, and nobody writes a slice in order to refuse them.
-    let cuts_a_character = case.symptom == Symptom::CharBoundary;
+    // Any `&str` may hold such characters, and nobody writes a slice in order to refuse them. But a constructor may
+    // expect a notation that has none.
+    let cuts_a_character = case.symptom == Symptom::CharBoundary && !foreseen::makes_a_value_of_its_input(case);
     can_refuse || cuts_a_character || case.has_accepted_input() || intent::checks_by_name(case.function)
 }
