@@ -10,8 +10,6 @@ use crate::severity::Severity;
 const LONGEST_MESSAGE: usize = 160;
 const LONGEST_NAME: usize = 40;
 const LONGEST_SUSPECT: usize = 400;
-/// The report's first notes then still include the share of the API that was reached.
-const MOST_SUSPECTS: usize = 6;
 
 /// How a symptom is spoken of.
 struct Wording {
@@ -43,7 +41,7 @@ fn wording(symptom: Symptom) -> Wording {
     Wording { promise, complaint, fix }
 }
 
-/// Notes that give the calls, so a reader can judge them.
+/// Their count, and then a note with the calls of each, so a reader can judge it.
 pub fn suspects(package: &str, verdicts: &Verdicts<'_>) -> Vec<String> {
     let note = |(doubt, severity, case): &(Doubt, Severity, Case<'_>)| {
         let draft = Draft::new(*severity, case);
@@ -56,7 +54,7 @@ pub fn suspects(package: &str, verdicts: &Verdicts<'_>) -> Vec<String> {
     };
     let count = verdicts.suspects.len();
     let remedy = format!("{package}: {count} not locked as only suspect; `--suspects` locks such faults too");
-    (count > 0).then_some(remedy).into_iter().chain(verdicts.suspects.iter().take(MOST_SUSPECTS).map(note)).collect()
+    (count > 0).then_some(remedy).into_iter().chain(verdicts.suspects.iter().map(note)).collect()
 }
 
 pub struct Draft<'a> {

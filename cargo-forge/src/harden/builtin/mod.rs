@@ -36,6 +36,9 @@ use source::Sources;
 use std::time::Duration;
 use toolchain::Toolchain;
 
+/// The report shows only the first notes, and those should include the share of the API that was reached.
+const LEADING_NOTES_ON_SUSPECTS: usize = 7;
+
 pub struct Builtin;
 
 /// A library, and all that is known about it before the search.
@@ -116,10 +119,10 @@ fn attack_library(
     let search = workers::search(brief, &program, &plan, budget)?;
     let verdicts = judge::weigh(brief, &subject, &plan, &search);
     say("writing tests for");
+    let suspects = finding::suspects(&package.name, &verdicts);
+    let (leading, trailing) = suspects.split_at(suspects.len().min(LEADING_NOTES_ON_SUSPECTS));
     attack.notes.extend(match aim {
-        Aim::WholeApi => {
-            [finding::suspects(&package.name, &verdicts), reach::describe(&subject, &plan, &search)].concat()
-        }
+        Aim::WholeApi => [leading, &reach::describe(&subject, &plan, &search), trailing].concat(),
         Aim::EarlierFindings => reach::losses(&subject, Replay::all(brief)),
     });
     confirm::findings(toolchain, &subject, &verdicts, attack)?;

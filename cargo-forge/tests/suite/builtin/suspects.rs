@@ -10,6 +10,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     trials![&[];
         a_suspect_is_locked_in_new_code_and_on_request,
         a_number_that_nothing_checked_is_a_suspect,
+        every_suspect_is_listed_and_the_reach_stays_near_the_top,
         the_flag_and_the_config_both_lock_suspects,
         a_fix_cannot_turn_the_rest_of_a_bug_into_a_suspect,
     ]
@@ -68,6 +69,21 @@ fn a_number_that_nothing_checked_is_a_suspect() {
 
     target.locks_suspects = true;
     assert_eq!(target.find(sure.len() + 5, 2).hypotheses.len(), sure.len() + 5);
+}
+
+fn every_suspect_is_listed_and_the_reach_stays_near_the_top() {
+    // Each line has a shape of its own, since copies of one line are one fault.
+    let names = ["next", "next_back", "last", "max", "min", "position", "rposition", "find", "rfind"];
+    let reader = |name: &str| {
+        let test = if name.ends_with("position") || name.ends_with("find") { "|_| true" } else { "" };
+        format!("pub fn {name}(text: &str) {{\n    text.bytes().{name}({test}).unwrap();\n}}\n")
+    };
+    let shown = "//! ```\n//! subject::name();\n//! ```\npub fn name() {}\n".to_owned();
+    let target = Target::library("2021", &(shown + &names.map(reader).concat()));
+    target.publish();
+    let attack = target.attack_until(1, |attack| attack.notes[0].contains("9 not locked as only suspect"));
+    names.iter().for_each(|name| assert_notes(&attack, "suspect:", &format!("`{name}` panics")));
+    assert!(attack.notes[7].contains("called 10 of 10"), "{:#?}", attack.notes);
 }
 
 fn with_one_suspect() -> Target {
