@@ -1,7 +1,7 @@
 //! Generates and compiles one function for each operation. Those that do not compile are dropped.
 
 use super::Subject;
-use super::api::{self, Api, Generic, Ty};
+use super::api::{self, Api, Function, Ty};
 use super::bisect::bisect;
 use super::catalog::{self, Omission, Operation, Param, Role, Wrapper};
 use super::package::Package;
@@ -49,7 +49,7 @@ pub fn build(toolchain: &Toolchain<'_>, engine: &Path, subject: &mut Subject<'_>
     for _ in 0..MOST_BUILDS {
         subject.catalog.drop_unreachable();
         let operations = &subject.catalog.operations;
-        let failure = match compile(functions(operations, 0..operations.len()) + &main(operations.len()))? {
+        let failure = match compile(functions(operations, 0..operations.len()) + &main(package, operations.len()))? {
             Ok(program) => {
                 let own = toolchain.folder(package, Build::Search).join(program.file_name().unwrap_or_default());
                 return fs::copy(program, &own).cannot(|| "copy the search harness".into()).map(|_| own);
@@ -57,13 +57,14 @@ pub fn build(toolchain: &Toolchain<'_>, engine: &Path, subject: &mut Subject<'_>
             Err(failure) => failure,
         };
         log = failure.log;
-        if drop_lines(subject, &failure.lines) || drop_suspects(subject, &log) {
+        if drop_lines(subject, &failure.lines) || (log.contains("E0080") && drop_guesses(subject, &failure.places)) {
             continue;
         }
         // Some errors name no line. Functions that nothing calls are checked, and cost no code generation.
         let operations = &subject.catalog.operations;
         let culprits = bisect(operations.len(), |range| {
-            Ok(compile(functions(operations, range) + &main(0))?.is_err_and(|failure| failure.lines.is_empty()))
+            Ok(compile(functions(operations, range) + &main(package, 0))?
+                .is_err_and(|failure| failure.lines.is_empty()))
         })?;
         if culprits.is_empty() {
             break;
@@ -78,6 +79,8 @@ pub fn build(toolchain: &Toolchain<'_>, engine: &Path, subject: &mut Subject<'_>
 struct Failure {
     /// Those of the generated file that are blamed.
     lines: BTreeSet<usize>,
+    /// The files and lines of the library that are.
+    places: Vec<(String, usize)>,
     log: String,
 }
 
@@ -100,8 +103,11 @@ fn compile(
     let errors = messages.iter().map(|message| &message["message"]).filter(|message| is_about_an_error(message));
     let mut lines = BTreeSet::new();
     errors.clone().for_each(|error| collect_lines(error, &mut lines));
+    let place =
+        |span: &Value| Some((package.locate(span["file_name"].as_str()?)?, span["line_start"].as_u64()? as usize));
+    let places = errors.clone().filter_map(|error| error["spans"].as_array()).flatten().filter_map(place).collect();
     let log = errors.filter_map(|error| error["rendered"].as_str()).collect::<String>() + &finished.stderr;
-    Ok(Err(Failure { lines, log }))
+    Ok(Err(Failure { lines, places, log }))
 }
 
 /// An assertion about generic arguments fails within the library, and a note of its own then names the caller.
@@ -110,21 +116,25 @@ fn is_about_an_error(diagnostic: &Value) -> bool {
     diagnostic["level"] == "error" || is_instantiation
 }
 
-/// Where such an assertion is not traced back to a call, drops the calls for which constants were guessed or, if there
-/// are none, types. Says whether anything changed.
-fn drop_suspects(subject: &mut Subject<'_>, log: &str) -> bool {
-    let Subject { api, catalog, .. } = subject;
+/// Where such an assertion is not traced back to a call, drops the generic calls that may lead to `places`. If there are none, it
+/// drops all for which constants were guessed, or else types. Says whether anything changed.
+fn drop_guesses(subject: &mut Subject<'_>, places: &[(String, usize)]) -> bool {
+    let Subject { api, sources, catalog, .. } = subject;
     let before = catalog.operations.len();
-    let guesses: [fn(&Generic) -> bool; 2] = [|param| param.constant.is_some(), |_| true];
-    for is_guessed in guesses.into_iter().filter(|_| log.contains("E0080")) {
+    let callers = sources.with_callers(places.iter().filter_map(|(file, line)| sources.item_at(file, *line)));
+    let is_generic = |function: &Function| !function.generics.params.is_empty();
+    let leads_there = |function: &Function| sources.items_of(function).iter().any(|item| callers.contains(item));
+    let guesses: [&dyn Fn(&Function) -> bool; 3] = [
+        &|function| is_generic(function) && leads_there(function),
+        &|function| function.generics.params.iter().any(|param| param.constant.is_some()),
+        &is_generic,
+    ];
+    guesses.into_iter().any(|is_to_blame| {
         catalog.retain(Omission::DidNotCompile, |_, operation| {
-            !operation.function.is_some_and(|index| api.functions[index].generics.params.iter().any(is_guessed))
+            !operation.function.is_some_and(|index| is_to_blame(&api.functions[index]))
         });
-        if catalog.operations.len() < before {
-            return true;
-        }
-    }
-    false
+        catalog.operations.len() < before
+    })
 }
 
 /// The lines of the generated file that a diagnostic is about.
@@ -183,9 +193,10 @@ fn functions(operations: &[Operation], range: Range<usize>) -> String {
     code
 }
 
-fn main(count: usize) -> String {
+/// It names the library even with no calls, so that a failure to link is not blamed on each of them.
+fn main(package: &Package, count: usize) -> String {
     let table: String = (0..count).map(|index| format!("op{index}, ")).collect();
-    format!("fn main() {{ engine::main(&[{table}]) }}\n")
+    format!("use r#{} as _; fn main() {{ engine::main(&[{table}]) }}\n", package.library)
 }
 
 fn fetch(param: &Param, index: &str) -> String {

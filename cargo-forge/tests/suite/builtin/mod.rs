@@ -18,6 +18,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_costly_table_behind_a_spin_lock_does_not_stop_the_search,
         traits_whose_implementors_bound_one_another_do_not_stop_the_search,
         an_error_that_names_no_line_does_not_stop_the_search,
+        an_assertion_on_a_constant_drops_only_the_calls_that_lead_to_it,
         a_deeply_nested_type_does_not_stop_the_search,
         thousands_of_constants_leave_room_for_the_functions,
         a_collection_is_used_with_its_default_allocator,
@@ -126,6 +127,17 @@ fn an_error_that_names_no_line_does_not_stop_the_search() {
     assert_notes(&attack, "did not compile", "`Tower::floor`");
 }
 
+fn an_assertion_on_a_constant_drops_only_the_calls_that_lead_to_it() {
+    let source = "pub struct Block<const SIZE: usize>;\n\
+        impl<const SIZE: usize> Block<SIZE> {\n\
+        pub fn each(people: usize) -> usize { SIZE / people }\n\
+        pub fn words() -> usize { in_words::<SIZE>() }\n}\n\
+        #[inline(never)]\nfn in_words<const SIZE: usize>() -> usize {\nconst { assert!(SIZE % 8 == 0) };\nSIZE / 8\n}\n";
+    let attack = Target::library("2021", source).find(1, 1);
+    assert_eq!(slugs(&attack), ["block_each_does_not_divide_by_zero"]);
+    assert_notes(&attack, "1 not called, the generated call did not compile", "`Block::words`");
+}
+
 fn a_deeply_nested_type_does_not_stop_the_search() {
     let sixty = "Next<".repeat(60) + "()" + &">".repeat(60);
     let source = "pub struct Next<N>(N);\npub fn each(people: u8) -> u8 { 100 / people }\n";
@@ -218,6 +230,11 @@ fn a_project_that_cannot_be_searched_is_an_error() {
     target.sandbox.write("src/lib.rs", "pub fn broken() -> u8 { \"text\" }\n");
     let error = target.attack(1).unwrap_err();
     assert!(error.message.contains("mismatched types") && error.remedy.is_some(), "{error}");
+    target
+        .sandbox
+        .write("src/lib.rs", "#[link(name = \"not_installed\")]\nextern \"C\" {}\npub fn one() -> u8 { 1 }\n");
+    let error = target.attack(1).unwrap_err();
+    assert!(error.message.contains("not_installed") && error.remedy.is_some(), "{error}");
 }
 
 fn a_library_with_no_functions_is_not_called_covered() {
