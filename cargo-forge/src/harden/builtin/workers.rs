@@ -1,6 +1,6 @@
 //! Runs the harness on every core, starts it again when it dies, and gathers its logs.
 
-use super::shared::event::{Event, Fault, Kind, Progress, SUSPECT, VERDICT, Witness};
+use super::shared::event::{Event, Fault, Kind, Progress, RESTART, SUSPECT, VERDICT, Witness};
 use super::shared::plan::Plan;
 use super::shared::wire::Wire;
 use crate::error::{Context, Error, Result};
@@ -107,25 +107,39 @@ fn run(brief: &Brief<'_>, program: &Path, mode: &str, dir: &Path, numbers: &[u64
 fn supervise(brief: &Brief<'_>, program: &Path, dir: &Path, worker: usize, end: Instant) -> Result<Vec<Event>> {
     fs::create_dir_all(dir).cannot(|| format!("create {}", dir.display()))?;
     let log_size = || fs::metadata(dir.join("log")).map_or(0, |meta| meta.len());
-    let (mut barren, mut overdue) = (0, false);
+    let (mut barren, mut overdue, mut last_death) = (0, false, None);
     loop {
         let (left, before) = (end.saturating_duration_since(Instant::now()), log_size());
         let seed = brief.seed.wrapping_add(u64::from(brief.round) << 32);
         let numbers = [seed, worker as u64, brief.jobs.max(1) as u64, left.as_millis() as u64];
         let finished = run(brief, program, "search", dir, &numbers, left + OVERTIME)?;
         barren = if log_size() > before { 0 } else { barren + 1 };
-        if barren == MOST_BARREN_DEATHS && before == 0 {
-            let message = format!("the search harness {}: {}", finished.ending, finished.stderr.trim());
-            return Err(Error::new(message).remedy("check that `cargo test` can start this library's tests"));
+        let has_timed_out = finished.ending == process::Ending::TimedOut;
+        if !finished.succeeded() && !has_timed_out && finished.ending != process::Ending::Exited(RESTART) {
+            last_death = Some(early_death(&finished));
         }
         // One start after the end lets a worker look into what it died of.
-        if finished.succeeded()
-            || overdue
-            || barren == MOST_BARREN_DEATHS
-            || finished.ending == process::Ending::TimedOut
-        {
-            return Ok(Event::decode_all(&fs::read(dir.join("log")).unwrap_or_default()));
+        if finished.succeeded() || overdue || barren == MOST_BARREN_DEATHS || has_timed_out {
+            let log = Event::decode_all(&fs::read(dir.join("log")).unwrap_or_default());
+            return last_death.filter(|_| !log.iter().any(is_a_result)).map_or(Ok(log), Err);
         }
         overdue = Instant::now() >= end;
     }
+}
+
+fn is_a_result(event: &Event) -> bool {
+    match event {
+        Event::Progress(progress) => progress.runs > 0,
+        // The program that a process died in is taken to be blocked if it ends when run alone.
+        Event::Troubled((_, kind)) => *kind != Kind::Blocked,
+        Event::Found(_) | Event::Unfixed(_) => true,
+        Event::Kept(_) | Event::Examined(_) | Event::Reached(_) | Event::Succeeded(_) => false,
+    }
+}
+
+fn early_death(finished: &Finished) -> Error {
+    let (ending, said) = (&finished.ending, finished.stderr.trim());
+    Error::new(format!("the search harness {ending} before it had tried anything to the end: {said}")).remedy(
+        "check that `cargo test` can start this library's tests; if its calls share global state, name another lane with `--breaker`",
+    )
 }

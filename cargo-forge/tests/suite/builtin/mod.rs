@@ -26,6 +26,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
         the_configured_features_are_searched,
         a_project_that_cannot_be_searched_is_an_error,
+        a_search_that_dies_of_the_librarys_state_does_not_run_dry,
         a_library_with_no_functions_is_not_called_covered,
     ];
     let sandboxed = trials![&[Tool::Bubblewrap]; a_fresh_clone_gets_its_dependencies_for_the_sandbox];
@@ -235,6 +236,15 @@ fn a_project_that_cannot_be_searched_is_an_error() {
         .write("src/lib.rs", "#[link(name = \"not_installed\")]\nextern \"C\" {}\npub fn one() -> u8 { 1 }\n");
     let error = target.attack(1).unwrap_err();
     assert!(error.message.contains("not_installed") && error.remedy.is_some(), "{error}");
+}
+
+fn a_search_that_dies_of_the_librarys_state_does_not_run_dry() {
+    // No call aborts alone, and the first 96 of a process are enough to put something in its log.
+    let source = "use std::sync::atomic::{AtomicU32, Ordering};\nstatic CALLS: AtomicU32 = AtomicU32::new(0);\n\
+        extern \"C\" fn count() { assert!(CALLS.fetch_add(1, Ordering::Relaxed) < 96) }\n\
+        pub fn tick(_: u8) { count() }\n";
+    let error = Target::library("2021", source).attack(1).unwrap_err();
+    assert!(error.message.contains("before it had tried anything") && error.remedy.is_some(), "{error}");
 }
 
 fn a_library_with_no_functions_is_not_called_covered() {
