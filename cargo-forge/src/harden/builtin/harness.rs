@@ -18,6 +18,8 @@ use std::path::{Path, PathBuf};
 
 /// Names, types and borrows are checked one after another, and each may turn up errors.
 const MOST_BUILDS: usize = 12;
+/// A build names only the first caller of an assertion on a constant, and there may be hundreds.
+const MOST_TRACED_ASSERTIONS: usize = 3;
 /// The generated file, as diagnostics and panics name it.
 pub const SOURCE: &str = "src/main.rs";
 
@@ -44,7 +46,7 @@ pub fn read_api(toolchain: &Toolchain<'_>, package: &Package) -> Result<Api> {
 
 /// Gives the program, and leaves in the catalog the operations that it has.
 pub fn build(toolchain: &Toolchain<'_>, engine: &Path, subject: &mut Subject<'_>) -> Result<PathBuf> {
-    let (package, mut log) = (subject.package, String::new());
+    let (package, mut log, mut assertions) = (subject.package, String::new(), 0);
     let compile = |source: String| compile(toolchain, engine, package, &source);
     for _ in 0..MOST_BUILDS {
         subject.catalog.drop_unreachable();
@@ -57,7 +59,10 @@ pub fn build(toolchain: &Toolchain<'_>, engine: &Path, subject: &mut Subject<'_>
             Err(failure) => failure,
         };
         log = failure.log;
-        if drop_lines(subject, &failure.lines) || (log.contains("E0080") && drop_guesses(subject, &failure.places)) {
+        let (is_traced, is_an_assertion) = (drop_lines(subject, &failure.lines), log.contains("E0080"));
+        assertions += usize::from(is_an_assertion);
+        let must_guess = is_an_assertion && (!is_traced || assertions > MOST_TRACED_ASSERTIONS);
+        if (must_guess && drop_guesses(subject, &failure.places)) || is_traced {
             continue;
         }
         // Some errors name no line. Functions that nothing calls are checked, and cost no code generation.
@@ -116,7 +121,7 @@ fn is_about_an_error(diagnostic: &Value) -> bool {
     diagnostic["level"] == "error" || is_instantiation
 }
 
-/// Where such an assertion is not traced back to a call, drops the generic calls that may lead to `places`. If there are none, it
+/// Where such an assertion is not traced back to every call, drops the generic calls that may lead to `places`. If there are none, it
 /// drops all for which constants were guessed, or else types. Says whether anything changed.
 fn drop_guesses(subject: &mut Subject<'_>, places: &[(String, usize)]) -> bool {
     let Subject { api, sources, catalog, .. } = subject;

@@ -19,6 +19,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         traits_whose_implementors_bound_one_another_do_not_stop_the_search,
         an_error_that_names_no_line_does_not_stop_the_search,
         an_assertion_on_a_constant_drops_only_the_calls_that_lead_to_it,
+        an_assertion_that_many_calls_share_does_not_stop_the_search,
         a_deeply_nested_type_does_not_stop_the_search,
         thousands_of_constants_leave_room_for_the_functions,
         a_collection_is_used_with_its_default_allocator,
@@ -137,6 +138,18 @@ fn an_assertion_on_a_constant_drops_only_the_calls_that_lead_to_it() {
     let attack = Target::library("2021", source).find(1, 1);
     assert_eq!(slugs(&attack), ["block_each_does_not_divide_by_zero"]);
     assert_notes(&attack, "1 not called, the generated call did not compile", "`Block::words`");
+}
+
+fn an_assertion_that_many_calls_share_does_not_stop_the_search() {
+    let method = |index| format!("pub fn word_{index}() -> usize {{ let () = Self::IS_VALID; {index} }}\n");
+    let source = format!(
+        "pub fn each(people: u8) -> u8 {{ 100 / people }}\npub struct Block<const SIZE: usize>;\n\
+        impl<const SIZE: usize> Block<SIZE> {{\nconst IS_VALID: () = assert!(SIZE % 8 == 0);\n{}}}\n",
+        (0..20).map(method).collect::<String>()
+    );
+    let attack = Target::library("2021", &source).find(1, 1);
+    assert_eq!(slugs(&attack), ["each_does_not_divide_by_zero"]);
+    assert_notes(&attack, "20 not called, the generated call did not compile", "`Block::word_");
 }
 
 fn a_deeply_nested_type_does_not_stop_the_search() {
