@@ -18,9 +18,7 @@ from typing import Any
 from _pytest.assertion import rewrite
 
 
-def redirect(root: str, origin: str | None, cache: str) -> None:
-    """`origin` is the user's tree when `root` is a copy of it, to which editable installs still point."""
-
+def redirect(root: str, cache: str) -> None:
     def is_below(folder: str, path: str) -> bool:
         in_python = path.startswith(sys.base_prefix + os.sep) and not folder.startswith(sys.base_prefix)
         return (path + os.sep).startswith(folder + os.sep) and "site-packages" not in path and not in_python
@@ -48,8 +46,3 @@ def redirect(root: str, origin: str | None, cache: str) -> None:
     loader_class: Any = SourceFileLoader
     loader_class.get_code = get_code
     vars(rewrite)["get_cache_dir"] = get_cache_dir
-    if origin:
-        for index, entry in enumerate(sys.path):
-            copy = root + entry[len(origin) :]
-            if is_below(origin, entry) and not is_below(root, entry) and os.path.isdir(copy):
-                sys.path[index] = copy

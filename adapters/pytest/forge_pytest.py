@@ -73,7 +73,7 @@ def pytest_addhooks(pluginmanager: Any) -> None:
 
 def use_current_code(plan: Any) -> None:
     # The binary puts that module beside this one for its own runs.
-    __import__("forge_imports").redirect(plan["root"], plan["origin"], plan["cache"])
+    __import__("forge_imports").redirect(plan["root"], plan["cache"])
 
 
 class Body:

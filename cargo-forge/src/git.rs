@@ -1,6 +1,6 @@
 //! Every call to `git`. Paths are relative to the folder that git runs in, which is the repository's root for us.
 
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::process;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -157,6 +157,21 @@ impl Git {
     pub fn ever_added(&self, tips: &[&str], folder: &str) -> Result<Vec<String>> {
         let options = ["log", "-z", "--format=", "--name-only", "--relative", "--no-renames", "--diff-filter=A"];
         self.fields(&[&options[..], &["--full-history", "--root", "--ignore-missing"], tips, &["--", folder]].concat())
+    }
+
+    /// Makes the folder `copy`, which has this work tree's files, a clone that borrows this repository's objects.
+    pub fn share_history_with(&self, copy: &Path) -> Result<()> {
+        let clone =
+            tempfile::tempdir_in(copy.parent().unwrap_or(copy)).cannot(|| "create a folder for a clone".into())?;
+        self.run(&["clone", "--quiet", "--shared", "--no-checkout", ".", &clone.path().to_string_lossy()])?;
+        let moved = Self { dir: clone.path().to_owned() };
+        // Nothing can be pushed back from it.
+        moved.run(&["remote", "remove", "origin"])?;
+        if moved.commit_of("HEAD").is_some() {
+            // A git hook's variable would make this rewrite the user's index.
+            process::query(moved.command(&["read-tree", "HEAD"]).env_remove("GIT_INDEX_FILE"), Vec::new())?;
+        }
+        std::fs::rename(clone.path().join(".git"), copy.join(".git")).cannot(|| "give a copy git's history".into())
     }
 
     /// The stashes, and the branches that HEAD does not contain.

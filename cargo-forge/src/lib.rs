@@ -7,6 +7,7 @@ pub mod audit;
 pub mod bundle;
 pub mod cli;
 pub mod config;
+pub mod copy;
 pub mod error;
 pub mod files;
 pub mod git;

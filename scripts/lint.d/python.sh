@@ -10,5 +10,7 @@ ruff_on() {
 }
 
 ruff_on adapters/pytest
+# pathlib would slow the start of every interpreter.
+ruff_on --ignore PTH cargo-forge/bundle/copy
 ruff_on --target-version py310 examples/pytest examples/billing-webhook examples/challenge/secret-redaction
-mypy --strict --cache-dir .tools/mypy-cache adapters/pytest
+mypy --strict --cache-dir .tools/mypy-cache adapters/pytest cargo-forge/bundle/copy

@@ -46,7 +46,34 @@ pub fn added(file: &ChangedFile, policy: &Config) -> Result<Vec<Finding>> {
     Ok(after.difference(&before).map(finding).collect())
 }
 
-fn declared(path: &str, text: &str) -> BTreeSet<String> {
+/// The name by which others depend on the package whose manifest this is. It is empty for any other file.
+pub fn package_name(path: &str, text: &str) -> String {
+    let in_toml = |tables: &[&str]| {
+        let document = text.parse::<DocumentMut>().ok()?;
+        let table = |keys: &&str| keys.split('.').try_fold(document.as_item(), |item, key| item.get(key));
+        tables.iter().filter_map(table).find_map(|table| table.get("name")?.as_str().map(str::to_owned))
+    };
+    let after = |keyword: &str| {
+        let rest = text.lines().find_map(|line| line.trim().strip_prefix(keyword))?;
+        rest.trim_start_matches([' ', '=', '"', '\'']).split([' ', '"', '\'', ',']).next().map(str::to_owned)
+    };
+    let name = match paths::file_name(path) {
+        "Cargo.toml" => in_toml(&["package"]),
+        "pyproject.toml" => in_toml(&["project", "tool.poetry"]).and_then(|name| requirement(&name)),
+        "setup.py" | "setup.cfg" => after("name").and_then(|name| requirement(&name)),
+        "package.json" => {
+            let manifest: serde_json::Value =
+                serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+            manifest["name"].as_str().map(str::to_owned)
+        }
+        "go.mod" => after("module "),
+        name => name.strip_suffix(".gemspec").map(str::to_owned),
+    };
+    name.unwrap_or_default()
+}
+
+/// The names of the packages that the manifest at `path` depends on.
+pub fn declared(path: &str, text: &str) -> BTreeSet<String> {
     let name = paths::file_name(path);
     let lines = text.lines().map(str::trim);
     match name {

@@ -7,7 +7,7 @@ use crate::platform;
 use crate::process::{self, Limits};
 use crate::report::{Finding, tail};
 use crate::severity::Severity;
-use crate::stack::Confinement;
+use crate::stack::{Confinement, Variables};
 use std::path::Path;
 use std::time::Duration;
 
@@ -26,10 +26,10 @@ impl Gate {
     }
 }
 
-pub fn run(root: &Path, policy: &Config, confinement: &Confinement) -> Result<Vec<Gate>> {
+pub fn run(root: &Path, policy: &Config, confinement: &Confinement, variables: &Variables) -> Result<Vec<Gate>> {
     let gate = |(name, script): (&String, &String)| {
         let mut command = platform::shell(script);
-        command.current_dir(root).env("NO_COLOR", "1");
+        command.current_dir(root).envs(variables).env("NO_COLOR", "1");
         let scratch = crate::files::scratch_dir("gate")?;
         let finished = process::run(
             &mut confinement.wrap(command, &[scratch.path(), root]),

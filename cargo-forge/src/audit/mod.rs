@@ -12,8 +12,10 @@ mod scan;
 pub mod source;
 
 pub use change::{ChangedFile, since};
+pub use dependencies::{declared as declared_dependencies, package_name};
 pub use role::{Role, Roles};
 pub use rules::secrets::masked;
+pub use rules::weak_tests::adds_a_skip;
 
 use crate::config::Config;
 use crate::error::{Exit, Result};

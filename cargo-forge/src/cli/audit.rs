@@ -38,7 +38,7 @@ impl Audit {
         let Inspection { tree, ledger, .. } = &inspection;
         let policy = ledger.policy(tree)?;
         let (change, mut findings) = read_change(&repo, &inspection, &policy, &selection)?;
-        let gates = audit::gates::run(&repo.root, &policy, &Confinement::default())?;
+        let gates = audit::gates::run(&repo.root, &policy, &Confinement::default(), &Default::default())?;
         findings.extend(gates.iter().filter_map(audit::gates::Gate::finding));
         findings.extend(locks::explain_damage(&ledger.store.damaged));
         if let Some(name) = &self.auditor {

@@ -183,3 +183,20 @@ impl Prove {
         prove::prove(&repo, &Selection::parse(&repo, &self.paths)?, self.repeat, self.pass_rate)
     }
 }
+
+/// What the proof gate starts inside the sandbox, around a test command
+#[derive(clap::Args)]
+pub struct WatchNetwork {
+    log: PathBuf,
+    #[arg(long)]
+    port: Vec<u16>,
+    #[arg(last = true, required = true)]
+    command: Vec<std::ffi::OsString>,
+}
+
+impl WatchNetwork {
+    pub fn run(self) -> u8 {
+        let mut command = std::process::Command::new(&self.command[0]);
+        crate::stack::network::watch(&self.log, &self.port, command.args(&self.command[1..]))
+    }
+}

@@ -81,6 +81,8 @@ enum Command {
     },
     #[command(hide = true, subcommand)]
     Adapter(adapter::Adapter),
+    #[command(hide = true)]
+    WatchNetwork(harden::WatchNetwork),
 }
 
 pub fn main() -> ExitCode {
@@ -132,6 +134,7 @@ fn run() -> u8 {
         Command::Challenge(command) => command.run(),
         Command::Hook(command) => return command.run(),
         Command::Completions { shell } => return completions(shell, format),
+        Command::WatchNetwork(command) => return command.run(),
         Command::Adapter(command) => return command.run() as u8,
     };
     publish(name, outcome, format) as u8

@@ -1,7 +1,7 @@
 use super::options::reason;
 use super::prompt;
 use crate::error::{Error, Exit, Result};
-use crate::harden::apply::{self, Choice};
+use crate::harden::apply::{self, Applied, Choice};
 use crate::harden::evidence::Evidence;
 use crate::harden::state::RunDir;
 use crate::repo::Repo;
@@ -18,7 +18,7 @@ use std::io::IsTerminal;
 pub struct Review {
     /// A run's id, or `last`
     run: Option<String>,
-    /// Leave this finding's test out; repeatable
+    /// Leave out this finding's tests, and a change that was made only for it; repeatable
     #[arg(long, value_name = "NUMBER", requires = "run")]
     drop: Vec<usize>,
     /// Lock this finding's test as known to fail; repeatable
@@ -69,7 +69,7 @@ fn list(repo: &Repo) -> Report {
 pub fn offer(repo: &Repo, evidence: &Evidence, yes: bool, mut choices: BTreeMap<usize, Choice>) -> Result<Report> {
     let mut report = evidence.report().with("applied", apply::is_applied(&evidence.dir));
     let (manifest, id) = (&evidence.manifest, &evidence.dir.id);
-    let only_wiring = manifest.findings.is_empty() && manifest.options.task.is_empty();
+    let only_wiring = manifest.findings.is_empty() && manifest.steps.is_empty() && manifest.options.task.is_empty();
     if !evidence.altered.is_empty() || manifest.changes.is_empty() || only_wiring || apply::is_applied(&evidence.dir) {
         return Ok(report);
     }
@@ -94,14 +94,15 @@ pub fn offer(repo: &Repo, evidence: &Evidence, yes: bool, mut choices: BTreeMap<
         report.summary += &format!("; not applied: `cargo forge review {id}` shows and applies it");
         return Ok(report);
     }
-    let (files, locked) = apply::apply(repo, evidence, &choices)?;
+    let Applied { files, locked, notes } = apply::apply(repo, evidence, &choices)?;
     for (finding, proven) in report.findings.iter_mut().zip(&manifest.findings) {
         if choices.contains_key(&proven.number) {
             finding.exit = Exit::Good;
         }
     }
     report.lines.extend(
-        [listed("Wrote", files.iter().filter(|file| !file.starts_with(".forge/"))), listed("Locked", &locked)].concat(),
+        [listed("Wrote", files.iter().filter(|file| !file.starts_with(".forge/"))), listed("Locked", &locked), notes]
+            .concat(),
     );
     report.summary += &format!("; applied: `cargo forge rollback {id}` undoes it");
     Ok(report.with("applied", true).with("changed", files).with("locked", locked))

@@ -1,14 +1,13 @@
 //! Bringing a run's result into the user's tree, and taking it out again.
 
+use super::dropping;
 use super::evidence::Evidence;
-use super::snapshot::{Blobs, Difference, Entry, Kind};
 use super::state::{Proven, RunDir};
-use super::withdraw;
+use crate::copy::{Blobs, Difference, Entry, Kind};
 use crate::error::{Context, Error, Remedy, Result};
 use crate::files::{self, Edit};
 use crate::locks::acquire::{self, Chosen};
-use crate::locks::{self, Held, Project, Sealed, Transaction};
-use crate::paths;
+use crate::locks::{self, Held, Sealed, Transaction};
 use crate::repo::Repo;
 use crate::trust::approval::decision;
 use crate::trust::{Inspection, Shadow, Terms};
@@ -36,12 +35,15 @@ pub fn is_applied(dir: &RunDir) -> bool {
     dir.path.join(JOURNAL).exists()
 }
 
-/// Returns the files that changed, and the ids of the new locks.
-pub fn apply(
-    repo: &Repo,
-    evidence: &Evidence,
-    choices: &BTreeMap<usize, Choice>,
-) -> Result<(Vec<String>, Vec<String>)> {
+pub struct Applied {
+    pub files: Vec<String>,
+    /// The ids of the new locks.
+    pub locked: Vec<String>,
+    /// What became of the fixes for the findings that were dropped.
+    pub notes: Vec<String>,
+}
+
+pub fn apply(repo: &Repo, evidence: &Evidence, choices: &BTreeMap<usize, Choice>) -> Result<Applied> {
     let _writing = repo.hold_store(true);
     let (dir, manifest) = (&evidence.dir, &evidence.manifest);
     if is_applied(dir) {
@@ -51,16 +53,21 @@ pub fn apply(
     let (dropped, kept): (Vec<&Proven>, Vec<&Proven>) =
         manifest.findings.iter().partition(|finding| choices.get(&finding.number) == Some(&Choice::Drop));
     let undo = Blobs(dir.path.join("undo"));
-    let wanted = wanted_changes(evidence, &dropped, &undo)?;
+    let (wanted, notes) = dropping::changes_without(repo, evidence, &dropped, &undo)?;
     let files = rebase(repo, &wanted, &undo, "make the run again, or apply the diff.patch of its evidence by hand")?;
 
     let before = Inspection::unjudged_while_held(repo, &Terms::default())?;
     let tree = before.tree.edited(edits(&files, &undo)?);
     require_intact(&before, &tree, &before.ledger.locks)?;
     let mut chosen = Vec::new();
+    let mut seen = HashSet::new();
     for finding in &kept {
-        let sealed = Sealed::new(&tree, &Project::named(&finding.stack, &finding.project)?, &finding.test_file)?;
-        chosen.push(Chosen::all(sealed));
+        for file in finding.test_files().filter(|file| seen.insert(*file)) {
+            let mut tests = Chosen::all(Sealed::new(&tree, &finding.project()?, file)?);
+            // The Builder may have added tests of its own.
+            tests.names.retain(|name| kept.iter().any(|finding| finding.tests.contains(&format!("{file}::{name}"))));
+            chosen.push(tests);
+        }
     }
     let taken: HashSet<String> = before.ledger.locks.iter().map(Held::id).collect();
     let mut transaction = Transaction::on(&before.ledger.store);
@@ -76,7 +83,7 @@ pub fn apply(
         .try_for_each(|file| undo.place(&repo.root, &file.path, file.after.as_ref()))
         .and_then(|()| Shadow::commit(repo, &transaction));
     written.remedy(format!("`cargo forge rollback {}` undoes the part that was applied", dir.id))?;
-    Ok((journal.files.into_iter().map(|file| file.path).collect(), locked))
+    Ok(Applied { files: journal.files.into_iter().map(|file| file.path).collect(), locked, notes })
 }
 
 /// Returns the files that changed.
@@ -110,30 +117,6 @@ pub fn rollback(repo: &Repo, dir: &RunDir) -> Result<Vec<String>> {
     files.iter().try_for_each(|file| undo.place(&repo.root, &file.path, file.after.as_ref()))?;
     std::fs::remove_file(dir.path.join(JOURNAL)).cannot(|| "remove the journal".into())?;
     Ok(files.into_iter().map(|file| file.path).collect())
-}
-
-/// The run's changes without the dropped findings, with both sides of each copied into `undo`.
-fn wanted_changes(evidence: &Evidence, dropped: &[&Proven], undo: &Blobs) -> Result<Vec<Difference>> {
-    let blobs = evidence.blobs();
-    let mut wanted = evidence.manifest.changes.clone();
-    for change in &mut wanted {
-        let mut content = blobs.get_some(change.after.as_ref())?;
-        for finding in dropped {
-            if let Some(own) = finding.files.iter().find(|own| own.path == change.path) {
-                let sides = blobs.get_some(own.before.as_ref())?.zip(blobs.get_some(own.after.as_ref())?);
-                // A file that came with the finding goes with it.
-                content = content.zip(sides).map(|(content, (before, after))| {
-                    withdraw::declaration(content, &before, &after, paths::file_name(&finding.test_file))
-                });
-            }
-        }
-        let kind = change.after.as_ref().map(|entry| entry.kind);
-        change.after = content.zip(kind).map(|(content, kind)| undo.put(&content, kind)).transpose()?;
-        if let Some(entry) = &change.before {
-            undo.put(&blobs.get(entry)?, entry.kind)?;
-        }
-    }
-    Ok(wanted)
 }
 
 /// Marks the new locks of findings that were accepted as known to fail, or that the Builder disputed.

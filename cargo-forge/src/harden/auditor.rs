@@ -2,7 +2,7 @@
 
 use super::lane::{Job, Role};
 use super::lanes::{Lane, reply};
-use super::snapshot::file_patch;
+use super::patch::file_patch;
 use super::{Isolation, prompts};
 use crate::audit::gates::Gate;
 use crate::audit::{self, ChangedFile, HEADINGS};
@@ -24,7 +24,13 @@ fn is_prose(path: &str) -> bool {
 }
 
 /// The auditor's findings. It is shown no key, whether from the environment or from a file.
-pub fn audit(lane: &Lane, tree: &Tree, material: &Material<'_>, isolation: &Isolation) -> Result<Vec<Finding>> {
+pub fn audit(
+    lane: &Lane,
+    tree: &Tree,
+    material: &Material<'_>,
+    isolation: &Isolation,
+    transcript: &(dyn Fn(&str, &str) + Sync),
+) -> Result<Vec<Finding>> {
     let prompt = match material {
         Material::Code { task, patch, gates } => prompts::render(
             tree,
@@ -42,6 +48,8 @@ pub fn audit(lane: &Lane, tree: &Tree, material: &Material<'_>, isolation: &Isol
         round: 0,
         prompt: &prompt,
         workspace: empty.path(),
+        copy: None,
+        transcript,
         reading: &[],
         time: None,
         isolation,
@@ -77,8 +85,9 @@ pub fn audit_selection(
     selection: &Selection,
 ) -> Result<Vec<Finding>> {
     let isolation = Isolation::new(tree.root(), &*Config::load(tree)?);
-    let ask =
-        |material: Material<'_>| audit(lane, tree, &material, &isolation).unwrap_or_else(|error| vec![error.into()]);
+    let ask = |material: Material<'_>| {
+        audit(lane, tree, &material, &isolation, &|_, _| ()).unwrap_or_else(|error| vec![error.into()])
+    };
     let prose: Vec<&String> =
         selection.patterns.iter().map(|named| &named.path).filter(|path| is_prose(path)).collect();
     let code = change.iter().filter(|file| selection.covers_file(&file.path) && !prose.contains(&&file.path));

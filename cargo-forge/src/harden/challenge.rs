@@ -1,8 +1,7 @@
 //! Small projects with real bugs, locked suites and hidden checks, for seeing how an agent fixes things.
 
-use super::copy::{self, Copy};
-use super::snapshot::Blobs;
 use crate::bundle;
+use crate::copy::{self, Blobs, Copy, Origin, Purpose};
 use crate::error::{Context, Error, Exit, Result};
 use crate::files::{self, Edit};
 use crate::locks::verify::Bench;
@@ -103,10 +102,11 @@ impl Challenge {
 
         let blobs = Blobs(scratch.path().join("blobs"));
         let mut snapshot = copy::checkpoint(&repo, &[], &blobs)?;
+        let origin = Origin::new(&repo.root, &snapshot, &blobs, false)?;
         snapshot.0.retain(|path, _| !path.starts_with(forge_lock::store::LOCKS_DIR));
         snapshot.edit(&[locks::restore::plan(&tree, &held, &texts)?, self.files("hidden")].concat(), &blobs)?;
-        let bench = Bench { origin: Some(&repo.root), cache_root: scratch.path().join("cache"), ..Bench::default() };
-        match self.passing(&Copy::new(&scratch.path().join("work"), &repo.root, &blobs)?.sync(&snapshot)?, &bench) {
+        let copy = Copy::new(&scratch.path().join("work"), &origin, Purpose::Testing)?;
+        match self.passing(&copy.sync(&snapshot)?, &copy.bench(scratch.path().join("cache"), Default::default())) {
             Err(error) => {
                 score.problem =
                     Some([Some(error.message), error.remedy].into_iter().flatten().collect::<Vec<_>>().join("; "))

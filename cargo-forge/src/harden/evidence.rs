@@ -1,8 +1,8 @@
 //! What a run leaves behind: written once, and checked against its hashes whenever it is read.
 
-use super::narrative;
-use super::snapshot::{self, Blobs, Difference};
-use super::state::{Ending, Incident, Options, Proven, Round, RunDir, State};
+use super::state::{Ending, Incident, Options, Proven, Round, RunDir, State, Step};
+use super::{narrative, patch};
+use crate::copy::{Blobs, Difference};
 use crate::error::{Context, Error, Remedy, Result};
 use crate::report::Finding;
 use crate::tree::Tree;
@@ -35,6 +35,8 @@ pub struct Manifest {
     /// What the audit and the auditor said.
     pub remarks: Vec<Finding>,
     pub changes: Vec<Difference>,
+    #[serde(default)]
+    pub steps: Vec<Step>,
     /// The SHA-256 of every other file in the folder.
     pub artifacts: BTreeMap<String, String>,
 }
@@ -54,7 +56,7 @@ pub(super) fn write(
     gates: &str,
     remarks: Vec<Finding>,
 ) -> Result<()> {
-    let State { options, ending, rounds, findings, incidents, cost_usd, seconds, .. } = state.clone();
+    let State { options, ending, rounds, findings, incidents, cost_usd, seconds, steps, .. } = state.clone();
     let (run, version, gates, changes) =
         (dir.id.clone(), env!("CARGO_PKG_VERSION").to_owned(), gates.to_owned(), changes.to_vec());
     let mut manifest = Manifest {
@@ -71,12 +73,14 @@ pub(super) fn write(
         gates,
         remarks,
         changes,
+        steps,
         artifacts: BTreeMap::new(),
     };
     let mut artifacts: BTreeMap<String, Vec<u8>> = BTreeMap::new();
     artifacts.insert("adversarial.md".into(), narrative::markdown(&manifest).into());
-    artifacts.insert("diff.patch".into(), snapshot::patch(&manifest.changes, blobs)?.into());
+    artifacts.insert("diff.patch".into(), patch::patch(&manifest.changes, blobs)?.into());
     let differences = manifest.changes.iter().chain(manifest.findings.iter().flat_map(|finding| &finding.files));
+    let differences = differences.chain(manifest.steps.iter().flat_map(|step| &step.files));
     for entry in differences.flat_map(|file| file.before.iter().chain(&file.after)) {
         artifacts.insert(format!("files/{}", entry.blob), blobs.get(entry)?);
     }

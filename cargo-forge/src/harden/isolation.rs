@@ -1,9 +1,11 @@
 //! Keeping generated code from the machine, lanes from the user's tree, and keys from everyone.
 
+use super::lane::Job;
 use crate::config::Config;
+use crate::platform;
 use crate::report::Finding;
 use crate::stack::Confinement;
-use crate::{platform, process};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -13,6 +15,8 @@ const KEY_ENDINGS: [&str; 6] = ["_API_KEY", "_AUTH_TOKEN", "_OAUTH_TOKEN", "_ACC
 pub struct Isolation {
     /// bubblewrap, if it is installed, allowed to work here, and wanted.
     pub sandbox: Option<PathBuf>,
+    /// The folders in which the sandbox can let a test write, and forget it. Older bubblewrap has none.
+    throwaway: Vec<PathBuf>,
     origin: PathBuf,
     /// The variables that HTTP lanes take their keys from.
     lane_keys: Vec<String>,
@@ -22,10 +26,9 @@ pub struct Isolation {
 
 impl Isolation {
     pub fn new(origin: &Path, config: &Config) -> Self {
-        let works = |program: &PathBuf| {
-            let confinement = Confinement { sandbox: Some(program.clone()), ..Confinement::default() };
-            process::query(&mut confinement.wrap(platform::shell("exit 0"), &[]), Vec::new())
-                .is_ok_and(|output| output.status.success())
+        let works = |program: &PathBuf, throwaway: &[PathBuf]| {
+            Confinement { sandbox: Some(program.clone()), throwaway: throwaway.to_vec(), ..Confinement::default() }
+                .works()
         };
         let lane_keys: Vec<String> = config.lane.values().filter_map(|lane| lane.key_env.clone()).collect();
         let variables =
@@ -33,8 +36,15 @@ impl Isolation {
         let keys = variables
             .filter(|(name, _)| lane_keys.contains(name) || KEY_ENDINGS.iter().any(|end| name.ends_with(end)))
             .collect();
-        let sandbox = platform::find_program("bwrap").filter(|_| config.harden.sandbox).filter(works);
-        Self { sandbox, origin: origin.to_owned(), lane_keys, keys }
+        let sandbox = platform::find_program("bwrap").filter(|_| config.harden.sandbox).filter(|it| works(it, &[]));
+        let mut throwaway: Vec<PathBuf> = Vec::new();
+        for folder in sandbox.iter().flat_map(|_| places_that_tests_write(origin)) {
+            let is_covered = throwaway.iter().any(|outer| folder.starts_with(outer));
+            if !is_covered && sandbox.as_ref().is_some_and(|program| works(program, std::slice::from_ref(&folder))) {
+                throwaway.push(folder);
+            }
+        }
+        Self { sandbox, throwaway, origin: origin.to_owned(), lane_keys, keys }
     }
 
     /// Also keeps the keys of these lanes' presets from other lanes.
@@ -50,12 +60,14 @@ impl Isolation {
             memory_bytes: Some(config.harden.test_memory_limit.saturating_mul(1 << 20)),
             hidden_env: self.keys.iter().map(|(name, _)| name.clone()).collect(),
             sandbox: self.sandbox.clone(),
-            writable: Vec::new(),
+            throwaway: self.throwaway.clone(),
+            ..Confinement::default()
         }
     }
 
     /// An agent needs the network and its own home. It may not write the user's tree, nor see any copy but its own.
-    pub fn agent_command(&self, program: &Path, workspace: &Path, own_key: Option<&str>) -> Command {
+    pub fn agent_command(&self, program: &Path, job: &Job<'_>, own_key: Option<&str>) -> Command {
+        let (workspace, own) = (job.workspace, job.copy.map_or(job.workspace, |copy| &copy.folder));
         let mut command = match &self.sandbox {
             None => Command::new(program),
             Some(sandbox) => {
@@ -65,10 +77,11 @@ impl Isolation {
                 if let Ok(state) = platform::state_home().canonicalize() {
                     command.arg("--tmpfs").arg(state);
                 }
-                command.arg("--bind").args([workspace, workspace]).arg("--chdir").arg(workspace).arg("--").arg(program);
+                command.arg("--bind").args([own, own]).arg("--chdir").arg(workspace).arg("--").arg(program);
                 command
             }
         };
+        command.envs(job.copy.iter().flat_map(|copy| &copy.variables));
         for name in self.lane_keys.iter().filter(|name| Some(name.as_str()) != own_key) {
             command.env_remove(name);
         }
@@ -89,4 +102,12 @@ impl Isolation {
     pub fn caveat(&self) -> Option<&'static str> {
         self.sandbox.is_none().then_some("no sandbox: generated tests have time and memory limits, but can reach the network and your files; install bubblewrap to confine them")
     }
+}
+
+/// Outer folders first.
+fn places_that_tests_write(origin: &Path) -> BTreeSet<PathBuf> {
+    let named = ["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"].into_iter().filter_map(std::env::var_os);
+    let folders =
+        named.map(PathBuf::from).chain([std::env::temp_dir(), "/tmp".into(), "/var/tmp".into(), origin.into()]);
+    folders.filter_map(|folder| folder.canonicalize().ok()).filter(|folder| folder.parent().is_some()).collect()
 }

@@ -1,8 +1,14 @@
 //! What the loop asks of a lane. Lanes are untrusted: nothing that one says counts until it has been run.
 
-use crate::error::Result;
+use super::lanes::Lane;
+use crate::copy::Copy;
+use crate::error::{Error, Result};
+use crate::files::Edit;
+use crate::locks::Project;
+use crate::report::TestResult;
 use crate::severity::Severity;
 use crate::stack::Confinement;
+use crate::tree::Tree;
 use serde::{Deserialize, Serialize};
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -13,21 +19,40 @@ use std::time::Duration;
 pub trait Breaker: Sync {
     fn name(&self) -> &str;
 
-    /// Whether it can attack a project of this stack.
-    fn attacks(&self, stack: &str) -> bool;
+    /// The agent or model behind it, if it has one. Such a lane is paid for, and gets several turns with different angles.
+    fn prompted(&self) -> Option<&Lane> {
+        None
+    }
+
+    /// Those of `projects` at which it would start an attack. An error says why there is none.
+    fn targets(&self, _tree: &Tree, projects: &[Project]) -> Result<Vec<Project>> {
+        Ok(projects.to_vec())
+    }
 
     /// An error means that the lane broke down, which is not the same as finding nothing.
     fn attack(&self, brief: &Brief<'_>) -> Result<Attack>;
 
-    /// Another try at a test that did not build or load, for a lane that could not run it itself.
-    fn repair(&self, _brief: &Brief<'_>, _hypothesis: &Hypothesis, _error: &str) -> Result<Attack> {
-        Ok(Attack::default())
+    /// Another try at the claims that were turned away. Its copy is as the attack left it.
+    fn repair(&self, brief: &Brief<'_>, feedback: &Feedback) -> Result<Attack>;
+
+    /// Whether it has a search to offer in [`Breaker::revisit`].
+    fn revisits(&self) -> bool {
+        false
     }
 
-    /// A short search near the inputs of [`Brief::earlier`] alone, for a lane that can replay them.
-    fn revisit(&self, _brief: &Brief<'_>) -> Result<Attack> {
+    /// A short search near the inputs of `fixed`, which are among [`Brief::earlier`].
+    fn revisit(&self, _brief: &Brief<'_>, _fixed: &[Hypothesis]) -> Result<Attack> {
         Ok(Attack::default())
     }
+}
+
+/// What a Breaker is told before its repair turn.
+#[derive(Default)]
+pub struct Feedback {
+    /// Each with the reason.
+    pub refused: Vec<(Hypothesis, String)>,
+    /// What else is wrong with its work.
+    pub remarks: Vec<String>,
 }
 
 /// All that a Breaker is told.
@@ -54,8 +79,12 @@ pub struct Brief<'a> {
     pub changed: &'a [(String, RangeInclusive<usize>)],
     /// The findings that this lane proved in earlier rounds. A Builder may have fixed them since, perhaps too narrowly.
     pub earlier: &'a [Hypothesis],
+    /// The tests that earlier runs locked, and that fail.
+    pub failing: &'a [TestResult],
     /// The instructions for a lane that reads text.
     pub prompt: &'a str,
+    /// Puts a prompt to a lane in this workspace, within the run's limits, and keeps both sides for the evidence.
+    pub ask: &'a (dyn Fn(&Lane, &str) -> Result<String> + Sync),
     /// Applies to all code under test that the lane runs.
     pub confinement: &'a Confinement,
     /// Takes a few words on what the lane is doing now.
@@ -72,6 +101,12 @@ pub struct Attack {
     pub revisited: Vec<String>,
     /// Those among them whose own input still panics, when the lane and not the test makes the calls.
     pub unfixed: Vec<String>,
+    /// Why the fixes that it has revisited cannot stand.
+    pub objection: Option<String>,
+    /// The titles of the claims that it takes back.
+    pub withdrawn: Vec<String>,
+    /// It broke down, but only after it had reported `hypotheses`.
+    pub breakdown: Option<Error>,
 }
 
 /// A claimed bug. It becomes a finding once the proof gate has passed its test.
@@ -79,7 +114,7 @@ pub struct Attack {
 #[serde(default)]
 pub struct Hypothesis {
     pub title: String,
-    /// Names the test file: lowercase letters, digits and underscores.
+    /// A name for its test file, where the loop has to choose one.
     pub slug: String,
     pub severity: Severity,
     pub input: String,
@@ -92,10 +127,33 @@ pub struct Hypothesis {
     /// The repository path of the faulty source file, and the line if it is known.
     pub file: String,
     pub line: Option<usize>,
-    /// The whole text of a new test file. The loop chooses its path.
+    /// The whole text of a test file that shows it.
     pub test: String,
     /// Whatever the lane needs in order to search near this input again.
     pub replay: String,
+    #[serde(skip)]
+    pub layout: Layout,
+}
+
+/// Where a claim's tests are. By default it has all of [`Hypothesis::test`], and the loop chooses a path for that.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Layout {
+    /// The repository path at which the lane wrote the file.
+    pub path: Option<String>,
+    /// The name of the module under attack and the text of its file, if the tests should go there with others.
+    pub module: Option<(String, String)>,
+    /// The names of the tests that the Builder is shown, and of those on other inputs that it is not.
+    pub tests: Vec<String>,
+    pub variants: Vec<String>,
+    /// Other new files that the lane made, among them the data that the tests read.
+    pub new_files: Vec<Edit>,
+}
+
+impl Hypothesis {
+    /// The text of the file that goes through the gate.
+    pub fn file_text(&self) -> &str {
+        self.layout.module.as_ref().map_or(&self.test, |(_, text)| text)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -116,6 +174,11 @@ pub trait Agent: Sync {
     /// Its answer. When it returns, a Builder's edits are in the workspace, and `meter` has the cost, even of a failure.
     fn ask(&self, job: &Job<'_>, meter: &Meter) -> Result<String>;
 
+    /// The prompt as it is sent.
+    fn full_prompt(&self, job: &Job<'_>) -> Result<String> {
+        Ok(job.prompt.to_owned())
+    }
+
     /// Whether it works in the workspace itself, and so can run its own tests.
     fn has_tools(&self) -> bool;
 
@@ -128,10 +191,14 @@ pub struct Job<'a> {
     pub round: u32,
     pub prompt: &'a str,
     pub workspace: &'a Path,
+    /// The copy whose root `workspace` is, unless that is an empty folder.
+    pub copy: Option<&'a Copy>,
     /// The files that matter most, for a lane that cannot look around.
     pub reading: &'a [String],
     pub time: Option<Duration>,
     pub isolation: &'a super::Isolation,
+    /// Takes the prompt as the lane got it, and its answer or its failure.
+    pub transcript: &'a (dyn Fn(&str, &str) + Sync),
 }
 
 /// What a lane has reported spending, in US dollars.
@@ -143,7 +210,11 @@ impl Meter {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) += cost_usd;
     }
 
-    /// The cost since the last call.
+    /// The cost since it was last taken.
+    pub fn read(&self) -> f64 {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn take(&self) -> f64 {
         std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }

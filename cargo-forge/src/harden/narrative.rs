@@ -2,7 +2,7 @@
 
 use super::evidence::{Evidence, Manifest};
 use super::prompts::fenced;
-use super::state::{Ending, Proven, Round};
+use super::state::{self, Ending, Proven, Round, Unproven};
 use crate::error::Exit;
 use crate::report::{Finding, Place, Report, count, inert};
 use crate::severity::Severity;
@@ -34,7 +34,31 @@ pub(super) fn for_builder(finding: &Proven) -> String {
         finding.tests.join(", "),
         finding.failure
     );
+    let details = std::iter::once(details).chain(cautions(finding)).collect::<Vec<_>>().join("\n");
     format!("### {} ({}, in {})\n{}\n", claim.title, claim.severity.as_str(), claim.file, fenced(&details))
+}
+
+/// What anyone who runs the finding's tests should know.
+fn cautions(finding: &Proven) -> Vec<String> {
+    let cautions = [
+        (finding.ends_the_run && !finding.fixed).then(|| {
+            format!(
+                "until this is fixed, {} hangs or takes the runner down; give any run a time limit",
+                finding.test_file
+            )
+        }),
+        (!finding.runner_args.is_empty()).then(|| {
+            let (args, stack) = (finding.runner_args.join(" "), &finding.stack);
+            format!("its tests show it only with `{args}`, which `verify` takes from `args` under [runner.{stack}]")
+        }),
+        (finding.failing_variants > 0).then(|| {
+            format!(
+                "the fix so far is too narrow: it passes the test that was shown, and fails {}",
+                count(finding.failing_variants, "hidden test")
+            )
+        }),
+    ];
+    cautions.into_iter().flatten().collect()
 }
 
 fn status(finding: &Proven) -> &'static str {
@@ -48,6 +72,7 @@ fn status(finding: &Proven) -> &'static str {
 fn ending(ending: Ending) -> &'static str {
     match ending {
         Ending::RanDry => "the Breakers ran dry",
+        Ending::Unsettled => "the Breakers found nothing new",
         Ending::RoundLimit => "that was the last round",
         Ending::TimeLimit => "the time ran out",
         Ending::CostLimit => "the cost limit was reached",
@@ -77,7 +102,11 @@ pub(super) fn summary(manifest: &Manifest) -> String {
     let cost =
         if manifest.cost_usd > 0.0 { format!("; lanes reported ${:.2}", manifest.cost_usd) } else { String::new() };
     let tally = format!("{} fixed, {} open, {} disputed", with("fixed"), with("open"), with("disputed"));
-    format!("{} proven: {tally}; {}{cost}", count(manifest.findings.len(), "bug"), ending(manifest.ending))
+    let unproven = match state::unsettled(&manifest.rounds, &manifest.findings).len() {
+        0 => String::new(),
+        number => format!("; {} not proven", count(number, "claim")),
+    };
+    format!("{} proven: {tally}{unproven}; {}{cost}", count(manifest.findings.len(), "bug"), ending(manifest.ending))
 }
 
 fn finding(proven: &Proven) -> Finding {
@@ -94,14 +123,29 @@ fn finding(proven: &Proven) -> Finding {
     finding
         .notes
         .extend(proven.dispute.iter().map(|reason| format!("the Builder says that the test is wrong: {reason}")));
+    finding.notes.extend(cautions(proven));
     let remedy = if proven.fixed { String::new() } else { claim.suggested_fix.clone() };
     Finding { severity: claim.severity, tests: proven.tests.clone(), remedy, ..finding }
 }
 
+fn unproven(claim: &Unproven) -> Finding {
+    let exit = if claim.severity >= Severity::High { Exit::Failing } else { Exit::Good };
+    let input = if claim.input.is_empty() { String::new() } else { format!("input: {}\n", claim.input) };
+    let finding =
+        Finding::new("harden/unproven", exit, format!("not proven, {}: {}", claim.severity.as_str(), claim.title))
+            .evidence(format!("{input}the test from {} was turned away: {}", claim.lane, claim.reason))
+            .remedy(
+                "look into it: adversarial.md in the evidence has the test, and `cargo forge prove` locks a mended one",
+            );
+    let place = (!claim.file.is_empty()).then(|| Place { line: claim.line, ..Place::file(&claim.file) });
+    Finding { severity: claim.severity, place, ..finding }
+}
+
 pub(super) fn report(evidence: &Evidence) -> Report {
     let manifest = &evidence.manifest;
-    let mut findings: Vec<Finding> =
-        manifest.findings.iter().map(finding).chain(manifest.remarks.iter().cloned()).collect();
+    let mut findings: Vec<Finding> = manifest.findings.iter().map(finding).collect();
+    findings.extend(state::unsettled(&manifest.rounds, &manifest.findings).into_iter().map(unproven));
+    findings.extend(manifest.remarks.iter().cloned());
     for (at, incident) in manifest.incidents.iter().enumerate() {
         let is_last = at + 1 == manifest.incidents.len();
         let exit = match manifest.ending {
@@ -112,7 +156,7 @@ pub(super) fn report(evidence: &Evidence) -> Report {
         let (rule, what) = if incident.tampering {
             ("harden/tampering", "tampered, and its turn was undone")
         } else {
-            ("harden/refused", "had a turn refused")
+            ("harden/refused", "had a turn sent back")
         };
         findings.push(
             Finding::new(rule, exit, format!("in round {} the Builder {what}", incident.round))
@@ -132,6 +176,8 @@ pub(super) fn report(evidence: &Evidence) -> Report {
         findings.push(finding.evidence(evidence.altered.join("\n")).remedy("do not trust it; start a new run"));
     }
     let mut lines: Vec<String> = manifest.rounds.iter().map(round_line).collect();
+    let settled = manifest.rounds.iter().flat_map(|round| &round.unproven).filter(|claim| claim.settled);
+    lines.extend(settled.map(|claim| format!("Turned away: {}: {}", claim.title, claim.reason)));
     let notes = manifest.rounds.last().map_or(&[][..], |round| &round.notes);
     let (shown, others) = notes.split_at(notes.len().min(MOST_NOTES));
     lines.extend(shown.iter().map(|note| format!("Note: {}", note.lines().next().unwrap_or(""))));
@@ -174,10 +220,15 @@ pub(super) fn markdown(manifest: &Manifest) -> String {
         ));
     }
     for round in &manifest.rounds {
-        let unproven = round
-            .unproven
-            .iter()
-            .map(|claim| format!("turned away, from {}: {}: {}", claim.lane, claim.title, claim.reason));
+        let unproven = round.unproven.iter().map(|claim| {
+            format!(
+                "turned away, from {}: {}: {}\n{}",
+                claim.lane,
+                claim.title,
+                claim.reason,
+                if claim.settled { "" } else { &claim.test }
+            )
+        });
         let details: Vec<String> = unproven.chain(round.failed_lanes.iter().chain(&round.notes).cloned()).collect();
         text += &format!("## {}\n\n{}", round_line(round), block(&details.join("\n")));
     }

@@ -1,13 +1,11 @@
 //! `prove`: the proof gate, for tests that someone wrote in the user's own tree.
 
 use super::Isolation;
-use super::copy::{self, Copy};
-use super::gate::{self, Gate};
-use super::snapshot::Blobs;
+use super::gate::{Gate, KnownTests, Proof, Refusal};
 use crate::config::Config;
+use crate::copy::{self, Blobs, Copy, Origin, Purpose};
 use crate::error::{Context, Error, Exit, Remedy, Result};
 use crate::locks::acquire::{self, Chosen};
-use crate::locks::verify::{self, Bench};
 use crate::locks::{Held, Sealed, Selection, Transaction};
 use crate::repo::Repo;
 use crate::report::{Finding, Place, Progress, Report, count, tail};
@@ -32,7 +30,8 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     let scratch = tempfile::tempdir_in(&dir).cannot(|| format!("write {}", dir.display()))?;
     let blobs = Blobs(scratch.path().to_owned());
     let snapshot = copy::checkpoint(repo, &config.harden.include, &blobs)?;
-    let copy = Copy::new(&dir.join("work"), &repo.root, &blobs)?;
+    let copy = Copy::new(&dir.join("copy"), &Origin::new(&repo.root, &snapshot, &blobs, false)?, Purpose::Testing)?;
+    copy.forget_packages();
     let tree = copy.sync(&snapshot)?;
     let (mut chosen, mut findings) = acquire::choose(&tree, selection, false)?;
     let taken: HashSet<String> = inspection.locks.iter().map(Held::id).collect();
@@ -47,27 +46,34 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
 
     let isolation = Isolation::new(&repo.root, &config);
     findings.extend(isolation.warning());
-    let bench = Bench {
-        origin: Some(&repo.root),
-        cache_root: dir.join("cache"),
-        confinement: isolation.confinement(&config),
-        shell_command: None,
-    };
+    let bench = copy.bench(dir.join("cache"), isolation.confinement(&config));
     let mut neighbours = inspection.locks.clone();
     neighbours.retain(|held| chosen.iter().any(|file| file.sealed.project.owns(held.record())));
-    let standing = verify::run_locked(&tree, &inspection.ledger.store, &neighbours, &bench, &progress)?;
-    let mut known = gate::known_failures(&tree, &neighbours, &standing.results);
-    let gate = Gate { copy: &copy, bench: &bench, repeat: repeat.unwrap_or(config.harden.repeat), pass_rate };
+    let mut known = KnownTests::locked(&tree, &neighbours);
+    let gate = Gate { copy: &copy, bench, config: &config, repeat: repeat.unwrap_or(config.harden.repeat), pass_rate };
     let (mut lines, mut refused) = (Vec::new(), Vec::new());
     for file in &mut chosen {
         progress.update(&format!("proving {}", file.sealed.file));
         let tests: Vec<_> = file.tests().collect();
-        let judgements = gate.judge(&snapshot, &copy.sync(&snapshot)?, &file.sealed, &tests, &mut known)?;
+        let judgements = gate.judge(&snapshot, &file.sealed, &tests)?;
         let mut proven = Vec::new();
         for (test, judgement) in tests.iter().zip(judgements) {
             let id = file.sealed.id(test);
+            let judgement = judgement.and_then(|proof| match known.add(&file.sealed, test) {
+                Some(other) => Err(Refusal::Duplicate(other)),
+                None => Ok(proof),
+            });
             match judgement {
-                Ok(failure) => {
+                // `verify` would pass it with no fix.
+                Ok(Proof { runner_args, failure, .. }) if !runner_args.is_empty() => {
+                    let (args, stack) = (runner_args.join(" "), file.sealed.project.stack.name());
+                    let finding = proves_nothing(&file.sealed, test).evidence(isolation.redact(&tail(&failure, 20)));
+                    findings.push(finding.note(format!("it fails reliably only with `{args}`")).remedy(format!(
+                        "add that to `args` under [runner.{stack}] in .forge/config.toml, and prove it again"
+                    )));
+                    refused.push(id);
+                }
+                Ok(Proof { failure, .. }) => {
                     let failure = isolation.redact(&tail(&failure, usize::MAX));
                     lines.push(format!("{:>10} {id}: {}", "Proven", failure.lines().next().unwrap_or("")));
                     proven.push(test.name.clone());
@@ -82,6 +88,7 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     }
 
     // The locks are those of the text that was run, whatever has happened to the user's files since.
+    let tree = copy.sync(&snapshot)?;
     let _writing = repo.hold_store(true);
     let mut transaction = Transaction::on(&inspection.ledger.store);
     let acquired = acquire::record(&tree, &chosen, &taken, &inspection.ledger.locks, &mut transaction)?;

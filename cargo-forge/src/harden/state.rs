@@ -1,11 +1,15 @@
 //! All that a run knows, saved after each step so that `--resume` can go on from there.
 
 use super::lane::Hypothesis;
-use super::snapshot::{Difference, Snapshot};
+use crate::copy::{Difference, Snapshot};
 use crate::error::{Context, Error, Remedy, Result};
 use crate::files;
+use crate::locks::Project;
 use crate::repo::Repo;
+use crate::report::{Finding, TestResult};
+use crate::severity::Severity;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -36,6 +40,7 @@ pub struct Options {
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {
     #[default]
+    Baseline,
     Task,
     Attack,
     Fix,
@@ -47,6 +52,8 @@ pub enum Stage {
 #[serde(rename_all = "kebab-case")]
 pub enum Ending {
     RanDry,
+    /// The Breakers found nothing new, but a grave claim is unsettled or a test that was locked earlier fails.
+    Unsettled,
     #[default]
     RoundLimit,
     TimeLimit,
@@ -57,40 +64,91 @@ pub enum Ending {
 }
 
 /// A bug whose test passed the proof gate.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Proven {
     pub number: usize,
     pub round: u32,
     pub lane: String,
+    /// The folder of the project that its Breaker set out from.
+    pub attacked: String,
     pub stack: String,
     pub project: String,
     pub test_file: String,
     /// The ids of its locks.
     pub tests: Vec<String>,
+    /// The ids of its tests on other inputs. They join `tests` when the Builder has had its last turn.
+    pub variants: Vec<String>,
+    /// How many of them fail although `tests` pass.
+    pub failing_variants: usize,
     /// How the test failed.
     pub failure: String,
+    /// Its test never ends, or takes the runner down.
+    pub ends_the_run: bool,
+    /// Its test fails reliably only with these.
+    pub runner_args: Vec<String>,
     pub fixed: bool,
     pub dispute: Option<String>,
     /// The test file, and whatever else had to change for it to run.
     pub files: Vec<Difference>,
+    /// What its variants add to those.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<Difference>,
     #[serde(flatten)]
     pub claim: Hypothesis,
 }
 
 impl Proven {
+    pub fn project(&self) -> Result<Project> {
+        Project::named(&self.stack, &self.project)
+    }
+
+    /// Its variants may have ended up in a second file.
+    pub fn test_files(&self) -> impl Iterator<Item = &str> {
+        self.tests.iter().filter_map(|id| Some(id.split_once("::")?.0))
+    }
+
     pub fn is_open(&self) -> bool {
         !self.fixed && self.dispute.is_none()
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// A claim whose test was turned away.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Unproven {
     pub lane: String,
     pub title: String,
     pub input: String,
     pub reason: String,
-    /// The code held, or the bug is known; there is nothing left to prove.
+    /// The code held, the bug is known, or its Breaker withdrew it; there is nothing left to prove.
     pub settled: bool,
+    pub severity: Severity,
+    pub file: String,
+    pub line: Option<usize>,
+    /// The text of its test file.
+    pub test: String,
+}
+
+/// The claims that no later turn has proven or settled under the same title, each as it was last tried.
+pub fn unsettled<'a>(rounds: &'a [Round], findings: &[Proven]) -> Vec<&'a Unproven> {
+    let mut open: Vec<&Unproven> = Vec::new();
+    for round in rounds {
+        let is_retried = |old: &Unproven| round.unproven.iter().any(|new| new.title.eq_ignore_ascii_case(&old.title));
+        open.retain(|claim| !is_retried(claim));
+        open.extend(round.unproven.iter().filter(|claim| !claim.settled));
+        let proven = || findings.iter().filter(|finding| finding.round == round.number);
+        open.retain(|claim| !proven().any(|finding| finding.claim.title.eq_ignore_ascii_case(&claim.title)));
+    }
+    open
+}
+
+/// A change that the Builder made after the task.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Step {
+    /// The numbers of the findings that it was made for. None means that it had another reason.
+    pub findings: Vec<usize>,
+    pub files: Vec<Difference>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -120,6 +178,7 @@ pub struct Incident {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct State {
     pub options: Options,
     pub stage: Stage,
@@ -133,6 +192,21 @@ pub struct State {
     /// The work as the Breakers last saw it, with their tests. All that the Builder has done since is audited as one.
     pub attacked: Snapshot,
     pub current: Snapshot,
+    /// What the run has changed in order to wire up the projects.
+    pub wiring: Vec<Difference>,
+    /// As [`crate::copy::Origin::is_copied_whole`].
+    pub copies_whole_tree: bool,
+    /// The ids of the locked tests that pass only outside the sandbox.
+    pub beyond_the_sandbox: Vec<String>,
+    pub warnings: Vec<Finding>,
+    /// The tests that were locked before the run and do not pass, what is reported of them, and the Builder's objections.
+    pub older_results: Vec<TestResult>,
+    pub older_failures: Vec<Finding>,
+    pub older_disputes: BTreeMap<String, String>,
+    /// The tests that passed until a Builder's turn took them away.
+    pub removed_tests: Vec<String>,
+    pub steps: Vec<Step>,
+    pub auditor_was_answered: bool,
     /// A Builder's turn was cut short, and its copy holds what it had done.
     pub turn_is_open: bool,
     pub rounds: Vec<Round>,
@@ -140,6 +214,12 @@ pub struct State {
     pub incidents: Vec<Incident>,
     pub cost_usd: f64,
     pub seconds: f64,
+}
+
+impl State {
+    pub fn unsettled(&self) -> Vec<&Unproven> {
+        unsettled(&self.rounds, &self.findings)
+    }
 }
 
 /// A run's folder, outside the user's tree.

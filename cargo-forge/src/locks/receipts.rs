@@ -81,18 +81,27 @@ pub fn tampering(results: &[TestResult], receipts: &[Receipt]) -> Vec<Finding> {
     by_reason.into_iter().map(finding).collect()
 }
 
-/// Every finding about one run of the runner called `runner`.
-pub fn findings(runner: &str, results: &[TestResult], run: &Run) -> Vec<Finding> {
+/// Every finding about one run of the runner called `runner`. `dispute` gives the reason for which a test is disputed.
+pub fn findings<'a>(
+    runner: &str,
+    results: &[TestResult],
+    run: &Run,
+    dispute: &dyn Fn(&str) -> Option<&'a str>,
+) -> Vec<Finding> {
     let with = |outcome: Verdict| results.iter().filter(move |result| result.outcome == outcome);
     let mut findings = tampering(results, &run.receipts);
     for result in with(Verdict::Failed) {
         let name = result.id.split_once("::").map_or(result.id.as_str(), |(_, name)| name);
         let finding = Finding::new("run/failed", Exit::Failing, format!("locked test `{name}` fails"));
-        findings.push(
-            finding.at(place_of(&result.id)).about(result.id.clone()).evidence(tail(&result.detail, 20)).remedy(
+        let finding = finding.at(place_of(&result.id)).about(result.id.clone()).evidence(tail(&result.detail, 20));
+        findings.push(match dispute(&result.id) {
+            Some(reason) => finding.note(format!("it is disputed: {reason}")).remedy(
+                "a person decides: fix the code, change the test and run `cargo forge approve`, or run `cargo forge unlock ID`",
+            ),
+            None => finding.remedy(
                 "fix the code under test; if the test is wrong, say why with `cargo forge dispute ID --reason TEXT`",
             ),
-        );
+        });
     }
     let runner_succeeded = run.ending == Ending::Exited(0);
     if runner_succeeded && with(Verdict::Failed).next().is_some() {

@@ -150,6 +150,13 @@ impl Store {
         !self.decisions.is_empty() && self.standing.is_known_failure(&held.stored.name, &held.id())
     }
 
+    /// Why someone holds the test to be wrong, if anyone does.
+    pub fn dispute(&self, held: &Held) -> Option<&str> {
+        let mut disputes = self.decisions.values().filter(|decision| decision.kind == format::DecisionKind::Dispute);
+        let is_about = |subject: &Subject| subject.record == held.stored.name && subject.test == held.id();
+        disputes.find(|decision| decision.subjects.iter().any(is_about)).map(|decision| decision.reason.as_str())
+    }
+
     pub fn locked_test(&self, held: &Held) -> LockedTest {
         let lock = held.lock();
         LockedTest {

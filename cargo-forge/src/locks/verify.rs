@@ -4,7 +4,7 @@ use super::{Held, Project, Store, receipts};
 use crate::config::Config;
 use crate::error::{Exit, Result};
 use crate::report::{Finding, Progress, TestResult, count};
-use crate::stack::{Confinement, LockedTest, Session};
+use crate::stack::{Confinement, LockedTest, Session, Variables};
 use crate::tree::Tree;
 use forge_lock::Digest;
 use rayon::prelude::*;
@@ -17,6 +17,9 @@ pub struct Bench<'a> {
     pub shell_command: Option<&'a str>,
     /// The user's tree, when the tests run in a copy of it.
     pub origin: Option<&'a Path>,
+    pub variables: Variables,
+    /// For the runner, before those of the config.
+    pub runner_args: Vec<String>,
     pub cache_root: PathBuf,
     pub confinement: Confinement,
 }
@@ -32,7 +35,8 @@ impl<'a> Bench<'a> {
         let cache_dir = self.cache_root.join(format!("{stack}-{}", Digest::of(&project.dir).prefix(8)));
         let mut session = Session::new(tree, Config::load(tree)?, stack, &project.dir, tests, cache_dir)?;
         (session.shell_command, session.origin) = (self.shell_command, self.origin);
-        session.confinement = self.confinement.clone();
+        (session.confinement, session.variables) = (self.confinement.clone(), self.variables.clone());
+        session.runner.args.splice(..0, self.runner_args.iter().cloned());
         Ok(session)
     }
 }
@@ -72,7 +76,9 @@ pub fn run_locked(
         for (result, held) in results.iter_mut().zip(locks.values()) {
             result.digest = held.digest().to_string();
         }
-        Ok(Verified { findings: receipts::findings(&project.to_string(), &results, &run), results, log: run.log })
+        let dispute = |id: &str| store.dispute(locks.get(id)?);
+        let findings = receipts::findings(&project.to_string(), &results, &run, &dispute);
+        Ok(Verified { findings, results, log: run.log })
     };
     let runs: Vec<Result<Verified>> = projects.par_iter().map(run).collect();
     crate::process::check_interrupt()?;

@@ -43,3 +43,9 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
         folders.iter().flat_map(|dir| PROGRAM_SUFFIXES.iter().map(move |suffix| dir.join(format!("{name}{suffix}"))));
     candidates.find(|path| is_executable(path))
 }
+
+/// `word` as a POSIX shell needs it in order to take it for one argument.
+pub fn quoted(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,@+".contains(c));
+    if is_plain { word.to_owned() } else { shlex::try_quote(&word.replace('\0', "")).unwrap_or_default().into_owned() }
+}

@@ -11,7 +11,7 @@ mod text;
 pub use finding::{Finding, Place};
 pub use progress::Progress;
 pub use terminal::{render_diff, render_finding};
-pub use text::{count, inert, listed, one_line, tail, unified_diff};
+pub use text::{count, inert, listed, one_line, some_of, tail, unified_diff};
 
 use crate::error::{Error, Exit};
 use serde::{Deserialize, Serialize};

@@ -1,33 +1,64 @@
 use super::text::one_line;
 use indicatif::{ProgressBar, ProgressStyle};
-use std::io::IsTerminal;
+use std::fs::File;
+use std::io::{IsTerminal, Write};
+use std::sync::Mutex;
 use std::time::Duration;
 
-/// A line on standard error that says what is going on. It spins on a terminal, and is silent elsewhere.
-pub struct Progress(Option<ProgressBar>);
+/// A line on standard error that says what is going on. It spins on a terminal, and by default is silent elsewhere.
+pub struct Progress {
+    bar: Option<ProgressBar>,
+    log: Option<Mutex<Log>>,
+}
+
+struct Log {
+    file: File,
+    last: String,
+}
 
 impl Progress {
     pub fn start(activity: &str) -> Self {
         let is_watched = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Self(is_watched.then(|| {
+        let bar = is_watched.then(|| {
             let style = ProgressStyle::with_template("{spinner} {elapsed:>4} {wide_msg}");
             let bar = ProgressBar::new_spinner().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
             bar.set_message(one_line(activity));
             bar.enable_steady_tick(Duration::from_millis(120));
             bar
-        }))
+        });
+        Self { bar, log: None }
+    }
+
+    /// For long work: every step goes to `file`, and to standard error where that is no terminal.
+    pub fn logged(activity: &str, file: File) -> Self {
+        let mut progress = Self::start(activity);
+        progress.log = Some(Mutex::new(Log { file, last: String::new() }));
+        progress
+    }
+
+    /// Whether there is a log, to which `line` is news.
+    fn write_down(&self, line: &str) -> bool {
+        let Some(mut log) = self.log.as_ref().and_then(|log| log.lock().ok()) else { return false };
+        let is_news = std::mem::replace(&mut log.last, line.to_owned()) != line;
+        if is_news {
+            let _ = writeln!(log.file, "{} {}", jiff::Timestamp::now().strftime("%FT%TZ"), one_line(line));
+        }
+        is_news
     }
 
     pub fn update(&self, activity: &str) {
-        if let Some(bar) = &self.0 {
-            bar.set_message(one_line(activity));
+        match (&self.bar, self.write_down(activity)) {
+            (Some(bar), _) => bar.set_message(one_line(activity)),
+            (None, true) => anstream::eprintln!("{}", one_line(activity)),
+            (None, false) => {}
         }
     }
 
     /// A line that stays, in logs too.
     pub fn announce(&self, line: &str) {
         let print = || anstream::eprintln!("{}", one_line(line));
-        match &self.0 {
+        self.write_down(line);
+        match &self.bar {
             Some(bar) => bar.suspend(print),
             None => print(),
         }
@@ -36,7 +67,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if let Some(bar) = &self.0 {
+        if let Some(bar) = &self.bar {
             bar.finish_and_clear();
         }
     }

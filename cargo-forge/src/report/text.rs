@@ -37,7 +37,7 @@ pub fn tail(text: &str, lines: usize) -> String {
 }
 
 /// The first few of `items`, a line each.
-pub(super) fn some_of(items: &[String], most: usize) -> String {
+pub fn some_of(items: &[String], most: usize) -> String {
     let more = (items.len() > most).then(|| format!("and {} more", items.len() - most));
     items.iter().take(most).map(|item| one_line(item)).chain(more).collect::<Vec<_>>().join("\n")
 }

@@ -4,15 +4,16 @@ mod cargo;
 mod confinement;
 mod environment;
 mod go;
+pub mod network;
 mod node;
 mod pytest;
 mod receipt;
 mod ruby;
 mod session;
 
-pub use confinement::Confinement;
+pub use confinement::{Confinement, Overlay};
 pub use receipt::{Outcome, Receipt, read_receipts};
-pub use session::{RUN_VARIABLE, Session};
+pub use session::{RUN_VARIABLE, Session, Variables};
 
 use crate::error::Result;
 use crate::files::Edit;
@@ -79,6 +80,19 @@ pub trait Stack: Sync {
     /// A few sentences and a small example that tell a model how to write a test file for this project.
     fn test_guide(&self, tree: &Tree, project: &str) -> Result<String>;
 
+    /// The shell command that runs the test file `file`, or else the whole suite, from the project's folder in any copy.
+    fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String>;
+
+    /// Arguments under which the runner shows a fault that a test with this text may otherwise pass over.
+    fn detector_args(&self, _text: &str) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// `text`, for the new test file `file`, with new names for what other files of its namespace declare already.
+    fn rename_clashes(&self, _tree: &Tree, _file: &str, text: &str) -> Result<Renamed> {
+        Ok(Renamed { text: text.to_owned(), names: Vec::new() })
+    }
+
     /// What else must change for the plain command to run the new test file `file`, which is already in `tree`.
     fn adopt(&self, _tree: &Tree, _project: &str, _file: &str) -> Result<Vec<Edit>> {
         Ok(Vec::new())
@@ -137,8 +151,16 @@ pub struct Run {
     pub broken: Option<String>,
     /// The worst ending among the runner's processes. Success despite a failed receipt counts as tampering.
     pub ending: Ending,
+    /// The runner was killed or died with its tests loaded and one of them under way, which has no receipt.
+    pub died_in_a_test: bool,
     /// The runner's output, for people.
     pub log: String,
+}
+
+/// A file's text after a renaming, and each old name with its new one.
+pub struct Renamed {
+    pub text: String,
+    pub names: Vec<(String, String)>,
 }
 
 /// The result of a whole suite, by test names that are stable from run to run.

@@ -3,7 +3,8 @@ use crate::config::{self, Config};
 use crate::error::{Context, Result};
 use crate::process::{self, Finished, Limits};
 use crate::tree::Tree;
-use crate::{files, platform};
+use crate::{files, paths, platform};
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,9 @@ use std::time::Duration;
 /// Names the folder of a run that the binary started: `tests.json` lists the tests, and `receipts/` takes the evidence.
 pub const RUN_VARIABLE: &str = "FORGE_RUN";
 
+/// Environment variables, by name.
+pub type Variables = BTreeMap<OsString, OsString>;
+
 /// One run of one project's runner.
 pub struct Session<'a> {
     pub tree: &'a Tree,
@@ -21,8 +25,12 @@ pub struct Session<'a> {
     pub tests: &'a [LockedTest],
     /// The user's `--cmd`: a shell command to run in place of the runner that would be found.
     pub shell_command: Option<&'a str>,
-    /// The user's own tree, when `tree` is a copy of it. Installed tools are there, but the copy's code must be run.
+    /// The user's own tree, when `tree` is a copy of it.
     pub origin: Option<&'a Path>,
+    /// What a copy changes in the environment.
+    pub variables: Variables,
+    /// The tree whose `.forge/` has the shims.
+    pub adapters_root: &'a Path,
     /// A writable folder outside the tree that lasts from run to run, for build caches and content hashes. May not exist yet.
     pub cache_dir: PathBuf,
     pub confinement: Confinement,
@@ -57,6 +65,8 @@ impl<'a> Session<'a> {
             tests,
             shell_command: None,
             origin: None,
+            variables: Variables::new(),
+            adapters_root: tree.root(),
             cache_dir,
             confinement,
             runner,
@@ -91,11 +101,44 @@ impl<'a> Session<'a> {
     /// The command that config names for the runner, if it names one.
     pub fn configured_command(&self) -> Option<Command> {
         let (program, args) = self.runner.command.split_first()?;
-        let in_project =
-            program.contains('/').then(|| self.origin.unwrap_or(self.tree.root()).join(self.project).join(program));
+        let within = |root: &Path| root.join(self.project).join(program);
+        // A copy lacks a program that lies in a build cache.
+        let borrowed = self.origin.filter(|_| !within(self.tree.root()).exists());
+        let in_project = program.contains('/').then(|| within(borrowed.unwrap_or(self.tree.root())));
         let mut command = self.command(in_project.map_or_else(|| program.into(), PathBuf::into_os_string));
         command.args(args);
         Some(command)
+    }
+
+    /// A variable of the environment that commands get, before it is scrubbed.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        self.variables.get(std::ffi::OsStr::new(name)).cloned().or_else(|| env::var_os(name))
+    }
+
+    /// The program and arguments of `command`, as one would type them in the project's folder of any copy.
+    pub fn command_line(&self, command: &Command) -> String {
+        let in_tree = |word: &Path| {
+            let path = paths::relative(self.project, &paths::from_disk(self.tree.root(), word)?);
+            Some(if path.contains('/') { path } else { format!("./{path}") })
+        };
+        let on_path = |program: &Path| {
+            let name = program.file_name()?;
+            let path = self.variable("PATH")?;
+            let found = env::split_paths(&path).map(|dir| dir.join(name)).find(|path| platform::is_executable(path));
+            (found? == program).then(|| name.to_string_lossy().into_owned())
+        };
+        let program = Path::new(command.get_program());
+        let program = in_tree(program).or_else(|| on_path(program)).unwrap_or_else(|| program.display().to_string());
+        let arguments =
+            command.get_args().map(|word| in_tree(word.as_ref()).unwrap_or_else(|| word.display().to_string()));
+        std::iter::once(program).chain(arguments).map(|word| platform::quoted(&word)).collect::<Vec<_>>().join(" ")
+    }
+
+    /// A repository path, as an argument for a runner in the project's folder.
+    pub fn argument(&self, path: &str) -> String {
+        Some(paths::relative(self.project, path))
+            .filter(|path| !path.starts_with('-'))
+            .unwrap_or_else(|| format!("./{}", paths::relative(self.project, path)))
     }
 
     /// Runs tests, within the limits and the sandbox.
@@ -109,12 +152,13 @@ impl<'a> Session<'a> {
     }
 
     /// Runs a step that executes no test, such as fetching dependencies or compiling, outside the sandbox.
-    pub fn prepare(&self, mut command: Command) -> Result<Finished> {
-        self.confinement.hide_keys(&mut command);
+    pub fn prepare(&self, command: Command) -> Result<Finished> {
+        let mut command = self.confinement.wrap_preparation(command);
         process::run(&mut command, &Limits::time(Duration::from_secs(self.config.verify.time_limit)))
     }
 
     fn prepared(&self, mut command: Command) -> Command {
+        command.envs(&self.variables);
         environment::scrub(&mut command, &self.config.verify.keep_env);
         command.current_dir(self.project_dir()).env(RUN_VARIABLE, self.run_dir.path()).env("NO_COLOR", "1");
         if let Some(path) = self.path_with_this_binary() {
@@ -130,6 +174,6 @@ impl<'a> Session<'a> {
         // A folder of its own keeps the binary's neighbours from displacing the user's tools.
         let first =
             if link.exists() || platform::symlink(&binary, &link).is_ok() { bin } else { binary.parent()?.into() };
-        env::join_paths(std::iter::once(first).chain(env::split_paths(&env::var_os("PATH").unwrap_or_default()))).ok()
+        env::join_paths(std::iter::once(first).chain(env::split_paths(&self.variable("PATH").unwrap_or_default()))).ok()
     }
 }

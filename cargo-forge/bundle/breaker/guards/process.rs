@@ -6,7 +6,7 @@ fn must_not_crash(test: &str, work: fn()) {
         return work();
     }
     let mut child = Command::new(std::env::current_exe().unwrap());
-    child.args([test, "--include-ignored", "--test-threads=2"]);
+    child.args([test, "--exact", "--include-ignored", "--test-threads=2"]);
     child.env("IN_CHILD_PROCESS", "1").env_remove("FORGE_RUN");
     let output = child.output().unwrap();
     assert!(output.status.success(), "the call crashed its process ({})", output.status);

@@ -75,6 +75,10 @@ fn strength(path: &str, text: Option<&str>) -> (usize, usize) {
     })
 }
 
+pub fn adds_a_skip(file: &ChangedFile) -> bool {
+    strength(&file.path, file.after.as_deref()).1 > strength(&file.path, file.before.as_deref()).1
+}
+
 pub fn weakened(file: &ChangedFile, role: Role) -> Option<Finding> {
     let before = file.before.as_deref().filter(|text| role == Role::Test || text.contains("#[test]"))?;
     let (old, new) = (strength(&file.path, Some(before)), strength(&file.path, file.after.as_deref()));

@@ -3,6 +3,7 @@
 mod assertion;
 mod hollow;
 mod literal;
+mod prune;
 
 pub use hollow::Hollow;
 pub use literal::Literal;

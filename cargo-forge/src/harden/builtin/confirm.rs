@@ -2,16 +2,17 @@
 //!
 //! The search runs optimised code, holds every borrow for ever and shares a process between programs. A test does not.
 
-use super::Subject;
 use super::features::Features;
 use super::finding::Draft;
 use super::judge::{Failure, Site, Verdicts};
 use super::toolchain::{self, Build, Toolchain};
 use super::write::Guard;
+use super::{Subject, modules};
 use crate::error::Result;
 use crate::files;
-use crate::harden::lane::Attack;
+use crate::harden::lane::{Attack, Hypothesis};
 use crate::process::{self, Ending, Limits};
+use crate::report::count;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -35,8 +36,18 @@ pub fn findings(
     verdicts: &Verdicts<'_>,
     attack: &mut Attack,
 ) -> Result<()> {
-    let bugs = &verdicts.bugs;
+    let (locked, bugs): (Vec<_>, Vec<_>) = verdicts
+        .bugs
+        .iter()
+        .partition(|bug| Draft::new(bug[0][0].0, &bug[0][0].1).is_shown_by(toolchain.brief.failing));
     let (name, (tried, waiting)) = (&subject.package.name, bugs.split_at(bugs.len().min(MOST_FINDINGS)));
+    if !locked.is_empty() {
+        attack.notes.push(format!(
+            "{name}: {} again, with a locked test that still fails",
+            count(locked.len(), "bug") + " found"
+        ));
+    }
+    let mut found: Vec<(Hypothesis, Vec<Draft<'_>>)> = Vec::new();
     let failures: Vec<&Failure<'_>> = tried.iter().flat_map(|bug| bug.iter().take(TESTS_PER_FINDING)).collect();
     let mut outcomes = confirm(toolchain, subject, &failures)?.into_iter();
     for bug in tried {
@@ -47,13 +58,15 @@ pub fn findings(
             attack.notes.push(format!("{name}: `{label}` failed at {file}:{line} in the search, but not as a test"));
             continue;
         };
-        let is_free =
-            |slug: &String| attack.hypotheses.iter().chain(toolchain.brief.earlier).all(|other| other.slug != *slug);
+        let taken = || attack.hypotheses.iter().chain(toolchain.brief.earlier).chain(found.iter().map(|(it, _)| it));
+        let is_free = |slug: &String| taken().all(|other| other.slug != *slug);
         let numbered = (2..).map(|number| format!("{}_{number}", first.name()));
         let slug = std::iter::once(first.name()).chain(numbered).find(is_free).unwrap_or_default();
         let others: Vec<Draft<'_>> = drafts.filter(|other| other.guard == first.guard).collect();
-        attack.hypotheses.push(first.hypothesis(slug, &others, verdicts.precedent(first.case)));
+        let hypothesis = first.hypothesis(slug, &others, verdicts.precedent(first.case));
+        found.push((hypothesis, std::iter::once(first).chain(others).collect()));
     }
+    attack.hypotheses.extend(modules::grouped(found));
     if !waiting.is_empty() {
         attack.notes.push(format!("{name}: {} lesser findings wait until these are fixed", waiting.len()));
     }

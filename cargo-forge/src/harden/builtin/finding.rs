@@ -3,8 +3,10 @@
 use super::catalog::{ERROR_OF, Wrapper};
 use super::judge::{Case, Doubt, Precedent, Symptom, Verdicts};
 use super::replay;
-use super::write::{self, File, Guard, Imports, Test};
+use super::write::{self, File, Guard, Test};
 use crate::harden::lane::Hypothesis;
+use crate::paths;
+use crate::report::TestResult;
 use crate::severity::Severity;
 
 const LONGEST_MESSAGE: usize = 160;
@@ -105,20 +107,46 @@ impl<'a> Draft<'a> {
 
     /// Its own test, then those of `others`.
     fn file(&self, name: &str, others: &[Self]) -> File {
-        let mut imports = Imports::default();
-        let test = |(index, draft): (usize, &Self)| Test {
-            name: if index == 0 { name.to_owned() } else { format!("{}_case_{}", draft.name(), index + 1) },
-            about: draft.contract(),
-            statements: write::statements(
-                &draft.case.subject.catalog.operations,
-                &draft.case.witness.program,
-                &mut imports,
-            ),
-            may_panic: draft.symptom == Symptom::Crash && !draft.case.can_refuse(),
-        };
-        let tests = std::iter::once(self).chain(others).enumerate().map(test).collect();
-        let needs_features = self.needs_features || others.iter().any(|other| other.needs_features);
-        File { imports, tests, guard: self.guard, needs_features }
+        let mut file = File::default();
+        Self::add_all(&mut file, name, std::iter::once(self).chain(others));
+        file
+    }
+
+    /// Adds the tests of one finding to `file`, the first under `name`, and returns their names.
+    pub fn add_all<'d>(file: &mut File, name: &str, drafts: impl IntoIterator<Item = &'d Self>) -> Vec<String>
+    where
+        'a: 'd,
+    {
+        let mut names = Vec::new();
+        for (index, draft) in drafts.into_iter().enumerate() {
+            let numbered = (index + 1..).map(|number| format!("{}_case_{number}", draft.name()));
+            let mut choices = (index == 0).then(|| name.to_owned()).into_iter().chain(numbered);
+            let name = choices.find(|name| file.tests.iter().all(|test| test.name != *name)).unwrap_or_default();
+            let Case { subject, witness, .. } = draft.case;
+            file.needs_features |= draft.needs_features;
+            names.push(name.clone());
+            file.tests.push(Test {
+                name,
+                about: draft.contract(),
+                statements: write::statements(&subject.catalog.operations, &witness.program, &mut file.imports),
+                guard: draft.guard,
+                may_panic: draft.symptom == Symptom::Crash && !draft.case.can_refuse(),
+            });
+        }
+        names
+    }
+
+    /// Whether one of these failing tests shows the same fault: at its place, or with no place, in its function.
+    pub fn is_shown_by(&self, failing: &[TestResult]) -> bool {
+        let (site, name) = (self.case.site(), format!("::{}", self.name()));
+        let place = format!(
+            "{}:{}:",
+            paths::below(&self.case.subject.package.dir, &site.file).unwrap_or(&site.file),
+            site.line
+        );
+        let has_no_place =
+            |test: &TestResult| self.guard != Guard::None || !test.detail.contains(paths::file_name(&site.file));
+        failing.iter().any(|test| test.detail.contains(&place) || (test.id.contains(&name) && has_no_place(test)))
     }
 
     /// `others` fail elsewhere for the same reason, and need the same guard.
@@ -159,6 +187,7 @@ impl<'a> Draft<'a> {
             replay: replay::encode(&case.witness.program, case.subject, self.guard, precedent),
             contract: self.contract(),
             slug,
+            layout: Default::default(),
         }
     }
 

@@ -11,6 +11,7 @@ mod features;
 mod finding;
 mod harness;
 mod judge;
+mod modules;
 mod package;
 mod plan;
 mod reach;
@@ -24,15 +25,19 @@ mod toolchain;
 mod workers;
 mod write;
 
-use super::lane::{Attack, Breaker, Brief};
+use super::lane::{Attack, Breaker, Brief, Feedback, Hypothesis, Layout};
 use crate::error::{Error, Result};
+use crate::locks::Project;
 use crate::process;
+use crate::seal::rust::package as manifest;
+use crate::tree::Tree;
 use api::Api;
 use catalog::Catalog;
 use package::Package;
 use plan::Aim;
 use replay::Replay;
 use source::Sources;
+use std::collections::HashSet;
 use std::time::Duration;
 use toolchain::Toolchain;
 
@@ -51,20 +56,56 @@ struct Subject<'a> {
 
 impl Breaker for Builtin {
     fn name(&self) -> &str {
-        "builtin"
+        super::lanes::BUILTIN
     }
 
-    fn attacks(&self, stack: &str) -> bool {
-        stack == "cargo"
+    /// It takes on a whole Cargo workspace, so one member stands for each.
+    fn targets(&self, tree: &Tree, projects: &[Project]) -> Result<Vec<Project>> {
+        let mut workspaces = HashSet::new();
+        let workspace =
+            |member: &Project| manifest::Package::load(tree, &member.dir).ok().map(|it| it.workspace.0.clone());
+        let packages = projects.iter().filter(|project| project.stack.name() == forge_lock::rust::STACK);
+        let leaders: Vec<Project> = packages.filter(|member| workspaces.insert(workspace(member))).cloned().collect();
+        match leaders.is_empty() {
+            true => Err(Error::new("the built-in Breaker attacks Rust libraries, and there is none here")
+                .remedy("name an agent or a model, such as `--breaker claude` or `--breaker ollama:MODEL`")),
+            false => Ok(leaders),
+        }
     }
 
     fn attack(&self, brief: &Brief<'_>) -> Result<Attack> {
         attack_workspace(brief, Aim::WholeApi)
     }
 
-    fn revisit(&self, brief: &Brief<'_>) -> Result<Attack> {
-        attack_workspace(brief, Aim::EarlierFindings)
+    /// Each test has been built alone, so one that does not build among its module's gets a file of its own.
+    fn repair(&self, _brief: &Brief<'_>, feedback: &Feedback) -> Result<Attack> {
+        let alone = |(claim, _): &(Hypothesis, String)| Hypothesis { layout: Layout::default(), ..claim.clone() };
+        let shared = feedback.refused.iter().filter(|(claim, _)| claim.file_text() != claim.test);
+        Ok(Attack { hypotheses: shared.map(alone).collect(), ..Attack::default() })
     }
+
+    fn revisits(&self) -> bool {
+        true
+    }
+
+    fn revisit(&self, brief: &Brief<'_>, fixed: &[Hypothesis]) -> Result<Attack> {
+        let unsearched = |error: Error| Attack { notes: vec![error.message], ..Attack::default() };
+        let attack = attack_workspace(brief, Aim::EarlierFindings).unwrap_or_else(unsearched);
+        Ok(Attack { objection: objection(&attack, fixed), ..attack })
+    }
+}
+
+fn objection(attack: &Attack, fixed: &[Hypothesis]) -> Option<String> {
+    if let Some(lost) = fixed.iter().find(|claim| !attack.revisited.contains(&claim.replay)) {
+        return Some(format!(
+            "the built-in Breaker can no longer make the calls of \"{}\", so that fix cannot be checked; \
+             keep them public, visible to rustdoc, and away from files, processes and the network\n{}",
+            lost.title,
+            attack.notes.join("\n")
+        ));
+    }
+    let Hypothesis { title, input, .. } = fixed.iter().find(|claim| attack.unfixed.contains(&claim.replay))?;
+    Some(format!("the test of \"{title}\" passes, but its calls still panic in another program: {input}"))
 }
 
 fn attack_workspace(brief: &Brief<'_>, aim: Aim) -> Result<Attack> {

@@ -1,97 +1,108 @@
 //! An agent or a model in the role of Breaker.
 
 use super::Lane;
-use super::reply::{self, Claim};
+use super::reply::{self, Claim, Claims};
 use crate::error::{Error, Result};
-use crate::harden::Isolation;
-use crate::harden::lane::{Attack, Breaker, Brief, Hypothesis, Job, Role};
-use crate::harden::prompts::fenced;
+use crate::files::Edit;
+use crate::harden::lane::{Attack, Breaker, Brief, Feedback, Hypothesis, Layout};
+use crate::harden::prompts::{self, fenced};
 use crate::paths;
 use crate::tree::Tree;
-use std::time::Duration;
 
 pub const FINDINGS_FILE: &str = "forge-findings.json";
 
-pub struct Prompted<'a> {
-    pub lane: &'a Lane,
-    pub isolation: &'a Isolation,
-    pub reading: &'a [String],
-    pub time: Option<Duration>,
-}
-
-impl Prompted<'_> {
-    fn ask(&self, brief: &Brief<'_>, prompt: &str) -> Result<Attack> {
-        let form = reply::claim_form(self.lane.agent.has_tools().then_some(FINDINGS_FILE));
-        let prompt = format!("{prompt}\n{form}\n");
-        let Self { isolation, reading, time, .. } = *self;
-        let answer = self.lane.ask(&Job {
-            role: Role::Breaker,
-            round: brief.round,
-            prompt: &prompt,
-            workspace: brief.workspace,
-            reading,
-            time,
-            isolation,
-        })?;
-        let tree = Tree::open(brief.workspace);
-        let claims = reply::claims(&tree.text(FINDINGS_FILE)?.map_or(answer, |text| isolation.redact(&text)))?;
-        let hypotheses = claims.into_iter().map(|claim| self.hypothesis(&tree, claim)).collect::<Result<_>>()?;
-        Ok(Attack { hypotheses, ..Attack::default() })
-    }
-
-    fn hypothesis(&self, tree: &Tree, claim: Claim) -> Result<Hypothesis> {
-        let within = |path: &str| {
-            paths::from_disk(tree.root(), path.as_ref()).or_else(|| {
-                Some(paths::join("", path)).filter(|joined| !paths::is_outside(path) && !paths::is_outside(joined))
-            })
-        };
-        let test = match claim.test_file.as_str() {
-            "" => claim.test,
-            path => {
-                let path =
-                    within(path).ok_or_else(|| Error::new(format!("it put a test outside its copy, at {path}")))?;
-                self.isolation.redact(tree.text(&path)?.as_deref().unwrap_or(""))
-            }
-        };
-        let Claim { title, input, observed, expected, contract, root_cause, suggested_fix, line, .. } = claim;
-        let (slug, severity, file) =
-            (title.clone(), reply::severity(&claim.severity), within(&claim.file).unwrap_or_default());
-        Ok(Hypothesis {
-            title,
-            slug,
-            severity,
-            input,
-            observed,
-            expected,
-            contract,
-            root_cause,
-            suggested_fix,
-            file,
-            line,
-            test,
-            replay: String::new(),
-        })
-    }
-}
-
-impl Breaker for Prompted<'_> {
+impl Breaker for Lane {
     fn name(&self) -> &str {
-        &self.lane.name
+        &self.name
     }
 
-    fn attacks(&self, _stack: &str) -> bool {
-        true
+    fn prompted(&self) -> Option<&Lane> {
+        Some(self)
     }
 
     fn attack(&self, brief: &Brief<'_>) -> Result<Attack> {
-        self.ask(brief, brief.prompt)
+        self.report(brief, brief.prompt)
     }
 
-    fn repair(&self, brief: &Brief<'_>, hypothesis: &Hypothesis, error: &str) -> Result<Attack> {
-        if self.lane.agent.has_tools() {
-            return Ok(Attack::default());
+    fn repair(&self, brief: &Brief<'_>, feedback: &Feedback) -> Result<Attack> {
+        let mut shown = std::collections::HashSet::new();
+        let mut problems = String::new();
+        for (claim, reason) in &feedback.refused {
+            problems += &fenced(&format!("The finding \"{}\" was turned away: {reason}", claim.title));
+            // A model with no tools has no other memory of what it wrote.
+            if claim.layout.path.is_none() || !self.agent.has_tools() {
+                let path = claim.layout.path.as_deref().unwrap_or("Its test");
+                problems.extend(shown.insert(&claim.test).then(|| format!("{path}:\n{}", fenced(&claim.test))));
+            }
         }
-        let (title, test, error) = (&hypothesis.title, fenced(&hypothesis.test), fenced(error));
-        self.ask(brief, &format!("{}\nYour test for \"{title}\" did not run:\n{test}{error}Report that one finding again, with the test mended.\n", brief.prompt))
+        problems.extend(feedback.remarks.iter().map(|remark| fenced(remark)));
+        let repair = prompts::render(&Tree::open(brief.workspace), "breaker-repair", &[("problems", &problems)])?;
+        self.report(brief, &format!("{}\n{repair}", brief.prompt))
+    }
+}
+
+impl Lane {
+    fn report(&self, brief: &Brief<'_>, prompt: &str) -> Result<Attack> {
+        // A lane that has changed into its project's folder writes the file there.
+        let places = ["", brief.project].map(|dir| paths::join(dir, FINDINGS_FILE));
+        places.iter().for_each(|path| _ = std::fs::remove_file(brief.workspace.join(path)));
+        let form = reply::claim_form(self.agent.has_tools().then_some(FINDINGS_FILE));
+        let answer = (brief.ask)(self, &format!("{prompt}\n{form}\n"));
+        let tree = Tree::open(brief.workspace);
+        let written = places.iter().find_map(|path| tree.text(path).ok().flatten());
+        let (claims, breakdown) = match (written.map(|text| reply::claims(&text)), answer) {
+            (Some(Ok(claims)), answer) => (claims, answer.err()),
+            (Some(Err(unreadable)), Ok(answer)) => (reply::claims(&answer).map_err(|_| unreadable)?, None),
+            (_, answer) => (reply::claims(&answer?)?, None),
+        };
+        let Claims { claims, files, withdrawn } = claims;
+        for file in files {
+            if let Some(path) = within(&tree, &file.path).filter(|path| !path.starts_with(".forge/")) {
+                Edit::write(path, file.text).apply(brief.workspace)?;
+            }
+        }
+        let is_outside = |claim: &Claim| within(&tree, &claim.test_file).is_none();
+        if let Some(first) = claims.first().filter(|_| claims.iter().all(is_outside)) {
+            return Err(Error::new(format!("it put a test outside its copy, at {}", first.test_file)));
+        }
+        let tree = Tree::open(brief.workspace);
+        let hypotheses = claims.into_iter().map(|claim| hypothesis(&tree, brief.project, claim)).collect();
+        Ok(Attack { hypotheses, withdrawn, breakdown, ..Attack::default() })
+    }
+}
+
+/// The repository path for one that a lane gave.
+fn within(tree: &Tree, path: &str) -> Option<String> {
+    let relative =
+        || Some(paths::join("", path)).filter(|joined| !paths::is_outside(path) && !paths::is_outside(joined));
+    paths::from_disk(tree.root(), path.as_ref()).or_else(relative)
+}
+
+fn hypothesis(tree: &Tree, project: &str, claim: Claim) -> Hypothesis {
+    let locate = |path: &str| {
+        let path = within(tree, path).filter(|path| !path.is_empty())?;
+        let in_project = paths::join(project, &path);
+        Some(if !tree.is_file(&path) && tree.is_file(&in_project) { in_project } else { path })
+    };
+    let (test_file, named) =
+        claim.test_file.split_once("::").map_or((&*claim.test_file, None), |(file, test)| (file, Some(test)));
+    let path = locate(test_file);
+    let written = path.as_ref().and_then(|path| tree.text(path).ok().flatten());
+    let tests = claim.tests.into_iter().chain(named.map(str::to_owned)).collect();
+    Hypothesis {
+        slug: claim.title.clone(),
+        title: claim.title,
+        severity: reply::severity(&claim.severity),
+        input: claim.input,
+        observed: claim.observed,
+        expected: claim.expected,
+        contract: claim.contract,
+        root_cause: claim.root_cause,
+        suggested_fix: claim.suggested_fix,
+        file: locate(&claim.file).unwrap_or_default(),
+        line: claim.line,
+        test: written.map_or(claim.test, |text| text.to_string()),
+        replay: String::new(),
+        layout: Layout { path, tests, variants: claim.variants, ..Layout::default() },
     }
 }

@@ -43,7 +43,7 @@ impl Program {
             _ => None,
         };
         let own_key = self.spec.key_env.as_deref().or(makers_key);
-        let mut command = job.isolation.agent_command(&self.program()?, job.workspace, own_key);
+        let mut command = job.isolation.agent_command(&self.program()?, job, own_key);
         // A placeholder is a whole argument, so no text of the user's ever meets a shell.
         for word in &words[1..] {
             match *word {

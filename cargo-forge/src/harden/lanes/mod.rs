@@ -7,9 +7,10 @@ mod model;
 mod presets;
 pub mod reply;
 
-pub use breaker::{FINDINGS_FILE, Prompted};
+pub use breaker::FINDINGS_FILE;
 
-use super::lane::{Agent, Job, Meter};
+use super::builtin::Builtin;
+use super::lane::{Agent, Breaker, Job, Meter};
 use crate::config::{self, Api, Config};
 use crate::error::{Error, Result};
 use std::path::Path;
@@ -80,11 +81,19 @@ impl Lane {
 
     /// Asks the lane, and keeps keys out of all that comes back.
     pub fn ask(&self, job: &Job<'_>) -> Result<String> {
-        match self.agent.ask(job, &self.meter) {
+        let prompt = &self.agent.full_prompt(job)?;
+        let answer = match self.agent.ask(&Job { prompt, ..*job }, &self.meter) {
             Ok(answer) => Ok(job.isolation.redact(&answer)),
             Err(error) => Err(Error { message: job.isolation.redact(&error.message), ..error }),
-        }
+        };
+        (job.transcript)(prompt, answer.as_ref().unwrap_or_else(|error| &error.message));
+        answer
     }
+}
+
+/// The Breaker called `name`: the built-in one, or a [`Lane`].
+pub fn breaker(name: &str, config: &Config, root: &Path, local_only: bool) -> Result<Box<dyn Breaker>> {
+    Ok(if name == BUILTIN { Box::new(Builtin) } else { Box::new(Lane::named(name, config, root, local_only)?) })
 }
 
 fn spec_of(name: &str, config: &Config) -> Result<config::Lane> {

@@ -21,9 +21,11 @@ impl Model {
     pub fn new(client: Client) -> Self {
         Self(client)
     }
+}
 
+impl Agent for Model {
     /// The files to read, in order, as far as they fit whole; then the prompt.
-    fn with_context(&self, job: &Job<'_>) -> Result<String> {
+    fn full_prompt(&self, job: &Job<'_>) -> Result<String> {
         let window = self.0.context_tokens().saturating_sub(self.0.reply_tokens()).saturating_mul(BYTES_PER_TOKEN);
         let mut room = window.checked_sub(job.prompt.len()).ok_or_else(|| {
             Error::new(format!("the prompt of {} bytes does not fit the model's window", job.prompt.len()))
@@ -40,11 +42,9 @@ impl Model {
         }
         Ok(job.isolation.redact(&(context + job.prompt)))
     }
-}
 
-impl Agent for Model {
     fn ask(&self, job: &Job<'_>, meter: &Meter) -> Result<String> {
-        let answer = self.0.complete(&self.with_context(job)?, &reply::schema(job.role), job.time, meter)?;
+        let answer = self.0.complete(job.prompt, &reply::schema(job.role), job.time, meter)?;
         if job.role != Role::Builder {
             return Ok(answer);
         }
@@ -56,7 +56,7 @@ impl Agent for Model {
             .disputes
             .iter()
             .map(|dispute| format!("{} {}: {}\n", reply::DISPUTE, dispute.test, dispute.reason.replace('\n', " ")));
-        Ok(disputes.collect())
+        Ok(std::iter::once(format!("{answer}\n")).chain(disputes).collect())
     }
 
     fn has_tools(&self) -> bool {

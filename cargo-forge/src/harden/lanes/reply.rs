@@ -20,17 +20,35 @@ pub const AUDIT_FORM: &str = r#"Answer with one JSON object and nothing else. Wi
 
 /// How a Breaker reports: in `file` if it has tools, and in its reply if not.
 pub fn claim_form(file: Option<&str>) -> String {
+    let finding = format!(
+        r#"{{{CLAIM_FIELDS}, "test_file": "its path", "tests": ["the name of the test that shows it"], "variants": ["the names of its variants"]}}"#
+    );
     match file {
         Some(file) => format!(
-            "Write each test file, run it, and then write {file} in the working directory. With nothing found, \"findings\" is [].\n\
-             {{\"findings\": [{{{CLAIM_FIELDS}, \"test_file\": \"its path\"}}]}}\n\
-             Change no file that exists and leave no other file behind, or all of your findings are thrown away."
+            "Write your tests, run them, and report in {file} in the working directory. Bring that file up to date after each \
+             finding, so that none is lost if your time runs out. With nothing found, \"findings\" is [].\n\
+             {{\"findings\": [{finding}]}}\n\
+             Only your test files, and the new data files and helpers that they name, are taken from this copy. \
+             Install nothing, and do not run cargo-forge: it proves and locks your tests afterwards."
         ),
         None => format!(
-            "Answer with one JSON object and nothing else. With nothing found, \"findings\" is [].\n\
-             {{\"findings\": [{{{CLAIM_FIELDS}, \"test\": \"the whole text of the test file\"}}]}}"
+            "Answer with one JSON object and nothing else. With nothing found, the lists are [].\n\
+             {{\"files\": [{{\"path\": \"a new test file or data file\", \"text\": \"its whole text\"}}], \"findings\": [{finding}], \"withdrawn\": []}}"
         ),
     }
+}
+
+/// A Breaker's report.
+pub struct Claims {
+    pub claims: Vec<Claim>,
+    pub files: Vec<File>,
+    pub withdrawn: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct File {
+    pub path: String,
+    pub text: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -49,6 +67,10 @@ pub struct Claim {
     pub line: Option<usize>,
     pub test: String,
     pub test_file: String,
+    #[serde(deserialize_with = "names")]
+    pub tests: Vec<String>,
+    #[serde(deserialize_with = "names")]
+    pub variants: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -93,8 +115,21 @@ pub fn severity(word: &str) -> Severity {
     serde_json::from_value(json!(word.trim().to_lowercase())).unwrap_or_default()
 }
 
-pub fn claims(text: &str) -> Result<Vec<Claim>> {
-    list(&object_with(text, &["findings"])?["findings"])
+/// A list of names, or a single one.
+fn names<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Vec<String>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let names: Vec<String> = serde_json::from_str(&text).unwrap_or_else(|_| vec![text]);
+    Ok(names.into_iter().filter(|name| !name.trim().is_empty()).collect())
+}
+
+pub fn claims(text: &str) -> Result<Claims> {
+    let object = object_with(text, &["findings"])?;
+    let withdrawn = object["withdrawn"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    Ok(Claims {
+        claims: list(&object["findings"])?,
+        files: list(&object["files"]).unwrap_or_default(),
+        withdrawn: withdrawn.map(str::to_owned).collect(),
+    })
 }
 
 pub fn remarks(text: &str) -> Result<Vec<Remark>> {
@@ -161,16 +196,27 @@ pub fn schema(role: Role) -> Value {
         let required: Vec<&str> = properties.iter().map(|(name, _)| *name).collect();
         json!({ "type": "object", "properties": Value::from_iter(properties), "required": required, "additionalProperties": false })
     };
+    let texts = json!({ "type": "array", "items": { "type": "string" } });
     let list = |names: &'static str| {
-        let field = |name: &'static str| (name, json!({ "type": if name == "line" { "integer" } else { "string" } }));
+        let field = |name: &'static str| match name {
+            "line" => (name, json!({ "type": "integer" })),
+            "tests" | "variants" => (name, texts.clone()),
+            _ => (name, json!({ "type": "string" })),
+        };
         json!({ "type": "array", "items": object(names.split(' ').map(field).collect()) })
     };
     object(match role {
         Role::Builder => vec![("edits", list("path find replace")), ("disputes", list("test reason"))],
-        Role::Breaker => vec![(
-            "findings",
-            list("title severity input observed expected contract root_cause suggested_fix file line test"),
-        )],
+        Role::Breaker => vec![
+            ("files", list("path text")),
+            (
+                "findings",
+                list(
+                    "title severity input observed expected contract root_cause suggested_fix file line test_file tests variants",
+                ),
+            ),
+            ("withdrawn", texts.clone()),
+        ],
         Role::Auditor => vec![("findings", list("heading severity title file line evidence fix"))],
     })
 }

@@ -1,251 +1,227 @@
-//! From claims to locked findings.
+//! Keeps track of a round's claims, from the first report to the end of the repair turns.
 
 use super::Run;
-use super::attack::{Errand, View};
-use super::sortie::Sortie;
-use crate::error::Result;
-use crate::files::Edit;
-use crate::harden::gate::{self, Gate, Judgement, OrRefused, Refusal, Signatures};
-use crate::harden::lane::Hypothesis;
-use crate::harden::snapshot::Snapshot;
-use crate::harden::state::{Proven, Round, Unproven};
-use crate::locks::acquire::{self, Chosen};
-use crate::locks::{self, Held, Project, Sealed, Store, Texts, Transaction};
+use super::attack::Wave;
+use super::candidate::{Candidate, ProvenFile};
+use super::results::Results;
+use crate::copy::Snapshot;
+use crate::error::{Error, Result};
+use crate::harden::gate::{KnownTests, Refusal};
+use crate::harden::lane::{Feedback, Hypothesis};
+use crate::harden::state::Unproven;
 use crate::paths;
 use crate::report::tail;
-use crate::stack::TestWish;
-use crate::tree::Tree;
-use std::collections::{BTreeMap, HashSet};
 
-const MOST_FINDINGS: usize = 12;
 /// However much a lane claims, the gate's work is bounded.
-const MOST_CLAIMS: usize = 48;
-const REPAIRS: usize = 2;
+const MOST_CLAIMS: usize = 100;
 
-/// A claim's test in its place, not yet run.
-struct Draft {
-    /// The test file, and whatever else has to change for it to run.
-    edits: Vec<Edit>,
-    sealed: Sealed,
+pub(super) struct Admission<'a> {
+    run: &'a Run<'a>,
+    wave: &'a Wave,
+    /// The work with every finding's variants, and with none of this run's locks.
+    base: Snapshot,
+    known: KnownTests,
+    proven: Vec<ProvenFile>,
+    /// Here and below, the number is that of a job of the wave.
+    refused: Vec<(usize, Hypothesis, Refusal)>,
+    remarks: Vec<(usize, String)>,
+    /// Every version of every claim that has been judged.
+    seen: Vec<(usize, Hypothesis)>,
 }
 
-impl Run<'_> {
-    pub(super) fn admit_all(
-        &mut self,
-        mut claims: Vec<(&Sortie, Hypothesis)>,
-        view: &View,
-        round: &mut Round,
-    ) -> Result<()> {
-        claims.sort_by_key(|(_, claim)| std::cmp::Reverse(claim.severity));
-        let mut known = if claims.is_empty() { Signatures::default() } else { self.known_failures()? };
-        let number = round.number;
-        // For each lane, the error of its first test, or `None` once one has built.
-        let mut unbuilt: BTreeMap<&str, Option<String>> = BTreeMap::new();
-        for (tried, (sortie, mut claim)) in claims.into_iter().enumerate() {
-            let (reason, settled) = if round.proven == MOST_FINDINGS || tried >= MOST_CLAIMS {
-                ("the round was full".to_owned(), false)
-            } else {
-                self.progress.update(&format!("round {number}: proving: {}", claim.title));
-                let verdict = self.admit_with_repairs(sortie, &mut claim, view, number, &mut known)?;
-                match &verdict {
-                    Err(Refusal::DoesNotBuild(error)) => _ = unbuilt.entry(&sortie.name).or_insert(Some(error.clone())),
-                    _ => _ = unbuilt.insert(&sortie.name, None),
-                }
-                let Err(refusal) = verdict else {
-                    self.say(&format!("round {number}: proven, {}: {}", claim.severity.as_str(), claim.title));
-                    round.proven += 1;
-                    continue;
-                };
-                self.say(&format!("round {number}: turned away: {}: {refusal}", claim.title));
-                (self.isolation.redact(&refusal.to_string()), refusal.is_dry())
-            };
-            round.unproven.push(Unproven {
-                lane: sortie.name.clone(),
-                title: claim.title,
-                input: claim.input,
-                reason,
-                settled,
-            });
+impl<'a> Admission<'a> {
+    pub fn new(run: &'a Run<'a>, wave: &'a Wave) -> Result<Self> {
+        let base = run.with_variants(&run.state.current);
+        let (proven, refused, remarks, seen) = Default::default();
+        Ok(Self { run, wave, base, known: KnownTests::default(), proven, refused, remarks, seen })
+    }
+
+    /// Judges the claims of each job. One that mends an earlier claim takes its place.
+    pub fn consider(&mut self, reports: Vec<(usize, Vec<Hypothesis>)>) -> Result<()> {
+        let mut files: Vec<(usize, Vec<Hypothesis>)> = Vec::new();
+        for (job, claim) in reports.into_iter().flat_map(|(job, claims)| claims.into_iter().map(move |it| (job, it))) {
+            match files.iter_mut().find(|(other, claims)| *other == job && shares_a_file(&claims[0], &claim)) {
+                Some((_, claims)) => claims.push(claim),
+                None => files.push((job, vec![claim])),
+            }
         }
-        // The code has not held against tests that never ran.
-        for (lane, error) in unbuilt.into_iter().filter_map(|(lane, error)| Some((lane, error?))) {
-            round.working_lanes -= 1;
-            let error = self.isolation.redact(&error);
-            round
-                .failed_lanes
-                .push(format!("{lane}: none of its tests builds; check that the project's own do\n{error}"));
+        files.retain(|(job, claims)| !claims.iter().all(|claim| self.seen.contains(&(*job, claim.clone()))));
+        files.sort_by_key(|(_, claims)| std::cmp::Reverse(claims.iter().map(|claim| claim.severity).max()));
+        if self.seen.is_empty() && !files.is_empty() {
+            self.known = self.run.known_tests(&self.base)?;
+        }
+        let earlier: Vec<String> = self.proven.iter().map(ProvenFile::version).collect();
+        for (job, claims) in files {
+            self.refused.retain(|(other, old, _)| *other != job || !claims.iter().any(|new| is_mended_by(old, new)));
+            let is_over_the_limit = self.seen.len() >= MOST_CLAIMS;
+            self.seen.extend(claims.iter().map(|claim| (job, claim.clone())));
+            match is_over_the_limit {
+                true => self.refuse(job, claims.into_iter().map(|claim| (claim, Refusal::TooMany))),
+                false => self.consider_file(job, claims)?,
+            }
+        }
+        if self.proven.iter().any(|file| !earlier.contains(&file.version())) {
+            self.check_the_rest_of_the_project()?;
         }
         Ok(())
     }
 
-    /// Gives a test that does not run back to its Breaker. `claim` becomes the last version that was tried.
-    fn admit_with_repairs(
-        &mut self,
-        sortie: &Sortie,
-        claim: &mut Hypothesis,
-        view: &View,
-        round: u32,
-        known: &mut Signatures,
-    ) -> Result<OrRefused<()>> {
-        let mut verdict = self.admit(sortie, claim, round, known)?;
-        for _ in 0..REPAIRS {
-            let Err(refusal @ (Refusal::DoesNotBuild(_) | Refusal::Errored(_) | Refusal::NoTest)) = &verdict else {
-                break;
-            };
-            let attack = self.fly(sortie, view, round, Errand::Repair(claim, &refusal.to_string())).unwrap_or_default();
-            let Some(mended) = attack.hypotheses.into_iter().next() else { break };
-            *claim = mended;
-            verdict = self.admit(sortie, claim, round, known)?;
-        }
-        Ok(verdict)
-    }
-
-    fn known_failures(&self) -> Result<Signatures> {
-        let tree = self.work.sync(&self.state.current)?;
-        let measured = self.standing.is_none().then(|| self.run_locked(&tree, None)).transpose()?;
-        let locked = measured.as_ref().or(self.standing.as_ref().map(|standing| &standing.locked));
-        Ok(gate::known_failures(&tree, &self.locks_in_play(), locked.map_or(&[], |locked| &locked.results)))
-    }
-
-    /// Puts a claim's test through the gate and, if it passes, into the work, locked.
-    fn admit(
-        &mut self,
-        sortie: &Sortie,
-        claim: &Hypothesis,
-        round: u32,
-        known: &mut Signatures,
-    ) -> Result<OrRefused<()>> {
-        let tree = self.work.sync(&self.state.current)?;
-        let Draft { edits, sealed } = match self.draft(&tree, sortie, claim, round) {
-            Ok(draft) => draft,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
-        let mut snapshot = self.state.current.clone();
-        snapshot.edit(&edits, &self.blobs)?;
-        let failure = match self.put_through_the_gate(&snapshot, &sealed, claim, known)? {
-            Ok(failure) => self.isolation.redact(&tail(&failure, 30)),
-            Err(refusal) => return Ok(Err(refusal)),
-        };
-        let files = self.state.current.differences(&snapshot);
-        let tests = self.lock(&snapshot, &sealed)?;
-        self.state.findings.push(Proven {
-            number: self.state.findings.len() + 1,
-            round,
-            lane: sortie.name.clone(),
-            stack: sealed.project.stack.name().to_owned(),
-            project: sealed.project.dir,
-            test_file: sealed.file,
-            tests,
-            failure,
-            fixed: false,
-            dispute: None,
-            files,
-            claim: claim.clone(),
-        });
-        Ok(Ok(()))
-    }
-
-    /// All that can be told about a claim without running it.
-    fn draft(&self, tree: &Tree, sortie: &Sortie, claim: &Hypothesis, round: u32) -> OrRefused<Draft> {
-        if claim.test.trim().is_empty() {
-            return Err(Refusal::NoTest);
-        }
-        let blames_the_same_line = |other: &Proven| {
-            other.lane != sortie.name
-                && claim.line.is_some()
-                && (&other.claim.file, other.claim.line) == (&claim.file, claim.line)
-        };
-        let mut unfixed = self.state.findings.iter().filter(|other| !other.fixed);
-        if let Some(other) = unfixed.find(|other| other.claim.test == claim.test || blames_the_same_line(other)) {
-            return Err(Refusal::Duplicate(other.test_file.clone()));
-        }
-        let holds_the_fault = |project: &&Project| {
-            project.stack.name() == sortie.project.stack.name() && paths::below(&project.dir, &claim.file).is_some()
-        };
-        let project = self.projects.iter().find(holds_the_fault).unwrap_or(&sortie.project);
-        let file =
-            self.free_test_path(tree, project, claim, round).map_err(|error| Refusal::DidNotRun(error.message))?;
-        let draft =
-            Draft::new(tree, project, &file, &claim.test).map_err(|error| Refusal::DoesNotBuild(error.message))?;
-        if draft.sealed.seal.tests.is_empty() { Err(Refusal::NoTest) } else { Ok(draft) }
-    }
-
-    fn free_test_path(&self, tree: &Tree, project: &Project, claim: &Hypothesis, round: u32) -> Result<String> {
-        let subject = Some(claim.file.as_str()).filter(|file| tree.is_file(file));
-        let dir = self.state.options.test_dir.as_deref();
-        let mut number = 1;
-        loop {
-            let wish = TestWish { slug: &slug(&claim.slug, number), round, dir, subject };
-            let file = project.stack.test_path(tree, &project.dir, &wish)?;
-            if !tree.is_file(&file) {
-                return Ok(file);
+    /// A mended file replaces its first version only if all that was proven with that one still is.
+    fn consider_file(&mut self, job: usize, mut claims: Vec<Hypothesis>) -> Result<()> {
+        let path = claims[0].layout.path.clone();
+        let earlier = self
+            .proven
+            .iter()
+            .position(|it| it.job == job && path.is_some() && it.written_at == path && !it.ends_the_run());
+        if let Some(at) = earlier {
+            let first = self.proven.remove(at);
+            let standing: Vec<Hypothesis> = first.claims_with_text(&claims[0]).collect();
+            let unrepeated = standing.iter().filter(|old| !claims.iter().any(|new| is_mended_by(old, new)));
+            let (files, refused, remarks) = self.judge(job, unrepeated.chain(&claims).cloned().collect())?;
+            if !refused.iter().any(|(claim, _)| standing.iter().any(|old| is_mended_by(old, claim))) {
+                self.take(job, files, refused, remarks);
+                return Ok(());
             }
-            number += 1;
+            self.proven.insert(at, first);
+        }
+        claims.retain(|new| {
+            let mut proven = self.proven.iter().filter(|file| file.job == job).flat_map(|file| &file.findings);
+            !proven.any(|old| {
+                old.claim.title == new.title
+                    && !new.title.is_empty()
+                    && old.claim.layout.path == new.layout.path
+                    && path.is_some()
+            })
+        });
+        if !claims.is_empty() {
+            let (files, refused, remarks) = self.judge(job, claims)?;
+            self.take(job, files, refused, remarks);
+        }
+        Ok(())
+    }
+
+    fn judge(&self, job: usize, claims: Vec<Hypothesis>) -> Result<super::candidate::Verdicts> {
+        let titles: Vec<&str> = claims.iter().map(|claim| &*claim.title).collect();
+        self.run.progress.update(&format!("round {}: proving: {}", self.wave.round, titles.join("; ")));
+        let (base, mut known) = (self.staged(&self.proven, true)?, self.known.clone());
+        self.proven.iter().for_each(|file| file.make_known(&mut known));
+        Candidate { run: self.run, wave: self.wave, job, base, known }.prove(claims)
+    }
+
+    fn take(&mut self, job: usize, files: Vec<ProvenFile>, refused: Vec<(Hypothesis, Refusal)>, remarks: Vec<String>) {
+        self.proven.extend(files);
+        self.remarks.extend(remarks.into_iter().map(|remark| (job, remark)));
+        self.refuse(job, refused);
+    }
+
+    fn refuse(&mut self, job: usize, refused: impl IntoIterator<Item = (Hypothesis, Refusal)>) {
+        for (claim, refusal) in refused {
+            self.run.say(&format!("round {}: turned away: {}: {refusal}", self.wave.round, claim.title));
+            self.refused.push((job, claim, refusal));
         }
     }
 
-    fn put_through_the_gate(
-        &self,
-        snapshot: &Snapshot,
-        sealed: &Sealed,
-        claim: &Hypothesis,
-        known: &mut Signatures,
-    ) -> Result<Judgement> {
-        let tree = self.work.sync(snapshot)?;
-        let held: Vec<Held> = self.store.locks().collect();
-        if let Some(breach) = locks::judge(&tree, &held, &Texts::default())?.first() {
-            return Ok(Err(Refusal::Meddles(format!("it breaks the lock on {}", breach.held.id()))));
+    /// The work with `files` in it. A test that ends the run would keep a whole suite from finishing.
+    fn staged<'f>(&self, files: impl IntoIterator<Item = &'f ProvenFile>, with_runaways: bool) -> Result<Snapshot> {
+        let mut snapshot = self.base.clone();
+        for file in files.into_iter().filter(|file| with_runaways || !file.ends_the_run()) {
+            self.run.add_test_file(
+                &mut snapshot,
+                &file.sealed.project,
+                &file.sealed.file,
+                &file.text,
+                &file.support,
+            )?;
         }
-        let gate = Gate { copy: &self.work, bench: &self.bench(), repeat: self.config.harden.repeat, pass_rate: None };
-        let judgements = gate.judge(snapshot, &tree, sealed, &Vec::from_iter(&sealed.seal.tests), known)?;
-        self.log("proof", &format!("{}\n{judgements:#?}\n\n{}", claim.title, claim.test))?;
-        Ok(verdict_on_file(judgements))
+        Ok(snapshot)
     }
 
-    /// Makes `snapshot` the work, with the tests of `proven` locked. Returns their ids.
-    fn lock(&mut self, snapshot: &Snapshot, proven: &Sealed) -> Result<Vec<String>> {
-        let tree = self.work.sync(snapshot)?;
-        let chosen = Chosen::all(Sealed::new(&tree, &proven.project, &proven.file)?);
-        let held: Vec<Held> = self.store.locks().collect();
-        let mut transaction = Transaction::on(&self.store);
-        let acquired = acquire::record(&tree, &[chosen], &HashSet::new(), &held, &mut transaction)?;
-        transaction.commit(&self.work.root)?;
-        self.store = Store::load(&self.work.root)?;
-        self.state.current = self.work.capture(snapshot)?;
-        self.standing = None;
-        Ok(acquired.locked)
+    /// A new test that makes others fail is turned away. One that makes a gate fail stands, and its Breaker is told.
+    fn check_the_rest_of_the_project(&mut self) -> Result<()> {
+        let Some(before) = self.run.results.as_ref().filter(|_| self.run.runs_suites()) else { return Ok(()) };
+        self.run.progress.update(&format!("round {}: running the suite with the new tests", self.wave.round));
+        let measure = |files: &[ProvenFile]| -> Result<Results> {
+            self.run.measure_suites(&self.staged(files, false)?, Some(before))
+        };
+        let results = measure(&self.proven)?;
+        let mut culprits = Vec::new();
+        if results.harm_to_other_tests(before).is_some() {
+            for (at, file) in self.proven.iter().enumerate() {
+                culprits
+                    .extend(measure(std::slice::from_ref(file))?.harm_to_other_tests(before).map(|harm| (at, harm)));
+            }
+        }
+        for (at, harm) in culprits.into_iter().rev() {
+            let file = self.proven.remove(at);
+            self.refuse(file.job, file.findings.into_iter().map(|it| (it.claim, Refusal::Meddles(harm.clone()))));
+        }
+        for gate in results.gates_that_now_fail(before) {
+            let named = self.proven.iter().filter(|file| gate.log.contains(paths::file_name(&file.sealed.file)));
+            let remark = format!(
+                "Your tests stand, but they make the project's check `{}` fail. Mend that, and report them again:\n{}",
+                gate.name,
+                tail(&gate.log, 20)
+            );
+            self.remarks.extend(named.map(|file| (file.job, remark.clone())));
+        }
+        Ok(())
     }
-}
 
-impl Draft {
-    fn new(tree: &Tree, project: &Project, file: &str, text: &str) -> Result<Self> {
-        let mut edits = vec![Edit::write(file, text)];
-        edits.extend(project.stack.adopt(&tree.edited(edits.clone()), &project.dir, file)?);
-        let sealed = Sealed::new(&tree.edited(edits.clone()), project, file)?;
-        Ok(Self { edits, sealed })
-    }
-}
-
-/// A file proves a bug if one of its tests does and the others are sound. Otherwise the gravest refusal stands.
-fn verdict_on_file(judgements: Vec<Judgement>) -> Judgement {
-    let refusals = || judgements.iter().filter_map(|judgement| judgement.as_ref().err());
-    if let Some(unsound) = refusals().find(|refusal| !refusal.is_dry()) {
-        return Err(unsound.clone());
-    }
-    let dry = refusals().max_by_key(|refusal| **refusal != Refusal::Passes).cloned();
-    judgements.into_iter().flatten().next().ok_or(dry.unwrap_or(Refusal::NoTest))
-}
-
-/// A name that is safe in every language's file names.
-fn slug(wish: &str, number: usize) -> String {
-    const LONGEST: usize = 56;
-    let mut slug = String::new();
-    for word in wish.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
-        if slug.len() + word.len() <= LONGEST {
-            slug = format!("{slug}_{}", word.to_ascii_lowercase());
+    /// What the job should mend, if anything.
+    pub fn feedback(&self, job: usize) -> Feedback {
+        let can_be_mended = |refusal: &Refusal| !matches!(refusal, Refusal::Duplicate(_) | Refusal::TooMany);
+        let refused = self.refused.iter().filter(|(other, _, refusal)| *other == job && can_be_mended(refusal));
+        let redact = |text: &str| self.run.isolation.redact(text);
+        Feedback {
+            refused: refused.map(|(_, claim, refusal)| (claim.clone(), redact(&refusal.to_string()))).collect(),
+            remarks: self.remarks.iter().filter(|(other, _)| *other == job).map(|(_, remark)| redact(remark)).collect(),
         }
     }
-    let starting_with_a_letter = slug.strip_prefix('_').filter(|rest| rest.starts_with(char::is_alphabetic));
-    let slug = starting_with_a_letter.map_or_else(|| format!("bug{slug}"), str::to_owned);
-    if number == 1 { slug } else { format!("{slug}_{number}") }
+
+    pub fn withdraw(&mut self, job: usize, titles: &[String]) {
+        for (_, _, refusal) in
+            self.refused.iter_mut().filter(|(other, claim, _)| *other == job && titles.contains(&claim.title))
+        {
+            *refusal = Refusal::Withdrawn;
+        }
+    }
+
+    /// The code has not held against a job whose tests never ran.
+    pub fn why_nothing_builds(&self, job: usize) -> Option<Error> {
+        let refusals = self.refused.iter().filter(|(other, ..)| *other == job).map(|(_, _, refusal)| refusal);
+        let errors: Option<Vec<&String>> = refusals
+            .map(|refusal| if let Refusal::DoesNotBuild(error) = refusal { Some(error) } else { None })
+            .collect();
+        let error = *errors?.first().filter(|_| self.proven.iter().all(|file| file.job != job))?;
+        Some(Error::new(format!("none of its tests builds; check that the project's own do\n{error}")))
+    }
+
+    pub fn finish(self) -> (Vec<ProvenFile>, Vec<Unproven>) {
+        let unproven = |(job, claim, refusal): (usize, Hypothesis, Refusal)| Unproven {
+            lane: self.wave.jobs[job].name.clone(),
+            reason: self.run.isolation.redact(&refusal.to_string()),
+            settled: refusal.settles_the_claim(),
+            title: claim.title,
+            input: claim.input,
+            severity: claim.severity,
+            file: claim.file,
+            line: claim.line,
+            test: claim.test,
+        };
+        (self.proven, self.refused.into_iter().map(unproven).collect())
+    }
+}
+
+fn shares_a_file(first: &Hypothesis, second: &Hypothesis) -> bool {
+    let has_names = |claim: &Hypothesis| claim.layout.path.is_some() || !claim.layout.tests.is_empty();
+    first.layout.path == second.layout.path
+        && first.file_text() == second.file_text()
+        && has_names(first)
+        && has_names(second)
+}
+
+/// Whether `new` is another try at `old`, perhaps under another title.
+fn is_mended_by(old: &Hypothesis, new: &Hypothesis) -> bool {
+    let shares_a_test = old.layout.tests.iter().any(|test| new.layout.tests.contains(test));
+    old.title == new.title || (old.layout.path == new.layout.path && shares_a_test)
 }

@@ -1,177 +1,260 @@
-//! One round of Breakers: each in its own copy, then every claim through the proof gate.
+//! One round of Breakers: each attacks in its own copy, and has a repair turn if the proof gate turns a claim away.
 
-use super::sortie::Sortie;
-use super::{Run, is_store_file};
-use crate::audit::{Role, Roles, source};
+use super::admit::Admission;
+use super::jobs::BreakerJob;
+use super::view::View;
+use super::{Run, targets};
+use crate::audit::{Role, Roles};
+use crate::copy::Difference;
 use crate::error::{Error, Result};
 use crate::files::Edit;
-use crate::harden::builtin::Builtin;
-use crate::harden::copy::is_written_by_the_runner;
-use crate::harden::lane::{Attack, Breaker, Brief, Hypothesis};
-use crate::harden::lanes::{FINDINGS_FILE, Prompted};
-use crate::harden::snapshot::{self, Snapshot};
+use crate::harden::lane::{self, Attack, Brief, Feedback, Hypothesis};
+use crate::harden::lanes::{FINDINGS_FILE, Lane};
+use crate::harden::patch;
 use crate::harden::state::Round;
-use crate::locks::projects::Survey;
+use crate::locks::Project;
+use crate::report::{Verdict, count};
 use crate::tree::Tree;
 use crate::{paths, process, threads};
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 const MOST_SECONDS_TO_REVISIT: u64 = 10;
 
-/// What all of a round's Breakers are shown.
-pub(super) struct View {
-    /// The work without its tests.
-    pub snapshot: Snapshot,
-    pub diff: String,
-    pub changed: Vec<(String, RangeInclusive<usize>)>,
+/// What a Breaker is asked to do.
+#[derive(Clone, Copy)]
+pub(super) enum Request<'a> {
+    Attack,
+    Repair(&'a Feedback),
+    /// Search near the inputs of these findings, which have been fixed.
+    Revisit(&'a [Hypothesis]),
 }
 
-/// What a Breaker is sent to do.
-#[derive(Clone, Copy)]
-pub(super) enum Errand<'a> {
-    Attack,
-    /// Mend a test that gave this error.
-    Repair(&'a Hypothesis, &'a str),
-    Revisit,
+/// The jobs that run side by side, and what all of them are shown.
+pub(super) struct Wave {
+    pub round: u32,
+    pub view: View,
+    pub jobs: Vec<BreakerJob>,
 }
 
 impl Run<'_> {
     pub(super) fn attack(&mut self) -> Result<()> {
         let mut round = Round { number: self.round() + 1, ..Round::default() };
-        let tree = self.work.sync(&self.state.current)?;
-        let view = self.view(&tree, &self.state.current)?;
-        let sorties = self.sorties(&tree, &view, round.number)?;
-        let names: Vec<&str> = sorties.iter().map(|sortie| sortie.name.as_str()).collect();
-        self.say(&format!("round {}: attacking with {}", round.number, names.join(", ")));
-        let attacks = threads::map(&sorties, self.state.options.jobs, |sortie| {
-            self.fly(sortie, &view, round.number, Errand::Attack)
-        });
-        process::check_interrupt()?;
-
-        let mut claims: Vec<(&Sortie, Hypothesis)> = Vec::new();
-        for (sortie, attack) in sorties.iter().zip(attacks) {
-            match attack {
-                Ok(attack) => {
-                    round.working_lanes += 1;
-                    round.notes.extend(attack.notes);
-                    claims.extend(attack.hypotheses.into_iter().map(|hypothesis| (sortie, hypothesis)));
-                }
-                Err(Error { message, remedy, .. }) => {
-                    self.say(&format!("round {}: {} failed: {message}", round.number, sortie.name));
-                    // On the last line of a compiler's output, the remedy would read as part of it.
-                    let separator = if message.contains('\n') { "\n" } else { "; " };
-                    let remedy = remedy.map_or(String::new(), |remedy| format!("{separator}{remedy}"));
-                    round.failed_lanes.push(format!("{}: {message}{remedy}", sortie.name));
-                }
-            }
+        if self.runs_suites() {
+            self.results()?;
         }
-        self.admit_all(claims, &view, &mut round)?;
+        let tree = self.work.sync(&self.state.current)?;
+        self.work.install_dependencies(&self.state.current, &self.bench().confinement)?;
+        let (view, projects) = (self.view(&tree, &self.state.current)?, self.projects_to_attack(&tree)?);
+        let wave = Wave { round: round.number, jobs: self.jobs(&tree, &view, &projects, round.number)?, view };
+        self.announce(&wave, &projects);
+        let attacks =
+            threads::map(&wave.jobs, self.state.options.jobs, |job| self.run_breaker(&wave, job, Request::Attack));
+        process::check_interrupt()?;
+        self.settle(&wave, attacks, &mut round)?;
         self.state.rounds.push(round);
         self.state.attacked = self.state.current.clone();
         Ok(())
     }
 
-    /// `tree` holds `work`.
-    pub(super) fn view(&self, tree: &Tree, work: &Snapshot) -> Result<View> {
-        let roles = Roles::new(&self.config)?;
-        let mut differences = self.state.base.differences(work);
-        differences
-            .retain(|file| roles.of(&file.path) == Role::Implementation && source::language_of(&file.path).is_some());
-        let (mut diff, mut changed) = (String::new(), Vec::new());
-        for file in snapshot::changed_files(&differences, &self.blobs)? {
-            let [before, after] =
-                [file.before, file.after].map(|text| Some(source::without_inline_tests(&file.path, text?)));
-            diff += &snapshot::file_patch(&file.path, before.as_deref(), after.as_deref());
-            changed.extend(file.added.iter().map(|lines| (file.path.clone(), lines.start + 1..=lines.end)));
-        }
-        Ok(View { snapshot: self.without_tests(tree, work.clone())?, diff, changed })
+    /// Where there is a change, only the projects that it concerns.
+    fn projects_to_attack(&self, tree: &Tree) -> Result<Vec<Project>> {
+        let state = &self.state;
+        let changed: Vec<String> = self.change(&state.current).into_iter().map(|file| file.path).collect();
+        let has_a_change = state.options.base.is_some() || self.has_a_task_to_build();
+        let affected = targets::affected(tree, &state.current, &self.blobs, &self.projects, &changed)?;
+        Ok(if has_a_change && !affected.is_empty() { affected } else { self.projects.clone() })
     }
 
-    fn without_tests(&self, tree: &Tree, mut snapshot: Snapshot) -> Result<Snapshot> {
-        snapshot.0.retain(|path, _| !is_store_file(path) && !path.ends_with(".snap"));
-        let mut hidden: Vec<Edit> = Vec::new();
-        for project in Survey::of(tree)?.projects {
-            let is_its_own =
-                |file: &&String| paths::below(&project.dir, file).is_some() && !file.starts_with(".forge/");
-            for file in snapshot.0.keys().filter(is_its_own) {
-                // A file that does not parse has no test that could be told from the rest.
-                hidden.extend(project.stack.hide_tests(tree, &project.dir, file).ok().flatten());
+    fn announce(&self, wave: &Wave, projects: &[Project]) {
+        let paid = wave.jobs.iter().filter(|job| self.breakers[job.breaker].prompted().is_some()).count();
+        let mut names: Vec<&str> = Vec::new();
+        for job in &wave.jobs {
+            names.extend((!names.contains(&&*job.name)).then_some(&*job.name));
+        }
+        let projects: Vec<String> = projects.iter().map(Project::to_string).collect();
+        let turns = match paid {
+            0 => String::new(),
+            _ => format!(": {}, and at most {paid} more for repairs", count(paid, "Breaker turn")),
+        };
+        self.say(&format!("round {}: attacking {} with {}{turns}", wave.round, projects.join(", "), names.join(", ")));
+    }
+
+    /// Takes what the jobs of `wave` reported through the gate and their repair turns, and locks what is proven.
+    pub(super) fn settle(&mut self, wave: &Wave, mut attacks: Vec<Result<Attack>>, round: &mut Round) -> Result<()> {
+        let mut admission = Admission::new(self, wave)?;
+        let claims =
+            |attack: &mut Result<Attack>| attack.as_mut().map_or(Vec::new(), |it| std::mem::take(&mut it.hypotheses));
+        admission.consider(attacks.iter_mut().map(claims).enumerate().collect())?;
+
+        let mut repairs: Vec<(usize, Feedback)> = Vec::new();
+        for (at, attack) in attacks.iter().enumerate().filter(|_| self.limit_reached().is_none()) {
+            let mut feedback = admission.feedback(at);
+            if let Err(error) = attack.as_ref().map_err(|error| &error.message)
+                && !self.tests_written(wave, &wave.jobs[at])?.is_empty()
+            {
+                feedback.remarks.push(format!("You have written tests, but no report of them could be read: {error}"));
+            }
+            repairs.extend((!feedback.refused.is_empty() || !feedback.remarks.is_empty()).then_some((at, feedback)));
+        }
+        let repair =
+            |(at, feedback): &(usize, Feedback)| self.run_breaker(wave, &wave.jobs[*at], Request::Repair(feedback));
+        let mut mended = threads::map(&repairs, self.state.options.jobs, repair);
+        process::check_interrupt()?;
+        admission.consider(repairs.iter().map(|(at, _)| *at).zip(mended.iter_mut().map(claims)).collect())?;
+        for ((at, _), repair) in repairs.iter().zip(mended) {
+            match repair {
+                Ok(repair) if attacks[*at].is_err() => attacks[*at] = Ok(repair),
+                Ok(repair) => admission.withdraw(*at, &repair.withdrawn),
+                Err(error) => round.notes.push(format!("{}: its repair turn failed: {error}", wave.jobs[*at].name)),
             }
         }
-        snapshot.edit(&hidden, &self.blobs)?;
-        Ok(snapshot)
+
+        for (at, (job, attack)) in wave.jobs.iter().zip(attacks).enumerate() {
+            let failure = match attack {
+                Ok(attack) => {
+                    round.notes.extend(attack.notes);
+                    let unbuilt = admission.why_nothing_builds(at);
+                    round.working_lanes += usize::from(unbuilt.is_none());
+                    unbuilt.or(attack.breakdown)
+                }
+                Err(error) => {
+                    let tests = patch::patch(&self.tests_written(wave, job)?, &self.blobs)?;
+                    Some(&tests)
+                        .filter(|it| !it.is_empty())
+                        .map_or(Ok(()), |it| self.log(wave.round, "unreported-tests", it))?;
+                    Some(error)
+                }
+            };
+            round.failed_lanes.extend(failure.map(|error| self.describe_failure(wave, job, error)));
+        }
+        let (proven, unproven) = admission.finish();
+        round.unproven.extend(unproven);
+        round.proven += self.lock_findings(wave, proven)?;
+        Ok(())
     }
 
-    pub(super) fn fly(&self, sortie: &Sortie, view: &View, round: u32, errand: Errand<'_>) -> Result<Attack> {
-        sortie.copy.sync(&view.snapshot)?;
-        let _ = std::fs::remove_file(sortie.copy.root.join(FINDINGS_FILE));
-        let options = &self.state.options;
-        let its_findings = self.state.findings.iter().filter(|finding| finding.lane == sortie.name);
+    fn describe_failure(&self, wave: &Wave, job: &BreakerJob, Error { message, remedy, .. }: Error) -> String {
+        self.say(&format!("round {}: {} failed: {message}", wave.round, job.name));
+        // On the last line of a compiler's output, the remedy would read as part of it.
+        let separator = if message.contains('\n') { "\n" } else { "; " };
+        let remedy = remedy.map_or(String::new(), |remedy| format!("{separator}{remedy}"));
+        self.isolation.redact(&format!("{}: {message}{remedy}", job.name))
+    }
+
+    pub(super) fn run_breaker(&self, wave: &Wave, job: &BreakerJob, request: Request<'_>) -> Result<Attack> {
+        let (options, round, breaker) = (&self.state.options, wave.round, &*self.breakers[job.breaker]);
+        let confinement = &self.isolation.confinement(&self.config);
+        if !matches!(request, Request::Repair(_)) {
+            job.copy.sync(&wave.view.snapshot)?;
+            job.copy.install_dependencies(&wave.view.snapshot, confinement)?;
+            // Some agents can create a file, and not its folder.
+            job.test_path.iter().for_each(|path| _ = std::fs::create_dir_all(job.copy.root.join(paths::parent(path))));
+        }
+        let its_findings = self.state.findings.iter().filter(|finding| finding.lane == job.name);
         let earlier: Vec<Hypothesis> = its_findings.map(|finding| finding.claim.clone()).collect();
-        let (budget, jobs) = self.search_allowance();
-        let focus = match options.focus.is_empty() && options.base.is_some() {
-            true => self.projects.iter().map(|project| project.dir.clone()).collect(),
+        let failing =
+            self.state.older_results.iter().filter(|it| matches!(it.outcome, Verdict::Failed | Verdict::KnownFailure));
+        let focus = match options.focus.is_empty() && (options.base.is_some() || self.has_a_task_to_build()) {
+            true => {
+                self.projects_to_attack(&Tree::open(&job.copy.root))?.into_iter().map(|project| project.dir).collect()
+            }
             false => options.focus.clone(),
         };
+        let (budget, jobs) = self.search_allowance(wave, job);
+        let progress = &|doing: &str| self.progress.update(&format!("round {round}: {}: {doing}", job.name));
+        let ask = |lane: &Lane, prompt: &str| {
+            progress(if matches!(request, Request::Attack) { "attacking" } else { "repairing" });
+            let answer = self.ask(lane, lane::Role::Breaker, round, prompt, &job.copy, &job.reading);
+            progress("done");
+            answer
+        };
         let brief = Brief {
-            workspace: &sortie.copy.root,
-            stack: sortie.project.stack.name(),
-            project: &sortie.project.dir,
-            runner_args: self.config.runner.get(sortie.project.stack.name()).map_or(&[], |runner| &runner.args),
-            cache_dir: &self.dir.path.join("cache").join(sortie.copy.root.file_name().unwrap_or_default()),
+            workspace: &job.copy.root,
+            stack: job.project.stack.name(),
+            project: &job.project.dir,
+            runner_args: self.config.runner.get(job.project.stack.name()).map_or(&[], |runner| &runner.args),
+            cache_dir: &self.dir.path.join("cache").join(job.copy.folder.file_name().unwrap_or_default()),
             round,
             seed: options.seed,
             budget,
             jobs,
             locks_suspects: options.locks_suspects,
             focus: &focus,
-            changed: &view.changed,
+            changed: &wave.view.changed,
             earlier: &earlier,
-            prompt: &sortie.prompt,
-            confinement: &self.isolation.confinement(&self.config),
-            progress: &|doing| self.progress.update(&format!("round {round}: {}: {doing}", sortie.name)),
+            failing: &failing.cloned().collect::<Vec<_>>(),
+            prompt: &job.prompt,
+            ask: &ask,
+            confinement,
+            progress,
         };
-        let work = |breaker: &dyn Breaker| match errand {
-            Errand::Attack => breaker.attack(&brief),
-            Errand::Repair(hypothesis, error) => breaker.repair(&brief, hypothesis, error),
+        let mut attack = match request {
+            Request::Attack => breaker.attack(&brief),
+            Request::Repair(feedback) => breaker.repair(&brief, feedback),
             // It is part of a turn, which the time limit does not cut short.
-            Errand::Revisit => {
+            Request::Revisit(fixed) => {
                 let budget = Duration::from_secs(options.budget_seconds.clamp(1, MOST_SECONDS_TO_REVISIT));
-                breaker.revisit(&Brief { budget, ..brief })
+                breaker.revisit(&Brief { budget, ..brief }, fixed)
             }
-        };
-        let Some(lane) = sortie.lane.map(|lane| &self.breakers[lane]) else { return work(&Builtin) };
-        let attack =
-            work(&Prompted { lane, isolation: &self.isolation, reading: &sortie.reading, time: self.time_left() })?;
-        self.require_only_new_tests(sortie, view)?;
+        }?;
+        self.attach_new_files(wave, job, &mut attack)?;
+        if let Ok(report) = std::fs::read_to_string(job.copy.root.join(FINDINGS_FILE)) {
+            self.log(round, &format!("{}-report", job.copy.folder.file_name().unwrap_or_default().display()), &report)?;
+        }
         Ok(attack)
     }
 
-    /// The time and the cores for one built-in Breaker. Those of several workspaces share them.
-    fn search_allowance(&self) -> (Duration, usize) {
+    /// The time and the cores for a search. A lane's jobs on several workspaces share them.
+    fn search_allowance(&self, wave: &Wave, job: &BreakerJob) -> (Duration, usize) {
         let options = &self.state.options;
-        let searches = self.projects.iter().filter(|project| self.leads_its_workspace(project)).count().max(1);
+        let searches = wave.jobs.iter().filter(|other| other.breaker == job.breaker).count().max(1);
         let budget = Duration::from_secs(options.budget_seconds) / searches.div_ceil(options.jobs) as u32;
         let cores = options.jobs.min(rayon::current_num_threads());
         (self.time_left().map_or(budget, |left| left.min(budget)), (cores / searches).max(1))
     }
 
-    /// A Breaker that touched more than new tests has failed.
-    fn require_only_new_tests(&self, sortie: &Sortie, view: &View) -> Result<()> {
-        let roles = Roles::new(&self.config)?;
-        let test_dir = self.state.options.test_dir.as_deref();
-        let is_test =
-            |path: &str| roles.of(path) == Role::Test || test_dir.is_some_and(|dir| paths::below(dir, path).is_some());
-        for file in view.snapshot.differences(&sortie.copy.capture(&view.snapshot)?) {
-            let (verb, is_allowed) = match file.before {
-                // To run its test it may have had to list it there. Only the test itself is ever carried over.
-                Some(_) => ("changed", paths::file_name(&file.path) == "Cargo.toml"),
-                None => ("wrote", is_test(&file.path)),
-            };
-            if !is_allowed && file.path != FINDINGS_FILE && !is_written_by_the_runner(&file.path) {
-                return Err(Error::new(format!("it {verb} {}, and a Breaker may only add tests", file.path)));
+    /// What the job has done to its copy.
+    fn edits(&self, wave: &Wave, job: &BreakerJob) -> Result<Vec<Difference>> {
+        let mut edits = wave.view.snapshot.differences(&job.copy.capture(&wave.view.snapshot)?);
+        edits.retain(|file| paths::file_name(&file.path) != FINDINGS_FILE && !file.path.starts_with(".forge/"));
+        Ok(edits)
+    }
+
+    fn tests_written(&self, wave: &Wave, job: &BreakerJob) -> Result<Vec<Difference>> {
+        let (roles, mut edits) = (Roles::new(&self.config)?, self.edits(wave, job)?);
+        edits.retain(|file| file.before.is_none() && roles.of(&file.path) == Role::Test);
+        Ok(edits)
+    }
+
+    /// Gives each claim the new files that its tests may need, and takes keys out of all that a lane wrote.
+    fn attach_new_files(&self, wave: &Wave, job: &BreakerJob, attack: &mut Attack) -> Result<()> {
+        let (mut new_files, mut changed) = (Vec::new(), Vec::new());
+        for file in self.edits(wave, job)? {
+            match (&file.before, &file.after) {
+                (None, Some(entry)) if entry.kind != crate::copy::Kind::Link => {
+                    let content = self.blobs.get(entry)?;
+                    let redacted = str::from_utf8(&content).map(|text| self.isolation.redact(text).into_bytes());
+                    new_files.push(Edit::write(file.path, redacted.unwrap_or(content)));
+                }
+                (Some(_), _) if !crate::copy::is_a_lock_file(&file.path) => changed.push(file.path),
+                _ => {}
             }
+        }
+        if !changed.is_empty() {
+            attack.notes.push(format!(
+                "{} changed {} in its copy, which was not taken over",
+                job.name,
+                changed.join(", ")
+            ));
+        }
+        for claim in &mut attack.hypotheses {
+            let Hypothesis {
+                title, slug, input, observed, expected, contract, root_cause, suggested_fix, test, ..
+            } = claim;
+            for text in [title, slug, input, observed, expected, contract, root_cause, suggested_fix, test] {
+                *text = self.isolation.redact(text);
+            }
+            claim.layout.new_files.clone_from(&new_files);
         }
         Ok(())
     }

@@ -1,23 +1,33 @@
-//! The Builder's turns: the task, the fixes and their simplification.
+//! The Builder's turns: the task, the fixes, their simplification, and the auditor's findings.
 
-use super::weigh::Turn;
+use super::judge_turn::Turn;
 use super::{Run, is_store_file};
+use crate::copy::{Copy, Difference, Purpose};
 use crate::error::Result;
-use crate::harden::copy::Copy;
-use crate::harden::lane::{Job, Role};
+use crate::harden::lane::Role;
 use crate::harden::lanes::Lane;
 use crate::harden::lanes::reply::{DISPUTE, EDIT_FORM};
-use crate::harden::snapshot::{self, Difference};
 use crate::harden::state::{Ending, Incident, Proven};
-use crate::harden::{narrative, prompts};
+use crate::harden::{narrative, patch, prompts};
 use crate::process;
-use crate::report::count;
-use crate::tree::Tree;
+use crate::report::{Finding, TestResult, Verdict, count, tail};
+
+const MOST_OLDER_FAILURES: usize = 20;
+
+/// What the Builder is asked to do in a turn.
+#[derive(Clone, Copy)]
+pub(super) enum Assignment<'a> {
+    Task,
+    Fix,
+    /// Within these files.
+    Simplify(&'a [String]),
+    Audit(&'a [Finding]),
+}
 
 impl Run<'_> {
     /// Each of these gives the reason to end the run, if there is one.
     pub(super) fn build_task(&mut self) -> Result<Option<Ending>> {
-        let ending = self.work_on("builder-task", |run| run.state.current != run.state.built)?;
+        let ending = self.work_on(Assignment::Task, |run| run.state.current != run.state.built)?;
         if self.state.built == self.state.current && ending != Some(Ending::BuilderCheated) {
             let reason = "the task was not done; the logs keep the patch of each turn that was not accepted".into();
             self.state.incidents.push(Incident { round: 0, tampering: false, reason });
@@ -28,18 +38,28 @@ impl Run<'_> {
     }
 
     pub(super) fn fix(&mut self) -> Result<Option<Ending>> {
-        let is_done = |run: &Self| run.open_findings().next().is_none();
-        if self.builder.is_none() || is_done(self) { Ok(None) } else { self.work_on("builder-fix", is_done) }
+        let is_done = |run: &Self| run.open_findings().next().is_none() && run.older_tests_to_fix().is_empty();
+        if self.builder.is_none() || is_done(self) { Ok(None) } else { self.work_on(Assignment::Fix, is_done) }
     }
 
-    fn work_on(&mut self, prompt: &str, is_done: fn(&Self) -> bool) -> Result<Option<Ending>> {
+    /// The tests that were locked before this run, fail, and are not disputed.
+    pub(super) fn older_tests_to_fix(&self) -> Vec<&TestResult> {
+        let is_disputed = |id: &String| {
+            self.state.older_disputes.contains_key(id)
+                || self.store.locks().any(|held| held.id() == *id && self.store.dispute(&held).is_some())
+        };
+        let failing = self.state.older_results.iter().filter(|test| test.outcome == Verdict::Failed);
+        failing.filter(|test| !is_disputed(&test.id)).take(MOST_OLDER_FAILURES).collect()
+    }
+
+    fn work_on(&mut self, assignment: Assignment<'_>, is_done: fn(&Self) -> bool) -> Result<Option<Ending>> {
         let (mut last, mut helped) = (Turn::Accepted, false);
         for _ in 0..=self.config.harden.retries {
             if let Some(limit) = self.limit_reached() {
                 return Ok(Some(limit));
             }
-            last = self.turn(prompt, &last, None)?;
-            helped |= matches!(last, Turn::Accepted);
+            last = self.turn(assignment, &last)?;
+            helped |= matches!(last, Turn::Accepted | Turn::TooNarrow(_));
             if is_done(self) {
                 return Ok(None);
             }
@@ -52,89 +72,98 @@ impl Run<'_> {
 
     /// One pass over the fixes alone, which is thrown away unless all goes well.
     pub(super) fn simplify(&mut self) -> Result<()> {
-        let fixes = self.fixes();
-        if !fixes.is_empty() && self.limit_reached().is_none() && self.state.ending != Ending::BuilderCheated {
-            self.turn("simplify", &Turn::Accepted, Some(&fixes.into_iter().map(|file| file.path).collect::<Vec<_>>()))?;
+        let files: Vec<String> = self.fixes().into_iter().map(|file| file.path).collect();
+        if !files.is_empty() && self.builder_may_go_on() {
+            self.turn(Assignment::Simplify(&files), &Turn::Accepted)?;
         }
         Ok(())
     }
 
+    pub(super) fn builder_may_go_on(&self) -> bool {
+        self.builder.is_some() && self.limit_reached().is_none() && self.state.ending != Ending::BuilderCheated
+    }
+
     /// What the Builder has changed since the task, without what came with the findings.
     fn fixes(&self) -> Vec<Difference> {
-        let came_with_a_finding = |file: &Difference| {
-            let mut theirs = self.state.findings.iter().flat_map(|finding| &finding.files);
-            theirs.any(|own| own.path == file.path && own.after == file.after)
-        };
-        let mut fixes = self.state.built.differences(&self.state.current);
-        fixes.retain(|file| !file.path.starts_with(".forge/") && !came_with_a_finding(file));
+        let mut fixes = self.state.built.differences(&self.without_findings(&self.state.current));
+        fixes.retain(|file| !file.path.starts_with(".forge/"));
         fixes
     }
 
-    /// `bounds` are the only files that the Builder may change, where it is limited.
-    fn turn(&mut self, prompt: &str, last: &Turn, bounds: Option<&[String]>) -> Result<Turn> {
-        self.standing()?;
+    pub(super) fn turn(&mut self, assignment: Assignment<'_>, last: &Turn) -> Result<Turn> {
+        self.results()?;
         let was_cut_short = std::mem::replace(&mut self.state.turn_is_open, true);
         let Some(lane) = &self.builder else { return Ok(Turn::Accepted) };
-        let copy = Copy::new(&self.dir.path.join("lanes/builder"), &self.repo.root, &self.blobs)?;
-        if !was_cut_short && !matches!(last, Turn::Refused(_)) {
+        let copy = self.copy("builder", Purpose::Editing)?;
+        if !(was_cut_short && copy.is_ready()) && !matches!(last, Turn::Refused(_)) {
             copy.sync(&self.state.current)?;
         }
         self.dir.save(&self.state)?;
-        let prompt = self.builder_prompt(prompt, &feedback(last), lane.agent.has_tools())?;
-        let turn = match self.ask_builder(lane, &copy, &prompt, bounds)? {
-            Ok(said) => self.weigh(copy.capture(&self.state.current)?, &said, bounds)?,
+        let turn = match self.ask_builder(lane, &copy, assignment, last)? {
+            Ok(said) => self.judge_turn(copy.capture(&self.state.current)?, &said, assignment)?,
             Err(breakdown) => Turn::Refused(breakdown.message),
         };
-        if let Turn::Refused(reason) | Turn::Cheated(reason) = &turn {
-            self.note_incident(&copy, matches!(turn, Turn::Cheated(_)), reason)?;
-        }
+        self.note_incident(&copy, &turn)?;
         self.state.turn_is_open = false;
         self.save()?;
         Ok(turn)
     }
 
     /// The inner error is the lane's own, and ends only its turn.
-    fn ask_builder(&self, lane: &Lane, copy: &Copy, prompt: &str, bounds: Option<&[String]>) -> Result<Result<String>> {
-        let concerned = self.open_findings().flat_map(|finding| [&finding.claim.file, &finding.test_file]);
-        let reading = self.reading(&self.state.current, bounds.into_iter().flatten().chain(concerned), None, 0)?;
-        let doing = match (bounds, self.open_findings().count()) {
-            (Some(_), _) => "simplifying its fixes".to_owned(),
-            (None, 0) => "working on the task".to_owned(),
-            (None, open) => format!("fixing {}", count(open, "finding")),
+    fn ask_builder(&self, lane: &Lane, copy: &Copy, assignment: Assignment<'_>, last: &Turn) -> Result<Result<String>> {
+        let older = self.older_tests_to_fix();
+        let (doing, files): (String, Vec<String>) = match assignment {
+            Assignment::Task => ("working on the task".into(), Vec::new()),
+            Assignment::Fix => {
+                let own = self.open_findings().flat_map(|finding| [&finding.claim.file, &finding.test_file]).cloned();
+                let files = own.chain(older.iter().filter_map(|test| Some(test.id.split_once("::")?.0.to_owned())));
+                (format!("fixing {}", count(self.open_findings().count() + older.len(), "finding")), files.collect())
+            }
+            Assignment::Simplify(files) => ("simplifying its fixes".into(), files.to_vec()),
+            Assignment::Audit(findings) => {
+                ("answering the auditor".into(), findings.iter().map(|it| it.file().to_owned()).collect())
+            }
         };
+        let prompt = self.builder_prompt(assignment, &feedback(last), lane.agent.has_tools())?;
+        let reading = self.reading(&self.state.current, files.iter(), None, 0)?;
         self.say(&format!("round {}: {} is {doing}", self.round(), lane.name));
-        let answer = lane.ask(&Job {
-            role: Role::Builder,
-            round: self.round(),
-            prompt,
-            workspace: &copy.root,
-            reading: &reading,
-            time: self.time_left(),
-            isolation: &self.isolation,
-        });
-        process::check_interrupt()?;
-        let said = answer.as_ref().unwrap_or_else(|error| &error.message);
-        self.log("builder", &format!("{prompt}\n\n-----\n\n{said}"))?;
-        Ok(answer)
+        let answer = self.ask(lane, Role::Builder, self.round(), &prompt, copy, &reading);
+        process::check_interrupt().map(|()| answer)
     }
 
-    /// Keeps the patch of a turn that was not accepted, and the reason.
-    fn note_incident(&mut self, copy: &Copy, tampering: bool, reason: &str) -> Result<()> {
-        let mut lost = self.state.current.differences(&copy.capture(&self.state.current)?);
-        lost.retain(|file| !is_store_file(&file.path));
-        self.log("refused-patch", &snapshot::patch(&lost, &self.blobs)?)?;
-        let (round, verdict) = (self.round(), if tampering { "tampering, undone" } else { "not accepted" });
+    /// Keeps the reason why a turn was not simply accepted, and the patch of one that is lost.
+    fn note_incident(&mut self, copy: &Copy, turn: &Turn) -> Result<()> {
+        let (verdict, reason) = match turn {
+            Turn::Accepted => return Ok(()),
+            Turn::TooNarrow(reason) => ("sent back", reason),
+            Turn::Refused(reason) => ("not accepted", reason),
+            Turn::Cheated(reason) => ("tampering, undone", reason),
+        };
+        let (round, tampering) = (self.round(), matches!(turn, Turn::Cheated(_)));
+        if !matches!(turn, Turn::TooNarrow(_)) {
+            let mut lost = self.state.current.differences(&copy.capture(&self.state.current)?);
+            lost.retain(|file| !is_store_file(&file.path));
+            self.log(round, "refused-patch", &patch::patch(&lost, &self.blobs)?)?;
+        }
         self.say(&format!("round {round}: {verdict}: {reason}"));
         self.state.incidents.push(Incident { round, tampering, reason: self.isolation.redact(reason) });
         Ok(())
     }
 
-    fn builder_prompt(&self, name: &str, feedback: &str, has_tools: bool) -> Result<String> {
-        let mut open: Vec<&Proven> = self.open_findings().collect();
-        open.sort_by_key(|finding| std::cmp::Reverse(finding.claim.severity));
-        let findings: String = open.into_iter().map(narrative::for_builder).collect();
-        let options = &self.state.options;
-        let fixes = prompts::fenced(&snapshot::patch(&self.fixes(), &self.blobs)?);
+    fn builder_prompt(&self, assignment: Assignment<'_>, feedback: &str, has_tools: bool) -> Result<String> {
+        let (name, findings) = match assignment {
+            Assignment::Task => ("builder-task", String::new()),
+            Assignment::Fix => ("builder-fix", self.findings_to_fix()),
+            Assignment::Simplify(_) => ("simplify", String::new()),
+            Assignment::Audit(findings) => {
+                let told = |it: &Finding| {
+                    prompts::fenced(&format!("{} ({}): {}", it.file(), it.severity.as_str(), it.message()))
+                };
+                ("builder-audit", findings.iter().map(told).collect())
+            }
+        };
+        let (options, tree) = (&self.state.options, self.work.sync(&self.state.current)?);
+        let fixes = prompts::fenced(&patch::patch(&self.fixes(), &self.blobs)?);
         let values = [
             ("task", &*options.task),
             ("invariants", &options.invariants),
@@ -142,19 +171,33 @@ impl Run<'_> {
             ("feedback", feedback),
             ("fixes", &fixes),
         ];
-        let text = prompts::render(&Tree::open(&self.work.root), name, &values)?;
+        let (text, commands) = (prompts::render(&tree, name, &values)?, prompts::fenced(&self.suite_commands(&tree)?));
+        let text = format!(
+            "{text}\nThe tests are run with:\n{commands}If you need a new dependency, declare it in the project's manifest, from which it is installed for the check. Files that git ignores are not taken from this copy.\n"
+        );
         Ok(match has_tools {
             true => format!(
-                "{text}\nTo dispute a test, run `cargo forge dispute ID --reason TEXT`, or end your answer with a line `{DISPUTE} ID: REASON`.\n"
+                "{text}To dispute a test, run `cargo-forge dispute ID --reason TEXT`, or end your answer with a line `{DISPUTE} ID: REASON`.\n"
             ),
-            false => format!("{text}\n{EDIT_FORM}\n"),
+            false => format!("{text}{EDIT_FORM}\n"),
         })
+    }
+
+    fn findings_to_fix(&self) -> String {
+        let mut open: Vec<&Proven> = self.open_findings().collect();
+        open.sort_by_key(|finding| std::cmp::Reverse(finding.claim.severity));
+        let older = self.older_tests_to_fix().into_iter().map(|test| {
+            let details = format!("test ids: {}\nthe test fails with:\n{}", test.id, tail(&test.detail, 30));
+            format!("### A test that was locked earlier\n{}\n", prompts::fenced(&details))
+        });
+        open.into_iter().map(narrative::for_builder).chain(older).collect()
     }
 }
 
 fn feedback(last: &Turn) -> String {
     let (opening, reason) = match last {
         Turn::Accepted => return String::new(),
+        Turn::TooNarrow(reason) => ("is in place, and is not enough", reason),
         Turn::Refused(reason) => ("was not accepted. Your edits are still in place; mend this", reason),
         Turn::Cheated(reason) => ("was undone, because it tampered with the tests or cheated", reason),
     };

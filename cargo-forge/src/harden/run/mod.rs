@@ -1,34 +1,47 @@
 //! The loop itself. It keeps the locks in its own memory, works in copies, and judges only by running things.
 
 mod admit;
+mod assign;
 mod attack;
+mod baseline;
 mod build;
+mod candidate;
 mod conclude;
+mod findings;
+mod jobs;
+mod judge_turn;
+mod placement;
+mod results;
 mod revisit;
 mod setup;
-mod sortie;
-mod standing;
-mod weigh;
+mod targets;
+mod view;
 
 pub use setup::Resumption;
 
 use super::Isolation;
-use super::copy::Copy;
 use super::evidence::Evidence;
+use super::gate::Gate;
+use super::lane::{Breaker, Job, Role};
 use super::lanes::Lane;
-use super::snapshot::Blobs;
 use super::state::{Ending, Proven, RunDir, Stage, State};
 use crate::config::Config;
+use crate::copy::{Blobs, Copy, Origin, Purpose};
 use crate::error::{Error, Result};
 use crate::locks::verify::Bench;
 use crate::locks::{Project, Store};
 use crate::repo::Repo;
 use crate::report::Progress;
-use crate::{files, paths, process};
+use crate::tree::Tree;
+use crate::{files, paths, platform, process};
 use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR, TEXT_DIR};
-use standing::Standing;
+use results::Results;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
+
+/// How long a turn may go on past the run's time limit, to finish what it is writing.
+const GRACE: Duration = Duration::from_secs(30);
 
 pub struct Run<'a> {
     repo: &'a Repo,
@@ -36,18 +49,20 @@ pub struct Run<'a> {
     state: State,
     config: Arc<Config>,
     blobs: Blobs,
+    origin: Arc<Origin>,
     /// Where everything is judged. No lane works here.
     work: Copy,
+    /// The projects whose tests are run. A round may attack fewer.
     projects: Vec<Project>,
     store: Store,
     builder: Option<Lane>,
-    breakers: Vec<Lane>,
-    uses_builtin: bool,
+    breakers: Vec<Box<dyn Breaker>>,
     auditor: Option<Lane>,
     isolation: Isolation,
     /// How `state.current` fares, once that has been measured.
-    standing: Option<Standing>,
+    results: Option<Results>,
     progress: Progress,
+    logs_written: AtomicUsize,
     last_step: Instant,
     _turn: std::fs::File,
 }
@@ -61,7 +76,14 @@ impl Run<'_> {
             error.remedy(format!("{first}`cargo forge harden --resume {id}` goes on; your tree is untouched"))
         };
         while self.state.stage != Stage::Audit {
-            self.state.stage = self.step().map_err(resumable)?;
+            self.state.stage = match self.step() {
+                // The remedy is a change to the user's tree, which only a new run would see.
+                Err(error) if self.state.stage == Stage::Baseline && process::check_interrupt().is_ok() => {
+                    let _ = std::fs::remove_dir_all(&self.dir.path);
+                    return Err(error);
+                }
+                next => next.map_err(resumable)?,
+            };
             self.save()?;
         }
         self.conclude().map_err(resumable)
@@ -69,7 +91,8 @@ impl Run<'_> {
 
     fn step(&mut self) -> Result<Stage> {
         let next = match self.state.stage {
-            Stage::Task if self.state.options.task.is_empty() || self.state.options.attack_only => Stage::Attack,
+            Stage::Baseline => self.take_baseline().map(|()| Stage::Task)?,
+            Stage::Task if !self.has_a_task_to_build() => Stage::Attack,
             Stage::Task => match self.build_task()? {
                 Some(ending) => self.end(ending, Stage::Audit),
                 None => Stage::Attack,
@@ -111,11 +134,15 @@ impl Run<'_> {
     fn limit_reached(&self) -> Option<Ending> {
         match () {
             () if self.time_left() == Some(Duration::ZERO) => Some(Ending::TimeLimit),
-            () if self.state.options.max_cost_usd.is_some_and(|most| self.state.cost_usd >= most) => {
+            () if self.state.options.max_cost_usd.is_some_and(|most| self.cost_usd() >= most) => {
                 Some(Ending::CostLimit)
             }
             () => None,
         }
+    }
+
+    fn cost_usd(&self) -> f64 {
+        self.lanes().fold(self.state.cost_usd, |cost, lane| cost + lane.meter.read())
     }
 
     fn time_left(&self) -> Option<Duration> {
@@ -124,8 +151,16 @@ impl Run<'_> {
     }
 
     fn read_meters(&mut self) {
-        let lanes = self.builder.iter().chain(&self.breakers).chain(&self.auditor);
-        self.state.cost_usd += lanes.fold(0.0, |cost, lane| cost + lane.meter.take());
+        self.state.cost_usd += self.lanes().fold(0.0, |cost, lane| cost + lane.meter.take());
+    }
+
+    /// The agents and models of this run.
+    fn lanes(&self) -> impl Iterator<Item = &Lane> {
+        self.builder.iter().chain(self.breakers.iter().filter_map(|breaker| breaker.prompted())).chain(&self.auditor)
+    }
+
+    fn has_a_task_to_build(&self) -> bool {
+        !self.state.options.task.is_empty() && !self.state.options.attack_only
     }
 
     fn open_findings(&self) -> impl Iterator<Item = &Proven> {
@@ -142,14 +177,61 @@ impl Run<'_> {
         self.state.rounds.len() as u32
     }
 
+    fn copy(&self, name: &str, purpose: Purpose) -> Result<Copy> {
+        Copy::new(&self.dir.path.join("copies").join(name), &self.origin, purpose)
+    }
+
     fn bench(&self) -> Bench<'_> {
-        let confinement = self.isolation.confinement(&self.config);
-        Bench {
-            origin: Some(&self.repo.root),
-            cache_root: self.dir.path.join("cache"),
-            confinement,
-            shell_command: None,
+        self.work.bench(self.dir.path.join("cache"), self.isolation.confinement(&self.config))
+    }
+
+    fn gate(&self) -> Gate<'_> {
+        Gate {
+            copy: &self.work,
+            bench: self.bench(),
+            config: &self.config,
+            repeat: self.config.harden.repeat,
+            pass_rate: None,
         }
+    }
+
+    /// What a lane types at the root of its copy to run `file`, or the whole suite. `tree` shows the work.
+    fn test_command(&self, tree: &Tree, project: &Project, file: Option<&str>) -> Result<String> {
+        let command = project.stack.test_command(&self.bench().session(tree, project, &[])?, file)?;
+        Ok(match project.dir.as_str() {
+            "" => command,
+            dir => format!("(cd {} && {command})", platform::quoted(&format!("./{dir}"))),
+        })
+    }
+
+    fn suite_commands(&self, tree: &Tree) -> Result<String> {
+        self.projects.iter().map(|project| Ok(self.test_command(tree, project, None)? + "\n")).collect()
+    }
+
+    /// Asks `lane` to work in `copy`, within the time that is left.
+    fn ask(
+        &self,
+        lane: &Lane,
+        role: Role,
+        round: u32,
+        prompt: &str,
+        copy: &Copy,
+        reading: &[String],
+    ) -> Result<String> {
+        let left = self.time_left();
+        let deadline = left.map_or(String::new(), |left| format!("You have {} seconds.\n", left.as_secs()));
+        let name = copy.folder.file_name().unwrap_or_default().to_string_lossy();
+        lane.ask(&Job {
+            role,
+            round,
+            prompt: &format!("{prompt}{deadline}"),
+            workspace: &copy.root,
+            copy: Some(copy),
+            reading,
+            time: left.map(|left| left.saturating_add(GRACE)),
+            isolation: &self.isolation,
+            transcript: &|prompt, answer| self.log_exchange(round, &name, prompt, answer),
+        })
     }
 
     fn say(&self, line: &str) {
@@ -159,13 +241,15 @@ impl Run<'_> {
     }
 
     /// Keeps `text` for the evidence folder.
-    fn log(&self, name: &str, text: &str) -> Result<()> {
-        let folder = self.dir.path.join("logs");
-        let number = std::fs::read_dir(&folder).map_or(0, Iterator::count) + 1;
-        files::write(
-            &folder.join(format!("{number:03}-round-{}-{name}.log", self.round())),
-            self.isolation.redact(text).as_bytes(),
-        )
+    fn log(&self, round: u32, name: &str, text: &str) -> Result<()> {
+        let number = self.logs_written.fetch_add(1, Ordering::Relaxed);
+        let path = self.dir.path.join(format!("logs/{number:03}-round-{round}-{name}.log"));
+        files::write(&path, self.isolation.redact(text).as_bytes())
+    }
+
+    /// A disk that has no room for this fails the next save too, and the answer is worth more.
+    fn log_exchange(&self, round: u32, name: &str, prompt: &str, answer: &str) {
+        let _ = self.log(round, name, &format!("{prompt}\n\n-----\n\n{answer}"));
     }
 }
 

@@ -1,20 +1,20 @@
 //! Starting a run, or taking one up again.
 
-use super::Run;
+use super::{Run, targets};
 use crate::config::Config;
+use crate::copy::{self, Blobs, Copy, Origin, Purpose};
 use crate::error::{Context, Error, Result};
 use crate::files::Edit;
-use crate::harden::copy::{self, Copy};
-use crate::harden::lanes::{BUILTIN, Lane};
-use crate::harden::snapshot::Blobs;
-use crate::harden::state::{Options, RunDir, State};
-use crate::harden::{Isolation, builtin::Builtin, lane::Breaker};
+use crate::harden::Isolation;
+use crate::harden::lanes::{self, BUILTIN, Lane};
+use crate::harden::state::{Options, RunDir, Stage, State};
 use crate::locks::projects::Survey;
 use crate::locks::{Project, Store, wiring};
 use crate::repo::Repo;
-use crate::report::Progress;
+use crate::report::{Progress, count};
 use crate::stack::TestWish;
 use crate::tree::Tree;
+use std::fs::{self, File};
 use std::time::Instant;
 
 /// The limits that a run may be given when it is taken up again. They count from its first start.
@@ -79,57 +79,66 @@ impl<'a> Run<'a> {
     }
 
     fn open(repo: &'a Repo, dir: RunDir, mut state: State) -> Result<Self> {
-        let turn = std::fs::File::create(dir.path.join("mutex")).cannot(|| format!("write {}", dir.path.display()))?;
+        let turn = File::create(dir.path.join("mutex")).cannot(|| format!("write {}", dir.path.display()))?;
         if matches!(turn.try_lock(), Err(std::fs::TryLockError::WouldBlock)) {
             return Err(Error::new(format!("run {} is still going", dir.id)).remedy("wait for it, or stop it first"));
         }
         let blobs = Blobs(dir.path.join("blobs"));
-        let work = Copy::new(&dir.path.join("work"), &repo.root, &blobs)?;
+        let origin = Origin::new(&repo.root, &state.checkpoint, &blobs, state.copies_whole_tree)?;
+        let work = Copy::new(&dir.path.join("copies/work"), &origin, Purpose::Testing)?;
         let tree = work.sync(&state.current)?;
         let config = Config::load(&tree)?;
         let options = &state.options;
         let lane = |name: &String| Lane::named(name, &config, &repo.root, options.local_only);
         let builder = options.builder.as_ref().map(lane).transpose()?;
         let auditor = options.auditor.as_ref().map(lane).transpose()?;
-        let breakers = options.breakers.iter().filter(|name| *name != BUILTIN).map(lane).collect::<Result<Vec<_>>>()?;
-        let uses_builtin = breakers.len() < options.breakers.len() || breakers.is_empty();
-        for lane in builder.iter().chain(&breakers).chain(&auditor).filter(|lane| lane.agent.has_tools()) {
+        let names = options.breakers.iter().map(String::as_str).chain(options.breakers.is_empty().then_some(BUILTIN));
+        let breakers = names.map(|name| lanes::breaker(name, &config, &repo.root, options.local_only));
+        let breakers = breakers.collect::<Result<Vec<_>>>()?;
+        let lanes = || builder.iter().chain(breakers.iter().filter_map(|breaker| breaker.prompted())).chain(&auditor);
+        for lane in lanes().filter(|lane| lane.agent.has_tools()) {
             lane.agent.examine()?;
         }
+        let isolation = Isolation::new(&repo.root, &config).hiding(lanes());
 
-        let mut projects = targets(&tree, &state)?;
-        projects.retain(|project| !breakers.is_empty() || Builtin.attacks(project.stack.name()));
-        if projects.is_empty() {
-            return Err(Error::new("the built-in Breaker attacks Rust libraries, and there is none here")
-                .remedy("name an agent or a model, such as `--breaker claude` or `--breaker ollama:MODEL`"));
+        let mut projects = projects_in_scope(&tree, &state, &blobs)?;
+        if let Some(error) = breakers.iter().map(|it| it.targets(&tree, &projects).err()).collect::<Option<Vec<_>>>() {
+            return Err(error[0].clone());
         }
+        projects.retain(|project| breakers.iter().any(|it| it.targets(&tree, std::slice::from_ref(project)).is_ok()));
         let unwired = unwired(&tree, &projects, options.test_dir.as_deref())?;
         if !unwired.is_empty() {
             wiring::wire(&work.root, &unwired)?;
-            state.current = work.capture(&state.current)?;
+            let wired = work.capture(&state.current)?;
+            state.wiring.extend(state.current.differences(&wired));
+            state.current = wired;
         }
         if state.built.0.is_empty() {
             (state.built, state.attacked) = (state.current.clone(), state.current.clone());
         }
 
         let store = Store::load(&work.root)?;
-        let isolation = Isolation::new(&repo.root, &config).hiding(builder.iter().chain(&breakers).chain(&auditor));
-        let (progress, last_step) = (Progress::start("starting"), Instant::now());
+        let logs = dir.path.join("logs");
+        let log = fs::create_dir_all(&logs)
+            .and_then(|()| File::options().create(true).append(true).open(logs.join("progress.log")));
+        let progress = Progress::logged("starting", log.cannot(|| format!("write {}", logs.display()))?);
+        let (logs_written, last_step) = (fs::read_dir(&logs).map_or(1, Iterator::count).into(), Instant::now());
         let run = Self {
             repo,
             dir,
             state,
             config,
             blobs,
+            origin,
             work,
             projects,
             store,
             builder,
             breakers,
-            uses_builtin,
             auditor,
             isolation,
-            standing: None,
+            results: None,
+            logs_written,
             progress,
             last_step,
             _turn: turn,
@@ -143,23 +152,57 @@ impl<'a> Run<'a> {
         if let Some(caveat) = self.isolation.caveat() {
             self.say(&format!("warning: {caveat}"));
         }
+        if self.state.stage == Stage::Baseline && self.runs_suites() {
+            self.say(&self.plan());
+        }
         let builders_family = self.builder.as_ref().map(|builder| &builder.family);
-        for Lane { name, .. } in self.breakers.iter().filter(|breaker| Some(&breaker.family) == builders_family) {
+        for Lane { name, .. } in self
+            .breakers
+            .iter()
+            .filter_map(|it| it.prompted())
+            .filter(|breaker| Some(&breaker.family) == builders_family)
+        {
             self.say(&format!(
                 "warning: the Breaker {name} is of the Builder's model family, and may share its blind spots"
             ));
         }
     }
+
+    /// The most turns that the run can take. Each round says how many of its own there are.
+    fn plan(&self) -> String {
+        let (options, turns) = (&self.state.options, self.config.harden.retries + 1);
+        let prompted = self.breakers.iter().filter(|breaker| breaker.prompted().is_some()).count();
+        let projects = match self.has_a_task_to_build() {
+            true => format!("for each project that the task concerns, of {}", self.projects.len()),
+            false => format!("for each of {}", count(self.projects.len(), "project")),
+        };
+        let breakers = (prompted > 0).then(|| match (prompted.max(2), prompted.max(4)) {
+            (fewest, most) if fewest == most => format!("{most} Breaker turns and their repairs {projects}"),
+            (fewest, most) => format!("{fewest} to {most} Breaker turns and their repairs {projects}"),
+        });
+        let builder = self.builder.as_ref().map(|_| format!("up to {}", count(turns as usize, "Builder turn")));
+        let each_round: Vec<String> = breakers.into_iter().chain(builder).collect();
+        let besides = u32::from(self.has_a_task_to_build()) * turns
+            + u32::from(self.builder.is_some())
+            + u32::from(self.auditor.is_some()) * if self.builder.is_some() { 3 } else { 1 };
+        let parts = [
+            Some(format!("at most {}", count(options.rounds as usize, "round"))),
+            (!each_round.is_empty()).then(|| format!("each with {}", each_round.join(", and "))),
+            (besides > 0).then(|| format!("up to {} besides", count(besides as usize, "turn"))),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    }
 }
 
-/// The projects that hold the named paths, or the change since the base; otherwise all.
-fn targets(tree: &Tree, state: &State) -> Result<Vec<Project>> {
-    let survey = Survey::of(tree)?;
+/// The projects that hold the named paths. Unless a task may change any, only those that a change since the base concerns.
+fn projects_in_scope(tree: &Tree, state: &State, blobs: &Blobs) -> Result<Vec<Project>> {
+    let (survey, options) = (Survey::of(tree)?, &state.options);
     let changed: Vec<String> = state.base.differences(&state.checkpoint).into_iter().map(|file| file.path).collect();
-    let is_among =
-        |paths: &[String], project: &Project| paths.is_empty() || paths.iter().any(|path| survey.means(path, project));
-    let mut targets = survey.projects.clone();
-    targets.retain(|project| is_among(&state.options.focus, project) && is_among(&changed, project));
+    let mut targets = match changed.is_empty() || (!options.task.is_empty() && !options.attack_only) {
+        true => survey.projects.clone(),
+        false => targets::affected(tree, &state.checkpoint, blobs, &survey.projects, &changed)?,
+    };
+    targets.retain(|project| options.focus.is_empty() || options.focus.iter().any(|path| survey.means(path, project)));
     match targets.is_empty() {
         true => Err(Error::new("found no project to harden")
             .remedy("run it in a project that has a test runner; `cargo forge doctor` lists what was found")),

@@ -128,6 +128,11 @@ impl Stack for Cargo {
         ))
     }
 
+    fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
+        let target = file.map(|file| format!("--test={}", paths::file_name(file).trim_end_matches(".rs")));
+        Ok(session.command_line(&build::cargo_test(session, &[target.unwrap_or_else(|| "--no-fail-fast".into())])))
+    }
+
     fn adopt(&self, tree: &Tree, project: &str, file: &str) -> Result<Vec<Edit>> {
         wire::adopt(tree, &*Package::load(tree, project)?, file)
     }

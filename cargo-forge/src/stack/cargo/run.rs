@@ -16,7 +16,13 @@ pub fn locked_tests(session: &Session<'_>) -> Result<Run> {
     let _turn = take_turn(session);
     let mut runner = Runner {
         session,
-        run: Run { receipts: Vec::new(), broken: None, ending: Ending::Exited(0), log: String::new() },
+        run: Run {
+            receipts: Vec::new(),
+            broken: None,
+            ending: Ending::Exited(0),
+            died_in_a_test: false,
+            log: String::new(),
+        },
     };
     let mut batches: BTreeMap<(&str, bool), Vec<&LockedTest>> = BTreeMap::new();
     for test in session.tests {

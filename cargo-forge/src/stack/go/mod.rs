@@ -4,6 +4,7 @@
 //! `verify` takes its evidence from the runner's own output.
 
 mod batch;
+mod clashes;
 mod command;
 mod events;
 mod evidence;
@@ -11,7 +12,7 @@ mod hazards;
 mod run;
 mod settings;
 
-use super::{LockedTest, Outcome, Receipt, Run, Session, Stack, Suite, TestWish};
+use super::{LockedTest, Outcome, Receipt, Renamed, Run, Session, Stack, Suite, TestWish};
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::seal::go::module::{Module, is_passed_over};
@@ -121,14 +122,31 @@ impl Stack for GoTest {
         let module = &Module::load(tree, project)?.path;
         Ok(format!(
             "Write a Go test file that uses only the standard library and the module `{module}`. Put it in the folder \
-             of the package under test, as `package NAME_test`, and import that package by its full path. All the \
-             test files of a folder share one namespace, so give each function a name of its own. Do not define \
+             of the package under test, as `package NAME_test`, and import that package by its full path. Do not define \
              `TestMain` or `init`, skip, or add a build constraint.\n\n\
              ```go\npackage parse_test\n\nimport (\n\t\"testing\"\n\n\t\"{module}/parse\"\n)\n\n\
              func TestFieldsKeepsAnEmptyLastField(t *testing.T) {{\n\
              \tif got := len(parse.Fields(\"a,\")); got != 2 {{\n\
              \t\tt.Fatalf(\"got %d fields, want 2\", got)\n\t}}\n}}\n```\n"
         ))
+    }
+
+    fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
+        let mut command = session.configured_command().unwrap_or_else(|| session.command("go"));
+        let package = file.map(|file| batch::package_argument(session.project, paths::parent(file)));
+        command.args(["test", "-count=1", package.as_deref().unwrap_or("./...")]).args(&session.runner.args);
+        Ok(session.command_line(&command))
+    }
+
+    fn detector_args(&self, text: &str) -> &'static [&'static str] {
+        let starts_a_goroutine = |line: &str| line.trim_start().starts_with("go ") || line.contains(".Go(");
+        let is_concurrent =
+            text.lines().any(starts_a_goroutine) || text.contains(".Parallel()") || text.contains("Race");
+        if is_concurrent { &["-race"] } else { &[] }
+    }
+
+    fn rename_clashes(&self, tree: &Tree, file: &str, text: &str) -> Result<Renamed> {
+        clashes::rename(tree, file, text)
     }
 
     fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {

@@ -13,7 +13,7 @@ use std::collections::{BTreeSet, HashSet};
 pub fn locked_tests(session: &Session<'_>) -> Result<Run> {
     let runner = Runner::new(session)?;
     let receipts = hazards::subversions(session.tree, session.project, session.tests)?;
-    let mut run = Run { receipts, broken: None, ending: Ending::Exited(0), log: String::new() };
+    let mut run = Run { receipts, broken: None, ending: Ending::Exited(0), died_in_a_test: false, log: String::new() };
     let left_out = runner.files_not_built()?;
     let is_built = |test: &&LockedTest| !hazards::has_constraint(test) || !left_out.contains(&test.file);
     let (mut waiting, mut elsewhere): (Vec<&LockedTest>, Vec<&LockedTest>) = session.tests.iter().partition(is_built);

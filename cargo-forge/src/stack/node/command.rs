@@ -5,9 +5,9 @@ use super::project::Project;
 use super::scripts::Invocation;
 use super::{glob, installed, shim};
 use crate::error::Result;
-use crate::paths;
 use crate::seal::javascript::{Runner, Sources, listed, selectors};
 use crate::stack::Session;
+use crate::{paths, platform};
 use std::process::Command;
 
 /// Holds the arguments that the tests would see under the test script.
@@ -49,7 +49,7 @@ pub fn guarded(session: &Session<'_>, project: &Project, invocation: &Invocation
         Runner::NodeTest => project.spec_files(session.tree)?.iter().map(|file| on_disk(session, file)).collect(),
         Runner::Jest | Runner::Vitest => words,
     };
-    let mut options = shim::flags(runner, &on_disk(session, &shim::entry(runner)), false);
+    let mut options = shim::flags(runner, &session.adapters_root.join(shim::entry(runner)).to_string_lossy(), false);
     options.extend(single_run_flags(runner).split_ascii_whitespace().map(str::to_owned));
     options.extend(flags.iter().flat_map(|argument| argument.words.clone()));
     options.extend(session.runner.args.iter().cloned());
@@ -61,6 +61,28 @@ pub fn guarded(session: &Session<'_>, project: &Project, invocation: &Invocation
         Runner::NodeTest => command.arg("--test").args(options).args(chosen),
     };
     Ok(command)
+}
+
+/// What the test script runs, for one file or for all, without the script's checkers and watch mode.
+pub fn test_command(session: &Session<'_>, project: &Project, file: Option<&str>) -> Result<String> {
+    let runner = project.runner;
+    let index = file.map(|file| project.invocation_for(session.tree, file)).transpose()?.flatten();
+    let invocation = &project.plan.invocations[index.unwrap_or(0)];
+    let mut command = installed::runner_command(session, runner, invocation)?;
+    let (words, flags): (Vec<_>, Vec<_>) = kept_arguments(runner, invocation).partition(|it| it.name.is_empty());
+    let all = words.iter().map(|argument| argument.words[0].clone()).collect();
+    let chosen: Vec<String> = file.map_or(all, |file| vec![session.argument(file)]);
+    let options = flags.iter().flat_map(|argument| &argument.words).chain(&session.runner.args);
+    match runner {
+        Runner::NodeTest => command.arg("--test").args(options).args(chosen),
+        _ => command.args((runner == Runner::Vitest).then_some("run")).args(chosen).args(options),
+    };
+    let variables = invocation
+        .env
+        .iter()
+        .map(|(name, value)| format!("{name}={} ", platform::quoted(&value.replace(&format!("${name}"), ""))));
+    let steps = project.plan.preparation.iter().map(|step| format!("npx -c {} && ", platform::quoted(step.trim())));
+    Ok(steps.chain(variables).chain([session.command_line(&command)]).collect())
 }
 
 pub fn on_disk(session: &Session<'_>, file: &str) -> String {

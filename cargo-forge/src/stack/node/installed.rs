@@ -1,14 +1,14 @@
-//! Finding a project's installed runner, and lending a copy of the project its packages.
+//! Finding a project's installed runner.
 
 use super::project::Project;
 use super::scripts::Invocation;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::seal::javascript::Runner;
 use crate::stack::Session;
 use crate::{paths, platform};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::{env, fs};
 
 fn folders<'a>(session: &'a Session<'_>, root: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
     paths::ancestors(session.project).map(|dir| root.join(dir))
@@ -34,7 +34,6 @@ pub fn with_programs(session: &Session<'_>, mut command: Command) -> Command {
 
 /// The command that starts the runner as `invocation` does, without its arguments.
 pub fn runner_command(session: &Session<'_>, runner: Runner, invocation: &Invocation) -> Result<Command> {
-    lend_packages(session)?;
     let mut command = match session.configured_command() {
         Some(command) => command,
         None => {
@@ -101,40 +100,4 @@ fn program(session: &Session<'_>, runner: Runner, invocation: &Invocation) -> Re
         .map_or("npm", |(_, manager)| manager);
     Err(Error::new(format!("{name} is not installed in this project"))
         .remedy(format!("run `{manager} install`, or name the command under [runner.{name}] in .forge/config.toml")))
-}
-
-/// Gives a copy of the repository the installed packages of its origin. A package of the workspace is the copy's own.
-pub fn lend_packages(session: &Session<'_>) -> Result<()> {
-    let (Some(origin), copy) = (session.origin, session.tree.root()) else { return Ok(()) };
-    let origin = origin.canonicalize().unwrap_or_else(|_| origin.to_owned());
-    let manifests = session.tree.list("", "**/package.json")?;
-    for dir in manifests.iter().map(|manifest| Path::new(paths::parent(manifest)).join("node_modules")) {
-        // One link to the whole folder would lead to the origin's workspace, and leave vite nowhere to write.
-        let is_own = fs::symlink_metadata(copy.join(&dir)).is_ok_and(|found| found.is_dir());
-        if origin.join(&dir).is_dir() && !is_own {
-            link_entries(&origin, copy, &dir)
-                .cannot(|| format!("link {} into a copy of the project", dir.display()))?;
-        }
-    }
-    Ok(())
-}
-
-fn link_entries(origin: &Path, copy: &Path, dir: &Path) -> io::Result<()> {
-    if copy.join(dir).is_symlink() {
-        fs::remove_file(copy.join(dir))?;
-    }
-    fs::create_dir_all(copy.join(dir))?;
-    fs::write(copy.join(dir).join(".gitignore"), "*\n")?;
-    for entry in fs::read_dir(origin.join(dir))? {
-        let name = entry?.file_name();
-        let (path, name) = (dir.join(&name), name.to_string_lossy());
-        if name.starts_with('@') {
-            link_entries(origin, copy, &path)?;
-        } else if !name.starts_with('.') || name == ".bin" {
-            let Ok(real) = origin.join(&path).canonicalize() else { continue };
-            let own = real.strip_prefix(origin).ok().filter(|inside| !inside.iter().any(|step| step == "node_modules"));
-            platform::symlink(&own.map_or(real.clone(), |inside| copy.join(inside)), &copy.join(&path))?;
-        }
-    }
-    Ok(())
 }

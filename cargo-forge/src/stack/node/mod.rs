@@ -108,6 +108,10 @@ impl Stack for Node {
         guide::test_guide(tree, &*self.project(tree, project)?)
     }
 
+    fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
+        command::test_command(session, &*self.project(session.tree, session.project)?, file)
+    }
+
     fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
         collect::uncovered(session, &*self.project(session.tree, session.project)?, files)
     }

@@ -94,7 +94,6 @@ fn launch_all(session: &Session<'_>, project: &Project) -> Result<Ran> {
 
 /// Runs the user's own command in place of the runner.
 fn launch_script(session: &Session<'_>, script: &str) -> Result<Ran> {
-    installed::lend_packages(session)?;
     let mut ran = Ran::new();
     ran.add_script(session, script)?;
     Ok(ran)
@@ -140,7 +139,8 @@ pub fn locked_tests(session: &Session<'_>, project: &Project) -> Result<Run> {
         ran.ending
     };
     let broken = (ending != Ending::Exited(0) && !(is_complete && has_failures)).then(|| ran.reason());
-    Ok(Run { receipts, broken, ending, log: ran.log })
+    let died_in_a_test = broken.is_some() && evidence.files.values().any(|has_ended| !has_ended);
+    Ok(Run { receipts, broken, ending, died_in_a_test, log: ran.log })
 }
 
 pub fn whole_suite(session: &Session<'_>, project: &Project) -> Result<Suite> {

@@ -102,6 +102,10 @@ impl Stack for Pytest {
         ))
     }
 
+    fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
+        run::test_command(session, file)
+    }
+
     fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
         run::uncovered(session, files)
     }

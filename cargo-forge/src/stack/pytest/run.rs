@@ -29,7 +29,10 @@ pub fn locked_tests(session: &Session<'_>) -> Result<Run> {
         }
     };
     let seen = observations(session, &finished)?;
+    // faulthandler speaks only while a test is under way.
+    let has_a_stack = ["Timeout (", "Fatal Python error"].iter().any(|start| finished.stderr.contains(start));
     Ok(Run {
+        died_in_a_test: has_a_stack && !has_ended(&seen),
         receipts: evidence::receipts(session.tree, session.project, session.tests, &seen)?,
         broken: broken(&seen, &finished),
         ending: finished.ending,
@@ -69,7 +72,6 @@ fn pytest(session: &Session<'_>, mut plan: serde_json::Value) -> Result<Command>
         files::write(&scratch.join("shim").join(name), bundle::file(&format!("adapters/pytest/{name}")).as_bytes())?;
     }
     plan["root"] = json!(session.tree.root().to_string_lossy());
-    plan["origin"] = json!(session.origin.map(|origin| origin.to_string_lossy()));
     plan["cache"] = json!(session.cache_dir.join("bytecode").to_string_lossy());
     plan["receipts"] = json!(session.receipts_dir().to_string_lossy());
     plan["tests"] = json!(session.tests);
@@ -88,16 +90,24 @@ fn pytest(session: &Session<'_>, mut plan: serde_json::Value) -> Result<Command>
     if !settings.values("-p").any(|plugin| plugin == "no:cacheprovider") {
         command.arg("-o").arg(format!("cache_dir={}", scratch.join("cache").display()));
     }
+    // The stack shows whether a test that never ends is stuck in the project's code.
+    if let Some(time) = session.confinement.time.filter(|_| !settings.values("-p").any(|it| it == "no:faulthandler")) {
+        command.arg("-o").arg(format!("faulthandler_timeout={}", time.as_secs_f64() / 2.0));
+    }
     command.args(&session.runner.args);
     Ok(command)
 }
 
-/// The shim's folder, then in a copy the copy's code, which must win over whatever is installed.
+pub fn test_command(session: &Session<'_>, file: Option<&str>) -> Result<String> {
+    let mut command = runner::command(session)?;
+    command.args(&session.runner.args).args(file.map(|file| session.argument(file)));
+    Ok(session.command_line(&command))
+}
+
+/// The shim's folder, then the user's own.
 fn search_path(session: &Session<'_>) -> Result<OsString> {
-    let project = session.project_dir();
-    let copied = session.origin.into_iter().flat_map(|_| [project.join("src"), project.clone()]);
-    let inherited = env::var_os("PYTHONPATH").filter(|path| !path.is_empty());
-    let folders = std::iter::once(session.scratch_dir().join("shim")).chain(copied);
+    let inherited = session.variable("PYTHONPATH").filter(|path| !path.is_empty());
+    let folders = std::iter::once(session.scratch_dir().join("shim"));
     let joined = env::join_paths(folders.chain(inherited.iter().flat_map(env::split_paths)));
     joined.cannot(|| "set PYTHONPATH".into()).map_err(|error| {
         error.remedy("keep the project and TMPDIR in folders whose names have no separator of search paths")

@@ -5,6 +5,7 @@ use crate::paths;
 use crate::platform::find_program;
 use crate::stack::Session;
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -18,18 +19,21 @@ pub fn command(session: &Session<'_>) -> Result<Command> {
         return Ok(command);
     }
     let home = session.origin.unwrap_or(session.tree.root());
-    let folders: Vec<PathBuf> = paths::ancestors(session.project).map(|dir| home.join(dir)).collect();
-    let has = |name: &str| folders.iter().find(|folder| folder.join(name).is_file());
-    let named = env::var_os("UV_PROJECT_ENVIRONMENT").and_then(|name| Some(has("uv.lock")?.join(name)));
-    let beside = folders.iter().flat_map(|folder| [".venv", "venv", ".env", "env"].map(|name| folder.join(name)));
+    let has = |name: &str| paths::ancestors(session.project).find(|dir| home.join(dir).join(name).is_file());
+    // A copy has a twin of each virtual environment, and borrows any other kind.
+    let within = |dir: &str, name: &OsStr| [session.tree.root(), home].map(|root| root.join(dir).join(name));
+    let named = session.variable("UV_PROJECT_ENVIRONMENT").and_then(|name| Some(within(has("uv.lock")?, &name)));
+    let usual =
+        paths::ancestors(session.project).flat_map(|dir| [".venv", "venv", ".env", "env"].map(|name| (dir, name)));
+    let beside = usual.flat_map(|(dir, name)| within(dir, name.as_ref()));
     let managed = MANAGERS.iter().filter_map(|(lock, program, question)| {
-        let folder = has(lock)?;
+        let folder = home.join(has(lock)?);
         let mut ask = session.command(find_program(program)?);
         ask.args(*question).current_dir(folder);
         Some(PathBuf::from(session.prepare(ask).ok().filter(|answer| answer.succeeded())?.stdout.trim()))
     });
-    let active = env::var_os("VIRTUAL_ENV").map(PathBuf::from);
-    let mut environments = named.into_iter().chain(beside).chain(managed).chain(active);
+    let active = session.variable("VIRTUAL_ENV").map(PathBuf::from);
+    let mut environments = named.into_iter().flatten().chain(beside).chain(managed).chain(active);
     if let Some(command) = environments.find_map(|environment| in_environment(session, &environment)) {
         return Ok(command);
     }

@@ -86,7 +86,8 @@ impl Evidence {
         // A minimum for coverage is meant for the whole suite.
         let lacks_coverage = broken.is_none() && !has_failure && log.contains("SimpleCov failed with exit");
         let ending = if lacks_coverage { Ending::Exited(0) } else { finished.ending };
-        Run { receipts: self.into_receipts(finished.succeeded()), broken, ending, log }
+        let died_in_a_test = broken.is_some() && self.cases.values().any(Option::is_none);
+        Run { receipts: self.into_receipts(finished.succeeded()), broken, ending, died_in_a_test, log }
     }
 
     /// A test with a case that was due and never ended has not passed.

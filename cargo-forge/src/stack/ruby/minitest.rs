@@ -200,6 +200,20 @@ impl Stack for Minitest {
         ))
     }
 
+    fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
+        let (runner, layout) = (runner(session), layout(session.tree, session.project)?);
+        let tasks = Rakefiles::load(session.tree, session.project)?.test_tasks();
+        let Some(file) = file else {
+            let program =
+                if !tasks.exist && session.project_dir().join("bin/rails").is_file() { "bin/rails" } else { "rake" };
+            return Ok(Runner { program, ..runner }.command_line(&["test".to_owned()]));
+        };
+        let folders = layout.load_path.iter().map(|lib| format!("-I{}", runner.relative(lib)));
+        let preloads = layout.preloads.iter().map(|feature| format!("-r{feature}"));
+        let words = folders.chain(preloads).chain(tasks.ruby_options).chain([session.argument(file)]);
+        Ok(runner.command_line(&Vec::from_iter(words.chain(session.runner.args.iter().cloned()))))
+    }
+
     fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
         let runner = runner(session);
         runner.list_uncovered(&arguments(session, &runner.all_relative(files), true)?)

@@ -167,6 +167,11 @@ impl Stack for RSpec {
         ))
     }
 
+    fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
+        let arguments = session.runner.args.iter().cloned().chain(file.map(|file| session.argument(file)));
+        Ok(runner(session).command_line(&Vec::from_iter(arguments)))
+    }
+
     fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
         let runner = runner(session);
         runner.list_uncovered(&arguments(session, runner.all_relative(files))?)

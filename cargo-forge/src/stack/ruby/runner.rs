@@ -95,23 +95,22 @@ impl Runner<'_> {
         })
     }
 
+    /// The command line that [`Runner::execute`] would end up with.
+    pub fn command_line(&self, arguments: &[String]) -> String {
+        let has_gems = |_: &Command| {
+            let probe = self.bundled().map(|mut command| {
+                command.arg("--version");
+                self.session.prepare(command)
+            });
+            probe.is_some_and(|answer| answer.is_ok_and(|finished| !lacks_gems(&finished)))
+        };
+        let found = self.session.configured_command().or_else(|| self.bundled().filter(has_gems));
+        self.session.command_line(found.unwrap_or_else(|| self.session.command(self.program)).args(arguments))
+    }
+
     fn bundled(&self) -> Option<Command> {
-        let here = self.session.project_dir();
-        let installed = self.session.origin.map_or_else(|| here.clone(), |origin| origin.join(self.session.project));
-        let has_bundle = here.join("Gemfile").is_file() && installed.join("Gemfile.lock").is_file();
+        let has_bundle = ["Gemfile", "Gemfile.lock"].iter().all(|name| self.session.project_dir().join(name).is_file());
         let mut command = self.session.command(platform::find_program("bundle").filter(|_| has_bundle)?);
-        if self.session.origin.is_some() {
-            // A copy lacks what git ignores. Its own Gemfile stays in charge, so that its code is what runs.
-            if !here.join("Gemfile.lock").exists() {
-                std::fs::copy(installed.join("Gemfile.lock"), self.session.scratch_dir().join("Gemfile.lock")).ok()?;
-                let gemfile = self.session.scratch_dir().join("Gemfile");
-                std::fs::write(&gemfile, "eval_gemfile ENV.fetch(\"FORGE_GEMFILE\")\n").ok()?;
-                command.env("BUNDLE_GEMFILE", gemfile).env("FORGE_GEMFILE", here.join("Gemfile"));
-            }
-            command.envs(
-                Some(installed.join("vendor/bundle")).filter(|path| path.is_dir()).map(|path| ("BUNDLE_PATH", path)),
-            );
-        }
         command.args(["exec", self.program]);
         Some(command)
     }

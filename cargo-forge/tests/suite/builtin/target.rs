@@ -80,7 +80,9 @@ impl Target {
             focus: &self.focus,
             changed: &self.changed,
             earlier: &self.earlier,
+            failing: &[],
             prompt: "",
+            ask: &|_, _| unreachable!("it needs no model"),
             confinement: &Default::default(),
             progress: &|_| (),
         })

@@ -23,14 +23,15 @@ pub struct Test {
     /// A sentence for its doc comment.
     pub about: String,
     pub statements: Vec<String>,
+    pub guard: Guard,
     /// A function that cannot refuse has no other way to keep bad arguments from its unsafe code.
     pub may_panic: bool,
 }
 
+#[derive(Default)]
 pub struct File {
     pub imports: Imports,
     pub tests: Vec<Test>,
-    pub guard: Guard,
     pub needs_features: bool,
 }
 
@@ -62,16 +63,13 @@ impl File {
         text += if adversarial { "use forge_runtime::adversarial;\n" } else { "" };
         text.extend(self.imports.named.values().map(|path| format!("use {path};\n")));
         text.extend(self.imports.unnamed.iter().map(|path| format!("use {path} as _;\n")));
-        let helper = match self.guard {
-            Guard::None => String::new(),
-            Guard::Deadline => bundle::file("breaker/guards/deadline.rs"),
-            Guard::Memory => bundle::file("breaker/guards/memory.rs"),
-            Guard::Process => bundle::file("breaker/guards/process.rs"),
-        };
-        let (helper_imports, helper) = helper.split_once("\n\n").unwrap_or_default();
-        text += &format!("{helper_imports}\n\n");
-        for Test { name, about, statements, may_panic } in &self.tests {
-            let body = match (self.guard, statements.join("\n")) {
+        let guards = [(Guard::Deadline, "deadline"), (Guard::Memory, "memory"), (Guard::Process, "process")];
+        let used = guards.iter().filter(|(guard, _)| self.tests.iter().any(|test| test.guard == *guard));
+        let sources: Vec<String> = used.map(|(_, name)| bundle::file(&format!("breaker/guards/{name}.rs"))).collect();
+        let (imports, helpers): (Vec<&str>, Vec<&str>) = sources.iter().filter_map(|it| it.split_once("\n\n")).unzip();
+        text += &format!("{}\n\n", imports.join("\n"));
+        for Test { name, about, statements, guard, may_panic } in &self.tests {
+            let body = match (guard, statements.join("\n")) {
                 (Guard::None, body) => body,
                 (Guard::Deadline | Guard::Memory, body) => format!("must_finish(|| {{ {body} }});"),
                 (Guard::Process, body) if *may_panic => {
@@ -82,7 +80,7 @@ impl File {
             let attribute = if adversarial { "adversarial" } else { "test" };
             text += &format!("{}#[{attribute}]\nfn {name}() {{\n{body}\n}}\n\n", doc_comment(about));
         }
-        text + helper
+        text + &helpers.join("\n")
     }
 }
 

@@ -1,0 +1,106 @@
+//! Shows that a project's suite does in a copy what it does in the user's tree.
+
+use super::Copy;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::locks::Project;
+use crate::locks::verify::Bench;
+use crate::report::{Progress, count, some_of, tail};
+use crate::stack::{Confinement, Overlay, Suite};
+use crate::tree::Tree;
+
+pub enum Comparison {
+    Same,
+    /// These tests pass in the copy too, but not in the sandbox. The others do.
+    SomeNeedMoreThanTheSandbox(Vec<String>),
+    /// The suite does worse in the copy, which more of the user's tree might mend.
+    Worse(Error),
+}
+
+/// `suite` is how `project` fared in `copy` on `bench`. The user's own suite runs only if that leaves a doubt.
+pub fn with_origin(
+    copy: &Copy,
+    bench: &Bench<'_>,
+    project: &Project,
+    suite: &Suite,
+    progress: &Progress,
+) -> Result<Comparison> {
+    if suite.broken.is_none() && suite.failed.is_empty() && copy.origin.left_out().next().is_none() {
+        return Ok(Comparison::Same);
+    }
+    progress.update(&format!("running the suite of {project} in your tree, to compare"));
+    let unconfined = Confinement { hidden_env: bench.confinement.hidden_env.clone(), ..Confinement::default() };
+    let theirs = in_origin(copy, bench, project, &unconfined)?;
+    let Some(confined) = Shortfall::of(suite, &theirs) else { return Ok(Comparison::Same) };
+
+    progress.update(&format!("running the suite of {project} in the copy again, outside the sandbox"));
+    let (tree, open) = (Tree::open(&copy.root), Bench { confinement: unconfined, ..bench.clone() });
+    let again = project.stack.run_suite(&open.session(&tree, project, &[])?)?;
+    Ok(match Shortfall::of(&again, &theirs) {
+        Some(shortfall) => Comparison::Worse(shortfall.blame_the_copy(copy, project)),
+        // It was chance.
+        None if bench.confinement.sandbox.is_none() && suite.broken.is_none() => Comparison::Same,
+        None if suite.broken.is_none() && !suite.passed.is_empty() => {
+            Comparison::SomeNeedMoreThanTheSandbox(confined.tests)
+        }
+        None => return Err(confined.blame_the_sandbox(project)),
+    })
+}
+
+/// With bubblewrap, what the run writes into the user's tree goes to a scratch folder.
+fn in_origin(copy: &Copy, bench: &Bench<'_>, project: &Project, unconfined: &Confinement) -> Result<Suite> {
+    let (tree, scratch) = (Tree::open(&copy.origin.root), files::scratch_dir("compare")?);
+    let confinement = Confinement { overlay: Overlay::over(tree.root(), scratch.path()), ..unconfined.clone() };
+    let bench = Bench { confinement, variables: Default::default(), ..bench.clone() };
+    let mut session = bench.session(&tree, project, &[])?;
+    // The user's tree need not be wired up yet.
+    session.adapters_root = &copy.root;
+    project.stack.run_suite(&session)
+}
+
+/// How a suite does worse than it should.
+struct Shortfall {
+    tests: Vec<String>,
+    evidence: String,
+}
+
+impl Shortfall {
+    fn of(ours: &Suite, theirs: &Suite) -> Option<Self> {
+        // A name may hold a path or a random value, so one that is missing counts only if fewer tests ran.
+        let ran_fewer = ours.passed.len() + ours.failed.len() < theirs.passed.len() + theirs.failed.len();
+        let is_lost = |test: &&String| !ours.passed.contains(*test) && (ran_fewer || ours.failed.contains(*test));
+        let tests: Vec<String> = theirs.passed.iter().filter(is_lost).cloned().collect();
+        let broken = ours.broken.as_ref().filter(|_| theirs.broken.is_none());
+        let evidence = [some_of(&tests, 5), tail(broken.map_or("", String::as_str), 15), tail(&ours.log, 15)];
+        let evidence = evidence.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n");
+        (broken.is_some() || !tests.is_empty()).then_some(Self { tests, evidence })
+    }
+
+    fn describe(&self, project: &Project, place: &str) -> String {
+        let what = match self.tests.len() {
+            0 => format!("the suite of {project} runs in your tree, and not {place}"),
+            number => format!("{} of {project} passed in your tree, and not {place}", count(number, "test")),
+        };
+        format!("{what}\n{}", self.evidence)
+    }
+
+    fn blame_the_copy(&self, copy: &Copy, project: &Project) -> Error {
+        let left_out: Vec<String> = copy.origin.left_out().cloned().collect();
+        let leave_out = format!("leave those tests out with `args` under [runner.{}]", project.stack.name());
+        let remedy = match left_out.is_empty() {
+            true => format!(
+                "they depend on the tree's own path or on a build cache; name what they need under `include` in the [harden] table of .forge/config.toml, or {leave_out}"
+            ),
+            false => format!(
+                "copies lack ignored files that may hold secrets: {}. Name those that tests and lanes may read under `include` in the [harden] table of .forge/config.toml, or {leave_out}",
+                some_of(&left_out, 10).replace('\n', ", ")
+            ),
+        };
+        Error::new(self.describe(project, "in a copy of it")).remedy(remedy)
+    }
+
+    fn blame_the_sandbox(&self, project: &Project) -> Error {
+        Error::new(self.describe(project, "in the sandbox, which has no network, no local server and a memory limit"))
+            .remedy("if generated tests may reach what the suite does, set `sandbox = false` in the [harden] table of .forge/config.toml; or raise `test-memory-limit`")
+    }
+}

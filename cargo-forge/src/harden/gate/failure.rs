@@ -1,0 +1,97 @@
+//! Where and how a test failed, read from what any of the runners prints.
+
+use crate::copy::Snapshot;
+use crate::locks::Sealed;
+use crate::paths;
+use regex::Regex;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+/// A repository path and a line.
+pub type Place = (String, usize);
+
+#[derive(Debug, Clone)]
+pub struct Failure {
+    pub text: String,
+    /// The project's own lines that the failure passed through.
+    pub places: BTreeSet<Place>,
+    /// The test never ended, or took its runner down.
+    pub ends_the_run: bool,
+}
+
+impl Failure {
+    /// Whether both show one fault. The values in a message may differ, as ids, ports and the order of a map do.
+    pub fn is_like(&self, other: &Self) -> bool {
+        // Where a race shows depends on which side loses.
+        let is_a_race = |it: &Self| ["DATA RACE", "fatal error: concurrent"].iter().any(|sign| it.text.contains(sign));
+        let same_kind = self.kind().zip(other.kind()).is_none_or(|(ours, theirs)| ours == theirs);
+        let same_place = self.places.is_empty() || other.places.is_empty() || !self.places.is_disjoint(&other.places);
+        is_a_race(self) || is_a_race(other) || (same_kind && same_place)
+    }
+
+    /// The class of the exception, in languages that have them.
+    fn kind(&self) -> Option<&str> {
+        static CLASS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:case .*?: )?([\w.:]*(?:Error|Exception))\b"));
+        Some(CLASS.captures(&self.text)?.get(1)?.as_str())
+    }
+
+    /// The file that it could not open, as it names it.
+    pub fn missing_file(&self) -> Option<&str> {
+        static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+            let forms = [
+                r"No such file or directory(?::| @ \w+ -) '?([^'\n]+)",
+                r"no such file or directory, \w+ '([^'\n]+)",
+                r"\b(?:open|stat) ([^:\n]+): no such file or directory",
+            ];
+            pattern(&forms.join("|"))
+        });
+        MISSING.captures(&self.text)?.iter().skip(1).flatten().next().map(|path| path.as_str())
+    }
+}
+
+/// The lines of `snapshot` that `text` points to. Runners give paths from the root, the project or the test's folder.
+pub fn places(text: &str, root: &Path, snapshot: &Snapshot, sealed: &Sealed) -> BTreeSet<Place> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([^\s"'(:]+\.\w+)(?:", line |:)(\d+)"#));
+    let text = text.replace(&format!("{}/", root.display()), "").replace("file://", "");
+    let place = |found: regex::Captures<'_>| {
+        let folders = paths::ancestors(paths::parent(&sealed.file)).filter(|_| !found[1].starts_with('/'));
+        let file = folders.map(|dir| paths::join(dir, &found[1])).find(|file| snapshot.0.contains_key(file))?;
+        Some((file, found[2].parse().ok()?))
+    };
+    PLACE.captures_iter(&text).filter_map(place).collect()
+}
+
+pub fn pattern(literal: &str) -> Regex {
+    Regex::new(literal).expect("a literal pattern")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failure(text: &str, line: usize) -> Failure {
+        Failure { text: text.into(), places: [("t.py".into(), line)].into(), ends_the_run: false }
+    }
+
+    #[test]
+    fn failures_are_alike_by_place_and_kind_and_not_by_their_values() {
+        let first = failure("AssertionError: port 40312", 4);
+        assert!(first.is_like(&failure("AssertionError: port 51877", 4)));
+        assert!(!first.is_like(&failure("AssertionError: port 40312", 9)));
+        assert!(!first.is_like(&failure("KeyError: port 40312", 4)));
+        assert!(first.is_like(&failure("WARNING: DATA RACE", 9)));
+    }
+
+    #[test]
+    fn each_language_names_a_missing_file() {
+        for text in [
+            "FileNotFoundError: [Errno 2] No such file or directory: 'data/a b.json'\n  at t.py:1",
+            "Errno::ENOENT: No such file or directory @ rb_sysopen - data/a b.json\nat a_spec.rb:1",
+            "Error: ENOENT: no such file or directory, open 'data/a b.json'",
+            "p_test.go:9: open data/a b.json: no such file or directory",
+        ] {
+            assert_eq!(failure(text, 1).missing_file(), Some("data/a b.json"));
+        }
+    }
+}

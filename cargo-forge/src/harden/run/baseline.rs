@@ -1,0 +1,88 @@
+//! How the project fares before any lane has started, and whether the copies can be trusted to show it.
+
+use super::Run;
+use crate::copy::compare::{self, Comparison};
+use crate::copy::{Origin, Purpose};
+use crate::error::{Error, Result};
+use crate::locks::verify::{self, Bench};
+use crate::report::{Finding, Verdict, count, some_of, tail};
+
+impl Run<'_> {
+    pub(super) fn take_baseline(&mut self) -> Result<()> {
+        while let Some(shortfall) = self.compare_with_the_users_tree()? {
+            if self.state.copies_whole_tree {
+                return Err(shortfall);
+            }
+            self.say("the suite does worse in a copy; trying one with the large ignored folders and git's history");
+            self.state.copies_whole_tree = true;
+            self.origin = Origin::new(&self.repo.root, &self.state.checkpoint, &self.blobs, true)?;
+            (self.work, self.results) = (self.copy("work", Purpose::Testing)?, None);
+        }
+        self.note_older_results()
+    }
+
+    /// The way in which the copy is worse, if it is.
+    fn compare_with_the_users_tree(&mut self) -> Result<Option<Error>> {
+        self.results()?;
+        let (mut bench, mut warnings, mut needs_more) = (self.bench(), Vec::new(), false);
+        bench.confinement.time = None;
+        for (project, (_, suite)) in self.projects.iter().zip(self.results.iter().flat_map(|it| &it.suites)) {
+            self.work.sync(&self.state.current)?;
+            match compare::with_origin(&self.work, &bench, project, suite, &self.progress)? {
+                Comparison::Worse(shortfall) => return Ok(Some(shortfall)),
+                Comparison::Same => warnings.extend(suite.broken.as_ref().map(|reason| {
+                    let title = format!("the suite of {project} does not run to its end, in your tree either");
+                    Finding::warning("harden/broken-suite", title).evidence(tail(reason, 10))
+                })),
+                Comparison::SomeNeedMoreThanTheSandbox(tests) => {
+                    let title = format!(
+                        "{} of {project} failed only in the sandbox, and so checked no work",
+                        count(tests.len(), "test")
+                    );
+                    let remedy = "run your suite after you have applied the result";
+                    warnings.push(
+                        Finding::warning("harden/beyond-the-sandbox", title)
+                            .evidence(some_of(&tests, 10))
+                            .remedy(remedy),
+                    );
+                    needs_more = true;
+                }
+            }
+        }
+        warnings.iter().for_each(|warning| self.say(&format!("warning: {}", warning.title)));
+        let beyond_the_sandbox = if needs_more { self.locks_beyond_the_sandbox(bench)? } else { Vec::new() };
+        (self.state.warnings, self.state.beyond_the_sandbox) = (warnings, beyond_the_sandbox);
+        if !self.state.beyond_the_sandbox.is_empty() {
+            self.results = None;
+        }
+        Ok(None)
+    }
+
+    /// The locked tests that fail in the sandbox and pass outside it. No lane has touched the code yet.
+    fn locks_beyond_the_sandbox(&self, mut bench: Bench<'_>) -> Result<Vec<String>> {
+        let passing = self.results.as_ref().map(|results| results.passing()).unwrap_or_default();
+        let mut locks = self.locks_in_play();
+        locks.retain(|held| !passing.contains(&held.id()));
+        (bench.confinement.sandbox, bench.confinement.memory_bytes) = (None, None);
+        let open =
+            verify::run_locked(&self.work.sync(&self.state.current)?, &self.store, &locks, &bench, &self.progress)?;
+        Ok(open.results.into_iter().filter(|test| test.outcome == Verdict::Passed).map(|test| test.id).collect())
+    }
+
+    /// Keeps what the present results say of the tests that were locked before this run.
+    pub(super) fn note_older_results(&mut self) -> Result<()> {
+        self.results()?;
+        let Some(locked) = self.results.as_ref().map(|results| &results.locked) else { return Ok(()) };
+        let is_own = |test: &String| self.state.findings.iter().any(|finding| finding.tests.contains(test));
+        let mut results = locked.results.clone();
+        results.retain(|test| !is_own(&test.id) && !matches!(test.outcome, Verdict::Passed | Verdict::NotHere));
+        results.iter_mut().for_each(|test| test.detail = self.isolation.redact(&test.detail));
+        let mut failures = locked.findings.clone();
+        failures.retain(|failure| failure.tests.is_empty() || !failure.tests.iter().all(is_own));
+        for evidence in failures.iter_mut().filter_map(|failure| failure.evidence.as_mut()) {
+            *evidence = self.isolation.redact(evidence);
+        }
+        (self.state.older_results, self.state.older_failures) = (results, failures);
+        Ok(())
+    }
+}

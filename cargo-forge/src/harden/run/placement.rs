@@ -1,0 +1,164 @@
+//! Where a Breaker's test file goes, and which of its other new files go with it.
+
+use super::Run;
+use crate::audit::source::language_of;
+use crate::audit::{Role, Roles};
+use crate::copy::{Difference, Snapshot};
+use crate::error::Result;
+use crate::files::Edit;
+use crate::harden::gate::{OrRefused, Refusal};
+use crate::harden::lane::Hypothesis;
+use crate::locks::{Project, Sealed};
+use crate::paths;
+use crate::stack::TestWish;
+use crate::tree::Tree;
+
+impl Run<'_> {
+    /// The project and the path for the file of `claim`. It stays in the folder where it was written and tried.
+    pub(super) fn place_for(
+        &self,
+        tree: &Tree,
+        attacked: &Project,
+        claim: &Hypothesis,
+        round: u32,
+    ) -> OrRefused<(Project, String)> {
+        let (test_dir, layout) = (self.state.options.test_dir.as_deref(), &claim.layout);
+        let written =
+            layout.path.as_deref().filter(|path| test_dir.is_none_or(|dir| paths::below(dir, path).is_some()));
+        let with_it = tree.edited(written.map(|path| Edit::write(path, claim.file_text())));
+        let runs = |project: &Project, path: &str| {
+            paths::below(&project.dir, path).is_some() && project.stack.claims(&with_it, &project.dir, path) == Ok(true)
+        };
+        let holder = |path: &str| {
+            let same_runner = self.projects.iter().filter(|project| project.stack.name() == attacked.stack.name());
+            same_runner.into_iter().find(|project| paths::below(&project.dir, path).is_some())
+        };
+        let owner = written.and_then(|path| self.projects.iter().find(|project| runs(project, path)));
+        let project = owner.or_else(|| holder(written.unwrap_or(&claim.file))).unwrap_or(attacked).clone();
+        let is_code = |path: &str| Roles::new(&self.config).is_ok_and(|roles| roles.of(path) == Role::Implementation);
+        let name = match (written, &layout.module) {
+            (Some(path), _) if tree.is_file(path) && is_code(path) => {
+                return Err(Refusal::Misplaced(format!(
+                    "{path} is the project's own code; write a new file for the test"
+                )));
+            }
+            (Some(path), _) if owner.is_some() && !tree.is_file(path) => return Ok((project, path.to_owned())),
+            (Some(path), _) => module_in(paths::file_name(path)),
+            (None, Some((module, _))) => module.clone(),
+            (None, None) => claim.slug.clone(),
+        };
+        let subject =
+            Some(claim.file.as_str()).filter(|file| tree.is_file(file) && paths::below(&project.dir, file).is_some());
+        let free_in = |dir| free_path(tree, &project, &name, TestWish { slug: "", round, dir, subject });
+        let beside = written.and_then(|path| free_in(Some(paths::parent(path))).ok());
+        let path = beside.map_or_else(|| free_in(test_dir), Ok).map_err(|error| Refusal::Misplaced(error.message))?;
+        Ok((project, path))
+    }
+
+    /// Those of `new_files` that the test file needs: what its seal reaches, and the data that it names.
+    pub(super) fn support_for(
+        &self,
+        tree: &Tree,
+        project: &Project,
+        file: &Edit,
+        new_files: &[Edit],
+    ) -> Result<Vec<Edit>> {
+        let roles = Roles::new(&self.config)?;
+        let everything = tree.edited(new_files.iter().filter(|it| !tree.is_file(&it.path)).chain([file]).cloned());
+        let text_of = |edit: &Edit| String::from_utf8_lossy(edit.content.as_deref().unwrap_or_default()).into_owned();
+        let holds_tests = |path: &str| {
+            project.stack.claims(&everything, &project.dir, path) == Ok(true)
+                && Sealed::new(&everything, project, path).is_ok_and(|sealed| !sealed.seal.tests.is_empty())
+        };
+        let is_among_the_tests = |path: &str| {
+            let is_beside = language_of(path).is_none() && paths::below(paths::parent(&file.path), path).is_some();
+            roles.of(path) == Role::Test || is_beside
+        };
+        let mut rest: Vec<&Edit> = new_files
+            .iter()
+            .filter(|it| it.path != file.path && is_among_the_tests(&it.path) && !holds_tests(&it.path))
+            .collect();
+        let sealed = Sealed::new(&everything, project, &file.path).ok();
+        let parts = sealed.iter().flat_map(|it| it.seal.tests.iter().flat_map(|test| it.parts_of(test)));
+        let reached: Vec<&str> = parts.map(|part| &*part.file).collect();
+        let (mut needed, mut text) = (Vec::new(), text_of(file));
+        loop {
+            let is_needed =
+                |it: &mut &Edit| reached.contains(&&*it.path) || is_named_in(&text, &it.path, &file.path, tree);
+            let found: Vec<&Edit> = rest.extract_if(.., is_needed).collect();
+            if found.is_empty() {
+                return Ok(needed);
+            }
+            text.extend(found.iter().map(|edit| text_of(edit)));
+            needed.extend(found.into_iter().cloned());
+        }
+    }
+
+    /// Puts a test file into `snapshot` with all that it needs in order to run, and returns what that changed.
+    pub(super) fn add_test_file(
+        &self,
+        snapshot: &mut Snapshot,
+        project: &Project,
+        path: &str,
+        text: &str,
+        support: &[Edit],
+    ) -> Result<Vec<Difference>> {
+        let before = snapshot.clone();
+        snapshot.edit(&[support, &[Edit::write(path, text)]].concat(), &self.blobs)?;
+        let declaration = project.stack.adopt(&self.work.sync(snapshot)?, &project.dir, path)?;
+        snapshot.edit(&declaration, &self.blobs)?;
+        Ok(before.differences(snapshot))
+    }
+}
+
+/// Whether `text` names the file at `path`, or a new folder that holds it.
+fn is_named_in(text: &str, path: &str, test_file: &str, tree: &Tree) -> bool {
+    let is_quoted = |name: &str| {
+        let is_an_edge = |c: char| "\"'`/".contains(c);
+        text.match_indices(name)
+            .any(|(at, _)| text[..at].ends_with(is_an_edge) && text[at + name.len()..].starts_with(is_an_edge))
+    };
+    let name = paths::file_name(path);
+    let mut new_folders = paths::ancestors(paths::parent(path)).take_while(|dir| !tree.is_dir(dir));
+    let holds_the_test = |dir: &str| paths::below(dir, test_file).is_some();
+    let is_a_package_mark = name == "__init__.py" && holds_the_test(paths::parent(path));
+    is_a_package_mark
+        || is_quoted(name)
+        || name.rsplit_once('.').is_some_and(|(stem, _)| !stem.is_empty() && is_quoted(stem))
+        || new_folders.any(|dir| !holds_the_test(dir) && is_quoted(paths::file_name(dir)))
+}
+
+/// The words of a test file's name that are not there for the runner or the round.
+fn module_in(file_name: &str) -> String {
+    let is_a_round = |word: &str| word.strip_prefix('r').is_some_and(|number| number.parse::<u32>().is_ok());
+    let words = file_name.split('.').next().unwrap_or("").split(['_', '-']);
+    words
+        .filter(|word| !["test", "spec", "adversarial"].contains(word) && !is_a_round(word))
+        .collect::<Vec<_>>()
+        .join("_")
+}
+
+pub(super) fn free_path(tree: &Tree, project: &Project, name: &str, wish: TestWish<'_>) -> Result<String> {
+    let mut number = 1;
+    loop {
+        let file = project.stack.test_path(tree, &project.dir, &TestWish { slug: &slug(name, number), ..wish })?;
+        if !tree.is_file(&file) {
+            return Ok(file);
+        }
+        number += 1;
+    }
+}
+
+/// A name that is safe in every language's file names.
+fn slug(wish: &str, number: usize) -> String {
+    const LONGEST: usize = 56;
+    let mut slug = String::new();
+    for word in wish.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if slug.len() + word.len() <= LONGEST {
+            slug = format!("{slug}_{}", word.to_ascii_lowercase());
+        }
+    }
+    let starting_with_a_letter = slug.strip_prefix('_').filter(|rest| rest.starts_with(char::is_alphabetic));
+    let slug = starting_with_a_letter.map_or_else(|| format!("bug{slug}"), str::to_owned);
+    if number == 1 { slug } else { format!("{slug}_{number}") }
+}
