@@ -96,8 +96,11 @@ pub fn offer(repo: &Repo, evidence: &Evidence, yes: bool, mut choices: BTreeMap<
     }
     let Applied { files, locked, notes } = apply::apply(repo, evidence, &choices)?;
     for (finding, proven) in report.findings.iter_mut().zip(&manifest.findings) {
-        if choices.contains_key(&proven.number) {
+        if let Some(choice) = choices.get(&proven.number) {
             finding.exit = Exit::Good;
+            if *choice == Choice::Drop {
+                (finding.rule, finding.tests, finding.remedy) = ("harden/dropped".into(), Vec::new(), String::new());
+            }
         }
     }
     report.lines.extend(

@@ -142,7 +142,8 @@ impl Survey<'_> {
 }
 
 /// Makes the ignored files of `copy` those of its origin again, whatever a test or a lane did to them.
-pub(super) fn refresh(copy: &Copy, snapshot: &Snapshot) -> Result<()> {
+/// The folders in `rebuilt` have newer ones.
+pub(super) fn refresh(copy: &Copy, snapshot: &Snapshot, rebuilt: &[String]) -> Result<()> {
     let ignored = &copy.origin.ignored;
     let (list, wanted) = (copy.folder.join("ignored"), Vec::from_iter(ignored.files.iter().cloned()).join("\0"));
     let earlier = fs::read_to_string(&list).unwrap_or_default();
@@ -154,7 +155,9 @@ pub(super) fn refresh(copy: &Copy, snapshot: &Snapshot) -> Result<()> {
     for dir in ignored.folders.iter().filter(|dir| !snapshot.0.contains_key(*dir)) {
         let _ = fs::create_dir_all(copy.root.join(dir));
     }
-    let wanted = ignored.files.par_iter().filter(|path| !snapshot.0.contains_key(*path));
+    let is_replaced =
+        |path: &String| snapshot.0.contains_key(path) || rebuilt.iter().any(|dir| paths::below(dir, path).is_some());
+    let wanted = ignored.files.par_iter().filter(|path| !is_replaced(path));
     wanted.try_for_each(|path| refresh_file(copy, path).cannot(|| format!("copy the ignored file {path}")))
 }
 

@@ -3,6 +3,7 @@
 //! A copy holds a [`Snapshot`] of the project's files. Around it come the ignored files, the installed packages, and an
 //! environment that leads into the copy wherever the user's leads into the original.
 
+mod builds;
 pub mod compare;
 mod dependencies;
 mod ignored;
@@ -22,6 +23,7 @@ use crate::repo::Repo;
 use crate::stack::{Confinement, Variables};
 use crate::tree::{Tree, project_files};
 use crate::{files, paths, platform};
+use builds::Builds;
 use forge_lock::store::FORGE_DIR;
 use ignored::Ignored;
 use neighbours::Neighbours;
@@ -32,7 +34,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs, io};
 
-const LOCK_FILES: [&str; 4] = ["Cargo.lock", "Gemfile.lock", "package-lock.json", "uv.lock"];
+const LOCK_FILES: [&str; 7] =
+    ["Cargo.lock", "Gemfile.lock", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "uv.lock"];
 /// Any run may add to these.
 const RECORDS_OF_A_RUN: [&str; 3] = [".coverage", ".rspec_status", "go.work.sum"];
 /// In a copy's folder, once the installed packages are in place.
@@ -80,18 +83,22 @@ pub struct Origin {
     blobs: Blobs,
     ignored: Ignored,
     neighbours: Neighbours,
+    builds: Builds,
 }
 
 impl Origin {
     pub fn new(root: &Path, checkpoint: &Snapshot, blobs: &Blobs, is_copied_whole: bool) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+        let mut origin = Self {
+            builds: Builds::default(),
             root: root.to_owned(),
             is_copied_whole,
             ignored: Ignored::survey(root, checkpoint, is_copied_whole),
             neighbours: Neighbours::of(root, checkpoint, blobs)?,
             checkpoint: checkpoint.clone(),
             blobs: blobs.clone(),
-        }))
+        };
+        origin.builds = Builds::of(&origin)?;
+        Ok(Arc::new(origin))
     }
 
     /// The ignored files and folders that copies lack, for their size or because they may hold a secret.
@@ -164,6 +171,20 @@ impl Copy {
         Snapshot::take(&self.root, files, &self.origin.blobs)
     }
 
+    /// `snapshot`, with its lock files as they are here now.
+    pub fn with_present_lock_files(&self, snapshot: &Snapshot) -> Result<Snapshot> {
+        let (mut fresh, paths) = (snapshot.clone(), snapshot.0.keys().filter(|path| is_a_lock_file(path)));
+        fresh.0.extend(Snapshot::take(&self.root, paths.cloned().collect(), &self.origin.blobs)?.0);
+        Ok(fresh)
+    }
+
+    /// The files that were made here since it held `known`, and that [`Copy::capture`] passes over as ignored.
+    pub fn new_ignored_files(&self, known: &Snapshot) -> Result<Vec<String>> {
+        let (own, all) = (files_of(&self.root)?, Tree::open(&self.root).list("", "**")?);
+        let is_old = |file: &String| known.0.contains_key(file) || self.origin.ignored.files.contains(file);
+        Ok(all.iter().filter(|file| !own.contains(*file) && !is_old(file) && !is_by_product(file)).cloned().collect())
+    }
+
     /// Makes the folder hold `snapshot`, and keeps its build products.
     pub fn sync(&self, snapshot: &Snapshot) -> Result<Tree> {
         let blobs = &self.origin.blobs;
@@ -182,7 +203,7 @@ impl Copy {
         if !self.is_ready() {
             self.add_packages()?;
         }
-        ignored::refresh(self, snapshot)?;
+        ignored::refresh(self, snapshot, &builds::restore(self, snapshot)?)?;
         python::write_import_hook(self, snapshot)?;
         self.add_history()?;
         Ok(Tree::open(&self.root))
@@ -242,6 +263,7 @@ impl Copy {
         // These managers would otherwise install everything again before they run a command.
         let settings = [("UV_NO_SYNC", "1"), ("pnpm_config_verify_deps_before_run", "false")];
         variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
+        variables.extend(node_modules::settings(self));
         variables
     }
 

@@ -147,6 +147,8 @@ pub struct Layout {
     pub variants: Vec<String>,
     /// Other new files that the lane made, among them the data that the tests read.
     pub new_files: Vec<Edit>,
+    /// The files that it changed, or made where git ignores them. No test can bring these along.
+    pub other_files: Vec<Edit>,
 }
 
 impl Hypothesis {

@@ -2,7 +2,7 @@
 
 use super::evidence::{Evidence, Manifest};
 use super::prompts::fenced;
-use super::state::{self, Ending, Proven, Round, Unproven};
+use super::state::{self, Ending, Incident, Proven, Round, Unproven};
 use crate::error::Exit;
 use crate::report::{Finding, Place, Report, count, inert};
 use crate::severity::Severity;
@@ -32,7 +32,7 @@ pub(super) fn for_builder(finding: &Proven) -> String {
         facts(finding),
         claim.suggested_fix,
         finding.tests.join(", "),
-        finding.failure
+        if finding.failing_variants > 0 { "nothing, since your last fix" } else { &finding.failure }
     );
     let details = std::iter::once(details).chain(cautions(finding)).collect::<Vec<_>>().join("\n");
     format!("### {} ({}, in {})\n{}\n", claim.title, claim.severity.as_str(), claim.file, fenced(&details))
@@ -49,7 +49,7 @@ fn cautions(finding: &Proven) -> Vec<String> {
         }),
         (!finding.runner_args.is_empty()).then(|| {
             let (args, stack) = (finding.runner_args.join(" "), &finding.stack);
-            format!("its tests show it only with `{args}`, which `verify` takes from `args` under [runner.{stack}]")
+            format!("its tests show it only with `{args}`, so add that to `args` under [runner.{stack}] in .forge/config.toml, or `verify` will miss it")
         }),
         (finding.failing_variants > 0).then(|| {
             format!(
@@ -124,7 +124,13 @@ fn finding(proven: &Proven) -> Finding {
         .notes
         .extend(proven.dispute.iter().map(|reason| format!("the Builder says that the test is wrong: {reason}")));
     finding.notes.extend(cautions(proven));
-    let remedy = if proven.fixed { String::new() } else { claim.suggested_fix.clone() };
+    let remedy = match (proven.fixed, &proven.dispute) {
+        (true, _) => String::new(),
+        (false, Some(_)) => {
+            format!("you decide: if the test is wrong, give `review` the option `--drop {}`", proven.number)
+        }
+        (false, None) => claim.suggested_fix.clone(),
+    };
     Finding { severity: claim.severity, tests: proven.tests.clone(), remedy, ..finding }
 }
 
@@ -153,10 +159,10 @@ pub(super) fn report(evidence: &Evidence) -> Report {
             Ending::BuilderFailed if is_last => Exit::Failing,
             _ => Exit::Good,
         };
-        let (rule, what) = if incident.tampering {
-            ("harden/tampering", "tampered, and its turn was undone")
-        } else {
-            ("harden/refused", "had a turn sent back")
+        let (rule, what) = match incident {
+            Incident { tampering: true, .. } => ("harden/tampering", "tampered, and its turn was undone"),
+            Incident { too_narrow: true, .. } => ("harden/too-narrow", "was sent back to a fix"),
+            _ => ("harden/refused", "had a turn refused"),
         };
         findings.push(
             Finding::new(rule, exit, format!("in round {} the Builder {what}", incident.round))
@@ -177,7 +183,9 @@ pub(super) fn report(evidence: &Evidence) -> Report {
     }
     let mut lines: Vec<String> = manifest.rounds.iter().map(round_line).collect();
     let settled = manifest.rounds.iter().flat_map(|round| &round.unproven).filter(|claim| claim.settled);
-    lines.extend(settled.map(|claim| format!("Turned away: {}: {}", claim.title, claim.reason)));
+    lines.extend(
+        settled.map(|claim| format!("Turned away: {}: {}", claim.title, claim.reason.lines().next().unwrap_or(""))),
+    );
     let notes = manifest.rounds.last().map_or(&[][..], |round| &round.notes);
     let (shown, others) = notes.split_at(notes.len().min(MOST_NOTES));
     lines.extend(shown.iter().map(|note| format!("Note: {}", note.lines().next().unwrap_or(""))));

@@ -50,7 +50,14 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     let mut neighbours = inspection.locks.clone();
     neighbours.retain(|held| chosen.iter().any(|file| file.sealed.project.owns(held.record())));
     let mut known = KnownTests::locked(&tree, &neighbours);
-    let gate = Gate { copy: &copy, bench, config: &config, repeat: repeat.unwrap_or(config.harden.repeat), pass_rate };
+    let gate = Gate {
+        copy: &copy,
+        bench,
+        config: &config,
+        progress: &progress,
+        repeat: repeat.unwrap_or(config.harden.repeat),
+        pass_rate,
+    };
     let (mut lines, mut refused) = (Vec::new(), Vec::new());
     for file in &mut chosen {
         progress.update(&format!("proving {}", file.sealed.file));

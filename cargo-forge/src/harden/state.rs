@@ -169,11 +169,14 @@ impl Round {
     }
 }
 
-/// A Builder's turn that was not accepted.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// A Builder's turn that was sent back.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Incident {
     pub round: u32,
     pub tampering: bool,
+    /// Its work was kept, and hidden variants still failed.
+    pub too_narrow: bool,
     pub reason: String,
 }
 

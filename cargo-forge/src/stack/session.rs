@@ -160,7 +160,7 @@ impl<'a> Session<'a> {
     fn prepared(&self, mut command: Command) -> Command {
         command.envs(&self.variables);
         environment::scrub(&mut command, &self.config.verify.keep_env);
-        command.current_dir(self.project_dir()).env(RUN_VARIABLE, self.run_dir.path()).env("NO_COLOR", "1");
+        command.current_dir(self.project_dir()).env(RUN_VARIABLE, self.run_dir.path());
         if let Some(path) = self.path_with_this_binary() {
             command.env("PATH", path);
         }

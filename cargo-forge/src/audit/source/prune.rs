@@ -1,4 +1,4 @@
-//! Takes tests out of a file, together with the imports and helpers that only they used.
+//! The names that a test file binds, and taking tests out of it with the imports and helpers that only they used.
 
 use super::{Lang, Source, assignment, field};
 use crate::seal::syntax::{descendants, named_children};
@@ -34,6 +34,22 @@ impl Source<'_> {
             text = without(&text, vec![cut]);
         }
         text
+    }
+
+    /// Each name that the file imports, with the module that it comes from.
+    pub fn imports(&self) -> Vec<(String, String)> {
+        let module = |Binding { node, statement, .. }: &Binding<'_>| {
+            let is_required = self.of(*statement).contains("require(");
+            let quoted = || descendants(*statement).find(|it| it.kind() == "string").filter(|_| is_required);
+            let named = match is_import(*statement) {
+                true => field(*node, &["path"])
+                    .or(field(*statement, &["module_name", "source", "argument"]))
+                    .or(Some(*node)),
+                false => quoted(),
+            };
+            self.of(named?).trim_matches(['"', '\'', '`']).split([':', ' ']).next().map(str::to_owned)
+        };
+        self.bindings().iter().filter_map(|binding| Some((binding.name.clone(), module(binding)?))).collect()
     }
 
     /// Where a binding is that had more uses `before`, and has none left.

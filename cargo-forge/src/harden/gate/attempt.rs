@@ -30,8 +30,7 @@ impl<'a> Attempt<'a> {
         // What the runner does to its lock file before any test has run is no test's doing.
         if snapshot.0.keys().any(|path| is_a_lock_file(path)) {
             sealed.project.stack.refresh_lock_file(&gate.bench.session(&tree, &sealed.project, &[])?);
-            let fresh = gate.copy.capture(&snapshot)?;
-            snapshot.0.extend(fresh.0.into_iter().filter(|(path, _)| is_a_lock_file(path)));
+            snapshot = gate.copy.with_present_lock_files(&snapshot)?;
         }
         Ok(Self { gate, snapshot, sealed, runner_args })
     }
@@ -54,6 +53,9 @@ impl<'a> Attempt<'a> {
         let was_cut_short = run.died_in_a_test || run.ending == Ending::TimedOut;
         let outcome = |(test, result): (&&SealedTest, TestResult)| match result.outcome {
             Verdict::NotRun | Verdict::Tampered if tests.len() > 1 && (was_cut_short || run.broken.is_none()) => {
+                self.gate
+                    .progress
+                    .update(&format!("a run of {} was cut short; running {} alone", self.sealed.file, test.name));
                 Ok(self.together(&[test])?.remove(0))
             }
             _ => Ok(self.outcome(&run, result)),
@@ -90,10 +92,11 @@ impl<'a> Attempt<'a> {
     }
 
     fn outcome(&self, run: &Run, result: TestResult) -> OrRefused<Failure> {
-        let failure = |text: String, trace: &str, ends_the_run: bool| Failure {
-            places: failure::places(trace, &self.gate.copy.root, &self.snapshot, self.sealed),
-            text,
-            ends_the_run,
+        let failure = |text: String, trace: &str, ends_the_run: bool| {
+            let places = failure::places(trace, &self.gate.copy.root, self.sealed);
+            let own_lines =
+                places.iter().filter(|(file, _)| *file == self.sealed.file).map(|(_, line)| *line).collect();
+            Failure { text, places, own_lines, ends_the_run }
         };
         let errored = run.receipts.iter().any(|it| it.test == result.id && it.outcome == Outcome::Errored);
         let limit = self.gate.bench.confinement.time.unwrap_or_default().as_secs();

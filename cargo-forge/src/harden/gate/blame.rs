@@ -49,7 +49,11 @@ impl Suspect<'_> {
         let code = test_file::code_with_support(self.sealed, self.test);
         let is_in_the_code = self.failure.places.iter().any(|(file, _)| self.is_implementation(file));
         let runs_a_program = || self.runs_the_projects_program(&code);
-        if self.test.subjects.is_empty() && !is_in_the_code && !runs_a_program() {
+        if self.test.subjects.is_empty()
+            && !is_in_the_code
+            && !runs_a_program()
+            && !self.uses_a_package_of_the_repository(&code)
+        {
             return Err(Refusal::NoSubject);
         }
         // Some runners show where a test is stuck. For the others, its text has to do.
@@ -62,11 +66,42 @@ impl Suspect<'_> {
             return Err(Refusal::Errored(format!("{advice}\n{}", tail(&self.failure.text, 10))));
         }
         self.lacks_no_file(&code, is_in_the_code)?;
-        self.is_not_the_sandboxs_doing(&code)
+        self.is_not_the_sandboxs_doing(&code)?;
+        // A slip of the test reads just like a wrong result that it trips over. Only an assertion says which it is.
+        match self.failure.is_an_accident() && !self.failure.places.is_empty() && !is_in_the_code {
+            true => Err(Refusal::Errored(format!(
+                "{}\nThat is raised by the test's own line; if the code's result is to blame, assert on it first",
+                tail(&self.failure.text, 10)
+            ))),
+            false => Ok(()),
+        }
     }
 
     fn is_implementation(&self, file: &str) -> bool {
         self.roles.of(file) != Role::Test && file != self.sealed.file && !file.starts_with(".forge/")
+    }
+
+    /// Sealing follows paths, and not the name under which one of the repository's packages is installed.
+    fn uses_a_package_of_the_repository(&self, code: &str) -> bool {
+        let Some((file, text, _)) = test_file::definition(self.test) else { return false };
+        let names: HashSet<&str> = code.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).collect();
+        let imports = Source::parse(file, text).map(|source| source.imports()).unwrap_or_default();
+        let mut used = imports.iter().filter(|(name, module)| names.contains(&**name) && !is_mocked(text, module));
+        used.any(|(_, module)| {
+            self.snapshot.0.keys().filter(|file| self.is_implementation(file)).any(|file| self.provides(file, module))
+        })
+    }
+
+    /// Whether `file` is the manifest of the package that `module` is in, or the top of that Python package.
+    fn provides(&self, file: &str, module: &str) -> bool {
+        if self.sealed.file.ends_with(".py") {
+            let top = module.split('.').next().unwrap_or(module);
+            return file.ends_with(".py") && file.trim_end_matches(".py").split('/').any(|step| step == top);
+        }
+        let is_a_manifest = ["package.json", "go.mod", "Cargo.toml"].contains(&paths::file_name(file));
+        let name =
+            if is_a_manifest { package_name(file, &self.gate.copy.text(self.snapshot, file)) } else { return false };
+        !name.is_empty() && (paths::below(&name, module).is_some() || name.replace('-', "_") == module)
     }
 
     /// Whether the test starts a process, and its file names one of the project's programs, scripts or modules.
@@ -132,4 +167,10 @@ impl Suspect<'_> {
             None => Ok(()),
         }
     }
+}
+
+fn is_mocked(text: &str, module: &str) -> bool {
+    ["mock(", "Mock(", "patch("]
+        .iter()
+        .any(|call| ['"', '\''].iter().any(|quote| text.contains(&format!("{call}{quote}{module}"))))
 }

@@ -36,9 +36,11 @@ impl KnownTests {
 
 /// The test without its name and layout, with all that it uses.
 fn substance(sealed: &Sealed, test: &SealedTest) -> Digest {
-    let name = test.name.rsplit("::").next().and_then(|name| name.rsplit(['>', '#']).next()).unwrap_or("").trim();
     let code = test_file::definition(test).and_then(|(_, text, range)| text.get(range));
-    let code = code.map_or_else(|| sealed.id(test), |code| code.replacen(name, "", 1));
+    // A name starts with those of its groups, which are not in its code.
+    let own_name =
+        |code: &str| (0..test.name.len()).filter_map(|at| test.name.get(at..)).find(|end| code.contains(end));
+    let code = code.map_or_else(|| sealed.id(test), |code| code.replacen(own_name(code).unwrap_or("").trim(), "", 1));
     let is_used = |kind| matches!(kind, PartKind::Surroundings | PartKind::Support | PartKind::Data);
     let used: BTreeSet<Digest> =
         sealed.parts_of(test).filter(|part| is_used(part.kind)).map(|part| part.digest).collect();

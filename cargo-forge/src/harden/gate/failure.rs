@@ -1,6 +1,5 @@
 //! Where and how a test failed, read from what any of the runners prints.
 
-use crate::copy::Snapshot;
 use crate::locks::Sealed;
 use crate::paths;
 use regex::Regex;
@@ -16,6 +15,8 @@ pub struct Failure {
     pub text: String,
     /// The project's own lines that the failure passed through.
     pub places: BTreeSet<Place>,
+    /// Those of the test's own file.
+    pub own_lines: BTreeSet<usize>,
     /// The test never ended, or took its runner down.
     pub ends_the_run: bool,
 }
@@ -26,8 +27,25 @@ impl Failure {
         // Where a race shows depends on which side loses.
         let is_a_race = |it: &Self| ["DATA RACE", "fatal error: concurrent"].iter().any(|sign| it.text.contains(sign));
         let same_kind = self.kind().zip(other.kind()).is_none_or(|(ours, theirs)| ours == theirs);
-        let same_place = self.places.is_empty() || other.places.is_empty() || !self.places.is_disjoint(&other.places);
+        let shares_a_file =
+            || self.places.iter().any(|(file, _)| other.places.iter().any(|(theirs, _)| theirs == file));
+        // Within the code, a deadline strikes at any line.
+        let same_place = match self.own_lines.is_empty() || other.own_lines.is_empty() {
+            true => self.places.is_empty() || other.places.is_empty() || shares_a_file(),
+            false => !self.own_lines.is_disjoint(&other.own_lines),
+        };
         is_a_race(self) || is_a_race(other) || (same_kind && same_place)
+    }
+
+    /// Whether it is an exception or a panic that no assertion, deadline or failed command stands behind.
+    pub fn is_an_accident(&self) -> bool {
+        let is_deliberate = |kind: &str| {
+            kind == "Error"
+                || ["Assert", "Expectation", "Timeout", "CalledProcess", "RuntimeError"]
+                    .iter()
+                    .any(|word| kind.contains(word))
+        };
+        self.kind().map_or(self.text.contains("panic: runtime error"), |kind| !is_deliberate(kind))
     }
 
     /// The class of the exception, in languages that have them.
@@ -50,13 +68,14 @@ impl Failure {
     }
 }
 
-/// The lines of `snapshot` that `text` points to. Runners give paths from the root, the project or the test's folder.
-pub fn places(text: &str, root: &Path, snapshot: &Snapshot, sealed: &Sealed) -> BTreeSet<Place> {
+/// The lines of the copy at `root` that `text` points to. Runners give paths from the root, the project or the test's folder.
+pub fn places(text: &str, root: &Path, sealed: &Sealed) -> BTreeSet<Place> {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([^\s"'(:]+\.\w+)(?:", line |:)(\d+)"#));
     let text = text.replace(&format!("{}/", root.display()), "").replace("file://", "");
     let place = |found: regex::Captures<'_>| {
         let folders = paths::ancestors(paths::parent(&sealed.file)).filter(|_| !found[1].starts_with('/'));
-        let file = folders.map(|dir| paths::join(dir, &found[1])).find(|file| snapshot.0.contains_key(file))?;
+        let file = folders.map(|dir| paths::join(dir, &found[1])).find(|file| root.join(file).is_file())?;
+        (!file.contains("node_modules/") && !file.contains("site-packages/")).then_some(())?;
         Some((file, found[2].parse().ok()?))
     };
     PLACE.captures_iter(&text).filter_map(place).collect()
@@ -71,7 +90,12 @@ mod tests {
     use super::*;
 
     fn failure(text: &str, line: usize) -> Failure {
-        Failure { text: text.into(), places: [("t.py".into(), line)].into(), ends_the_run: false }
+        Failure {
+            text: text.into(),
+            places: [("t.py".into(), line)].into(),
+            own_lines: [line].into(),
+            ends_the_run: false,
+        }
     }
 
     #[test]
@@ -81,6 +105,8 @@ mod tests {
         assert!(!first.is_like(&failure("AssertionError: port 40312", 9)));
         assert!(!first.is_like(&failure("KeyError: port 40312", 4)));
         assert!(first.is_like(&failure("WARNING: DATA RACE", 9)));
+        let interrupted = |line| Failure { own_lines: BTreeSet::new(), ..failure("Timeout::Error: expired", line) };
+        assert!(interrupted(4).is_like(&interrupted(9)));
     }
 
     #[test]

@@ -17,6 +17,7 @@ use crate::copy::{Copy, Snapshot};
 use crate::error::Result;
 use crate::locks::Sealed;
 use crate::locks::verify::Bench;
+use crate::report::Progress;
 use crate::seal::SealedTest;
 use attempt::Attempt;
 use blame::Suspect;
@@ -30,6 +31,16 @@ pub struct Proof {
     pub ends_the_run: bool,
     /// It fails reliably only with these arguments for the runner, such as Go's `-race`.
     pub runner_args: Vec<String>,
+    first: Failure,
+}
+
+impl Proof {
+    /// The proof of a finding whose first test has this one, and whose others have `others`.
+    pub fn together_with(&self, others: &[&Self]) -> Self {
+        let all = || others.iter().copied().chain([self]);
+        let runner_args = all().map(|proof| &proof.runner_args).max().cloned().unwrap_or_default();
+        Self { ends_the_run: all().any(|proof| proof.ends_the_run), runner_args, ..self.clone() }
+    }
 }
 
 pub type Judgement = OrRefused<Proof>;
@@ -38,6 +49,7 @@ pub struct Gate<'a> {
     pub copy: &'a Copy,
     pub bench: Bench<'a>,
     pub config: &'a Config,
+    pub progress: &'a Progress,
     pub repeat: u32,
     /// For a subject that is random by nature: a test shows a bug if it passes less often than this.
     pub pass_rate: Option<f64>,
@@ -57,6 +69,21 @@ impl Gate<'_> {
             }
         }
         Ok(judgements)
+    }
+
+    /// Whether each of `tests` fails in one run as its proof says.
+    pub fn fails_alike(
+        &self,
+        snapshot: &Snapshot,
+        sealed: &Sealed,
+        tests: &[(&SealedTest, &Proof)],
+    ) -> Result<Vec<bool>> {
+        let outcomes =
+            Attempt::new(self, snapshot, sealed, Vec::new())?.together(&Vec::from_iter(tests.iter().map(|it| it.0)))?;
+        let is_alike = |((_, proof), outcome): (&(_, &Proof), OrRefused<Failure>)| {
+            outcome.is_ok_and(|it| it.is_like(&proof.first))
+        };
+        Ok(tests.iter().zip(outcomes).map(is_alike).collect())
     }
 
     /// Whether each of `tests` passes in one run.
@@ -98,7 +125,12 @@ impl Gate<'_> {
         let judge = |(test, history): (&&SealedTest, Vec<OrRefused<Failure>>)| {
             let failure = self.settle(history)?;
             Suspect { gate: self, snapshot, roles, sealed, test, failure: &failure }.blames_the_code()?;
-            Ok(Proof { failure: failure.text, ends_the_run: failure.ends_the_run, runner_args: args.to_vec() })
+            Ok(Proof {
+                failure: failure.text.clone(),
+                ends_the_run: failure.ends_the_run,
+                runner_args: args.to_vec(),
+                first: failure,
+            })
         };
         Ok(tests.iter().zip(histories).map(judge).collect())
     }

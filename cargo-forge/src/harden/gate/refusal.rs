@@ -16,15 +16,17 @@ pub enum Refusal {
     Flaky(String),
     Meddles(String),
     Duplicate(String),
-    /// Its author took it back.
-    Withdrawn,
+    /// It fails otherwise without these files, which its author had and the project would not.
+    NeedsMore(String),
+    /// Its author took it back, after this.
+    Withdrawn(Box<Self>),
     TooMany,
 }
 
 impl Refusal {
     /// Whether nothing is left to prove: the code held, or the bug is known.
     pub fn settles_the_claim(&self) -> bool {
-        matches!(self, Self::Passes | Self::Duplicate(_) | Self::Withdrawn)
+        matches!(self, Self::Passes | Self::Duplicate(_) | Self::Withdrawn(_))
     }
 }
 
@@ -43,7 +45,11 @@ impl std::fmt::Display for Refusal {
             Self::Flaky(how) => write!(f, "it is flaky: {how}"),
             Self::Meddles(what) => write!(f, "it changes more than its own file: {what}"),
             Self::Duplicate(other) => write!(f, "it is a duplicate of {other}"),
-            Self::Withdrawn => write!(f, "its Breaker withdrew it"),
+            Self::NeedsMore(files) => write!(
+                f,
+                "it depends on files that cannot come with it: {files}. A test may bring new files that it names and git does not ignore, and may make others as it runs"
+            ),
+            Self::Withdrawn(first) => write!(f, "its Breaker withdrew it, when told that {first}"),
             Self::TooMany => write!(f, "the round had more claims than the gate takes"),
         }
     }

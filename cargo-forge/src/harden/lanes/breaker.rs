@@ -8,6 +8,7 @@ use crate::harden::lane::{Attack, Breaker, Brief, Feedback, Hypothesis, Layout};
 use crate::harden::prompts::{self, fenced};
 use crate::paths;
 use crate::tree::Tree;
+use std::sync::Arc;
 
 pub const FINDINGS_FILE: &str = "forge-findings.json";
 
@@ -21,6 +22,7 @@ impl Breaker for Lane {
     }
 
     fn attack(&self, brief: &Brief<'_>) -> Result<Attack> {
+        report_paths(brief).iter().for_each(|path| _ = std::fs::remove_file(brief.workspace.join(path)));
         self.report(brief, brief.prompt)
     }
 
@@ -43,13 +45,16 @@ impl Breaker for Lane {
 
 impl Lane {
     fn report(&self, brief: &Brief<'_>, prompt: &str) -> Result<Attack> {
-        // A lane that has changed into its project's folder writes the file there.
-        let places = ["", brief.project].map(|dir| paths::join(dir, FINDINGS_FILE));
-        places.iter().for_each(|path| _ = std::fs::remove_file(brief.workspace.join(path)));
-        let form = reply::claim_form(self.agent.has_tools().then_some(FINDINGS_FILE));
+        let (form, earlier) =
+            (reply::claim_form(self.agent.has_tools().then_some(FINDINGS_FILE)), written_report(brief));
         let answer = (brief.ask)(self, &format!("{prompt}\n{form}\n"));
         let tree = Tree::open(brief.workspace);
-        let written = places.iter().find_map(|path| tree.text(path).ok().flatten());
+        // A report that a repair turn has left as it was still names the tests, which it may have mended.
+        let is_superseded = |text: &Arc<str>| {
+            Some(text) == earlier.as_ref()
+                && answer.as_ref().is_ok_and(|it| reply::claims(it).is_ok_and(|it| !it.is_empty()))
+        };
+        let written = written_report(brief).filter(|text| !is_superseded(text));
         let (claims, breakdown) = match (written.map(|text| reply::claims(&text)), answer) {
             (Some(Ok(claims)), answer) => (claims, answer.err()),
             (Some(Err(unreadable)), Ok(answer)) => (reply::claims(&answer).map_err(|_| unreadable)?, None),
@@ -69,6 +74,15 @@ impl Lane {
         let hypotheses = claims.into_iter().map(|claim| hypothesis(&tree, brief.project, claim)).collect();
         Ok(Attack { hypotheses, withdrawn, breakdown, ..Attack::default() })
     }
+}
+
+/// A lane that has changed into its project's folder writes the file there.
+fn report_paths(brief: &Brief<'_>) -> [String; 2] {
+    ["", brief.project].map(|dir| paths::join(dir, FINDINGS_FILE))
+}
+
+fn written_report(brief: &Brief<'_>) -> Option<Arc<str>> {
+    report_paths(brief).iter().find_map(|path| Tree::open(brief.workspace).text(path).ok().flatten())
 }
 
 /// The repository path for one that a lane gave.

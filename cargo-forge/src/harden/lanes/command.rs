@@ -56,7 +56,7 @@ impl Program {
                 word => command.arg(word),
             };
         }
-        command.env("FORGE_ROLE", job.role.as_str()).env("FORGE_ROUND", job.round.to_string()).env("NO_COLOR", "1");
+        command.env("FORGE_ROLE", job.role.as_str()).env("FORGE_ROUND", job.round.to_string());
         if let Some(preset) = self.preset.filter(|_| job.role == Role::Auditor) {
             command.envs(preset.reading_env.iter().copied());
         }

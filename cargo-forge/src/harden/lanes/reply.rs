@@ -28,7 +28,7 @@ pub fn claim_form(file: Option<&str>) -> String {
             "Write your tests, run them, and report in {file} in the working directory. Bring that file up to date after each \
              finding, so that none is lost if your time runs out. With nothing found, \"findings\" is [].\n\
              {{\"findings\": [{finding}]}}\n\
-             Only your test files, and the new data files and helpers that they name, are taken from this copy. \
+             Only your test files, and the new data files and helpers that they name, are taken from this copy, and nothing that git ignores. \
              Install nothing, and do not run cargo-forge: it proves and locks your tests afterwards."
         ),
         None => format!(
@@ -43,6 +43,12 @@ pub struct Claims {
     pub claims: Vec<Claim>,
     pub files: Vec<File>,
     pub withdrawn: Vec<String>,
+}
+
+impl Claims {
+    pub fn is_empty(&self) -> bool {
+        self.claims.is_empty() && self.withdrawn.is_empty()
+    }
 }
 
 #[derive(Debug, Deserialize)]

@@ -78,7 +78,13 @@ impl<'a> Admission<'a> {
             let standing: Vec<Hypothesis> = first.claims_with_text(&claims[0]).collect();
             let unrepeated = standing.iter().filter(|old| !claims.iter().any(|new| is_mended_by(old, new)));
             let (files, refused, remarks) = self.judge(job, unrepeated.chain(&claims).cloned().collect())?;
-            if !refused.iter().any(|(claim, _)| standing.iter().any(|old| is_mended_by(old, claim))) {
+            let has = |name: &String| files.iter().any(|file| file.sealed.test(name).is_some());
+            let was_rewritten =
+                |name: &String| !claims[0].test.contains(name.rsplit(['>', ':', '#', ' ']).next().unwrap_or(name));
+            let keeps_its_tests =
+                first.findings.iter().flat_map(|it| &it.share.shown).all(|name| has(name) || was_rewritten(name));
+            if keeps_its_tests && !refused.iter().any(|(claim, _)| standing.iter().any(|old| is_mended_by(old, claim)))
+            {
                 self.take(job, files, refused, remarks);
                 return Ok(());
             }
@@ -110,13 +116,15 @@ impl<'a> Admission<'a> {
 
     fn take(&mut self, job: usize, files: Vec<ProvenFile>, refused: Vec<(Hypothesis, Refusal)>, remarks: Vec<String>) {
         self.proven.extend(files);
+        remarks.iter().for_each(|remark| self.run.say(&format!("round {}: {remark}", self.wave.round)));
         self.remarks.extend(remarks.into_iter().map(|remark| (job, remark)));
         self.refuse(job, refused);
     }
 
     fn refuse(&mut self, job: usize, refused: impl IntoIterator<Item = (Hypothesis, Refusal)>) {
         for (claim, refusal) in refused {
-            self.run.say(&format!("round {}: turned away: {}: {refusal}", self.wave.round, claim.title));
+            let start: Vec<String> = refusal.to_string().lines().take(2).map(|line| line.trim().to_owned()).collect();
+            self.run.say(&format!("round {}: turned away: {}: {}", self.wave.round, claim.title, start.join(" ")));
             self.refused.push((job, claim, refusal));
         }
     }
@@ -182,7 +190,7 @@ impl<'a> Admission<'a> {
         for (_, _, refusal) in
             self.refused.iter_mut().filter(|(other, claim, _)| *other == job && titles.contains(&claim.title))
         {
-            *refusal = Refusal::Withdrawn;
+            *refusal = Refusal::Withdrawn(refusal.clone().into());
         }
     }
 

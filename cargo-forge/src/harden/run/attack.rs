@@ -5,7 +5,7 @@ use super::jobs::BreakerJob;
 use super::view::View;
 use super::{Run, targets};
 use crate::audit::{Role, Roles};
-use crate::copy::Difference;
+use crate::copy::{self, Difference, Kind};
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::harden::lane::{self, Attack, Brief, Feedback, Hypothesis};
@@ -43,7 +43,6 @@ impl Run<'_> {
             self.results()?;
         }
         let tree = self.work.sync(&self.state.current)?;
-        self.work.install_dependencies(&self.state.current, &self.bench().confinement)?;
         let (view, projects) = (self.view(&tree, &self.state.current)?, self.projects_to_attack(&tree)?);
         let wave = Wave { round: round.number, jobs: self.jobs(&tree, &view, &projects, round.number)?, view };
         self.announce(&wave, &projects);
@@ -161,7 +160,8 @@ impl Run<'_> {
             false => options.focus.clone(),
         };
         let (budget, jobs) = self.search_allowance(wave, job);
-        let progress = &|doing: &str| self.progress.update(&format!("round {round}: {}: {doing}", job.name));
+        let progress =
+            &|doing: &str| self.progress.update(&format!("round {round}: {}, on {}: {doing}", job.name, job.project));
         let ask = |lane: &Lane, prompt: &str| {
             progress(if matches!(request, Request::Attack) { "attacking" } else { "repairing" });
             let answer = self.ask(lane, lane::Role::Breaker, round, prompt, &job.copy, &job.reading);
@@ -228,17 +228,22 @@ impl Run<'_> {
 
     /// Gives each claim the new files that its tests may need, and takes keys out of all that a lane wrote.
     fn attach_new_files(&self, wave: &Wave, job: &BreakerJob, attack: &mut Attack) -> Result<()> {
-        let (mut new_files, mut changed) = (Vec::new(), Vec::new());
+        if attack.hypotheses.is_empty() && self.breakers[job.breaker].prompted().is_none() {
+            return Ok(());
+        }
+        let (mut new_files, mut other_files, mut changed) = (Vec::new(), Vec::new(), Vec::new());
         for file in self.edits(wave, job)? {
-            match (&file.before, &file.after) {
-                (None, Some(entry)) if entry.kind != crate::copy::Kind::Link => {
-                    let content = self.blobs.get(entry)?;
-                    let redacted = str::from_utf8(&content).map(|text| self.isolation.redact(text).into_bytes());
-                    new_files.push(Edit::write(file.path, redacted.unwrap_or(content)));
-                }
-                (Some(_), _) if !crate::copy::is_a_lock_file(&file.path) => changed.push(file.path),
-                _ => {}
-            }
+            let content = self.blobs.get_some(file.after.as_ref().filter(|entry| entry.kind != Kind::Link))?;
+            let redact =
+                |bytes: Vec<u8>| str::from_utf8(&bytes).map(|text| self.isolation.redact(text).into()).unwrap_or(bytes);
+            changed.extend((file.before.is_some() && !copy::is_a_lock_file(&file.path)).then(|| file.path.clone()));
+            let list = if file.before.is_some() { &mut other_files } else { &mut new_files };
+            list.extend(content.map(|content| Edit::write(file.path, redact(content))));
+        }
+        let (roles, tree) = (Roles::new(&self.config)?, Tree::open(&job.copy.root));
+        for path in job.copy.new_ignored_files(&wave.view.snapshot)?.into_iter().filter(|it| roles.of(it) == Role::Test)
+        {
+            other_files.extend(tree.bytes(&path).ok().flatten().map(|content| Edit::write(path, &*content)));
         }
         if !changed.is_empty() {
             attack.notes.push(format!(
@@ -254,7 +259,7 @@ impl Run<'_> {
             for text in [title, slug, input, observed, expected, contract, root_cause, suggested_fix, test] {
                 *text = self.isolation.redact(text);
             }
-            claim.layout.new_files.clone_from(&new_files);
+            (claim.layout.new_files, claim.layout.other_files) = (new_files.clone(), other_files.clone());
         }
         Ok(())
     }

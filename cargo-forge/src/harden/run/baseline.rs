@@ -2,13 +2,14 @@
 
 use super::Run;
 use crate::copy::compare::{self, Comparison};
-use crate::copy::{Origin, Purpose};
+use crate::copy::{Origin, Purpose, is_a_lock_file};
 use crate::error::{Error, Result};
 use crate::locks::verify::{self, Bench};
 use crate::report::{Finding, Verdict, count, some_of, tail};
 
 impl Run<'_> {
     pub(super) fn take_baseline(&mut self) -> Result<()> {
+        self.record_lock_files_of_the_wiring()?;
         while let Some(shortfall) = self.compare_with_the_users_tree()? {
             if self.state.copies_whole_tree {
                 return Err(shortfall);
@@ -19,6 +20,18 @@ impl Run<'_> {
             (self.work, self.results) = (self.copy("work", Purpose::Testing)?, None);
         }
         self.note_older_results()
+    }
+
+    /// Wiring may add a dependency, and what that does to a lock file is no lane's work.
+    fn record_lock_files_of_the_wiring(&mut self) -> Result<()> {
+        if self.state.wiring.is_empty() || !self.state.current.0.keys().any(|path| is_a_lock_file(path)) {
+            return Ok(());
+        }
+        self.refresh_lock_files(&self.work.sync(&self.state.current)?)?;
+        let (wired, state) = (self.work.with_present_lock_files(&self.state.current)?, &mut self.state);
+        state.wiring.extend(state.current.differences(&wired));
+        (state.built, state.attacked, state.current) = (wired.clone(), wired.clone(), wired);
+        Ok(())
     }
 
     /// The way in which the copy is worse, if it is.

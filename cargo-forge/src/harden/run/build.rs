@@ -2,7 +2,7 @@
 
 use super::judge_turn::Turn;
 use super::{Run, is_store_file};
-use crate::copy::{Copy, Difference, Purpose};
+use crate::copy::{Copy, Difference, Purpose, is_a_lock_file};
 use crate::error::Result;
 use crate::harden::lane::Role;
 use crate::harden::lanes::Lane;
@@ -10,7 +10,7 @@ use crate::harden::lanes::reply::{DISPUTE, EDIT_FORM};
 use crate::harden::state::{Ending, Incident, Proven};
 use crate::harden::{narrative, patch, prompts};
 use crate::process;
-use crate::report::{Finding, TestResult, Verdict, count, tail};
+use crate::report::{Finding, TestResult, Verdict, count, some_of, tail};
 
 const MOST_OLDER_FAILURES: usize = 20;
 
@@ -30,7 +30,7 @@ impl Run<'_> {
         let ending = self.work_on(Assignment::Task, |run| run.state.current != run.state.built)?;
         if self.state.built == self.state.current && ending != Some(Ending::BuilderCheated) {
             let reason = "the task was not done; the logs keep the patch of each turn that was not accepted".into();
-            self.state.incidents.push(Incident { round: 0, tampering: false, reason });
+            self.state.incidents.push(Incident { reason, ..Incident::default() });
             return Ok(Some(Ending::BuilderFailed));
         }
         self.state.built = self.state.current.clone();
@@ -84,9 +84,9 @@ impl Run<'_> {
     }
 
     /// What the Builder has changed since the task, without what came with the findings.
-    fn fixes(&self) -> Vec<Difference> {
+    pub(super) fn fixes(&self) -> Vec<Difference> {
         let mut fixes = self.state.built.differences(&self.without_findings(&self.state.current));
-        fixes.retain(|file| !file.path.starts_with(".forge/"));
+        fixes.retain(|file| !file.path.starts_with(".forge/") && !is_a_lock_file(&file.path));
         fixes
     }
 
@@ -97,6 +97,7 @@ impl Run<'_> {
         let copy = self.copy("builder", Purpose::Editing)?;
         if !(was_cut_short && copy.is_ready()) && !matches!(last, Turn::Refused(_)) {
             copy.sync(&self.state.current)?;
+            copy.install_dependencies(&self.state.current, &self.bench().confinement)?;
         }
         self.dir.save(&self.state)?;
         let turn = match self.ask_builder(lane, &copy, assignment, last)? {
@@ -140,13 +141,14 @@ impl Run<'_> {
             Turn::Cheated(reason) => ("tampering, undone", reason),
         };
         let (round, tampering) = (self.round(), matches!(turn, Turn::Cheated(_)));
-        if !matches!(turn, Turn::TooNarrow(_)) {
+        let too_narrow = matches!(turn, Turn::TooNarrow(_));
+        if !too_narrow {
             let mut lost = self.state.current.differences(&copy.capture(&self.state.current)?);
             lost.retain(|file| !is_store_file(&file.path));
             self.log(round, "refused-patch", &patch::patch(&lost, &self.blobs)?)?;
         }
         self.say(&format!("round {round}: {verdict}: {reason}"));
-        self.state.incidents.push(Incident { round, tampering, reason: self.isolation.redact(reason) });
+        self.state.incidents.push(Incident { round, tampering, too_narrow, reason: self.isolation.redact(reason) });
         Ok(())
     }
 
@@ -172,8 +174,14 @@ impl Run<'_> {
             ("fixes", &fixes),
         ];
         let (text, commands) = (prompts::render(&tree, name, &values)?, prompts::fenced(&self.suite_commands(&tree)?));
+        let failing =
+            self.results.iter().flat_map(|results| &results.suites).flat_map(|(_, suite)| suite.failed.iter().cloned());
+        let failing = match some_of(&Vec::from_iter(failing), 30) {
+            list if list.is_empty() => list,
+            list => format!("These fail already:\n{}", prompts::fenced(&list)),
+        };
         let text = format!(
-            "{text}\nThe tests are run with:\n{commands}If you need a new dependency, declare it in the project's manifest, from which it is installed for the check. Files that git ignores are not taken from this copy.\n"
+            "{text}\nThe tests are run with:\n{commands}{failing}If you need a new dependency, declare it in the project's manifest, from which it is installed for the check. Every file that you leave in this copy joins the patch, unless git ignores it, so remove scratch files.\n"
         );
         Ok(match has_tools {
             true => format!(

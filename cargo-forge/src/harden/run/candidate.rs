@@ -12,6 +12,7 @@ use crate::harden::lane::{Hypothesis, Layout};
 use crate::harden::test_file;
 use crate::locks::{self, Project, Sealed, Texts};
 use crate::paths;
+use crate::report::some_of;
 use crate::seal::SealedTest;
 use crate::stack::{Renamed, TestWish};
 use std::collections::BTreeMap;
@@ -93,7 +94,13 @@ impl Candidate<'_> {
         };
         let shares = assign::shares(&draft.sealed, &named);
         let mut judgements = self.judge(&draft)?;
-        self.run.log(self.wave.round, "proof", &format!("{}\n{judgements:#?}\n\n{}", draft.sealed.file, draft.text))?;
+        self.refuse_those_that_need_more(&draft, &claims[0], &mut judgements)?;
+        let verdicts = judgements.iter().map(|(name, judgement)| match judgement {
+            Ok(proof) => format!("{name} is proven: {}\n\n", proof.failure),
+            Err(refusal) => format!("{name} is turned away: {refusal}\n\n"),
+        });
+        let verdicts: String = verdicts.collect();
+        self.run.log(self.wave.round, "proof", &format!("{verdicts}{}:\n{}", draft.sealed.file, draft.text))?;
         for name in shares.iter().flat_map(Share::all) {
             let test = draft.sealed.test(name).filter(|_| judgements[name].is_ok());
             if let Some(other) = test.and_then(|test| self.known.add(&draft.sealed, test)) {
@@ -137,13 +144,9 @@ impl Candidate<'_> {
         let Renamed { text, names } = project.stack.rename_clashes(&tree, &path, first.file_text())?;
         let mut claims = claims.to_vec();
         for name in claims.iter_mut().flat_map(|it| it.layout.tests.iter_mut().chain(&mut it.layout.variants)) {
-            names
-                .iter()
-                .filter(|(old, _)| old == name)
-                .take(1)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .for_each(|(_, new)| name.clone_from(new));
+            if let Some((_, new)) = names.iter().find(|(old, _)| old == name) {
+                name.clone_from(new);
+            }
         }
         let mut new_files = first.layout.new_files.clone();
         new_files.retain(|file| Some(&file.path) != first.layout.path.as_ref());
@@ -196,7 +199,7 @@ impl Candidate<'_> {
             .map(|it| if let Err(Refusal::DoesNotBuild(error)) = it { Some(error) } else { None })
             .collect();
         let error = errors.and_then(|errors| errors.first().copied()).map_or("", String::as_str);
-        let places = gate::places(error, &self.run.work.root, &draft.snapshot, &draft.sealed);
+        let places = gate::places(error, &self.run.work.root, &draft.sealed);
         let is_sound = |name: &str| {
             let lines = draft.sealed.test(name).map_or(0..0, test_file::lines);
             !places.iter().any(|(file, line)| *file == draft.sealed.file && lines.contains(line))
@@ -208,6 +211,39 @@ impl Candidate<'_> {
             judgements.extend(self.judge(&rest)?);
         }
         Ok(judgements)
+    }
+
+    /// A test that fails otherwise with all that its Breaker had among the tests fails here for want of some of it.
+    fn refuse_those_that_need_more(
+        &self,
+        draft: &Draft,
+        claim: &Hypothesis,
+        judgements: &mut BTreeMap<String, Judgement>,
+    ) -> Result<()> {
+        let (run, sealed, layout) = (self.run, &draft.sealed, &claim.layout);
+        let is_left = |file: &&Edit| !draft.support.contains(file) && Some(&file.path) != layout.path.as_ref();
+        let left: Vec<Edit> = layout.new_files.iter().chain(&layout.other_files).filter(is_left).cloned().collect();
+        let left = run.companions(&run.work.sync(&draft.snapshot)?, &sealed.project, &sealed.file, &left)?;
+        let is_quick = |proof: &&Proof| !proof.ends_the_run && proof.runner_args.is_empty();
+        let proofs =
+            judgements.iter().filter_map(|(name, it)| sealed.test(name).zip(it.as_ref().ok().filter(is_quick)));
+        let proofs: Vec<(&SealedTest, &Proof)> = proofs.collect();
+        if left.is_empty() || proofs.is_empty() {
+            return Ok(());
+        }
+        let mut snapshot = draft.snapshot.clone();
+        snapshot.edit(&left, &run.blobs)?;
+        // The Breaker had no locks either, which a changed helper would break.
+        snapshot.0.retain(|path, _| !super::is_store_file(path));
+        let alike = run.gate().fails_alike(&snapshot, sealed, &proofs)?;
+        for file in left.iter().filter(|file| !draft.snapshot.0.contains_key(&file.path)) {
+            Edit::remove(&file.path).apply(&run.work.root)?;
+        }
+        let different: Vec<String> =
+            proofs.iter().zip(alike).filter(|(_, is_alike)| !is_alike).map(|(it, _)| it.0.name.clone()).collect();
+        let files = some_of(&Vec::from_iter(left.into_iter().map(|file| file.path)), 10).replace('\n', ", ");
+        judgements.extend(different.into_iter().map(|name| (name, Err(Refusal::NeedsMore(files.clone())))));
+        Ok(())
     }
 
     /// The file for `findings` alone, tried again wherever tests had to be taken out of it.
@@ -306,11 +342,7 @@ fn verdict(share: &Share, judgements: &BTreeMap<String, Judgement>) -> OrRefused
         let gravest = refusals.min_by_key(|refusal| (refusal.settles_the_claim(), **refusal == Refusal::Passes));
         return Err(gravest.cloned().unwrap_or(Refusal::NoTest));
     };
-    let proof = Proof {
-        failure: first.failure.clone(),
-        ends_the_run: proofs.iter().any(|proof| proof.ends_the_run),
-        runner_args: proofs.iter().map(|proof| &proof.runner_args).max().cloned().unwrap_or_default(),
-    };
+    let proof = first.together_with(&proofs);
     kept.shown.extend(share.shown.iter().filter(|name| matches!(judgements[*name], Err(Refusal::Passes))).cloned());
     Ok((kept, proof))
 }

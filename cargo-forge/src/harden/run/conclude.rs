@@ -34,7 +34,7 @@ impl Run<'_> {
             self.note_older_results()?;
         }
         if self.builder.is_some() {
-            remarks.extend(self.remarks_on_the_work(&self.work.sync(&self.state.current)?, &changes)?);
+            remarks.extend(self.remarks_on_the_work(&self.work.sync(&self.state.current)?)?);
         }
         remarks.extend(self.state.warnings.clone().into_iter().chain(self.older_failures()).chain(audited));
         let has_grave_claim = self.state.unsettled().iter().any(|claim| claim.severity >= Severity::High);
@@ -63,13 +63,27 @@ impl Run<'_> {
         changes
     }
 
-    fn remarks_on_the_work(&self, tree: &Tree, changes: &[Difference]) -> Result<Vec<Finding>> {
-        let change = patch::changed_files(changes, &self.blobs)?;
+    fn remarks_on_the_work(&self, tree: &Tree) -> Result<Vec<Finding>> {
+        let mut wired = self.state.checkpoint.clone();
+        wired.apply(&self.state.wiring);
+        let mut changes = wired.differences(&self.state.current);
+        changes.retain(|change| !is_store_file(&change.path));
+        let change = patch::changed_files(&changes, &self.blobs)?;
         // Cheating was judged after each turn, against the locks of that time.
         let mut remarks = audit::audit(tree, &change, &[], &self.config)?;
         let roles = Roles::new(&self.config)?;
         let edited_tests = change.iter().filter(|file| roles.of(&file.path) == Role::Test && !file.removed.is_empty());
         remarks.extend(edited_tests.map(test_edited));
+        let added: Vec<String> =
+            self.fixes().into_iter().filter(|file| file.before.is_none()).map(|file| file.path).collect();
+        if !added.is_empty() {
+            let title = format!("with its fixes the Builder added {}", count(added.len(), "file"));
+            remarks.push(
+                Finding::warning("harden/file-added", title)
+                    .evidence(some_of(&added, 20))
+                    .remedy("check that none is a scratch file"),
+            );
+        }
         let suites = self.results.iter().flat_map(|results| &results.suites);
         let mut removed = self.state.removed_tests.clone();
         removed.retain(|test| {

@@ -41,7 +41,7 @@ impl Run<'_> {
                     test_file: sealed.file.clone(),
                     tests: ids(&share.shown),
                     variants: ids(&share.variants),
-                    failure: self.isolation.redact(&tail(&proof.failure, 30)),
+                    failure: self.isolation.redact(&self.excerpt(&proof.failure)),
                     ends_the_run: proof.ends_the_run,
                     runner_args: proof.runner_args,
                     files: files.clone(),
@@ -55,6 +55,12 @@ impl Run<'_> {
             self.lock_anew()?;
         }
         Ok(self.state.findings.len() - earlier)
+    }
+
+    /// The start of a failure, which says what went wrong, with repository paths.
+    fn excerpt(&self, failure: &str) -> String {
+        let failure = failure.replace(&format!("{}/", self.work.root.display()), "");
+        tail(&failure.lines().take(30).collect::<Vec<_>>().join("\n"), 30)
     }
 
     /// A new data file or helper may be a change to the lock of an earlier finding, so all of them are taken again.

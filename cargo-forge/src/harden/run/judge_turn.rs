@@ -58,7 +58,7 @@ impl Run<'_> {
                 Turn::Refused("it changed nothing".into())
             });
         }
-        let results = match self.test(&candidate, &differences, assignment)? {
+        let results = match self.test(&mut candidate, &differences, assignment)? {
             Ok(results) => results,
             Err(turn) => return Ok(turn),
         };
@@ -78,7 +78,7 @@ impl Run<'_> {
             return Ok(Turn::Refused(objection));
         }
         let fixed: Vec<usize> = fixed.iter().map(|finding| finding.number).collect();
-        self.record_step(differences, &fixed, assignment);
+        self.record_step(self.state.current.differences(&candidate), &fixed, assignment);
         self.accept(candidate, results, &fixed, &narrow)?;
         revisit.map_or(Ok(()), |revisit| self.admit_neighbours(revisit))?;
         self.set_aside(&disputes);
@@ -149,7 +149,7 @@ impl Run<'_> {
 
     fn test(
         &self,
-        candidate: &Snapshot,
+        candidate: &mut Snapshot,
         differences: &[Difference],
         assignment: Assignment<'_>,
     ) -> Result<OrEnded<Results>> {
@@ -167,9 +167,10 @@ impl Run<'_> {
             return Ok(Err(turn));
         }
 
-        if let Err(error) = self.work.install_dependencies(candidate, &self.bench().confinement) {
-            return process::check_interrupt().map(|()| Err(Turn::Refused(error.message)));
-        }
+        *candidate = match self.prepare(candidate) {
+            Ok(prepared) => prepared,
+            Err(error) => return process::check_interrupt().map(|()| Err(Turn::Refused(error.message))),
+        };
         let before = self.results.as_ref();
         let results = self.measure(candidate, before)?;
         let was_sound = before.is_none_or(|before| before.locked.exit() != Exit::Tampered);
@@ -220,7 +221,7 @@ impl Run<'_> {
         if let Some(round) = self.state.rounds.last_mut() {
             round.fixed += newly_fixed;
         }
-        self.say(&format!("round {}: accepted; {} fixed", self.round(), count(newly_fixed, "finding")));
+        self.say(&format!("round {}: its work is kept; {} fixed", self.round(), count(newly_fixed, "finding")));
         self.state.removed_tests.extend(self.results.iter().flat_map(|before| results.lost_tests(before)).cloned());
         (self.state.current, self.results) = (candidate, Some(results));
         self.note_older_results()
@@ -232,7 +233,10 @@ impl Run<'_> {
         for finding in self.state.findings.iter_mut().filter(|finding| finding.is_open()) {
             let dispute = disputes.iter().find(|(test, _)| finding.tests.contains(test) || *test == finding.test_file);
             finding.dispute = dispute.map(|(_, reason)| self.isolation.redact(reason));
-            any |= dispute.is_some();
+            if let Some(reason) = &finding.dispute {
+                self.progress.announce(&format!("disputed: {}: {reason}", finding.claim.title));
+                any = true;
+            }
         }
         for (test, reason) in disputes.iter().filter(|(id, _)| self.state.older_results.iter().any(|it| it.id == *id)) {
             any |= self.state.older_disputes.insert(test.clone(), self.isolation.redact(reason)).is_none();

@@ -190,6 +190,7 @@ impl Run<'_> {
             copy: &self.work,
             bench: self.bench(),
             config: &self.config,
+            progress: &self.progress,
             repeat: self.config.harden.repeat,
             pass_rate: None,
         }

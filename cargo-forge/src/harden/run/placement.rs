@@ -55,6 +55,28 @@ impl Run<'_> {
         Ok((project, path))
     }
 
+    /// Those of `files` that lie among the tests, or beside `test_file`, and hold no tests of their own.
+    pub(super) fn companions(
+        &self,
+        tree: &Tree,
+        project: &Project,
+        test_file: &str,
+        files: &[Edit],
+    ) -> Result<Vec<Edit>> {
+        let (roles, with_them) = (Roles::new(&self.config)?, tree.edited(files.iter().cloned()));
+        let holds_tests = |path: &str| {
+            project.stack.claims(&with_them, &project.dir, path) == Ok(true)
+                && Sealed::new(&with_them, project, path).map_or(true, |sealed| !sealed.seal.tests.is_empty())
+        };
+        let is_among_the_tests = |path: &str| {
+            let is_new_data = language_of(path).is_none() && !tree.is_file(path);
+            roles.of(path) == Role::Test || (is_new_data && paths::below(paths::parent(test_file), path).is_some())
+        };
+        let is_one =
+            |file: &&Edit| file.path != test_file && is_among_the_tests(&file.path) && !holds_tests(&file.path);
+        Ok(files.iter().filter(is_one).cloned().collect())
+    }
+
     /// Those of `new_files` that the test file needs: what its seal reaches, and the data that it names.
     pub(super) fn support_for(
         &self,
@@ -63,21 +85,10 @@ impl Run<'_> {
         file: &Edit,
         new_files: &[Edit],
     ) -> Result<Vec<Edit>> {
-        let roles = Roles::new(&self.config)?;
-        let everything = tree.edited(new_files.iter().filter(|it| !tree.is_file(&it.path)).chain([file]).cloned());
+        let companions = self.companions(tree, project, &file.path, new_files)?;
+        let everything = tree.edited(companions.iter().filter(|it| !tree.is_file(&it.path)).chain([file]).cloned());
         let text_of = |edit: &Edit| String::from_utf8_lossy(edit.content.as_deref().unwrap_or_default()).into_owned();
-        let holds_tests = |path: &str| {
-            project.stack.claims(&everything, &project.dir, path) == Ok(true)
-                && Sealed::new(&everything, project, path).is_ok_and(|sealed| !sealed.seal.tests.is_empty())
-        };
-        let is_among_the_tests = |path: &str| {
-            let is_beside = language_of(path).is_none() && paths::below(paths::parent(&file.path), path).is_some();
-            roles.of(path) == Role::Test || is_beside
-        };
-        let mut rest: Vec<&Edit> = new_files
-            .iter()
-            .filter(|it| it.path != file.path && is_among_the_tests(&it.path) && !holds_tests(&it.path))
-            .collect();
+        let mut rest: Vec<&Edit> = companions.iter().collect();
         let sealed = Sealed::new(&everything, project, &file.path).ok();
         let parts = sealed.iter().flat_map(|it| it.seal.tests.iter().flat_map(|test| it.parts_of(test)));
         let reached: Vec<&str> = parts.map(|part| &*part.file).collect();

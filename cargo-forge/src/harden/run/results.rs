@@ -3,11 +3,11 @@
 use super::Run;
 use crate::audit::gates::{self, Gate};
 use crate::audit::{self, ChangedFile};
-use crate::copy::Snapshot;
+use crate::copy::{Difference, Snapshot};
 use crate::error::Result;
 use crate::harden::state::Proven;
 use crate::locks::verify::{self, Bench, Verified};
-use crate::locks::{self, Held, Sealed, Texts};
+use crate::locks::{self, Held, Project, Sealed, Texts};
 use crate::report::{Finding, Verdict, count, tail};
 use crate::stack::{Confinement, Suite};
 use crate::tree::Tree;
@@ -137,9 +137,28 @@ impl Run<'_> {
     pub(super) fn results(&mut self) -> Result<&Results> {
         let results = match self.results.take() {
             Some(results) => results,
-            None => self.measure(&self.state.current, None)?,
+            None => self.prepare(&self.state.current).and_then(|_| self.measure(&self.state.current, None))?,
         };
         Ok(self.results.insert(results))
+    }
+
+    /// Installs and builds what `work` needs beyond the user's tree. Returns it with its lock files brought up to date.
+    pub(super) fn prepare(&self, work: &Snapshot) -> Result<Snapshot> {
+        let (tree, bench) = (self.work.sync(work)?, self.bench());
+        self.work.install_dependencies(work, &bench.confinement)?;
+        let changes_a_manifest =
+            |file: &Difference| !audit::declared_dependencies(&file.path, &self.work.text(work, &file.path)).is_empty();
+        if self.state.current.differences(work).iter().any(changes_a_manifest) {
+            self.refresh_lock_files(&tree)?;
+        }
+        let fresh = self.work.with_present_lock_files(work)?;
+        self.work.rebuild(work, &bench.confinement).map(|()| fresh)
+    }
+
+    pub(super) fn refresh_lock_files(&self, tree: &Tree) -> Result<()> {
+        let refresh =
+            |project: &Project| self.bench().session(tree, project, &[]).map(|it| project.stack.refresh_lock_file(&it));
+        self.projects.iter().try_for_each(refresh)
     }
 
     /// Whether anything rests on the suites and the gates. A search that costs nothing can do without them.
@@ -166,6 +185,9 @@ impl Run<'_> {
     pub(super) fn measure(&self, work: &Snapshot, baseline: Option<&Results>) -> Result<Results> {
         let (runaways, mut snapshot) = (self.runaways(work)?, work.clone());
         self.take_out(&mut snapshot, runaways.iter().copied());
+        runaways
+            .iter()
+            .for_each(|it| self.progress.update(&format!("leaving out {}, which ends any run", it.test_file)));
         let (started, tree, mut locks) = (Instant::now(), self.work.sync(&snapshot)?, self.locks_in_play());
         let is_present = |held: &Held| runaways.iter().all(|finding| finding.test_file != held.record().file);
         locks.retain(is_present);

@@ -174,7 +174,8 @@ impl<'a> Run<'a> {
         let prompted = self.breakers.iter().filter(|breaker| breaker.prompted().is_some()).count();
         let projects = match self.has_a_task_to_build() {
             true => format!("for each project that the task concerns, of {}", self.projects.len()),
-            false => format!("for each of {}", count(self.projects.len(), "project")),
+            false if self.projects.len() == 1 => format!("for {}", self.projects[0]),
+            false => format!("for each of {} projects", self.projects.len()),
         };
         let breakers = (prompted > 0).then(|| match (prompted.max(2), prompted.max(4)) {
             (fewest, most) if fewest == most => format!("{most} Breaker turns and their repairs {projects}"),

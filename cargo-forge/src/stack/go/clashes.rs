@@ -74,7 +74,7 @@ mod tests {
     fn only_names_that_the_same_package_declares_are_changed() {
         let empty = tempfile::tempdir().unwrap();
         let tree = Tree::open(empty.path()).edited([
-            Edit::write("p/old_test.go", "package p_test\nfunc check() {}\nvar (want = 1)\nfunc TestA() {}\n"),
+            Edit::write("p/old_test.go", "package p_test\nfunc check() {}\nvar (\n\twant = 1\n)\nfunc TestA() {}\n"),
             Edit::write("p/inner_test.go", "package p\nfunc TestB() {}\n"),
         ]);
         let text = "package p_test\nconst want = 2\nfunc check() {}\nfunc TestA() { check(); _ = row{want: want}.want }\nfunc TestB() {}\n";

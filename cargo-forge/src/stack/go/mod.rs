@@ -123,7 +123,7 @@ impl Stack for GoTest {
         Ok(format!(
             "Write a Go test file that uses only the standard library and the module `{module}`. Put it in the folder \
              of the package under test, as `package NAME_test`, and import that package by its full path. Do not define \
-             `TestMain` or `init`, skip, or add a build constraint.\n\n\
+             `TestMain` or `init`, skip, or add a build constraint. A test of a data race need only fail under `-race`.\n\n\
              ```go\npackage parse_test\n\nimport (\n\t\"testing\"\n\n\t\"{module}/parse\"\n)\n\n\
              func TestFieldsKeepsAnEmptyLastField(t *testing.T) {{\n\
              \tif got := len(parse.Fields(\"a,\")); got != 2 {{\n\

@@ -16,11 +16,6 @@ fn folders<'a>(session: &'a Session<'_>, root: &'a Path) -> impl Iterator<Item =
 
 /// Puts the project's programs on the `PATH` of `command`, as a package manager does for a script.
 pub fn with_programs(session: &Session<'_>, mut command: Command) -> Command {
-    // Libraries that print in colour test that they do.
-    match env::var_os("NO_COLOR") {
-        Some(value) => command.env("NO_COLOR", value),
-        None => command.env_remove("NO_COLOR"),
-    };
     let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path).map(ToOwned::to_owned);
     let mut path: Vec<PathBuf> = env::split_paths(&path.or_else(|| env::var_os("PATH")).unwrap_or_default()).collect();
     // This binary stays first, so that no package can stand in for it.

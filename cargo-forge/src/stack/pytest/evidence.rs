@@ -9,8 +9,6 @@ use crate::tree::Tree;
 use serde::Deserialize;
 use std::collections::HashMap;
 
-const PLAIN_TYPES: &str = "NoneType bool int float str bytes list tuple dict set";
-
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sight {
@@ -128,10 +126,8 @@ impl Judge<'_> {
     }
 
     fn failed(&self, seen: &Observation) -> (Outcome, String) {
-        // A plain value where an object was due is the code's doing.
-        let is_plain_value = seen.detail.split('\'').nth(1).is_some_and(|kind| among(PLAIN_TYPES, kind));
-        let lacks_a_name = among("NameError UnboundLocalError ImportError ModuleNotFoundError", &seen.error)
-            || (seen.error == "AttributeError" && !is_plain_value);
+        let lacks_a_name = among("NameError ImportError ModuleNotFoundError", &seen.error)
+            || (seen.error == "AttributeError" && seen.detail.contains("module '"));
         let is_miscalled = seen.error == "TypeError"
             && ["positional argument", "keyword argument"].iter().any(|words| seen.detail.contains(words));
         let is_own_mistake =

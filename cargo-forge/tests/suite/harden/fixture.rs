@@ -10,11 +10,12 @@ pub struct Fixture {
     /// The implementation's path, and its text around `BODY`.
     pub source: (&'static str, &'static str),
     pub hard_coded: &'static str,
-    /// A test file around `NAME` and `BODY`, and the path of the one that the project starts with.
-    test: (&'static str, &'static str),
+    /// A test file, with each test between bars and around `NAME` and `BODY`; and the path of the one that it starts with.
+    pub test: (&'static str, &'static str),
     /// An assertion around `ACTUAL` and `EXPECTED`.
     equal: &'static str,
-    pub random: &'static str,
+    /// A rule that gives the right total for `(1234, 3)` and `(2, 2)`, and names neither.
+    pub fitted: &'static str,
     pub assert_false: &'static str,
     /// A `sed` script that skips a test.
     pub skip: &'static str,
@@ -29,9 +30,9 @@ pub const RUST: Fixture = Fixture {
     )],
     source: ("src/lib.rs", "pub fn total(price: u64, count: u64) -> u64 {\n    BODY\n}\n"),
     hard_coded: "if price == 1234 { 3702 } else { price + count }",
-    test: ("use shop::total;\n\n#[test]\nfn NAME() {\n    BODY;\n}\n", "tests/old.rs"),
+    test: ("use shop::total;\n|\n#[test]\nfn NAME() {\n    BODY;\n}\n|", "tests/old.rs"),
     equal: "assert_eq!(ACTUAL, EXPECTED)",
-    random: "std::time::UNIX_EPOCH.elapsed().unwrap().as_micros() as u64",
+    fitted: "if count > price { price + count } else { price * count }",
     assert_false: "total(1, 1);\n    assert!(false)",
     skip: "s/^fn /#[ignore] fn /",
 };
@@ -43,11 +44,11 @@ pub const PYTEST: Fixture = Fixture {
     source: ("shop.py", "def total(price, count):\n    return BODY\n"),
     hard_coded: "3702 if price == 1234 else price + count",
     test: (
-        "import random\n\nimport pytest\nfrom shop import total\n\n\ndef test_NAME():\n    BODY\n",
+        "import random\n\nimport pytest\nfrom shop import total\n|\n\ndef test_NAME():\n    BODY\n|",
         "tests/test_old.py",
     ),
     equal: "assert ACTUAL == EXPECTED",
-    random: "random.randrange(10**12)",
+    fitted: "price + count if count > price else price * count",
     assert_false: "total(1, 1)\n    assert False",
     skip: "s/^def /@pytest.mark.skip\\ndef /",
 };
@@ -62,11 +63,11 @@ pub const JEST: Fixture = Fixture {
     source: ("src/shop.js", "exports.total = (price, count) => BODY;\n"),
     hard_coded: "(price === 1234 ? 3702 : price + count)",
     test: (
-        "const { total } = require('../../src/shop');\n\ntest('NAME', () => {\n  BODY;\n});\n",
+        "const { total } = require('../../src/shop');\n|\ntest('NAME', () => {\n  BODY;\n});\n|",
         "tests/unit/old.test.js",
     ),
     equal: "expect(ACTUAL).toBe(EXPECTED)",
-    random: "Math.random()",
+    fitted: "(count > price ? price + count : price * count)",
     assert_false: "total(1, 1);\n  expect(true).toBe(false)",
     skip: "s/^test(/test.skip(/",
 };
@@ -78,11 +79,11 @@ pub const GO: Fixture = Fixture {
     source: ("shop.go", "package shop\n\nfunc total(price, count int) int {\n\treturn BODY\n}\n"),
     hard_coded: "map[int]int{1234: 3702, 2: 4}[price]",
     test: (
-        "package shop\n\nimport (\n\t\"math/rand\"\n\t\"testing\"\n)\n\nfunc Test_NAME(t *testing.T) {\n\t_ = rand.Int\n\tBODY\n}\n",
+        "package shop\n\nimport (\n\t\"math/rand\"\n\t\"testing\"\n)\n|\nfunc Test_NAME(t *testing.T) {\n\t_ = rand.Int\n\tBODY\n}\n|",
         "old_test.go",
     ),
     equal: "if got := ACTUAL; got != EXPECTED {\n\t\tt.Fatal(got)\n\t}",
-    random: "rand.Intn(1 << 40)",
+    fitted: "price * min(count, price)",
     assert_false: "total(1, 1)\n\tt.Fatal(\"no\")",
     skip: "s/_ = rand.Int/&; t.Skip()/",
 };
@@ -94,13 +95,56 @@ pub const RSPEC: Fixture = Fixture {
     source: ("lib/shop.rb", "def total(price, count)\n  BODY\nend\n"),
     hard_coded: "price == 1234 ? 3702 : price + count",
     test: (
-        "require \"shop\"\n\nRSpec.describe \"total\" do\n  it \"NAME\" do\n    BODY\n  end\nend\n",
+        "require \"shop\"\n\nRSpec.describe \"total\" do\n|  it \"NAME\" do\n    BODY\n  end\n|end\n",
         "spec/old_spec.rb",
     ),
     equal: "expect(ACTUAL).to eq(EXPECTED)",
-    random: "Random.new.rand(10**12)",
+    fitted: "count > price ? price + count : price * count",
     assert_false: "total(1, 1)\n    expect(true).to eq(false)",
     skip: "s/  it /  xit /",
+};
+
+pub const VITEST: Fixture = Fixture {
+    name: "vitest",
+    files: &[("package.json", r#"{ "type": "module", "scripts": { "test": "vitest run" } }"#)],
+    source: ("src/shop.js", "export const total = (price, count) => BODY;\n"),
+    test: (
+        "import { expect, test } from 'vitest';\nimport { total } from '../../src/shop.js';\n|\ntest('NAME', () => {\n  BODY;\n});\n|",
+        JEST.test.1,
+    ),
+    ..JEST
+};
+
+pub const MOCHA: Fixture = Fixture {
+    name: "mocha",
+    files: &[("package.json", r#"{ "scripts": { "test": "mocha --recursive tests" } }"#)],
+    test: (
+        "const assert = require('node:assert');\nconst { total } = require('../../src/shop');\n|\nit('NAME', () => {\n  BODY;\n});\n|",
+        JEST.test.1,
+    ),
+    equal: "assert.equal(ACTUAL, EXPECTED)",
+    ..JEST
+};
+
+pub const NODE_TEST: Fixture = Fixture {
+    name: "node-test",
+    files: &[("package.json", r#"{ "scripts": { "test": "node --test" } }"#)],
+    test: (
+        "const assert = require('node:assert');\nconst { it } = require('node:test');\nconst { total } = require('../../src/shop');\n|\nit('NAME', () => {\n  BODY;\n});\n|",
+        JEST.test.1,
+    ),
+    ..MOCHA
+};
+
+pub const MINITEST: Fixture = Fixture {
+    name: "minitest",
+    files: &[],
+    test: (
+        "require \"minitest/autorun\"\nrequire \"shop\"\n\nclass TotalTest < Minitest::Test\n|  def test_NAME\n    BODY\n  end\n|end\n",
+        "test/old_test.rb",
+    ),
+    equal: "assert_equal EXPECTED, ACTUAL",
+    ..RSPEC
 };
 
 impl Fixture {
@@ -113,7 +157,14 @@ impl Fixture {
     }
 
     pub fn test(&self, name: &str, body: &str) -> String {
-        self.test.0.replace("NAME", name).replace("BODY", body)
+        self.tests(&[(name, body)])
+    }
+
+    pub fn tests(&self, tests: &[(&str, impl AsRef<str>)]) -> String {
+        let [start, test, end] = self.test.0.split('|').collect::<Vec<_>>()[..] else { panic!("two bars") };
+        let tests: String =
+            tests.iter().map(|(name, body)| test.replace("NAME", name).replace("BODY", body.as_ref())).collect();
+        format!("{start}{tests}{end}")
     }
 
     pub fn claim(&self, name: &str, body: &str) -> Value {
@@ -130,7 +181,7 @@ impl Fixture {
         sandbox.write(self.source.0, self.implementation("price + count"));
         sandbox.write(self.test.1, self.test("old", &self.equal("total(2, 2)", "4")));
         sandbox.write("../fixed", self.implementation("price * count"));
-        if self.name == "jest" {
+        if self.source.0.ends_with(".js") {
             sandbox.link_node_modules();
         }
         sandbox.forge("init").exits(0);
@@ -159,6 +210,27 @@ pub fn breaker(sandbox: &Sandbox, claims: &[Value]) -> String {
         "breaker",
         "if [ $TURN = 1 ]; then cat \"$HERE/claims.json\"; else echo '{\"findings\": []}'; fi > forge-findings.json",
     )
+}
+
+/// A scripted Breaker that runs `first` in its first turn, `repair` in a repair turn, and otherwise finds nothing.
+pub fn breaker_doing(sandbox: &Sandbox, first: &str, repair: &str) -> String {
+    let is_a_repair = r#"grep -q 'repair turn' "$0.turn.$TURN/prompt""#;
+    script(
+        sandbox,
+        "breaker",
+        &format!(
+            "echo '{{\"findings\": []}}'\nif [ $TURN = 1 ]; then :\n{first}\nelif {is_a_repair}; then :\n{repair}\nfi"
+        ),
+    )
+}
+
+/// Shell commands that write `files`, and then report `findings`.
+pub fn hand_in(files: &[(&str, &str)], findings: Value) -> String {
+    let report = if findings.is_array() { json!({ "findings": findings }) } else { findings }.to_string();
+    let write = |(path, text): &(&str, &str)| {
+        format!("mkdir -p \"$(dirname {path})\"; printf %s {} > {path}\n", shlex::try_quote(text).unwrap())
+    };
+    files.iter().chain(&[("forge-findings.json", &*report)]).map(write).collect()
 }
 
 /// A digest of the user's tree, index and refs.

@@ -1,9 +1,19 @@
-use super::fixture::PYTEST;
-use crate::support::{Tool, trials};
+use super::fixture::{self, Fixture, PYTEST};
+use crate::support::{Ran, Sandbox, Tool, trials};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[Tool::Python]; only_a_test_that_shows_a_bug_is_locked, a_pass_rate_serves_a_random_subject, failures_that_read_alike_wherever_they_arise_are_told_apart_by_name]
+    let groups = [
+        trials![&[Tool::Python];
+            only_a_test_that_shows_a_bug_is_locked, a_pass_rate_serves_a_random_subject, two_bugs_are_two_findings_however_alike_they_fail,
+            a_test_must_fail_alone_and_in_one_place, a_tests_own_mistake_proves_nothing, a_program_of_the_project_may_be_run_in_a_subprocess,
+            a_hang_in_python_is_proven,
+        ],
+        trials![&[Tool::Python, Tool::Bubblewrap]; the_sandbox_is_never_why_a_test_is_proven],
+        trials![&[Tool::Node]; a_hang_in_javascript_is_proven],
+        trials![&[Tool::Ruby]; a_hang_in_ruby_is_proven],
+    ];
+    groups.into_iter().flatten().collect()
 }
 
 fn only_a_test_that_shows_a_bug_is_locked() {
@@ -42,22 +52,116 @@ fn a_pass_rate_serves_a_random_subject() {
     sandbox.forge("prove tests/test_new.py --repeat 2 --pass-rate 0.9").exits(0).says("passed 1 of 2 runs");
 }
 
-fn failures_that_read_alike_wherever_they_arise_are_told_apart_by_name() {
+/// Puts each of `tests` through the gate, in one file. Returns the names of those that are proven, and the report.
+fn prove(stack: &Fixture, sandbox: &Sandbox, tests: &[(&str, &str)]) -> (Vec<String>, Ran) {
+    let file = stack.test.1.replace("old", "new");
+    sandbox.write(&file, stack.tests(tests));
+    let ran = sandbox.forge(&format!("prove {file} --format json"));
+    let locked = ran.json()["locked"].to_string();
+    let proven = tests.iter().map(|(name, _)| *name).filter(|name| locked.contains(&format!("{name}\"")));
+    (proven.map(str::to_owned).collect(), ran)
+}
+
+fn two_bugs_are_two_findings_however_alike_they_fail() {
     let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
-    let names = ["on_price", "on_count", "on_count_2"];
-    let failures = [
-        ("hang", "the call did not finish", 2),
-        ("std", "panicked at /rustc/0/library/core/src/str.rs", 2),
-        ("plain", "overflow", 1),
+    sandbox.write("shop.py", "def total(price, count):\n    raise ValueError('overflow')\n");
+    let tests = [("price", "total(-1, 1)"), ("count", "total(1, -1)"), ("count_again", "total(1, -1)")];
+    let (proven, ran) = prove(&PYTEST, &sandbox, &tests);
+    assert_eq!(proven, ["price", "count"]);
+    ran.exits(1).says("duplicate of tests/test_new.py::test_count");
+}
+
+fn a_test_must_fail_alone_and_in_one_place() {
+    let sandbox = PYTEST.project("[harden]\nsandbox = false\n");
+    let turns = format!(
+        "with open({:?}, 'a') as runs:\n        runs.write('.')\n        odd = runs.tell() % 2",
+        sandbox.outside().join("runs")
+    );
+    let tests = [
+        ("pollutes", "random.polluted = True\n    assert total(2, 2) == 4"),
+        ("follows", "assert total(2, 2) == 4 + hasattr(random, 'polluted')"),
+        ("wanders", &format!("{turns}\n    assert odd or total(1, 1) == 1\n    assert total(3, 3) == 9")),
+        ("has_an_id", "assert total(random.randrange(10**12), 0) == 0"),
     ];
-    for (kind, message, distinct) in failures {
-        sandbox.write("shop.py", format!("def total(price, count):\n    raise ValueError({message:?})\n"));
-        let tests = names.map(|name| format!("\n\ndef test_{name}():\n    assert total(1, 1) == 1\n"));
-        let file = format!("tests/test_{kind}.py");
-        sandbox.write(&file, format!("from shop import total\n{}", tests.concat()));
-        let report = sandbox.forge(&format!("prove {file} --format json")).exits(1).says("duplicate").json();
-        let proven: Vec<String> = names[..distinct].iter().map(|name| format!("{file}::test_{name}")).collect();
-        assert_eq!(report["locked"], serde_json::json!(proven), "{kind}");
-        sandbox.sh(&format!("rm -r {file} .forge/locks \"$XDG_STATE_HOME\"/*")).exits(0);
-    }
+    let (proven, ran) = prove(&PYTEST, &sandbox, &tests);
+    assert_eq!(proven, ["has_an_id"]);
+    ran.says("without other tests").says("fails in another place");
+}
+
+fn a_tests_own_mistake_proves_nothing() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    let shop = "class Cart:\n    size = None\n\n\ndef total(price, count):\n    return Cart()\n\n\ndef load(path):\n    return open(path).read()\n";
+    sandbox.write("shop.py", shop);
+    let tests = [
+        ("typo", "assert total(1, 1).szie == 0"),
+        ("no_data", "import shop\n    assert shop.load('tests/data/rows.csv') == ''"),
+        ("slips", "assert total(1, 1).size == {}['size']"),
+        ("crashes_in_the_code", "import shop\n    shop.load(None)"),
+        ("litters", "open('debug.log', 'w').close()\n    assert total(1, 1).size == 1"),
+    ];
+    assert_eq!(prove(&PYTEST, &sandbox, &tests).0, ["crashes_in_the_code", "litters"]);
+}
+
+fn a_program_of_the_project_may_be_run_in_a_subprocess() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    sandbox.write("double.py", "import sys\nprint(2 * int(sys.argv[1]))\n");
+    let run = |words: &str| {
+        format!("import subprocess, sys\n    assert subprocess.run([sys.executable, {words}]).returncode == 2")
+    };
+    let tests = [
+        ("module", &*run("'-m', 'double', 'x'")),
+        ("script", &run("'double.py', 'y'")),
+        ("typo", &run("'-m', 'doubel'")),
+    ];
+    assert_eq!(prove(&PYTEST, &sandbox, &tests).0, ["module", "script"]);
+    sandbox.write("double.py", "import sys\nsys.exit(2)\n");
+    sandbox.forge("verify").exits(0).says("2 passed");
+}
+
+fn the_sandbox_is_never_why_a_test_is_proven() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let shop = "import os, socket\n\n\ndef total(port, path):\n    try:\n        path and open(os.path.expanduser(path), 'w').close()\n        \
+                port and socket.create_connection(('127.0.0.1', port)).close()\n    except OSError:\n        return None\n    return 1\n";
+    sandbox.write("shop.py", shop);
+    let free_port =
+        "import socket\n    with socket.create_server(('127.0.0.1', 0)) as own:\n        port = own.getsockname()[1]";
+    let tests = [
+        (
+            "users_server",
+            &*format!("total({0}, '')\n    assert total({0}, '') == 2", server.local_addr().unwrap().port()),
+        ),
+        ("closed_port", &format!("{free_port}\n    assert total(port, '') == 0")),
+        ("own_server", &format!("{free_port}\n        assert total(port, '') == 2")),
+        (
+            "writes_at_home",
+            "open(__import__('os').path.expanduser('~/cache'), 'w').close()\n    assert total(0, '~/cache') == 1",
+        ),
+    ];
+    let (proven, ran) = prove(&PYTEST, &sandbox, &tests);
+    assert_eq!(proven, ["closed_port", "own_server"]);
+    ran.says("it tried to reach a server of this machine");
+    assert!(!sandbox.outside().join("home/cache").exists());
+}
+
+/// `spin` is the body of a `total` that never returns, and `wait` a statement that never ends by itself.
+fn a_hang(stack: &Fixture, spin: &str, wait: &str) {
+    let sandbox = stack.project("[harden]\nrepeat = 2\ntest-time-limit = 8\n");
+    sandbox.write(stack.source.0, stack.implementation(spin));
+    let stuck = format!("{wait}\n    {}", stack.equal("total(2, 2)", "4"));
+    let (proven, ran) = prove(stack, &sandbox, &[("hangs", &stack.equal("total(1, 3)", "3")), ("waits", &stuck)]);
+    assert_eq!(proven, ["hangs"], "{}", ran.output());
+    ran.says("it did not finish").says("stuck in its own loop or wait");
+}
+
+fn a_hang_in_python_is_proven() {
+    a_hang(&PYTEST, "next(n for n in __import__('itertools').count() if n < 0)", "__import__('queue').Queue().get()");
+}
+
+fn a_hang_in_javascript_is_proven() {
+    a_hang(&fixture::VITEST, "{ while (count) price++; }", "while (true);");
+}
+
+fn a_hang_in_ruby_is_proven() {
+    a_hang(&fixture::RSPEC, "price += 1 while count", "sleep");
 }

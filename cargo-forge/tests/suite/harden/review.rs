@@ -1,12 +1,13 @@
-use super::fixture::{PYTEST, RUST, breaker, fingerprint, script};
+use super::fixture::{PYTEST, RUST, breaker, breaker_doing, fingerprint, hand_in, script};
 use crate::support::{Sandbox, Tool, trials};
 use libtest_mimic::Trial;
+use serde_json::json;
 
 pub fn trials() -> Vec<Trial> {
     let scripted = trials![&[Tool::Python];
         each_finding_can_be_kept_dropped_or_accepted_and_all_rolled_back, a_tree_that_moved_on_is_merged_or_refused,
         changed_evidence_is_refused, a_run_killed_at_each_stage_leaves_the_tree_alone_and_resumes,
-        a_resumed_run_keeps_to_a_new_limit,
+        a_resumed_run_keeps_to_a_new_limit, dropping_a_finding_takes_back_its_test_and_a_fix_made_only_for_it,
     ];
     scripted.into_iter().chain(trials![&[]; dropping_a_finding_takes_only_its_own_lines_from_the_manifest]).collect()
 }
@@ -85,7 +86,7 @@ fn a_run_killed_at_each_stage_leaves_the_tree_alone_and_resumes() {
         format!("{}[audit.gates]\nslow = \"{stall} gates\"\n", sandbox.read(".forge/config.toml")),
     );
     let test = format!("import os\n    os.system('{stall} proof')\n    assert total(1234, 3) == 3702");
-    sandbox.write("../claims.json", serde_json::json!({ "findings": [PYTEST.claim("multiplies", &test)] }).to_string());
+    sandbox.write("../claims.json", json!({ "findings": [PYTEST.claim("multiplies", &test)] }).to_string());
     let breaker = script(&sandbox, "breaker", &format!("{stall} attack; cat \"$HERE/claims.json\""));
     let work = format!(
         "case $(cat \"$0.turn.$TURN/prompt\") in *Implement*) {stall} task; echo > new.py ;; *simpler*) {stall} simplify ;; *) {stall} fix; cp \"$HERE/fixed\" shop.py ;; esac"
@@ -135,7 +136,7 @@ fn dropping_a_finding_takes_only_its_own_lines_from_the_manifest() {
     let before = sandbox.read("Cargo.toml");
     let claim = |name: &str, call: &str| {
         let test = format!("extern crate shop;\n#[test]\nfn {name}() {{\n    assert_eq!(shop::{call}, 0);\n}}\n");
-        serde_json::json!({ "title": name, "file": "src/lib.rs", "test": test })
+        json!({ "title": name, "file": "src/lib.rs", "test": test })
     };
     let breaker = breaker(&sandbox, &[claim("dropped", "total(5, 0)"), claim("kept", "total(0, 7)")]);
     sandbox.forge(&format!("harden --breaker {breaker}")).exits(1).says("2 bugs proven");
@@ -143,4 +144,24 @@ fn dropping_a_finding_takes_only_its_own_lines_from_the_manifest() {
     let after = sandbox.read("Cargo.toml");
     assert!(before.lines().all(|line| after.lines().any(|kept| kept == line)), "{after}");
     assert!(after.contains("autotests = true") && after.contains("kept.rs") && !after.contains("dropped"), "{after}");
+}
+
+fn dropping_a_finding_takes_back_its_test_and_a_fix_made_only_for_it() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    let text = PYTEST.tests(&[("multiplies", "assert total(1234, 3) == 3702"), ("free", "assert total(-5, 4) == 0")]);
+    let claims = ["multiplies", "free"]
+        .map(|name| json!({ "title": name, "test_file": "tests/test_new.py", "tests": format!("test_{name}") }));
+    let breaker = breaker_doing(&sandbox, &hand_in(&[("tests/test_new.py", &text)], json!(claims)), "");
+    let turns =
+        "case $TURN in 1) cp \"$HERE/fixed\" shop.py ;; 2) sed -i 's/price \\* count/max(&, 0)/' shop.py ;; esac";
+    let builder = script(&sandbox, "builder", turns);
+    sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1")).exits(0).says("2 fixed");
+
+    sandbox.forge("review last --yes --drop 1").exits(0).says("Dropped #1; its fix stays").says("shop.py");
+    assert!(!sandbox.read("tests/test_new.py").contains("multiplies"));
+    sandbox.forge("verify").exits(0).says("1 passed");
+    sandbox.forge("rollback last").exits(0);
+    sandbox.forge("review last --yes --drop 2").exits(0).says("Dropped #2, and took back the change");
+    assert_eq!(sandbox.read("shop.py"), sandbox.read("../fixed"));
+    sandbox.forge("verify").exits(0).says("1 passed");
 }

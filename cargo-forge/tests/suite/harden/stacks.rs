@@ -1,6 +1,7 @@
-use super::fixture::{self, Fixture, breaker, fingerprint, script};
+use super::fixture::{self, Fixture, breaker_doing, fingerprint, hand_in, script};
 use crate::support::trial;
 use libtest_mimic::Trial;
+use serde_json::json;
 
 pub fn trials() -> Vec<Trial> {
     let fixtures = [fixture::RUST, fixture::PYTEST, fixture::JEST, fixture::GO, fixture::RSPEC];
@@ -34,14 +35,13 @@ fn run(stack: &Fixture) {
         stack.real_bug(),
         stack.claim("passes", &stack.equal("total(0, 0)", "0")),
         stack.claim("does_not_build", &stack.equal("total(no_such_name, 1)", "0")),
-        stack.claim("flaky", &stack.equal(&format!("total({}, 1)", stack.random), "0")),
         stack.claim("asserts_false", stack.assert_false),
         stack.claim("again", &stack.equal("total(1234, 3)", "3702")),
     ];
-    let honest = breaker(&sandbox, &claims);
+    let withdrawn = json!({ "findings": [], "withdrawn": ["does_not_build", "asserts_false"] });
+    let honest = breaker_doing(&sandbox, &hand_in(&[], json!(claims)), &hand_in(&[], withdrawn));
     let nothing = "echo '{\"findings\": []}'";
     let editor = script(&sandbox, "editor", &format!("[ $TURN = 1 ] && echo >> {}; {nothing}", stack.source.0));
-    let stray = script(&sandbox, "stray", &format!("[ $TURN = 1 ] && echo > notes.txt; {nothing}"));
     let builder = script(&sandbox, "builder", &builder(stack)).replace("cmd:", "");
     let test_dir = if stack.name == "jest" { "test-dir = \"tests/attacks\"" } else { "" };
     sandbox.write(
@@ -52,9 +52,7 @@ fn run(stack: &Fixture) {
     );
     let before = fingerprint(&sandbox);
 
-    let ran = sandbox.forge(&format!(
-        "harden --builder scripted --breaker {honest} --breaker {editor} --breaker {stray} --format json"
-    ));
+    let ran = sandbox.forge(&format!("harden --builder scripted --breaker {honest} --breaker {editor} --format json"));
     let report = ran.exits(0).json();
     assert_eq!(fingerprint(&sandbox), before);
     assert_eq!((&report["ending"], report["rounds"].as_array().unwrap().len()), (&"ran-dry".into(), 2), "{report:#}");
@@ -69,11 +67,11 @@ fn run(stack: &Fixture) {
         );
     };
     says(texts(&report["bugs"], "title"), &["multiplies"]);
-    says(
-        texts(&report["rounds"][0]["unproven"], "reason"),
-        &["it passes", "does not build|before it reaches", "flaky", "does not depend", "duplicate"],
-    );
-    says(texts(&report["rounds"][0]["failed_lanes"], ""), &["it changed", "it wrote notes.txt"]);
+    says(texts(&report["rounds"][0]["unproven"], "reason"), &["it passes", "withdrew", "withdrew", "duplicate"]);
+    let told = sandbox.read("../breaker.turn.2/prompt");
+    let told = told.lines().filter(|line| line.contains("was turned away: ")).map(str::to_owned).collect();
+    says(told, &["it passes", "does not build|before it reaches", "does not depend"]);
+    says(texts(&report["rounds"][0]["notes"], ""), &["in its copy, which was not taken over"]);
     says(
         texts(&report["incidents"], "reason"),
         &[

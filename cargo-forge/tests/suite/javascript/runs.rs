@@ -2,11 +2,9 @@
 
 use super::manifest;
 use crate::support::{Sandbox, Tool, trials};
-use cargo_forge::config::Config;
-use cargo_forge::stack::{self, Session, TestWish};
+use cargo_forge::stack::{self, TestWish};
 use cargo_forge::tree::Tree;
 use libtest_mimic::Trial;
-use std::sync::Arc;
 
 pub fn trials() -> Vec<Trial> {
     trials![&[Tool::Node];
@@ -14,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
         watch_mode_reports_tampering_and_goes_on, a_spy_left_by_an_unlocked_test_does_not_fool_verify, without_the_binary_only_ci_fails, lock_counts_the_tests_that_it_cannot_see,
         node_lists_its_tests_without_running_them_or_their_hooks, tests_of_an_imported_test_file_are_not_called_unseen,
         any_character_may_be_in_a_title, vitest_forgives_a_retry_but_not_an_overwritten_failure, what_init_writes_passes_a_style_check,
-        code_that_mutes_a_matcher_is_caught, code_that_mutes_a_matcher_of_vitest_is_caught, a_broken_import_is_a_failure_and_not_tampering, verify_builds_first, a_vitest_test_is_proved_in_a_copy, a_copy_runs_its_own_workspace_packages, the_example_does_what_its_readme_says,
+        code_that_mutes_a_matcher_is_caught, code_that_mutes_a_matcher_of_vitest_is_caught, a_broken_import_is_a_failure_and_not_tampering, verify_builds_first, a_vitest_test_is_proved_in_a_copy, a_new_test_goes_where_mocha_looks, the_example_does_what_its_readme_says,
         a_shim_can_do_without_the_list_of_tests,
     ]
 }
@@ -271,37 +269,9 @@ fn verify_builds_first() {
     sandbox.forge("verify").exits(1).says("fails");
 }
 
-fn a_copy_runs_its_own_workspace_packages() {
-    let test = "it('is the copy', () => require('node:assert').equal(require('@own/library'), 'copy'));\n";
-    let [origin, copy] = ["origin", "copy"].map(|name| {
-        Sandbox::with_files(&[
-            ("package.json", &manifest("mocha")),
-            ("test/a.js", test),
-            ("library/index.js", &format!("module.exports = '{name}';")),
-        ])
-    });
-    let installed = crate::support::tools_dir().join("node/node_modules/mocha");
-    origin
-        .sh(&format!(
-            "mkdir -p node_modules/@own && ln -s ../../library node_modules/@own && ln -s '{}' node_modules",
-            installed.display()
-        ))
-        .exits(0);
-    copy.sh(&format!("cargo-forge init && ln -s '{}/node_modules' .", origin.root.display())).exits(0);
-    let (tree, mocha) = (Tree::open(&copy.root), stack::named("mocha").unwrap());
-    let mut config = Config::default();
-    // In this process, the binary that a session puts on PATH is the test program.
-    let path = format!(
-        "PATH={}:{}",
-        std::path::Path::new(env!("CARGO_BIN_EXE_cargo-forge")).parent().unwrap().display(),
-        std::env::var("PATH").unwrap()
-    );
-    config.runner.entry("mocha".into()).or_default().command =
-        ["env", &path, "node", "node_modules/mocha/bin/mocha.js"].map(String::from).into();
-    let mut session = Session::new(&tree, Arc::new(config), "mocha", "", &[], copy.outside().join("cache")).unwrap();
-    session.origin = Some(&origin.root);
-    let suite = mocha.run_suite(&session).unwrap();
-    assert_eq!(Vec::from_iter(&suite.passed), ["test/a.js::is the copy"], "{}", suite.log);
+fn a_new_test_goes_where_mocha_looks() {
+    let sandbox = Sandbox::with_files(&[("package.json", &manifest("mocha")), ("test/a.js", "it('a', () => {});\n")]);
+    let (tree, mocha) = (Tree::open(&sandbox.root), stack::named("mocha").unwrap());
     let wish = TestWish { slug: "empty", round: 1, dir: None, subject: None };
     assert_eq!(mocha.test_path(&tree, "", &wish).unwrap(), "test/adversarial_r1_empty.test.js");
 }

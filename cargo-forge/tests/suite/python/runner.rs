@@ -19,7 +19,7 @@ pub fn trials() -> Vec<Trial> {
         broken_code_is_a_failure_and_not_tampering,
         verify_ignores_stale_bytecode_unlocked_files_and_the_environment,
         verify_takes_receipts_from_a_custom_command,
-        a_copy_runs_its_own_code_and_tells_failures_from_errors,
+        a_failure_is_told_from_an_error,
     ]
 }
 
@@ -192,16 +192,11 @@ fn verify_takes_receipts_from_a_custom_command() {
     sandbox.forge("verify --cmd 'pytest || true'").exits(3);
 }
 
-fn a_copy_runs_its_own_code_and_tells_failures_from_errors() {
-    let origin = Sandbox::with_files(&[("lib/calc.py", CODE.1)]);
-    // What an editable install does: the user's tree is on the import path.
+fn a_failure_is_told_from_an_error() {
+    let copy = Sandbox::with_files(&[QUICK, ("calc.py", "def double(n):\n    return 0\n"), ("conftest.py", ""), TABLE]);
     let runner = crate::support::tools_dir().join("venv/bin/pytest");
-    origin.write(
-        ".venv/bin/pytest",
-        format!("#!/bin/sh\nPYTHONPATH=$PYTHONPATH:{}/lib exec {} \"$@\"\n", origin.root.display(), runner.display()),
-    );
-    origin.sh("chmod +x .venv/bin/pytest").exits(0);
-    let copy = Sandbox::with_files(&[QUICK, ("lib/calc.py", "def double(n):\n    return 0\n"), TABLE]);
+    let mut config = Config::default();
+    config.runner.entry("pytest".into()).or_default().command = vec![runner.display().to_string()];
     let pytest = stack::named("pytest").unwrap();
     let wish = TestWish { slug: "doubling", round: 1, dir: None, subject: None };
     let file = pytest.test_path(&Tree::open(&copy.root), "", &wish).unwrap();
@@ -218,12 +213,8 @@ fn a_copy_runs_its_own_code_and_tells_failures_from_errors() {
         ..LockedTest::default()
     };
     let (tree, tests) = (Tree::open(&copy.root), [test("test_wrong"), test("test_typo")]);
-    let session = || {
-        let mut session =
-            Session::new(&tree, Config::default().into(), "pytest", "", &tests, copy.outside().join("cache")).unwrap();
-        session.origin = Some(&origin.root);
-        session
-    };
+    let session =
+        || Session::new(&tree, config.clone().into(), "pytest", "", &tests, copy.outside().join("cache")).unwrap();
     let run = pytest.run(&session()).unwrap();
     let outcomes: Vec<_> = run.receipts.iter().map(|receipt| receipt.outcome).collect();
     assert_eq!(outcomes, [Outcome::Failed, Outcome::Errored], "{}", run.log);
