@@ -9,8 +9,6 @@ ruff_on() {
     ruff format --quiet --no-cache --config "$config" --diff "$@"
 }
 
-ruff_on adapters/pytest
-# pathlib would slow the start of every interpreter.
-ruff_on --ignore PTH cargo-forge/bundle/copy
+ruff_on adapters/pytest cargo-forge/bundle/copy
 ruff_on --target-version py310 examples/pytest examples/billing-webhook examples/challenge/secret-redaction
 mypy --strict --cache-dir .tools/mypy-cache adapters/pytest cargo-forge/bundle/copy

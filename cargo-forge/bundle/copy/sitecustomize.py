@@ -1,8 +1,11 @@
 """Makes Python import the code of a working copy wherever it would import that of the original tree.
 
-Every interpreter that starts in the copy loads this, so it imports little. The file `paths` beside it holds the original
-tree, the copy, a folder of added packages, and then each of the project's top-level modules with its folder in the copy.
+Every interpreter that starts in the copy loads this, so it imports little. The file `paths` beside it holds the
+original tree, the copy, a folder of added packages, and then each of the project's top-level modules with its folder.
 """
+
+# pathlib would slow every start.
+# ruff: noqa: PTH
 
 from __future__ import annotations
 

@@ -66,7 +66,7 @@ impl Source<'_> {
                 });
             then.len() > now.len()
                 && now.iter().all(|at| own.contains(at))
-                && !(is_quoted && !is_import(binding.statement))
+                && (!is_quoted || is_import(binding.statement))
                 && !kept.iter().any(|test| self.of(binding.statement).contains(test))
         };
         let orphan = bindings.iter().find(is_orphan)?;

@@ -95,7 +95,8 @@ impl Run<'_> {
         let was_cut_short = std::mem::replace(&mut self.state.turn_is_open, true);
         let Some(lane) = &self.builder else { return Ok(Turn::Accepted) };
         let copy = self.copy("builder", Purpose::Editing)?;
-        if !(was_cut_short && copy.is_ready()) && !matches!(last, Turn::Refused(_)) {
+        let has_work_in_hand = (was_cut_short && copy.is_ready()) || matches!(last, Turn::Refused(_));
+        if !has_work_in_hand {
             copy.sync(&self.state.current)?;
             copy.install_dependencies(&self.state.current, &self.bench().confinement)?;
         }
