@@ -1,13 +1,16 @@
-//! Shows that a project's suite does in a copy what it does in the user's tree.
+//! Shows that a project's suite and gates do in a copy what they do in the user's tree.
 
 use super::Copy;
+use crate::audit::gates::{self, Gate};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::locks::Project;
 use crate::locks::verify::Bench;
 use crate::report::{Progress, count, some_of, tail};
-use crate::stack::{Confinement, Overlay, Suite};
+use crate::stack::{Confinement, LockedTest, Overlay, Session, Suite, Variables};
 use crate::tree::Tree;
+use std::path::Path;
 
 pub enum Comparison {
     Same,
@@ -29,12 +32,13 @@ pub fn with_origin(
         return Ok(Comparison::Same);
     }
     progress.update(&format!("running the suite of {project} in your tree, to compare"));
-    let unconfined = Confinement { hidden_env: bench.confinement.hidden_env.clone(), ..Confinement::default() };
-    let theirs = in_origin(copy, bench, project, &unconfined)?;
+    let unconfined = Confinement { sandbox: None, memory_bytes: None, ..bench.confinement.clone() };
+    let open = Bench { confinement: unconfined, ..bench.clone() };
+    let theirs = in_origin(copy, &open, project, &[], |session| project.stack.run_suite(session))?;
     let Some(confined) = Shortfall::of(suite, &theirs) else { return Ok(Comparison::Same) };
 
     progress.update(&format!("running the suite of {project} in the copy again, outside the sandbox"));
-    let (tree, open) = (Tree::open(&copy.root), Bench { confinement: unconfined, ..bench.clone() });
+    let tree = Tree::open(&copy.root);
     let again = project.stack.run_suite(&open.session(&tree, project, &[])?)?;
     Ok(match Shortfall::of(&again, &theirs) {
         Some(shortfall) => Comparison::Worse(shortfall.blame_the_copy(copy, project)),
@@ -47,15 +51,52 @@ pub fn with_origin(
     })
 }
 
-/// With bubblewrap, what the run writes into the user's tree goes to a scratch folder.
-fn in_origin(copy: &Copy, bench: &Bench<'_>, project: &Project, unconfined: &Confinement) -> Result<Suite> {
+/// A gate that fails only in the copy would bind nobody. `ours` is how the gates fared there.
+pub fn gates_with_origin(
+    copy: &Copy,
+    bench: &Bench<'_>,
+    config: &Config,
+    ours: &[Gate],
+    progress: &Progress,
+) -> Result<Option<Error>> {
+    for gate in ours.iter().filter(|gate| !gate.passed) {
+        progress.update(&format!("running the gate `{}` in your tree, to compare", gate.name));
+        let (mut only, scratch) = (config.clone(), files::scratch_dir("compare")?);
+        only.audit.gates.retain(|name, _| *name == gate.name);
+        let confinement = at_home(copy, &bench.confinement, scratch.path());
+        if gates::run(&copy.origin.root, &only, &confinement, &Variables::new())?.iter().all(|it| it.passed) {
+            let title = format!("the gate `{}` passed in your tree, and not in a copy of it", gate.name);
+            let lacking = some_of(&Vec::from_iter(copy.origin.left_out().cloned()), 10).replace('\n', ", ");
+            let lacking = if lacking.is_empty() { lacking } else { format!(" (copies lack {lacking})") };
+            return Ok(Some(Error::new(format!("{title}\n{}", tail(&gate.log, 15))).remedy(format!(
+                "name the ignored files that it needs under `include` in the [harden] table of .forge/config.toml{lacking}, \
+                 make it pass after `cargo forge init`, or take it out of [audit.gates]"
+            ))));
+        }
+    }
+    Ok(None)
+}
+
+/// Starts `run` on `project` in the user's tree, outside the sandbox and with the limits of `bench`.
+pub fn in_origin<T>(
+    copy: &Copy,
+    bench: &Bench<'_>,
+    project: &Project,
+    tests: &[LockedTest],
+    run: impl FnOnce(&Session<'_>) -> Result<T>,
+) -> Result<T> {
     let (tree, scratch) = (Tree::open(&copy.origin.root), files::scratch_dir("compare")?);
-    let confinement = Confinement { overlay: Overlay::over(tree.root(), scratch.path()), ..unconfined.clone() };
-    let bench = Bench { confinement, variables: Default::default(), ..bench.clone() };
-    let mut session = bench.session(&tree, project, &[])?;
+    let confinement = at_home(copy, &bench.confinement, scratch.path());
+    let bench = Bench { confinement, variables: Variables::new(), ..bench.clone() };
+    let mut session = bench.session(&tree, project, tests)?;
     // The user's tree need not be wired up yet.
     session.adapters_root = &copy.root;
-    project.stack.run_suite(&session)
+    run(&session)
+}
+
+/// With bubblewrap, what a run writes into the user's tree goes to `scratch`.
+fn at_home(copy: &Copy, confinement: &Confinement, scratch: &Path) -> Confinement {
+    Confinement { sandbox: None, overlay: Overlay::over(&copy.origin.root, scratch), ..confinement.clone() }
 }
 
 /// How a suite does worse than it should.

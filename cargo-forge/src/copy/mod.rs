@@ -77,7 +77,7 @@ pub fn checkpoint(repo: &Repo, include: &[String], blobs: &Blobs) -> Result<Snap
 /// The user's tree, and what its copies need besides a snapshot.
 pub struct Origin {
     pub root: PathBuf,
-    /// Its copies get large ignored folders and git's history too, which most suites do without.
+    /// Its copies get large ignored folders too, which most suites do without.
     pub is_copied_whole: bool,
     checkpoint: Snapshot,
     blobs: Blobs,
@@ -147,8 +147,9 @@ impl Copy {
         self.folder.join(READY_MARK).exists()
     }
 
-    /// Makes the next [`Copy::sync`] take the installed packages from the origin anew.
-    pub fn forget_packages(&self) {
+    /// Makes the next [`Copy::sync`] take the installed packages and git's history from the origin anew.
+    pub fn forget_surroundings(&self) {
+        let _ = remove(&self.root.join(".git"));
         let _ = fs::remove_file(self.folder.join(READY_MARK));
     }
 
@@ -156,6 +157,10 @@ impl Copy {
     pub fn bench(&self, cache_root: PathBuf, confinement: Confinement) -> Bench<'_> {
         let (origin, variables) = (Some(&*self.origin.root), self.variables.clone());
         Bench { origin, variables, cache_root, confinement, ..Bench::default() }
+    }
+
+    pub fn blobs(&self) -> &Blobs {
+        &self.origin.blobs
     }
 
     /// The text that `snapshot` has for `path`, if any.
@@ -205,7 +210,8 @@ impl Copy {
         }
         ignored::refresh(self, snapshot, &builds::restore(self, snapshot)?)?;
         python::write_import_hook(self, snapshot)?;
-        self.add_history()?;
+        // Most suites do without it, and one that does not is compared with the user's before it matters.
+        self.add_history().or_else(|error| if self.origin.is_copied_whole { Err(error) } else { Ok(()) })?;
         Ok(Tree::open(&self.root))
     }
 
@@ -223,11 +229,9 @@ impl Copy {
     }
 
     fn add_history(&self) -> Result<()> {
-        let is_wanted = self.origin.is_copied_whole && self.purpose != Purpose::Blind;
-        match Git::at(&self.origin.root).filter(|_| is_wanted && self.origin.root.join(".git").exists()) {
-            Some(git) if !self.root.join(".git").exists() => git.share_history_with(&self.root),
-            _ => Ok(()),
-        }
+        let is_missing = self.origin.root.join(".git").exists() && !self.root.join(".git").exists();
+        let git = (is_missing && self.purpose != Purpose::Blind).then(|| Git::at(&self.origin.root)).flatten();
+        git.map_or(Ok(()), |git| git.share_history_with(&self.root))
     }
 
     /// Where `path` is for this copy, if it lies in the user's tree or their active Python environment.

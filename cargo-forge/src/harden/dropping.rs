@@ -70,8 +70,10 @@ fn take_back_fixes(evidence: &Evidence, dropped: &[&Proven], result: &mut Snapsh
 }
 
 fn remove_tests(repo: &Repo, finding: &Proven, kept: &[&Proven], result: &mut Snapshot, blobs: &Blobs) -> Result<()> {
-    let is_shared =
-        |path: &str| kept.iter().any(|other| other.files.iter().any(|it| it.path == path && it.before.is_none()));
+    let is_shared = |path: &str| {
+        let has_brought = |other: &Proven| other.files.iter().any(|it| it.path == path && it.before.is_none());
+        kept.iter().any(|other| has_brought(other) || other.needs.iter().any(|it| it == path))
+    };
     let files: BTreeSet<&str> = finding.test_files().collect();
     for path in files.iter().copied().filter(|path| is_shared(path)) {
         let edit = |(path, entry): (&String, _)| Ok(Edit::write(path, blobs.get(entry)?));

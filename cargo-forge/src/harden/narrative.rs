@@ -124,6 +124,15 @@ fn finding(proven: &Proven) -> Finding {
         .notes
         .extend(proven.dispute.iter().map(|reason| format!("the Builder says that the test is wrong: {reason}")));
     finding.notes.extend(cautions(proven));
+    // The built-in Breaker checks a fix with a search of its own.
+    if proven.fixed && proven.variants.is_empty() && claim.replay.is_empty() {
+        let why = if proven.variants_were_shown {
+            "its variants could not be hidden from the Builder"
+        } else {
+            "it has no variants"
+        };
+        finding.notes.push(format!("{why}, so check that the fix holds for other inputs"));
+    }
     let remedy = match (proven.fixed, &proven.dispute) {
         (true, _) => String::new(),
         (false, Some(_)) => {

@@ -1,14 +1,14 @@
 //! `prove`: the proof gate, for tests that someone wrote in the user's own tree.
 
 use super::Isolation;
-use super::gate::{Gate, KnownTests, Proof, Refusal};
+use super::gate::{Gate, Judgement, KnownTests, Proof, Refusal};
 use crate::config::Config;
-use crate::copy::{self, Blobs, Copy, Origin, Purpose};
+use crate::copy::{self, Blobs, Copy, Origin, Purpose, compare};
 use crate::error::{Context, Error, Exit, Remedy, Result};
 use crate::locks::acquire::{self, Chosen};
-use crate::locks::{Held, Sealed, Selection, Transaction};
+use crate::locks::{Held, Sealed, Selection, Transaction, receipts};
 use crate::repo::Repo;
-use crate::report::{Finding, Place, Progress, Report, count, tail};
+use crate::report::{Finding, Place, Progress, Report, Verdict, count, some_of, tail};
 use crate::seal::SealedTest;
 use crate::trust::{Inspection, Shadow, Terms};
 use std::collections::HashSet;
@@ -31,7 +31,7 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     let blobs = Blobs(scratch.path().to_owned());
     let snapshot = copy::checkpoint(repo, &config.harden.include, &blobs)?;
     let copy = Copy::new(&dir.join("copy"), &Origin::new(&repo.root, &snapshot, &blobs, false)?, Purpose::Testing)?;
-    copy.forget_packages();
+    copy.forget_surroundings();
     let tree = copy.sync(&snapshot)?;
     let (mut chosen, mut findings) = acquire::choose(&tree, selection, false)?;
     let taken: HashSet<String> = inspection.locks.iter().map(Held::id).collect();
@@ -62,7 +62,10 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     for file in &mut chosen {
         progress.update(&format!("proving {}", file.sealed.file));
         let tests: Vec<_> = file.tests().collect();
-        let judgements = gate.judge(&snapshot, &file.sealed, &tests)?;
+        let mut judgements = gate.judge(&snapshot, &file.sealed, &tests)?;
+        if copy.origin.left_out().next().is_some() && pass_rate.is_none() {
+            refuse_those_that_pass_at_home(&gate, &file.sealed, &tests, &mut judgements)?;
+        }
         let mut proven = Vec::new();
         for (test, judgement) in tests.iter().zip(judgements) {
             let id = file.sealed.id(test);
@@ -102,6 +105,32 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     Shadow::commit(repo, &transaction)?;
     let summary = format!("proved and locked {}; turned away {}", count(acquired.locked.len(), "test"), refused.len());
     Ok(Report { findings, lines, ..Report::new(summary) }.with("locked", acquired.locked).with("refused", refused))
+}
+
+/// The tests are the user's own, so they may run once with the ignored files that the copy lacks.
+fn refuse_those_that_pass_at_home(
+    gate: &Gate<'_>,
+    sealed: &Sealed,
+    tests: &[&SealedTest],
+    judgements: &mut [Judgement],
+) -> Result<()> {
+    let is_quick = |it: &Judgement| it.as_ref().is_ok_and(|proof| !proof.ends_the_run && proof.runner_args.is_empty());
+    let proven = tests.iter().zip(judgements).filter(|(_, it)| is_quick(it));
+    let (tests, judgements): (Vec<_>, Vec<_>) = proven.map(|(test, it)| (sealed.to_run(test), it)).unzip();
+    if tests.is_empty() {
+        return Ok(());
+    }
+    let project = &sealed.project;
+    let run = compare::in_origin(gate.copy, &gate.bench, project, &tests, |session| project.stack.run(session))?;
+    let lacking = some_of(&Vec::from_iter(gate.copy.origin.left_out().cloned()), 10).replace('\n', ", ");
+    for (judgement, result) in judgements.into_iter().zip(receipts::results("", &tests, &run.receipts, true)) {
+        if result.outcome == Verdict::Passed {
+            *judgement = Err(Refusal::Confined(format!(
+                "it passes in your tree; copies lack {lacking}, unless `include` names that"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Every `prove` of a tree works in `dir`, to keep its builds, so only one may at a time.

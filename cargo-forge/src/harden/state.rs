@@ -79,7 +79,9 @@ pub struct Proven {
     pub tests: Vec<String>,
     /// The ids of its tests on other inputs. They join `tests` when the Builder has had its last turn.
     pub variants: Vec<String>,
-    /// How many of them fail although `tests` pass.
+    /// It had variants that could not be hidden, and so are among `tests`.
+    pub variants_were_shown: bool,
+    /// How many variants fail although `tests` pass.
     pub failing_variants: usize,
     /// How the test failed.
     pub failure: String,
@@ -91,7 +93,9 @@ pub struct Proven {
     pub dispute: Option<String>,
     /// The test file, and whatever else had to change for it to run.
     pub files: Vec<Difference>,
-    /// What its variants add to those.
+    /// The helpers and data that its tests use, whichever finding brought them.
+    pub needs: Vec<String>,
+    /// What its variants add to `files`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hidden: Vec<Difference>,
     #[serde(flatten)]
@@ -130,15 +134,26 @@ pub struct Unproven {
     pub test: String,
 }
 
-/// The claims that no later turn has proven or settled under the same title, each as it was last tried.
+/// A claim need not name its source file.
+pub fn may_be_one_file(first: &str, second: &str) -> bool {
+    first == second || first.is_empty() || second.is_empty()
+}
+
+/// The claims that no later turn has proven or settled under the same title and source file, each as it was last tried.
 pub fn unsettled<'a>(rounds: &'a [Round], findings: &[Proven]) -> Vec<&'a Unproven> {
     let mut open: Vec<&Unproven> = Vec::new();
     for round in rounds {
-        let is_retried = |old: &Unproven| round.unproven.iter().any(|new| new.title.eq_ignore_ascii_case(&old.title));
-        open.retain(|claim| !is_retried(claim));
-        open.extend(round.unproven.iter().filter(|claim| !claim.settled));
-        let proven = || findings.iter().filter(|finding| finding.round == round.number);
-        open.retain(|claim| !proven().any(|finding| finding.claim.title.eq_ignore_ascii_case(&claim.title)));
+        let is_like = |old: &Unproven, title: &str, file: &str| {
+            old.title.eq_ignore_ascii_case(title) && may_be_one_file(&old.file, file)
+        };
+        let proven = || findings.iter().filter(|finding| finding.round == round.number).map(|finding| &finding.claim);
+        let is_proven = |old: &Unproven| proven().any(|new| is_like(old, &new.title, &new.file));
+        open.retain(|old| !is_proven(old) && !round.unproven.iter().any(|new| is_like(old, &new.title, &new.file)));
+        // Within a round, a finding is no second try at a claim, so a title alone shows nothing.
+        let has_a_twin = |it: &Unproven| {
+            proven().any(|new| !it.file.is_empty() && new.file == it.file && is_like(it, &new.title, &new.file))
+        };
+        open.extend(round.unproven.iter().filter(|claim| !claim.settled && !has_a_twin(claim)));
     }
     open
 }
@@ -206,6 +221,8 @@ pub struct State {
     pub older_results: Vec<TestResult>,
     pub older_failures: Vec<Finding>,
     pub older_disputes: BTreeMap<String, String>,
+    /// Those among them that never end or take the runner down, and so are left out of every run.
+    pub older_runaways: Vec<TestResult>,
     /// The tests that passed until a Builder's turn took them away.
     pub removed_tests: Vec<String>,
     pub steps: Vec<Step>,

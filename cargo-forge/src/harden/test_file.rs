@@ -41,3 +41,27 @@ pub fn retain(sealed: &Sealed, text: &str, keeps: impl Fn(&str) -> bool) -> Stri
     let source = Source::parse(&sealed.file, decoded).filter(|_| !gone.is_empty());
     source.map_or_else(|| text.to_owned(), |source| source.without_tests(&gone, &kept))
 }
+
+/// The text of a JavaScript file with only `tests`, each on the line that it had. `None` if it has no others.
+pub fn with_others_blank(sealed: &Sealed, tests: &[&SealedTest]) -> Option<String> {
+    // A test is told from one of the same title by its rank.
+    let is_wanted = |other: &SealedTest| {
+        tests.iter().any(|it| it.name.strip_prefix(&other.name).is_some_and(|rank| !rank.contains(char::is_alphabetic)))
+    };
+    let (kept, others): (Vec<_>, Vec<_>) = sealed.seal.tests.iter().partition(|test| is_wanted(test));
+    let is_apart = |range: &Range<usize>| {
+        kept.iter().filter_map(|it| definition(it)).all(|(.., own)| own.end <= range.start || range.end <= own.start)
+    };
+    let others = others.into_iter().filter_map(definition);
+    let mut others: Vec<_> = others.filter(|(file, _, range)| *file == sealed.file && is_apart(range)).collect();
+    others.sort_by_key(|(.., range)| range.start);
+    let (text, mut blanked, mut at) = (others.first()?.1, String::new(), 0);
+    for (.., range) in others {
+        if range.start >= at {
+            blanked +=
+                &format!("{}void 0{}", &text[at..range.start], "\n".repeat(text[range.clone()].matches('\n').count()));
+            at = range.end;
+        }
+    }
+    Some(blanked + &text[at..])
+}

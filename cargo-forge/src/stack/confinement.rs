@@ -12,6 +12,8 @@ pub struct Confinement {
     pub memory_bytes: Option<u64>,
     /// Variables that hold keys.
     pub hidden_env: Vec<String>,
+    /// The value that they have in a run. With none, they are not set.
+    pub dummy_key: Option<&'static str>,
     /// bubblewrap. With it there is no network, and only `writable` and the run's own folders can be written.
     pub sandbox: Option<PathBuf>,
     pub writable: Vec<PathBuf>,
@@ -60,7 +62,10 @@ impl Confinement {
 
     pub fn hide_keys(&self, command: &mut Command) {
         for name in &self.hidden_env {
-            command.env_remove(name);
+            match self.dummy_key {
+                Some(dummy) => command.env(name, dummy),
+                None => command.env_remove(name),
+            };
         }
     }
 

@@ -83,6 +83,11 @@ pub trait Stack: Sync {
     /// The shell command that runs the test file `file`, or else the whole suite, from the project's folder in any copy.
     fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String>;
 
+    /// Whether [`Stack::run`] cannot leave out the other tests of a file.
+    fn runs_whole_files(&self) -> bool {
+        false
+    }
+
     /// Arguments under which the runner shows a fault that a test with this text may otherwise pass over.
     fn detector_args(&self, _text: &str) -> &'static [&'static str] {
         &[]

@@ -6,7 +6,8 @@ use super::refusal::{OrRefused, Refusal};
 use crate::audit::source::language_of;
 use crate::copy::{Difference, Snapshot, is_a_lock_file, is_a_record_of_a_run};
 use crate::error::Result;
-use crate::files;
+use crate::files::{self, Edit};
+use crate::harden::test_file;
 use crate::locks::{Sealed, receipts};
 use crate::process::Ending;
 use crate::report::{TestResult, Verdict, tail};
@@ -15,6 +16,8 @@ use crate::stack::{LockedTest, Outcome, Run};
 
 /// How the runners that survive a test which never ends report it.
 const TIMED_OUT: [&str; 2] = ["panic: test timed out", "the test program did not finish in time"];
+/// How `node --test` reports a test whose promise nothing can settle, and every test after it.
+const STILL_PENDING: &str = "Promise resolution is still pending";
 
 pub struct Attempt<'a> {
     pub gate: &'a Gate<'a>,
@@ -45,7 +48,7 @@ impl<'a> Attempt<'a> {
             return Ok(Vec::new());
         }
         let to_run: Vec<LockedTest> = tests.iter().map(|test| self.sealed.to_run(test)).collect();
-        let (run, side_effect) = self.run(&to_run)?;
+        let (run, side_effect) = self.run(&self.with_only(tests)?, &to_run)?;
         if let Some(refusal) = side_effect {
             return if tests.len() > 1 { self.each_alone(tests) } else { Ok(vec![Err(refusal)]) };
         }
@@ -58,14 +61,25 @@ impl<'a> Attempt<'a> {
                     .update(&format!("a run of {} was cut short; running {} alone", self.sealed.file, test.name));
                 Ok(self.together(&[test])?.remove(0))
             }
+            _ if tests.len() > 1 && result.detail.contains(STILL_PENDING) => Ok(self.together(&[test])?.remove(0)),
             _ => Ok(self.outcome(&run, result)),
         };
         tests.iter().zip(results).map(outcome).collect()
     }
 
+    /// A test that hangs would otherwise seem to be the fault of each that follows it.
+    fn with_only(&self, tests: &[&SealedTest]) -> Result<Snapshot> {
+        let mut snapshot = self.snapshot.clone();
+        if self.sealed.project.stack.runs_whole_files() {
+            let text = test_file::with_others_blank(self.sealed, tests);
+            snapshot.edit(text.map(|text| Edit::write(&self.sealed.file, text)).as_slice(), self.gate.copy.blobs())?;
+        }
+        Ok(snapshot)
+    }
+
     /// The run, and what it did that no test may do.
-    fn run(&self, tests: &[LockedTest]) -> Result<(Run, Option<Refusal>)> {
-        let Self { gate, snapshot, sealed, .. } = self;
+    fn run(&self, snapshot: &Snapshot, tests: &[LockedTest]) -> Result<(Run, Option<Refusal>)> {
+        let Self { gate, sealed, .. } = self;
         let (tree, scratch) = (gate.copy.sync(snapshot)?, files::scratch_dir("network")?);
         let (mut bench, log) = (gate.bench.clone(), scratch.path().join("log"));
         files::write(&log, b"")?;
@@ -96,12 +110,16 @@ impl<'a> Attempt<'a> {
             let places = failure::places(trace, &self.gate.copy.root, self.sealed);
             let own_lines =
                 places.iter().filter(|(file, _)| *file == self.sealed.file).map(|(_, line)| *line).collect();
-            Failure { text, places, own_lines, ends_the_run }
+            let innermost = failure::innermost(trace, &self.gate.copy.root, self.sealed);
+            Failure { text, places, own_lines, innermost, ends_the_run }
         };
         let errored = run.receipts.iter().any(|it| it.test == result.id && it.outcome == Outcome::Errored);
         let limit = self.gate.bench.confinement.time.unwrap_or_default().as_secs();
         match result.outcome {
             Verdict::Passed => Err(Refusal::Passes),
+            Verdict::Failed if result.detail.contains(STILL_PENDING) => {
+                Ok(failure(format!("it did not finish: {}", result.detail), "", true))
+            }
             Verdict::Failed if errored => Err(Refusal::Errored(tail(&result.detail, 20))),
             Verdict::Failed if TIMED_OUT.iter().any(|sign| result.detail.contains(sign)) => {
                 Ok(failure(format!("it did not finish\n{}", result.detail), &result.detail, true))

@@ -3,7 +3,7 @@
 use super::Gate;
 use super::failure::{Failure, pattern};
 use super::refusal::{OrRefused, Refusal};
-use crate::audit::source::Source;
+use crate::audit::source::{Source, language_of};
 use crate::audit::{Role, Roles, package_name};
 use crate::copy::Snapshot;
 use crate::harden::test_file;
@@ -22,7 +22,9 @@ static STARTS_A_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static NEVER_ENDS: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"\bwhile\s*\(?\s*(?:[Tt]rue|1)\b|\bfor\s*(?:\(\s*;\s*;|\{)|\bloop\s*(?:\{|do\b)|\bselect\s*\{\s*\}")
+    pattern(
+        r"\bwhile\s*\(?\s*(?:[Tt]rue|1)\b|\bfor\s*(?:\(\s*;\s*;|\{)|\bloop\s*(?:\{|do\b)|\bselect\s*\{\s*\}|\bPromise\(\(\)\s*=>",
+    )
 });
 static WAITS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:[sS]leep|park|Atomics\.wait)\b"));
 static EXPECTS_AN_ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)raise|throw|reject|errors\.(?:is|as)"));
@@ -67,14 +69,66 @@ impl Suspect<'_> {
         }
         self.lacks_no_file(&code, is_in_the_code)?;
         self.is_not_the_sandboxs_doing(&code)?;
+        if let Some(slip) = self.hidden_slip(&code, is_in_the_code) {
+            return Err(Refusal::Errored(format!("{slip}\n{}", tail(&self.failure.text, 10))));
+        }
         // A slip of the test reads just like a wrong result that it trips over. Only an assertion says which it is.
-        match self.failure.is_an_accident() && !self.failure.places.is_empty() && !is_in_the_code {
+        let is_its_own = !self.failure.places.is_empty() && (!is_in_the_code || self.slips_in_a_callback());
+        match self.failure.is_an_accident() && is_its_own {
             true => Err(Refusal::Errored(format!(
                 "{}\nThat is raised by the test's own line; if the code's result is to blame, assert on it first",
                 tail(&self.failure.text, 10)
             ))),
             false => Ok(()),
         }
+    }
+
+    /// A callback may also raise on purpose, to show that the code lets the error through.
+    fn slips_in_a_callback(&self) -> bool {
+        static RAISES: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"\b(?:raise|throw|panic|reject|fail)\b|\b1 ?/+ ?0\b"));
+        self.failure.innermost.as_ref().filter(|(file, _)| !self.is_implementation(file)).is_some_and(|(file, line)| {
+            let text = self.gate.copy.text(self.snapshot, file);
+            !text.lines().nth(line.saturating_sub(1)).is_some_and(|line| RAISES.is_match(line))
+        })
+    }
+
+    /// A mistake of the test that reaches the runner as a failed assertion.
+    fn hidden_slip(&self, code: &str, is_in_the_code: bool) -> Option<String> {
+        static DID_NOT_START: LazyLock<Regex> = LazyLock::new(|| {
+            let forms = [
+                r"python[\d.]*(?:\.exe)?: (?:No module named|can.{1,2}t open file|Error while finding module)",
+                r"requireStack: \[\]",
+                r"ruby[\d.]*: No such file or directory -- ",
+                r"sh: (?:line )?1: \S+: (?:command )?not found",
+            ];
+            pattern(&forms.join("|"))
+        });
+        static UNKNOWN_NAME: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"([\w$]+)['\)]? is not (?:a function|a constructor|defined)|undefined (?:local variable or )?method .(\w+)",
+            )
+        });
+        let text = Some(&self.failure.text).filter(|_| !is_in_the_code)?;
+        if STARTS_A_PROGRAM.is_match(code) && DID_NOT_START.is_match(text) && !DID_NOT_START.is_match(code) {
+            return Some(
+                "the program that it runs was not found; check its path, and the folder that it starts in".into(),
+            );
+        }
+        let name = UNKNOWN_NAME
+            .captures(text)
+            .filter(|_| !UNKNOWN_NAME.is_match(code))?
+            .iter()
+            .skip(1)
+            .flatten()
+            .next()?
+            .as_str();
+        let has_it =
+            |text: &str| text.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).any(|word| word == name);
+        let mut sources =
+            self.snapshot.0.keys().filter(|file| language_of(file).is_some() && self.is_implementation(file));
+        (has_it(code) && !sources.any(|file| has_it(&self.gate.copy.text(self.snapshot, file))))
+            .then(|| format!("the project has no `{name}`"))
     }
 
     fn is_implementation(&self, file: &str) -> bool {
@@ -86,7 +140,9 @@ impl Suspect<'_> {
         let Some((file, text, _)) = test_file::definition(self.test) else { return false };
         let names: HashSet<&str> = code.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).collect();
         let imports = Source::parse(file, text).map(|source| source.imports()).unwrap_or_default();
-        let mut used = imports.iter().filter(|(name, module)| names.contains(&**name) && !is_mocked(text, module));
+        let mut used = imports
+            .iter()
+            .filter(|(name, module)| names.contains(&**name) && !is_mocked(text, module) && !is_patched(code, name));
         used.any(|(_, module)| {
             self.snapshot.0.keys().filter(|file| self.is_implementation(file)).any(|file| self.provides(file, module))
         })
@@ -121,8 +177,7 @@ impl Suspect<'_> {
                 let text = self.gate.copy.text(self.snapshot, file);
                 is_named(&package_name(file, &text)) || SCRIPT.captures_iter(&text).any(|script| is_named(&script[1]))
             };
-            let is_a_program =
-                crate::audit::source::language_of(file).is_some() || matches!(paths::extension(file), "" | "sh");
+            let is_a_program = language_of(file).is_some() || matches!(paths::extension(file), "" | "sh");
             (is_a_program && (is_named(stem) || (is_a_package && is_named(paths::file_name(paths::parent(file))))))
                 || (is_a_manifest && declares_it())
         };
@@ -155,12 +210,17 @@ impl Suspect<'_> {
 
     fn is_not_the_sandboxs_doing(&self, code: &str) -> OrRefused<()> {
         static READ_ONLY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)read-?only ?file ?system|EROFS"));
+        static OTHER_DEVICE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)cross-device|EXDEV|CrossesDevices"));
         let (confinement, text) = (&self.gate.bench.confinement, &self.failure.text);
         if confinement.sandbox.is_some() && READ_ONLY.is_match(text) && !READ_ONLY.is_match(code) {
             return Err(Refusal::Confined(format!(
                 "it writes outside the project and the temporary folder\n{}",
                 tail(text, 10)
             )));
+        }
+        if confinement.sandbox.is_some() && OTHER_DEVICE.is_match(text) && !OTHER_DEVICE.is_match(code) {
+            let why = "there the project and the temporary folder are two devices; keep its files within one of them";
+            return Err(Refusal::Confined(format!("{why}\n{}", tail(text, 10))));
         }
         match confinement.hidden_env.iter().find(|name| text.contains(*name) && !code.contains(*name)) {
             Some(name) => Err(Refusal::Confined(format!("it needs {name}, and generated tests get no keys"))),
@@ -173,4 +233,17 @@ fn is_mocked(text: &str, module: &str) -> bool {
     ["mock(", "Mock(", "patch("]
         .iter()
         .any(|call| ['"', '\''].iter().any(|quote| text.contains(&format!("{call}{quote}{module}"))))
+}
+
+/// Whether `code` has replaced each member of `name` that it uses.
+fn is_patched(code: &str, name: &str) -> bool {
+    let is_replaced = |member: &str| {
+        [format!("({name}, \"{member}\""), format!("({name}, '{member}'"), format!("{name}.{member} = ")]
+            .iter()
+            .any(|form| code.contains(form))
+    };
+    let start = format!("{name}.");
+    let mut members =
+        code.split(&start).skip(1).filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+    code.contains(&start) && members.all(is_replaced)
 }

@@ -1,7 +1,9 @@
 //! Tells a test that repeats another. Two tests that differ may show two bugs, however alike they fail.
 
+use crate::audit::source::Source;
 use crate::harden::test_file;
 use crate::locks::{Held, Sealed};
+use crate::seal::syntax::descendants;
 use crate::seal::{PartKind, SealedTest};
 use crate::tree::Tree;
 use forge_lock::{Digest, Hasher};
@@ -48,6 +50,15 @@ fn substance(sealed: &Sealed, test: &SealedTest) -> Digest {
     // Go's tests call their own package without an import.
     hasher.field(if sealed.file.ends_with(".go") { crate::paths::parent(&sealed.file) } else { &sealed.project.dir });
     code.lines().map(str::trim).filter(|line| !line.is_empty()).for_each(|line| _ = hasher.field(line));
+    // Within a literal, layout is content.
+    if let Some((file, text, range)) = test_file::definition(test)
+        && let Some(source) = Source::parse(file, text)
+        && let Some(node) = source.root().descendant_for_byte_range(range.start, range.end)
+    {
+        let is_text = |kind: &str| ["string", "heredoc", "jsx_text"].iter().any(|word| kind.contains(word));
+        let literals = descendants(node).filter(|it| range.contains(&it.start_byte()) && is_text(it.kind()));
+        literals.map(|it| source.of(it)).filter(|it| it.contains('\n')).for_each(|it| _ = hasher.field(it));
+    }
     BTreeSet::from_iter(&test.subjects).into_iter().for_each(|subject| _ = hasher.field(subject));
     used.into_iter().for_each(|digest| _ = hasher.digest(digest));
     hasher.finish()

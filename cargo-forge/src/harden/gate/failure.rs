@@ -17,6 +17,8 @@ pub struct Failure {
     pub places: BTreeSet<Place>,
     /// Those of the test's own file.
     pub own_lines: BTreeSet<usize>,
+    /// The one that raised it, if it has a stack.
+    pub innermost: Option<Place>,
     /// The test never ended, or took its runner down.
     pub ends_the_run: bool,
 }
@@ -48,6 +50,13 @@ impl Failure {
         self.kind().map_or(self.text.contains("panic: runtime error"), |kind| !is_deliberate(kind))
     }
 
+    pub fn may_lack_memory(&self) -> bool {
+        static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"(?i)MemoryError|out of memory|allocat(?:e|ion)\b|ENOMEM|^it took its runner down")
+        });
+        SIGNS.is_match(&self.text)
+    }
+
     /// The class of the exception, in languages that have them.
     fn kind(&self) -> Option<&str> {
         static CLASS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:case .*?: )?([\w.:]*(?:Error|Exception))\b"));
@@ -70,6 +79,16 @@ impl Failure {
 
 /// The lines of the copy at `root` that `text` points to. Runners give paths from the root, the project or the test's folder.
 pub fn places(text: &str, root: &Path, sealed: &Sealed) -> BTreeSet<Place> {
+    places_in_order(text, root, sealed).into_iter().collect()
+}
+
+/// The first of those in the stack, which follows the message.
+pub fn innermost(text: &str, root: &Path, sealed: &Sealed) -> Option<Place> {
+    static STACK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*(?:at|goroutine) "));
+    places_in_order(&text[STACK.find(text)?.start()..], root, sealed).into_iter().next()
+}
+
+fn places_in_order(text: &str, root: &Path, sealed: &Sealed) -> Vec<Place> {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([^\s"'(:]+\.\w+)(?:", line |:)(\d+)"#));
     let text = text.replace(&format!("{}/", root.display()), "").replace("file://", "");
     let place = |found: regex::Captures<'_>| {
@@ -94,6 +113,7 @@ mod tests {
             text: text.into(),
             places: [("t.py".into(), line)].into(),
             own_lines: [line].into(),
+            innermost: None,
             ends_the_run: false,
         }
     }

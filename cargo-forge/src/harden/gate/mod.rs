@@ -7,7 +7,7 @@ mod failure;
 mod refusal;
 
 pub use duplicates::KnownTests;
-pub use failure::places;
+pub use failure::{pattern, places};
 pub use refusal::{OrRefused, Refusal};
 
 use super::test_file;
@@ -19,6 +19,7 @@ use crate::locks::Sealed;
 use crate::locks::verify::Bench;
 use crate::report::Progress;
 use crate::seal::SealedTest;
+use crate::stack::Confinement;
 use attempt::Attempt;
 use blame::Suspect;
 use failure::Failure;
@@ -68,7 +69,54 @@ impl Gate<'_> {
                 }
             }
         }
+        if self.pass_rate.is_none() {
+            self.refuse_those_that_the_limits_fail(snapshot, sealed, tests, &mut judgements)?;
+        }
         Ok(judgements)
+    }
+
+    /// Code may hide why it fails, so each limit that could be the cause is eased for one more run.
+    fn refuse_those_that_the_limits_fail(
+        &self,
+        snapshot: &Snapshot,
+        sealed: &Sealed,
+        tests: &[&SealedTest],
+        judgements: &mut [Judgement],
+    ) -> Result<()> {
+        let mut retry = |confinement, is_suspect: fn(&Failure) -> bool, why: String| -> Result<()> {
+            let gate = Gate { bench: Bench { confinement, ..self.bench.clone() }, ..*self };
+            let is_due =
+                |it: &Judgement| it.as_ref().is_ok_and(|it| it.runner_args.is_empty() && is_suspect(&it.first));
+            let (suspects, judgements): (Vec<&SealedTest>, Vec<_>) =
+                tests.iter().zip(judgements.iter_mut()).filter(|(_, it)| is_due(it)).unzip();
+            if !suspects.is_empty() {
+                let outcomes = Attempt::new(&gate, snapshot, sealed, Vec::new())?.together(&suspects)?;
+                for (judgement, outcome) in judgements.into_iter().zip(outcomes) {
+                    if matches!(outcome, Err(Refusal::Passes | Refusal::Confined(_))) {
+                        *judgement = Err(Refusal::Confined(why.clone()));
+                    }
+                }
+            }
+            Ok(())
+        };
+        let usual = &self.bench.confinement;
+        if !usual.hidden_env.is_empty() {
+            let why = format!(
+                "it depends on whether {} is set, and generated tests get no keys",
+                usual.hidden_env.join(" or ")
+            );
+            retry(Confinement { dummy_key: Some("not-a-real-key"), ..usual.clone() }, |it| !it.ends_the_run, why)?;
+        }
+        // A runaway allocation fails under any limit.
+        let memory_bytes = usual.memory_bytes.map(|bytes| bytes.saturating_mul(2));
+        let why = "it passes with twice the memory that `test-memory-limit` allows".to_owned();
+        retry(Confinement { memory_bytes, ..usual.clone() }, Failure::may_lack_memory, why)
+    }
+
+    /// How each of `tests` fails, if it never ends or takes its runner down.
+    pub fn runaways(&self, snapshot: &Snapshot, sealed: &Sealed, tests: &[&SealedTest]) -> Result<Vec<Option<String>>> {
+        let outcomes = Attempt::new(self, snapshot, sealed, Vec::new())?.together(tests)?;
+        Ok(outcomes.into_iter().map(|it| it.ok().filter(|it| it.ends_the_run).map(|it| it.text)).collect())
     }
 
     /// Whether each of `tests` fails in one run as its proof says.

@@ -57,7 +57,9 @@ impl Lane {
         let written = written_report(brief).filter(|text| !is_superseded(text));
         let (claims, breakdown) = match (written.map(|text| reply::claims(&text)), answer) {
             (Some(Ok(claims)), answer) => (claims, answer.err()),
-            (Some(Err(unreadable)), Ok(answer)) => (reply::claims(&answer).map_err(|_| unreadable)?, None),
+            (Some(Err(unreadable)), Ok(answer)) => {
+                (reply::claims(&answer).ok().filter(|it| !it.is_empty()).ok_or(unreadable)?, None)
+            }
             (_, answer) => (reply::claims(&answer?)?, None),
         };
         let Claims { claims, files, withdrawn } = claims;

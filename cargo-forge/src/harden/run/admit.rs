@@ -2,13 +2,12 @@
 
 use super::Run;
 use super::attack::Wave;
-use super::candidate::{Candidate, ProvenFile};
-use super::results::Results;
+use super::candidate::{Candidate, ProvenClaim, ProvenFile};
 use crate::copy::Snapshot;
 use crate::error::{Error, Result};
 use crate::harden::gate::{KnownTests, Refusal};
 use crate::harden::lane::{Feedback, Hypothesis};
-use crate::harden::state::Unproven;
+use crate::harden::state::{Unproven, may_be_one_file};
 use crate::paths;
 use crate::report::tail;
 
@@ -22,6 +21,8 @@ pub(super) struct Admission<'a> {
     base: Snapshot,
     known: KnownTests,
     proven: Vec<ProvenFile>,
+    /// The first versions of mended files, which return if the new ones harm the project.
+    replaced: Vec<ProvenFile>,
     /// Here and below, the number is that of a job of the wave.
     refused: Vec<(usize, Hypothesis, Refusal)>,
     remarks: Vec<(usize, String)>,
@@ -32,8 +33,8 @@ pub(super) struct Admission<'a> {
 impl<'a> Admission<'a> {
     pub fn new(run: &'a Run<'a>, wave: &'a Wave) -> Result<Self> {
         let base = run.with_variants(&run.state.current);
-        let (proven, refused, remarks, seen) = Default::default();
-        Ok(Self { run, wave, base, known: KnownTests::default(), proven, refused, remarks, seen })
+        let (proven, replaced, refused, remarks, seen) = Default::default();
+        Ok(Self { run, wave, base, known: KnownTests::default(), proven, replaced, refused, remarks, seen })
     }
 
     /// Judges the claims of each job. One that mends an earlier claim takes its place.
@@ -51,8 +52,10 @@ impl<'a> Admission<'a> {
             self.known = self.run.known_tests(&self.base)?;
         }
         let earlier: Vec<String> = self.proven.iter().map(ProvenFile::version).collect();
+        for (job, claims) in &files {
+            self.refused.retain(|(other, old, _)| other != job || !claims.iter().any(|new| is_mended_by(old, new)));
+        }
         for (job, claims) in files {
-            self.refused.retain(|(other, old, _)| *other != job || !claims.iter().any(|new| is_mended_by(old, new)));
             let is_over_the_limit = self.seen.len() >= MOST_CLAIMS;
             self.seen.extend(claims.iter().map(|claim| (job, claim.clone())));
             match is_over_the_limit {
@@ -79,13 +82,16 @@ impl<'a> Admission<'a> {
             let unrepeated = standing.iter().filter(|old| !claims.iter().any(|new| is_mended_by(old, new)));
             let (files, refused, remarks) = self.judge(job, unrepeated.chain(&claims).cloned().collect())?;
             let has = |name: &String| files.iter().any(|file| file.sealed.test(name).is_some());
-            let was_rewritten =
-                |name: &String| !claims[0].test.contains(name.rsplit(['>', ':', '#', ' ']).next().unwrap_or(name));
-            let keeps_its_tests =
-                first.findings.iter().flat_map(|it| &it.share.shown).all(|name| has(name) || was_rewritten(name));
+            let is_gone =
+                |name: &str| !claims[0].test.contains(name.rsplit(['>', ':', '#', ' ']).next().unwrap_or(name));
+            let keeps_its_tests = first.findings.iter().all(|ProvenClaim { claim, share, .. }| {
+                let names_new_tests = claims.iter().any(|new| is_mended_by(claim, new) && !new.layout.tests.is_empty());
+                share.all().all(|name| has(name) || (names_new_tests && is_gone(name)))
+            });
             if keeps_its_tests && !refused.iter().any(|(claim, _)| standing.iter().any(|old| is_mended_by(old, claim)))
             {
                 self.take(job, files, refused, remarks);
+                self.replaced.push(first);
                 return Ok(());
             }
             self.proven.insert(at, first);
@@ -93,7 +99,7 @@ impl<'a> Admission<'a> {
         claims.retain(|new| {
             let mut proven = self.proven.iter().filter(|file| file.job == job).flat_map(|file| &file.findings);
             !proven.any(|old| {
-                old.claim.title == new.title
+                has_the_title_of(&old.claim, new)
                     && !new.title.is_empty()
                     && old.claim.layout.path == new.layout.path
                     && path.is_some()
@@ -148,20 +154,17 @@ impl<'a> Admission<'a> {
     fn check_the_rest_of_the_project(&mut self) -> Result<()> {
         let Some(before) = self.run.results.as_ref().filter(|_| self.run.runs_suites()) else { return Ok(()) };
         self.run.progress.update(&format!("round {}: running the suite with the new tests", self.wave.round));
-        let measure = |files: &[ProvenFile]| -> Result<Results> {
-            self.run.measure_suites(&self.staged(files, false)?, Some(before))
-        };
-        let results = measure(&self.proven)?;
-        let mut culprits = Vec::new();
+        let (run, all) = (self.run, self.staged(&self.proven, false)?);
+        let results = run.measure_suites(&all, Some(before))?;
         if results.harm_to_other_tests(before).is_some() {
-            for (at, file) in self.proven.iter().enumerate() {
-                culprits
-                    .extend(measure(std::slice::from_ref(file))?.harm_to_other_tests(before).map(|harm| (at, harm)));
+            // Two files may do together what neither does alone.
+            for file in std::mem::take(&mut self.proven) {
+                let so_far = self.staged(self.proven.iter().chain([&file]), false)?;
+                match run.measure_suites(&so_far, Some(before))?.harm_to_other_tests(before) {
+                    Some(harm) => self.turn_away(file, &Refusal::Meddles(harm)),
+                    None => self.proven.push(file),
+                }
             }
-        }
-        for (at, harm) in culprits.into_iter().rev() {
-            let file = self.proven.remove(at);
-            self.refuse(file.job, file.findings.into_iter().map(|it| (it.claim, Refusal::Meddles(harm.clone()))));
         }
         for gate in results.gates_that_now_fail(before) {
             let named = self.proven.iter().filter(|file| gate.log.contains(paths::file_name(&file.sealed.file)));
@@ -175,15 +178,38 @@ impl<'a> Admission<'a> {
         Ok(())
     }
 
+    /// If `file` is a mended one, what its first version proved stands.
+    fn turn_away(&mut self, file: ProvenFile, refusal: &Refusal) {
+        let is_its_first = |it: &mut ProvenFile| it.job == file.job && it.sealed.file == file.sealed.file;
+        let first = self.replaced.extract_if(.., is_its_first).next();
+        let stands =
+            |new: &Hypothesis| first.iter().flat_map(|it| &it.findings).any(|old| is_mended_by(&old.claim, new));
+        let lost = file.findings.into_iter().filter(|it| !stands(&it.claim));
+        self.refuse(file.job, lost.map(|it| (it.claim, refusal.clone())));
+        self.proven.extend(first);
+    }
+
     /// What the job should mend, if anything.
     pub fn feedback(&self, job: usize) -> Feedback {
         let can_be_mended = |refusal: &Refusal| !matches!(refusal, Refusal::Duplicate(_) | Refusal::TooMany);
         let refused = self.refused.iter().filter(|(other, _, refusal)| *other == job && can_be_mended(refusal));
         let redact = |text: &str| self.run.isolation.redact(text);
-        Feedback {
+        let mut feedback = Feedback {
             refused: refused.map(|(_, claim, refusal)| (claim.clone(), redact(&refusal.to_string()))).collect(),
             remarks: self.remarks.iter().filter(|(other, _)| *other == job).map(|(_, remark)| redact(remark)).collect(),
+        };
+        // Variants are not worth a turn of their own.
+        if !feedback.refused.is_empty() || !feedback.remarks.is_empty() {
+            let files = self.proven.iter().filter(|it| it.job == job && it.written_at.is_some() && !it.ends_the_run());
+            let bare = files.flat_map(|file| &file.findings).filter(|it| it.share.variants.is_empty());
+            feedback.remarks.extend(bare.map(|ProvenClaim { claim, .. }| {
+                format!(
+                    "The finding \"{}\" stands, but has no variant to hide. Add some to its file, and report it again.",
+                    claim.title
+                )
+            }));
         }
+        feedback
     }
 
     pub fn withdraw(&mut self, job: usize, titles: &[String]) {
@@ -231,5 +257,10 @@ fn shares_a_file(first: &Hypothesis, second: &Hypothesis) -> bool {
 /// Whether `new` is another try at `old`, perhaps under another title.
 fn is_mended_by(old: &Hypothesis, new: &Hypothesis) -> bool {
     let shares_a_test = old.layout.tests.iter().any(|test| new.layout.tests.contains(test));
-    old.title == new.title || (old.layout.path == new.layout.path && shares_a_test)
+    has_the_title_of(old, new) || (old.layout.path == new.layout.path && shares_a_test)
+}
+
+/// One title may stand for two bugs, in two files.
+fn has_the_title_of(old: &Hypothesis, new: &Hypothesis) -> bool {
+    old.title == new.title && may_be_one_file(&old.file, &new.file)
 }

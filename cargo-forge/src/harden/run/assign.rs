@@ -38,7 +38,12 @@ fn assign(mut free: Vec<String>, claims: &[Hypothesis]) -> Vec<Share> {
     }
     let (variants, shown): (Vec<String>, Vec<String>) =
         free.into_iter().partition(|test| test.to_lowercase().contains("variant"));
-    let waiting: Vec<usize> = (0..claims.len()).filter(|at| shares[*at].shown.is_empty()).collect();
+    // Any test that is left would be a stranger to a claim whose own are missing.
+    let takes_more = |at: &usize| claims[*at].layout.tests.is_empty() || !shares[*at].shown.is_empty();
+    let everyone: Vec<usize> = (0..claims.len()).filter(takes_more).collect();
+    if everyone.is_empty() {
+        return shares;
+    }
     let likeliest = |test: &str, among: &[usize], shares: &[Share]| {
         let likeness = |at: &&usize| {
             let own = words(&format!("{} {}", claims[**at].title, shares[**at].shown.join(" ")));
@@ -46,10 +51,9 @@ fn assign(mut free: Vec<String>, claims: &[Hypothesis]) -> Vec<Share> {
         };
         among.iter().rev().max_by_key(likeness).copied().unwrap_or(0)
     };
-    let everyone: Vec<usize> = (0..claims.len()).collect();
     for test in shown {
         // Every claim gets a test before any gets a second.
-        let unserved: Vec<usize> = waiting.iter().copied().filter(|at| shares[*at].shown.is_empty()).collect();
+        let unserved: Vec<usize> = everyone.iter().copied().filter(|at| shares[*at].shown.is_empty()).collect();
         let at = likeliest(&test, if unserved.is_empty() { &everyone } else { &unserved }, &shares);
         shares[at].shown.push(test);
     }

@@ -11,9 +11,10 @@ use crate::files::Edit;
 use crate::harden::lane::{self, Attack, Brief, Feedback, Hypothesis};
 use crate::harden::lanes::{FINDINGS_FILE, Lane};
 use crate::harden::patch;
-use crate::harden::state::Round;
+use crate::harden::state::{Round, Unproven};
 use crate::locks::Project;
 use crate::report::{Verdict, count};
+use crate::severity::Severity;
 use crate::tree::Tree;
 use crate::{paths, process, threads};
 use std::time::Duration;
@@ -117,10 +118,16 @@ impl Run<'_> {
                     unbuilt.or(attack.breakdown)
                 }
                 Err(error) => {
-                    let tests = patch::patch(&self.tests_written(wave, job)?, &self.blobs)?;
-                    Some(&tests)
-                        .filter(|it| !it.is_empty())
-                        .map_or(Ok(()), |it| self.log(wave.round, "unreported-tests", it))?;
+                    let test = patch::patch(&self.tests_written(wave, job)?, &self.blobs)?;
+                    // Nothing says what they are meant to show, so they are not locked, and may be grave.
+                    round.unproven.extend((!test.is_empty()).then(|| Unproven {
+                        lane: job.name.clone(),
+                        title: format!("the tests that {} wrote in round {}", job.name, wave.round),
+                        reason: self.isolation.redact(&format!("no report of them could be read: {}", error.message)),
+                        severity: Severity::High,
+                        test: self.isolation.redact(&test),
+                        ..Unproven::default()
+                    }));
                     Some(error)
                 }
             };

@@ -1,6 +1,7 @@
 //! How the project fares before any lane has started, and whether the copies can be trusted to show it.
 
 use super::Run;
+use super::results::Results;
 use crate::copy::compare::{self, Comparison};
 use crate::copy::{Origin, Purpose, is_a_lock_file};
 use crate::error::{Error, Result};
@@ -10,11 +11,12 @@ use crate::report::{Finding, Verdict, count, some_of, tail};
 impl Run<'_> {
     pub(super) fn take_baseline(&mut self) -> Result<()> {
         self.record_lock_files_of_the_wiring()?;
+        self.find_older_runaways()?;
         while let Some(shortfall) = self.compare_with_the_users_tree()? {
             if self.state.copies_whole_tree {
                 return Err(shortfall);
             }
-            self.say("the suite does worse in a copy; trying one with the large ignored folders and git's history");
+            self.say("the project does worse in a copy; trying one with the large ignored folders");
             self.state.copies_whole_tree = true;
             self.origin = Origin::new(&self.repo.root, &self.state.checkpoint, &self.blobs, true)?;
             (self.work, self.results) = (self.copy("work", Purpose::Testing)?, None);
@@ -37,10 +39,13 @@ impl Run<'_> {
     /// The way in which the copy is worse, if it is.
     fn compare_with_the_users_tree(&mut self) -> Result<Option<Error>> {
         self.results()?;
-        let (mut bench, mut warnings, mut needs_more) = (self.bench(), Vec::new(), false);
-        bench.confinement.time = None;
+        let runaways = &self.state.older_runaways;
+        // The user's tree still has those, so only a limit ends its suite.
+        let bench = self.bench_after(self.results.as_ref().filter(|_| !runaways.is_empty()));
+        let work = self.without_older_runaways(&self.state.current, runaways)?;
+        let (mut warnings, mut needs_more) = (Vec::new(), false);
         for (project, (_, suite)) in self.projects.iter().zip(self.results.iter().flat_map(|it| &it.suites)) {
-            self.work.sync(&self.state.current)?;
+            self.work.sync(&work)?;
             match compare::with_origin(&self.work, &bench, project, suite, &self.progress)? {
                 Comparison::Worse(shortfall) => return Ok(Some(shortfall)),
                 Comparison::Same => warnings.extend(suite.broken.as_ref().map(|reason| {
@@ -62,6 +67,10 @@ impl Run<'_> {
                 }
             }
         }
+        let gates = self.results.as_ref().map_or(&[][..], |results| &results.gates);
+        if let Some(shortfall) = compare::gates_with_origin(&self.work, &bench, &self.config, gates, &self.progress)? {
+            return Ok(Some(shortfall));
+        }
         warnings.iter().for_each(|warning| self.say(&format!("warning: {}", warning.title)));
         let beyond_the_sandbox = if needs_more { self.locks_beyond_the_sandbox(bench)? } else { Vec::new() };
         (self.state.warnings, self.state.beyond_the_sandbox) = (warnings, beyond_the_sandbox);
@@ -75,7 +84,9 @@ impl Run<'_> {
     fn locks_beyond_the_sandbox(&self, mut bench: Bench<'_>) -> Result<Vec<String>> {
         let passing = self.results.as_ref().map(|results| results.passing()).unwrap_or_default();
         let mut locks = self.locks_in_play();
-        locks.retain(|held| !passing.contains(&held.id()));
+        locks.retain(|held| {
+            !passing.contains(&held.id()) && self.state.older_runaways.iter().all(|it| it.id != held.id())
+        });
         (bench.confinement.sandbox, bench.confinement.memory_bytes) = (None, None);
         let open =
             verify::run_locked(&self.work.sync(&self.state.current)?, &self.store, &locks, &bench, &self.progress)?;
@@ -85,7 +96,8 @@ impl Run<'_> {
     /// Keeps what the present results say of the tests that were locked before this run.
     pub(super) fn note_older_results(&mut self) -> Result<()> {
         self.results()?;
-        let Some(locked) = self.results.as_ref().map(|results| &results.locked) else { return Ok(()) };
+        let Some(Results { locked, older_runaways, .. }) = &self.results else { return Ok(()) };
+        self.state.older_runaways.clone_from(older_runaways);
         let is_own = |test: &String| self.state.findings.iter().any(|finding| finding.tests.contains(test));
         let mut results = locked.results.clone();
         results.retain(|test| !is_own(&test.id) && !matches!(test.outcome, Verdict::Passed | Verdict::NotHere));

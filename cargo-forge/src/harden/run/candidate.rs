@@ -25,6 +25,7 @@ pub(super) struct ProvenClaim {
     pub claim: Hypothesis,
     pub share: Share,
     pub proof: Proof,
+    pub variants_were_shown: bool,
 }
 
 /// A test file that holds nothing but the tests of its findings.
@@ -112,7 +113,7 @@ impl Candidate<'_> {
             match verdict(&share, &judgements) {
                 Ok((kept, proof)) => {
                     remarks.extend(remarks_on(&claim, &share, &kept, &judgements));
-                    proven.push(ProvenClaim { claim, share: kept, proof });
+                    proven.push(ProvenClaim { claim, share: kept, proof, variants_were_shown: false });
                 }
                 Err(refusal) => refused.push((claim, refusal)),
             }
@@ -293,7 +294,10 @@ impl Candidate<'_> {
             }
             // Variants that cannot be hidden are still tests of the bug.
             _ => {
-                findings.iter_mut().for_each(|it| it.share.shown.append(&mut it.share.variants));
+                for ProvenClaim { share, variants_were_shown, .. } in &mut findings {
+                    *variants_were_shown = !share.variants.is_empty();
+                    share.shown.append(&mut share.variants);
+                }
                 whole.text.clone()
             }
         };

@@ -36,6 +36,12 @@ impl Run<'_> {
         if self.builder.is_some() {
             remarks.extend(self.remarks_on_the_work(&self.work.sync(&self.state.current)?)?);
         }
+        let left_out: Vec<String> = self.origin.left_out().cloned().collect();
+        if !left_out.is_empty() && self.state.findings.iter().any(|finding| finding.claim.replay.is_empty()) {
+            let title = "the findings were proven in a copy that lacks some ignored files";
+            let remedy = "drop a finding whose test fails only for want of them, or name them under `include`";
+            remarks.push(Finding::warning("harden/left-out", title).evidence(some_of(&left_out, 10)).remedy(remedy));
+        }
         remarks.extend(self.state.warnings.clone().into_iter().chain(self.older_failures()).chain(audited));
         let has_grave_claim = self.state.unsettled().iter().any(|claim| claim.severity >= Severity::High);
         if self.state.ending == Ending::RanDry

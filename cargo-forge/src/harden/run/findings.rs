@@ -2,7 +2,7 @@
 
 use super::attack::Wave;
 use super::candidate::{ProvenClaim, ProvenFile};
-use super::placement::free_path;
+use super::placement::{free_path, hide_data};
 use super::{Run, is_store_file};
 use crate::copy::Snapshot;
 use crate::error::Result;
@@ -21,14 +21,18 @@ impl Run<'_> {
     /// Adds the files to the work, without their variants. Returns how many findings that makes.
     pub(super) fn lock_findings(&mut self, wave: &Wave, files: Vec<ProvenFile>) -> Result<usize> {
         let earlier = self.state.findings.len();
+        let all_shown: String = files.iter().map(|file| &*file.shown_text).collect();
+        let with_variants: String = files.iter().map(|file| &*file.text).collect();
         for ProvenFile { job, sealed, text, shown_text, support, findings, .. } in files {
             let (mut shown, project) = (self.state.current.clone(), &sealed.project);
             let shown_file = Edit::write(&sealed.file, &*shown_text);
-            let shown_support = self.support_for(&self.work.sync(&shown)?, project, &shown_file, &support)?;
+            let needs = self.needs(project, &Edit::write(&sealed.file, &*text), &support)?;
+            let mut shown_support = self.support_for(&self.work.sync(&shown)?, project, &shown_file, &support)?;
+            hide_data(&mut shown_support, &shown_text, &all_shown, &with_variants);
             let files = self.add_test_file(&mut shown, project, &sealed.file, &shown_text, &shown_support)?;
             let hidden = self.add_test_file(&mut shown.clone(), project, &sealed.file, &text, &support)?;
             self.state.current = shown;
-            for ProvenClaim { claim, share, proof } in findings {
+            for ProvenClaim { claim, share, proof, variants_were_shown } in findings {
                 self.say(&format!("round {}: proven, {}: {}", wave.round, claim.severity.as_str(), claim.title));
                 let ids = |names: &[String]| names.iter().map(|name| format!("{}::{name}", sealed.file)).collect();
                 self.state.findings.push(Proven {
@@ -45,7 +49,9 @@ impl Run<'_> {
                     ends_the_run: proof.ends_the_run,
                     runner_args: proof.runner_args,
                     files: files.clone(),
+                    needs: needs.clone(),
                     hidden: hidden.clone(),
+                    variants_were_shown,
                     claim,
                     ..Proven::default()
                 });
@@ -55,6 +61,23 @@ impl Run<'_> {
             self.lock_anew()?;
         }
         Ok(self.state.findings.len() - earlier)
+    }
+
+    /// The paths of `support`, and of the files that other findings brought and that the test file uses too.
+    fn needs(&self, project: &Project, file: &Edit, support: &[Edit]) -> Result<Vec<String>> {
+        let mut brought: BTreeMap<&str, Edit> = BTreeMap::new();
+        for finding in &self.state.findings {
+            for it in finding.files.iter().chain(&finding.hidden).filter(|it| finding.needs.contains(&it.path)) {
+                brought
+                    .insert(&it.path, Edit { path: it.path.clone(), content: self.blobs.get_some(it.after.as_ref())? });
+            }
+        }
+        let mut needs = support.to_vec();
+        if !brought.is_empty() {
+            let (tree, all) = (self.work.sync(&self.without_findings(&self.state.current))?, brought.into_values());
+            needs.extend(self.support_for(&tree, project, file, &Vec::from_iter(all.chain(support.to_vec())))?);
+        }
+        Ok(Vec::from_iter(needs.into_iter().map(|it| it.path).collect::<BTreeSet<_>>()))
     }
 
     /// The start of a failure, which says what went wrong, with repository paths.
@@ -119,10 +142,11 @@ impl Run<'_> {
 
     /// Takes the files of `findings` out of `snapshot`, with their locks and the lines that declare them.
     pub(super) fn take_out<'f>(&self, snapshot: &mut Snapshot, findings: impl Iterator<Item = &'f Proven>) {
-        for finding in findings {
-            let records = self.store.locks().filter(|held| held.record().file == finding.test_file);
-            records.for_each(|held| snapshot.set(&record_path(&held.stored.name), None));
-            for file in &finding.files {
+        let gone: Vec<&Proven> = findings.collect();
+        let others = || self.state.findings.iter().filter(|it| gone.iter().all(|gone| gone.number != it.number));
+        for finding in &gone {
+            self.take_out_locks(snapshot, &finding.test_file);
+            for file in finding.files.iter().filter(|file| others().all(|other| !other.needs.contains(&file.path))) {
                 let texts = [snapshot.0.get(&file.path), file.before.as_ref(), file.after.as_ref()];
                 let rest = match texts.map(|entry| Some((self.blobs.get(entry?).ok()?, entry?.kind))) {
                     _ if texts[0] == texts[2] => file.before.clone(),
@@ -135,6 +159,11 @@ impl Run<'_> {
                 snapshot.set(&file.path, rest);
             }
         }
+    }
+
+    pub(super) fn take_out_locks(&self, snapshot: &mut Snapshot, test_file: &str) {
+        let records = self.store.locks().filter(|held| held.record().file == test_file);
+        records.for_each(|held| snapshot.set(&record_path(&held.stored.name), None));
     }
 
     /// The locked tests and the findings' variants, which `snapshot` holds.
@@ -179,7 +208,10 @@ impl Run<'_> {
         let mut any = false;
         while let Some(first) = self.state.findings.iter().find(|finding| !finding.hidden.is_empty()).cloned() {
             let (project, file) = (first.project()?, &first.test_file);
-            let is_as_it_was = |it: &crate::copy::Difference| self.state.current.0.get(&it.path) == it.before.as_ref();
+            let is_as_it_was = |it: &crate::copy::Difference| {
+                // Another finding's variants may have brought the same data.
+                [it.before.as_ref(), it.after.as_ref()].contains(&self.state.current.0.get(&it.path))
+            };
             let mut work = self.state.current.clone();
             let (files, moved) = match first.hidden.iter().all(is_as_it_was) {
                 true => (first.hidden.clone(), None),

@@ -78,7 +78,8 @@ impl Run<'_> {
             return Ok(Turn::Refused(objection));
         }
         let fixed: Vec<usize> = fixed.iter().map(|finding| finding.number).collect();
-        self.record_step(self.state.current.differences(&candidate), &fixed, assignment);
+        let helped: Vec<usize> = fixed.iter().chain(narrow.keys()).copied().collect();
+        self.record_step(self.state.current.differences(&candidate), &helped, assignment);
         self.accept(candidate, results, &fixed, &narrow)?;
         revisit.map_or(Ok(()), |revisit| self.admit_neighbours(revisit))?;
         self.set_aside(&disputes);
@@ -186,17 +187,17 @@ impl Run<'_> {
     }
 
     /// Notes which findings a change was made for, so that dropping them can take it back.
-    fn record_step(&mut self, files: Vec<Difference>, fixed: &[usize], assignment: Assignment<'_>) {
+    fn record_step(&mut self, files: Vec<Difference>, helped: &[usize], assignment: Assignment<'_>) {
         let numbers = |is_meant: &dyn Fn(&Proven) -> bool| {
             self.state.findings.iter().filter(|it| is_meant(it)).map(|it| it.number).collect()
         };
-        let newly_fixed: Vec<usize> = numbers(&|finding| !finding.fixed && fixed.contains(&finding.number));
+        let newly_helped: Vec<usize> = numbers(&|finding| !finding.fixed && helped.contains(&finding.number));
         let findings = match assignment {
             Assignment::Task => return,
             Assignment::Audit(_) => Vec::new(),
             Assignment::Fix if !self.older_tests_to_fix().is_empty() => Vec::new(),
-            Assignment::Fix if newly_fixed.is_empty() => numbers(&Proven::is_open),
-            Assignment::Fix => newly_fixed,
+            Assignment::Fix if newly_helped.is_empty() => numbers(&Proven::is_open),
+            Assignment::Fix => newly_helped,
             Assignment::Simplify(_) if self.state.steps.iter().any(|step| step.findings.is_empty()) => Vec::new(),
             Assignment::Simplify(_) => self.state.steps.iter().flat_map(|step| step.findings.clone()).collect(),
         };

@@ -10,6 +10,7 @@ mod conclude;
 mod findings;
 mod jobs;
 mod judge_turn;
+mod older_runaways;
 mod placement;
 mod results;
 mod revisit;

@@ -6,12 +6,14 @@ use crate::audit::{Role, Roles};
 use crate::copy::{Difference, Snapshot};
 use crate::error::Result;
 use crate::files::Edit;
-use crate::harden::gate::{OrRefused, Refusal};
+use crate::harden::gate::{OrRefused, Refusal, pattern};
 use crate::harden::lane::Hypothesis;
 use crate::locks::{Project, Sealed};
 use crate::paths;
 use crate::stack::TestWish;
 use crate::tree::Tree;
+use regex::Regex;
+use std::sync::LazyLock;
 
 impl Run<'_> {
     /// The project and the path for the file of `claim`. It stays in the folder where it was written and tried.
@@ -42,7 +44,9 @@ impl Run<'_> {
                     "{path} is the project's own code; write a new file for the test"
                 )));
             }
-            (Some(path), _) if owner.is_some() && !tree.is_file(path) => return Ok((project, path.to_owned())),
+            (Some(path), _) if owner.is_some() && !is_taken(tree, &project, path) => {
+                return Ok((project, path.to_owned()));
+            }
             (Some(path), _) => module_in(paths::file_name(path)),
             (None, Some((module, _))) => module.clone(),
             (None, None) => claim.slug.clone(),
@@ -87,7 +91,6 @@ impl Run<'_> {
     ) -> Result<Vec<Edit>> {
         let companions = self.companions(tree, project, &file.path, new_files)?;
         let everything = tree.edited(companions.iter().filter(|it| !tree.is_file(&it.path)).chain([file]).cloned());
-        let text_of = |edit: &Edit| String::from_utf8_lossy(edit.content.as_deref().unwrap_or_default()).into_owned();
         let mut rest: Vec<&Edit> = companions.iter().collect();
         let sealed = Sealed::new(&everything, project, &file.path).ok();
         let parts = sealed.iter().flat_map(|it| it.seal.tests.iter().flat_map(|test| it.parts_of(test)));
@@ -122,21 +125,44 @@ impl Run<'_> {
     }
 }
 
+/// Takes from the `support` of the file `shown` the data that only variants name. The texts are those of all new test files.
+pub(super) fn hide_data(support: &mut Vec<Edit>, shown: &str, all_shown: &str, with_variants: &str) {
+    static LISTS_A_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)(?:glob|iterdir|listdir|scandir|read_?dir|walk)\w*\s*[(.]|\bDir(?:\[|\.(?:each|children|entries))",
+        )
+    });
+    let is_code = |file: &&Edit| language_of(&file.path).is_some();
+    let helpers: String = support.iter().filter(is_code).map(text_of).collect();
+    if !LISTS_A_FOLDER.is_match(shown) && !LISTS_A_FOLDER.is_match(&helpers) {
+        let is_shown = |path: &str| names_the_file(all_shown, path) || names_the_file(&helpers, path);
+        support.retain(|file| is_code(&file) || is_shown(&file.path) || !names_the_file(with_variants, &file.path));
+    }
+}
+
+fn text_of(file: &Edit) -> String {
+    String::from_utf8_lossy(file.content.as_deref().unwrap_or_default()).into_owned()
+}
+
 /// Whether `text` names the file at `path`, or a new folder that holds it.
 fn is_named_in(text: &str, path: &str, test_file: &str, tree: &Tree) -> bool {
-    let is_quoted = |name: &str| {
-        let is_an_edge = |c: char| "\"'`/".contains(c);
-        text.match_indices(name)
-            .any(|(at, _)| text[..at].ends_with(is_an_edge) && text[at + name.len()..].starts_with(is_an_edge))
-    };
-    let name = paths::file_name(path);
     let mut new_folders = paths::ancestors(paths::parent(path)).take_while(|dir| !tree.is_dir(dir));
     let holds_the_test = |dir: &str| paths::below(dir, test_file).is_some();
-    let is_a_package_mark = name == "__init__.py" && holds_the_test(paths::parent(path));
+    let is_a_package_mark = paths::file_name(path) == "__init__.py" && holds_the_test(paths::parent(path));
     is_a_package_mark
-        || is_quoted(name)
-        || name.rsplit_once('.').is_some_and(|(stem, _)| !stem.is_empty() && is_quoted(stem))
-        || new_folders.any(|dir| !holds_the_test(dir) && is_quoted(paths::file_name(dir)))
+        || names_the_file(text, path)
+        || new_folders.any(|dir| !holds_the_test(dir) && quotes(text, paths::file_name(dir)))
+}
+
+fn names_the_file(text: &str, path: &str) -> bool {
+    let name = paths::file_name(path);
+    quotes(text, name) || name.rsplit_once('.').is_some_and(|(stem, _)| !stem.is_empty() && quotes(text, stem))
+}
+
+fn quotes(text: &str, name: &str) -> bool {
+    let is_an_edge = |c: char| "\"'`/".contains(c);
+    text.match_indices(name)
+        .any(|(at, _)| text[..at].ends_with(is_an_edge) && text[at + name.len()..].starts_with(is_an_edge))
 }
 
 /// The words of a test file's name that are not there for the runner or the round.
@@ -149,11 +175,20 @@ fn module_in(file_name: &str) -> String {
         .join("_")
 }
 
+/// pytest imports a test file by its name, whatever its folder.
+fn is_taken(tree: &Tree, project: &Project, path: &str) -> bool {
+    let has_a_namesake = || {
+        let namesakes = tree.list(&project.dir, &format!("**/{}", paths::file_name(path))).unwrap_or_default();
+        namesakes.iter().any(|other| project.stack.claims(tree, &project.dir, other) == Ok(true))
+    };
+    tree.is_file(path) || (path.ends_with(".py") && has_a_namesake())
+}
+
 pub(super) fn free_path(tree: &Tree, project: &Project, name: &str, wish: TestWish<'_>) -> Result<String> {
     let mut number = 1;
     loop {
         let file = project.stack.test_path(tree, &project.dir, &TestWish { slug: &slug(name, number), ..wish })?;
-        if !tree.is_file(&file) {
+        if !is_taken(tree, project, &file) {
             return Ok(file);
         }
         number += 1;

@@ -1,17 +1,21 @@
 //! How a tree fares against the locked tests, the whole suite and the project's gates.
 
-use super::Run;
+use super::older_runaways::file_of;
+use super::{GRACE, Run};
 use crate::audit::gates::{self, Gate};
 use crate::audit::{self, ChangedFile};
 use crate::copy::{Difference, Snapshot};
 use crate::error::Result;
-use crate::harden::state::Proven;
+use crate::harden::gate::pattern;
+use crate::harden::state::{Proven, Stage};
 use crate::locks::verify::{self, Bench, Verified};
 use crate::locks::{self, Held, Project, Sealed, Texts};
-use crate::report::{Finding, Verdict, count, tail};
+use crate::report::{Finding, TestResult, Verdict, count, tail};
 use crate::stack::{Confinement, Suite};
 use crate::tree::Tree;
+use regex::Regex;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 #[derive(Default)]
@@ -24,6 +28,8 @@ pub(super) struct Results {
     pub spoiled_gates: Vec<Gate>,
     /// What is wrong with the locks after the tests have run.
     pub broken_by_the_run: Vec<Finding>,
+    /// The tests that were locked before the run, and were left out since they would end it.
+    pub older_runaways: Vec<TestResult>,
     took: Duration,
 }
 
@@ -38,9 +44,12 @@ impl Results {
         for ((name, now), (_, then)) in self.suites.iter().zip(&before.suites) {
             let is_new_failure = |test: &&String| then.broken.is_none() || then.passed.contains(*test);
             let failing: Vec<&String> = now.failed.difference(&then.failed).filter(is_new_failure).take(20).collect();
-            // A fix may replace a test, as it does by correcting a row. Only a task may end up with fewer.
+            // A fix may correct a row. Only a task may rename a test, or end up with fewer.
             let ran_fewer = now.passed.len() + now.failed.len() < then.passed.len() + then.failed.len();
-            let is_excused = |test: &String| !ran_fewer || (is_the_task && was_removed_by(edits, test));
+            let is_excused = |test: &String| match is_the_task {
+                true => !ran_fewer || was_removed_by(edits, test),
+                false => table_of(test, edits).is_some_and(|table| rows(now, table) >= rows(then, table)),
+            };
             let lost: Vec<&String> = lost(now, then).filter(|test| !is_excused(test)).take(20).collect();
             match &now.broken {
                 Some(reason) if then.broken.is_none() => {
@@ -121,6 +130,25 @@ fn lost<'a>(now: &'a Suite, then: &'a Suite) -> impl Iterator<Item = &'a String>
     then.passed.iter().filter(|test| !now.passed.contains(*test) && !now.failed.contains(*test))
 }
 
+/// If `test` is a row of a table, the start of the name that its rows share.
+fn table_of<'a>(test: &'a str, edits: &[ChangedFile]) -> Option<&'a str> {
+    static ROW: LazyLock<Regex> = LazyLock::new(|| pattern(r"^.*?(?:\.py::[\w:]+\[|::(?:Test|Fuzz)\w*/)"));
+    static GROUP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^.*(?:::| > |#test_)"));
+    // Beyond pytest and Go, a row is known by a title that no file spells out.
+    let ends = test.match_indices([' ', ':', '#']).map(|(at, _)| &test[at + 1..]);
+    let mut spellings = ends.filter(|end| !end.is_empty()).flat_map(|end| {
+        [("'", "'"), ("\"", "\""), ("`", "`"), ("def ", ""), ("fn ", "("), ("func ", "(")]
+            .map(|(open, close)| format!("{open}{end}{close}"))
+    });
+    let mut is_spelled_out =
+        || spellings.any(|it| edits.iter().flat_map(|file| &file.before).any(|text| text.contains(&it)));
+    Some(ROW.find(test).or_else(|| GROUP.find(test).filter(|_| !is_spelled_out()))?.as_str())
+}
+
+fn rows(suite: &Suite, table: &str) -> usize {
+    suite.passed.iter().chain(&suite.failed).filter(|test| test.starts_with(table)).count()
+}
+
 /// Whether `edits` took out lines of the file that defined `test`, and added no skip there.
 fn was_removed_by(edits: &[ChangedFile], test: &str) -> bool {
     let name = test.split(['[', '/']).next().and_then(|name| name.rsplit([':', '#', ' ']).next()).unwrap_or("");
@@ -175,27 +203,34 @@ impl Run<'_> {
     }
 
     /// With a `baseline`, a run that takes far longer than it did is taken to hang.
-    fn bench_after(&self, baseline: Option<&Results>) -> Bench<'_> {
+    pub(super) fn bench_after(&self, baseline: Option<&Results>) -> Bench<'_> {
         let mut bench = self.bench();
-        bench.confinement.time =
-            baseline.zip(bench.confinement.time).map(|(baseline, floor)| floor + baseline.took * 5);
+        bench.confinement.time = match baseline {
+            Some(baseline) => bench.confinement.time.map(|floor| floor + baseline.took * 5),
+            None => {
+                self.time_left().filter(|_| self.state.stage == Stage::Baseline).map(|left| left.saturating_add(GRACE))
+            }
+        };
         bench
     }
 
     pub(super) fn measure(&self, work: &Snapshot, baseline: Option<&Results>) -> Result<Results> {
-        let (runaways, mut snapshot) = (self.runaways(work)?, work.clone());
+        let (runaways, older) = (self.runaways(work)?, self.older_runaways(work)?);
+        let mut snapshot = self.without_older_runaways(work, &older)?;
         self.take_out(&mut snapshot, runaways.iter().copied());
         runaways
             .iter()
             .for_each(|it| self.progress.update(&format!("leaving out {}, which ends any run", it.test_file)));
         let (started, tree, mut locks) = (Instant::now(), self.work.sync(&snapshot)?, self.locks_in_play());
         let is_present = |held: &Held| runaways.iter().all(|finding| finding.test_file != held.record().file);
-        locks.retain(is_present);
-        let locked = verify::run_locked(&tree, &self.store, &locks, &self.bench_after(baseline), &self.progress)?;
+        locks.retain(|held| is_present(held) && older.iter().all(|test| test.id != held.id()));
+        let mut locked = verify::run_locked(&tree, &self.store, &locks, &self.bench_after(baseline), &self.progress)?;
+        self.report_older_runaways(&older, &mut locked);
         let mut results = if self.runs_suites() { self.run_suites(&tree, baseline)? } else { Results::default() };
         (results.locked, results.took) = (locked, started.elapsed());
         let mut all: Vec<Held> = self.store.locks().filter(|_| baseline.is_some()).collect();
-        all.retain(is_present);
+        all.retain(|held| is_present(held) && older.iter().all(|test| file_of(test) != held.record().file));
+        results.older_runaways = older;
         results.broken_by_the_run =
             locks::explain(&locks::judge(&Tree::open(&self.work.root), &all, &Texts::below(&self.work.root))?);
         self.excuse_spoiled_gates(&snapshot, &mut results)?;
@@ -212,7 +247,7 @@ impl Run<'_> {
 
     /// The suites and gates alone, on `work` with further tests.
     pub(super) fn measure_suites(&self, work: &Snapshot, baseline: Option<&Results>) -> Result<Results> {
-        let mut snapshot = work.clone();
+        let mut snapshot = self.without_older_runaways(work, &self.state.older_runaways)?;
         self.take_out(
             &mut snapshot,
             self.state.findings.iter().filter(|finding| finding.ends_the_run && !finding.fixed),

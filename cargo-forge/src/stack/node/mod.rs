@@ -108,6 +108,10 @@ impl Stack for Node {
         guide::test_guide(tree, &*self.project(tree, project)?)
     }
 
+    fn runs_whole_files(&self) -> bool {
+        self.0 == Runner::NodeTest
+    }
+
     fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
         command::test_command(session, &*self.project(session.tree, session.project)?, file)
     }

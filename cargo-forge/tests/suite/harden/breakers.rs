@@ -12,6 +12,8 @@ pub fn trials() -> Vec<Trial> {
             a_grave_claim_stays_open_until_it_is_settled, a_lane_that_breaks_down_keeps_what_it_has_reported,
             a_test_that_rests_on_what_cannot_come_with_it_is_not_proven, tests_without_a_report_get_a_second_chance, a_test_that_breaks_others_is_turned_away,
             every_changed_file_is_shown_and_no_secret, its_copy_has_the_test_folder_and_not_the_skill,
+            a_repair_gives_a_proven_finding_no_other_test, a_title_settles_no_claim_about_another_file,
+            tests_that_no_report_explains_stay_open, files_of_one_name_or_that_do_harm_together_cost_no_other_finding,
         ],
         trials![&[Tool::Node]; only_changed_packages_and_their_users_are_attacked],
         trials![&[Tool::Go]; go_findings_survive_clashing_names_a_broken_neighbour_and_a_race],
@@ -222,4 +224,55 @@ fn go_findings_survive_clashing_names_a_broken_neighbour_and_a_race() {
         .says("Locked new_test.go::Test_old2")
         .says("only with `-race`")
         .says("undefined: totl");
+}
+
+fn a_repair_gives_a_proven_finding_no_other_test() {
+    let zero = ("zero", "assert total(5, 0) == 0");
+    let spare = PYTEST.tests(&[zero, ("spare", "assert total(9, 0) == 0")]);
+    let harmful = PYTEST.tests(&[REAL, ("zero", "random.polluted = 1\n    assert total(5, 0) == 0")]);
+    for (mended, said) in [(spare, "2 bugs proven"), (harmful, "1 bug proven")] {
+        let sandbox = PYTEST.project(FAST);
+        sandbox.write("tests/test_old.py", PYTEST.test("old", "assert total(2, 2) == 4 + hasattr(random, 'polluted')"));
+        let ran = sandbox.forge(&format!("harden --breaker {} --jobs 1 --yes", repairing(&sandbox, &mended)));
+        ran.exits(1).says(said).says("Locked tests/test_attack.py::test_multiplies");
+        sandbox.sh("cat ../breaker.turn.3/prompt").says("\"multiplies\" stands, but has no variant");
+    }
+}
+
+fn a_title_settles_no_claim_about_another_file() {
+    let sandbox = PYTEST.project(FAST);
+    sandbox.write("tax.py", "RATE = 20\n");
+    let claim = |severity: &str, file: &str, test_file: &str| json!({ "title": "wrong", "severity": severity, "file": file, "test_file": test_file });
+    let claims = json!([claim("critical", "tax.py", "tests/test_tax.py"), claim("low", "shop.py", FILE)]);
+    let (broken, sound) = (PYTEST.test("rate", "assert txa.RATE == 0"), PYTEST.tests(&[REAL]));
+    let breaker = breaker_doing(&sandbox, &hand_in(&[("tests/test_tax.py", &broken), (FILE, &sound)], claims), "");
+    sandbox.forge(&format!("harden --breaker {breaker}")).exits(1).says("1 bug proven").says("not proven, critical");
+}
+
+fn tests_that_no_report_explains_stay_open() {
+    let sandbox = PYTEST.project(FAST);
+    let first = hand_in(&[(FILE, &PYTEST.tests(&[REAL]))], json!([])) + "echo '{\"findings\": [' > forge-findings.json";
+    let ran = sandbox.forge(&format!("harden --breaker {} --format json", breaker_doing(&sandbox, &first, "")));
+    let evidence = ran.exits(1).says("no report of them could be read").json()["evidence"].to_string();
+    sandbox.sh(&format!("cat {evidence}/adversarial.md")).says("3702");
+}
+
+fn files_of_one_name_or_that_do_harm_together_cost_no_other_finding() {
+    let sandbox = PYTEST.project(FAST);
+    sandbox
+        .write("tests/test_old.py", PYTEST.test("old", "assert not (hasattr(random, 'a') and hasattr(random, 'b'))"));
+    let tests = [
+        ("tests/a/test_old.py", "first", "assert total(5, 0) == 0\n\n\nrandom.a = 1"),
+        ("tests/a/test_bugs.py", "second", "assert total(6, 0) == 0"),
+        ("tests/b/test_bugs.py", "third", "assert total(7, 0) == 0"),
+        ("tests/b/test_last.py", "fourth", "assert total(8, 0) == 0\n\n\nrandom.b = 1"),
+    ];
+    let hand = |(file, name, body): &(&str, &str, &str)| {
+        let text = PYTEST.test(name, body);
+        hand_in(&[(file, &text)], json!(tests.map(|(file, name, _)| claim(file, name))))
+    };
+    let breaker = breaker_doing(&sandbox, &tests.iter().map(hand).collect::<String>(), "");
+    let ran = sandbox.forge(&format!("harden --breaker {breaker} --yes"));
+    ran.exits(1).says("3 bugs proven").says("not proven, high: fourth");
+    sandbox.sh("pytest -q").says("3 failed, 1 passed");
 }

@@ -9,7 +9,8 @@ pub fn trials() -> Vec<Trial> {
     trials![&[Tool::Python];
         a_fix_may_correct_a_row_of_an_unlocked_test, a_task_may_remove_a_feature_with_its_test_but_not_skip_one,
         a_gate_binds_the_builder_whatever_a_breakers_test_does_to_it, the_auditors_findings_get_one_turn,
-        a_test_that_was_locked_earlier_and_fails_is_open_work,
+        a_test_that_was_locked_earlier_and_fails_is_open_work, a_hang_that_was_locked_earlier_is_open_work,
+        a_fix_may_not_swap_a_test_for_another,
     ]
 }
 
@@ -87,4 +88,32 @@ fn a_test_that_was_locked_earlier_and_fails_is_open_work() {
     sandbox.write("shop.py", PYTEST.implementation("price + count"));
     sandbox.forge("dispute tests/test_red.py --reason 'it is meant to add'").exits(0);
     sandbox.forge("verify").exits(1).says("it is disputed: it is meant to add").never_says("cargo forge dispute");
+}
+
+fn a_hang_that_was_locked_earlier_is_open_work() {
+    let sandbox = PYTEST.project(&format!("{ONE_TURN}test-time-limit = 6\n"));
+    sandbox.write(
+        "shop.py",
+        "def total(price, count):\n    while count < 0:\n        __import__('time').sleep(0.1)\n    return 4\n",
+    );
+    let tests = [("ends", "assert total(1, -1) == -1"), ("square", "assert total(-2, 2) != 0")];
+    sandbox.write("tests/test_hang.py", PYTEST.tests(&tests));
+    sandbox.forge("lock tests/test_hang.py").exits(0);
+    let breaker = breaker(&sandbox, &[]);
+    sandbox
+        .forge(&format!("harden --breaker {breaker}"))
+        .exits(1)
+        .says("test_ends` ends any run")
+        .never_says("ran dry");
+    let ran = sandbox.forge(&format!("harden --breaker {breaker} --builder {}", script(&sandbox, "builder", FIX)));
+    ran.exits(0).says("2 of 2 locked tests pass").says("3 pass, 0 fail");
+}
+
+fn a_fix_may_not_swap_a_test_for_another() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\nretries = 1\n");
+    let swap = "sed -i 's/test_old/test_other/; s/(2, 2) == 4/(0, 0) == 0/' tests/test_old.py";
+    let turns = format!("case $TURN in 1) {FIX}; {swap} ;; 2) git checkout -q tests/test_old.py ;; esac");
+    let (breaker, builder) = (breaker(&sandbox, &[PYTEST.real_bug()]), script(&sandbox, "builder", &turns));
+    let ran = sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1"));
+    ran.exits(0).says("no longer run: [\"tests/test_old.py::test_old\"]").says("it has no variants, so check");
 }

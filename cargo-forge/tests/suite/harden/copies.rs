@@ -10,7 +10,7 @@ pub fn trials() -> Vec<Trial> {
         trials![&[Tool::Python];
             each_kind_of_python_install_leads_into_the_copy, ignored_files_are_there_and_are_no_part_of_the_result,
             a_suite_that_needs_a_secret_stops_the_run_before_any_lane, a_suite_that_needs_history_or_a_large_folder_gets_them,
-            a_folder_beside_the_repository_is_in_reach, a_python_builder_may_add_a_dependency,
+            a_folder_beside_the_repository_is_in_reach, a_python_builder_may_add_a_dependency, a_gate_that_fails_only_in_a_copy_is_not_passed_over,
         ],
         trials![&[Tool::Python, Tool::Bubblewrap]; tests_that_need_more_than_the_sandbox_are_named],
         trials![&[Tool::Node]; a_workspace_package_is_the_copys_own, a_package_that_is_imported_through_its_build_is_built_again, a_javascript_builder_may_add_a_dependency_but_not_doctor_it],
@@ -220,4 +220,16 @@ fn a_package_that_is_imported_through_its_build_is_built_again() {
         .exits(0)
         .says("1 fixed");
     assert_eq!((sandbox.read("../seen.2"), fingerprint(&sandbox)), (sandbox.read("../fixed"), before));
+}
+
+fn a_gate_that_fails_only_in_a_copy_is_not_passed_over() {
+    let gates =
+        "[audit.gates]\nred = \"false\"\nlint = \"git ls-files --error-unmatch shop.py && ! grep TODO shop.py\"\n";
+    let sandbox = PYTEST.project(&format!("{ONE_TURN}{gates}"));
+    sandbox.write(".gitignore", ".env\n");
+    sandbox.write(".env", "MODE=strict\n");
+    let ran = harden(&sandbox, "", "cp \"$HERE/fixed\" shop.py; echo '# TODO' >> shop.py");
+    ran.exits(1).says("the gate `lint` now fails").says("proven in a copy that lacks some ignored files");
+    sandbox.write(".forge/config.toml", format!("{ONE_TURN}{gates}strict = \"grep strict .env\"\n"));
+    harden(&sandbox, "", "").exits(2).says("the gate `strict` passed in your tree").says("copies lack .env");
 }

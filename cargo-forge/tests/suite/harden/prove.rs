@@ -7,10 +7,10 @@ pub fn trials() -> Vec<Trial> {
         trials![&[Tool::Python];
             only_a_test_that_shows_a_bug_is_locked, a_pass_rate_serves_a_random_subject, two_bugs_are_two_findings_however_alike_they_fail,
             a_test_must_fail_alone_and_in_one_place, a_tests_own_mistake_proves_nothing, a_program_of_the_project_may_be_run_in_a_subprocess,
-            a_hang_in_python_is_proven,
+            a_hang_in_python_is_proven, a_slip_behind_the_code_or_a_subprocess_proves_nothing, layout_within_a_literal_makes_another_test,
         ],
-        trials![&[Tool::Python, Tool::Bubblewrap]; the_sandbox_is_never_why_a_test_is_proven],
-        trials![&[Tool::Node]; a_hang_in_javascript_is_proven],
+        trials![&[Tool::Python, Tool::Bubblewrap]; the_sandbox_is_never_why_a_test_is_proven, nor_is_a_limit_or_what_a_copy_lacks],
+        trials![&[Tool::Node]; a_hang_in_javascript_is_proven, a_pending_promise_is_a_hang_and_a_misspelt_name_is_no_bug],
         trials![&[Tool::Ruby]; a_hang_in_ruby_is_proven],
     ];
     groups.into_iter().flatten().collect()
@@ -164,4 +164,71 @@ fn a_hang_in_javascript_is_proven() {
 
 fn a_hang_in_ruby_is_proven() {
     a_hang(&fixture::RSPEC, "price += 1 while count", "sleep");
+}
+
+fn nor_is_a_limit_or_what_a_copy_lacks() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\ntest-memory-limit = 300\n");
+    sandbox.write(".gitignore", ".env\n");
+    sandbox.write(".env", "MODE=strict\n");
+    sandbox.write("shop.py", "def total(work):\n    return work()\n");
+    let tests = [
+        (
+            "moves",
+            "import functools, os, tempfile\n    total(functools.partial(os.replace, tempfile.mkstemp()[1], 'out.txt'))",
+        ),
+        ("history", "import os\n    assert total(lambda: os.system('git rev-parse HEAD')) == 0"),
+        ("settings", "import os\n    assert total(lambda: os.path.exists('.env'))"),
+        ("key", "import os\n    assert total(lambda: os.environ.get('SHOP_API_KEY'))"),
+        ("large", "import functools\n    total(functools.partial(bytearray, 350 << 20))"),
+        ("runaway", "import functools\n    total(functools.partial(bytearray, 1 << 40))"),
+    ];
+    sandbox.write("tests/test_new.py", PYTEST.tests(&tests));
+    let ran = sandbox.sh("SHOP_API_KEY=made-up-for-this-test cargo-forge prove tests/test_new.py").exits(1);
+    let ran = ran.says("Proven tests/test_new.py::test_runaway").says("locked 1 test; turned away 5");
+    ran.says("two devices").says("copies lack .env").says("whether SHOP_API_KEY is set").says("twice the memory");
+}
+
+fn a_slip_behind_the_code_or_a_subprocess_proves_nothing() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    sandbox.write("shop.py", "def total(visit):\n    return visit(1)\n");
+    sandbox.write("tools/report.py", "import no_such_module\n");
+    let run = |words: &str| {
+        format!(
+            "import subprocess, sys\n    done = subprocess.run([sys.executable, {words}], capture_output=True, text=True)\n    assert done.returncode == 0, done.stderr"
+        )
+    };
+    let tests = [
+        ("typo", "assert total(lambda item: itme) == 1"),
+        ("lets_it_through", "def visit(item):\n        raise KeyError\n    assert total(visit) is None"),
+        ("no_module", &run("'-m', 'report'")),
+        ("no_script", &run("'report.py'")),
+        ("bad_import", &run("'tools/report.py'")),
+    ];
+    assert_eq!(prove(&PYTEST, &sandbox, &tests).0, ["lets_it_through", "bad_import"]);
+}
+
+fn layout_within_a_literal_makes_another_test() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    let tests = [
+        ("indented", "assert total(\"\"\"a\n    b\"\"\", '') == ''"),
+        ("blank", "assert total(\"\"\"a\n\nb\"\"\", '') == ''"),
+        ("again", "\n    assert total(\"\"\"a\n\nb\"\"\", '') == ''"),
+    ];
+    assert_eq!(prove(&PYTEST, &sandbox, &tests).0, ["indented", "blank"]);
+}
+
+fn a_pending_promise_is_a_hang_and_a_misspelt_name_is_no_bug() {
+    let stack = fixture::NODE_TEST;
+    let sandbox = stack.project("[harden]\nrepeat = 1\n");
+    sandbox.write(stack.source.0, stack.implementation("(count ? price + count : new Promise(() => {}))"));
+    let tests = [
+        ("pending", "return total(1, 0)"),
+        ("after_it", "assert.equal(total(2, 2), 4)"),
+        ("waits", "total(1, 1);\n  return new Promise(() => {})"),
+        ("typo", "assert.throws(() => total(1, 1).toFxied(), RangeError)"),
+        ("unwanted", "assert.doesNotThrow(() => totl(total(1, 1)))"),
+        ("never_throws", "assert.throws(() => total(-1, 1), RangeError)"),
+    ];
+    let (proven, ran) = prove(&stack, &sandbox, &tests);
+    assert_eq!(proven, ["pending", "never_throws"], "{}", ran.output());
 }

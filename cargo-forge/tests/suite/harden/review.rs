@@ -8,6 +8,7 @@ pub fn trials() -> Vec<Trial> {
         each_finding_can_be_kept_dropped_or_accepted_and_all_rolled_back, a_tree_that_moved_on_is_merged_or_refused,
         changed_evidence_is_refused, a_run_killed_at_each_stage_leaves_the_tree_alone_and_resumes,
         a_resumed_run_keeps_to_a_new_limit, dropping_a_finding_takes_back_its_test_and_a_fix_made_only_for_it,
+        dropping_a_finding_keeps_a_shared_helper_and_owns_up_to_a_narrow_fix,
     ];
     scripted.into_iter().chain(trials![&[]; dropping_a_finding_takes_only_its_own_lines_from_the_manifest]).collect()
 }
@@ -163,5 +164,25 @@ fn dropping_a_finding_takes_back_its_test_and_a_fix_made_only_for_it() {
     sandbox.forge("rollback last").exits(0);
     sandbox.forge("review last --yes --drop 2").exits(0).says("Dropped #2, and took back the change");
     assert_eq!(sandbox.read("shop.py"), sandbox.read("../fixed"));
+    sandbox.forge("verify").exits(0).says("1 passed");
+}
+
+fn dropping_a_finding_keeps_a_shared_helper_and_owns_up_to_a_narrow_fix() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    let file = |tests: &[(&str, &str)]| format!("from near import near\n{}", PYTEST.tests(tests));
+    let free = file(&[("free", "assert near(total(-5, 4), 0)"), ("free_variant", "assert near(total(-50, 4), 0)")]);
+    let files = [
+        ("tests/near.py", "def near(a, b):\n    return abs(a - b) < 0.1\n"),
+        ("tests/test_free.py", &free),
+        ("tests/test_times.py", &file(&[("times", "assert near(total(1234, 3), 3702)")])),
+    ];
+    let claims = ["free", "times"].map(|name| json!({ "title": name, "test_file": format!("tests/test_{name}.py") }));
+    let breaker = breaker_doing(&sandbox, &hand_in(&files, json!(claims)), "");
+    sandbox.write("../narrow", PYTEST.implementation("max(price * count, 0) if price > -10 else price * count"));
+    sandbox.write("../whole", PYTEST.implementation("max(price * count, 0)"));
+    let turns = "case $TURN in 1) cp \"$HERE/narrow\" shop.py ;; 2) cp \"$HERE/whole\" shop.py ;; esac";
+    let builder = script(&sandbox, "builder", turns);
+    sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1")).exits(0).says("2 fixed");
+    sandbox.forge("review last --yes --drop 1").exits(0).says("Dropped #1; its fix stays").never_says("took back");
     sandbox.forge("verify").exits(0).says("1 passed");
 }

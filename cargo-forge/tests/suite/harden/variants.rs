@@ -14,7 +14,7 @@ pub fn trials() -> Vec<Trial> {
     });
     let others = trials![&[Tool::Python];
         a_fix_that_stays_narrow_leaves_its_finding_open, variants_get_their_own_file_once_the_builder_has_added_to_theirs,
-        a_hang_does_not_hold_up_the_other_findings,
+        a_hang_does_not_hold_up_the_other_findings, the_data_of_a_variant_is_hidden_too, variants_that_cannot_be_hidden_are_named,
     ];
     on_each_runner.chain(others).collect()
 }
@@ -113,4 +113,37 @@ fn a_hang_does_not_hold_up_the_other_findings() {
     let ran = sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1 --yes"));
     ran.exits(1).says("1 fixed, 1 open").says("tests/test_adversarial_ends_r1.py hangs");
     sandbox.sh("pytest -q tests/test_attack.py").exits(0).says("1 passed");
+}
+
+fn the_data_of_a_variant_is_hidden_too() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    let reads = |name: &str| format!("n = int((DATA / '{name}.txt').read_text())\n    assert total(n, 3) == 3 * n");
+    let file = |tests: &[(&str, String)]| {
+        format!("from pathlib import Path\nDATA = Path(__file__).parent / 'data'\n{}", PYTEST.tests(tests))
+    };
+    let files = [
+        ("tests/test_a.py", &*file(&[("a", reads("one")), ("a_variant", reads("two"))])),
+        ("tests/test_b.py", &file(&[("b", reads("three")), ("b_variant", reads("four"))])),
+        ("tests/data/one.txt", "5"),
+        ("tests/data/two.txt", "6"),
+        ("tests/data/three.txt", "7"),
+        ("tests/data/four.txt", "8"),
+    ];
+    let claims = ["a", "b"].map(|name| json!({ "title": name, "test_file": format!("tests/test_{name}.py") }));
+    let breaker = breaker_doing(&sandbox, &hand_in(&files, json!(claims)), "");
+    let builder = script(&sandbox, "builder", "ls tests/data > \"$HERE/seen\"; cp \"$HERE/fixed\" shop.py");
+    let ran = sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1 --yes"));
+    ran.exits(0).says("2 fixed").never_says("holds for other inputs").never_says("adversarial_variants");
+    assert_eq!(sandbox.read("../seen"), "one.txt\nthree.txt\n");
+    sandbox.forge("verify").exits(0).says("4 passed");
+}
+
+fn variants_that_cannot_be_hidden_are_named() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    let tests = [("calls", "test_variant()"), ("variant", "assert total(7, 911) == 6377")];
+    let claim = json!({ "title": "it adds", "test": PYTEST.tests(&tests) });
+    let (breaker, builder) =
+        (fixture::breaker(&sandbox, &[claim]), script(&sandbox, "builder", "cp \"$HERE/fixed\" shop.py"));
+    let ran = sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1"));
+    ran.exits(0).says("its variants could not be hidden");
 }
