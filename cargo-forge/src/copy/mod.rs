@@ -211,7 +211,7 @@ impl Copy {
         ignored::refresh(self, snapshot, &builds::restore(self, snapshot)?)?;
         python::write_import_hook(self, snapshot)?;
         // Most suites do without it, and one that does not is compared with the user's before it matters.
-        self.add_history().or_else(|error| if self.origin.is_copied_whole { Err(error) } else { Ok(()) })?;
+        self.add_history(snapshot).or_else(|error| if self.origin.is_copied_whole { Err(error) } else { Ok(()) })?;
         Ok(Tree::open(&self.root))
     }
 
@@ -228,7 +228,12 @@ impl Copy {
         files::write(&self.folder.join(READY_MARK), b"")
     }
 
-    fn add_history(&self) -> Result<()> {
+    fn add_history(&self, snapshot: &Snapshot) -> Result<()> {
+        // A runner's guard would take a committed lock that is left out on purpose for tampering.
+        let mut own = self.origin.checkpoint.0.keys().filter(|path| paths::below(FORGE_DIR, path).is_some());
+        if own.any(|path| !snapshot.0.contains_key(path)) {
+            return remove(&self.root.join(".git")).cannot(|| "take git's history from a copy".into());
+        }
         let is_missing = self.origin.root.join(".git").exists() && !self.root.join(".git").exists();
         let git = (is_missing && self.purpose != Purpose::Blind).then(|| Git::at(&self.origin.root)).flatten();
         git.map_or(Ok(()), |git| git.share_history_with(&self.root))

@@ -7,8 +7,9 @@ use crate::audit::source::language_of;
 use crate::copy::{Difference, Snapshot, is_a_lock_file, is_a_record_of_a_run};
 use crate::error::Result;
 use crate::files::{self, Edit};
+use crate::harden::run::is_store_file;
 use crate::harden::test_file;
-use crate::locks::{Sealed, receipts};
+use crate::locks::{Sealed, Store, receipts};
 use crate::process::Ending;
 use crate::report::{TestResult, Verdict, tail};
 use crate::seal::SealedTest;
@@ -17,7 +18,7 @@ use crate::stack::{LockedTest, Outcome, Run};
 /// How the runners that survive a test which never ends report it.
 const TIMED_OUT: [&str; 2] = ["panic: test timed out", "the test program did not finish in time"];
 /// How `node --test` reports a test whose promise nothing can settle, and every test after it.
-const STILL_PENDING: &str = "Promise resolution is still pending";
+pub const STILL_PENDING: &str = "Promise resolution is still pending";
 
 pub struct Attempt<'a> {
     pub gate: &'a Gate<'a>,
@@ -69,10 +70,15 @@ impl<'a> Attempt<'a> {
 
     /// A test that hangs would otherwise seem to be the fault of each that follows it.
     fn with_only(&self, tests: &[&SealedTest]) -> Result<Snapshot> {
-        let mut snapshot = self.snapshot.clone();
-        if self.sealed.project.stack.runs_whole_files() {
-            let text = test_file::with_others_blank(self.sealed, tests);
-            snapshot.edit(text.map(|text| Edit::write(&self.sealed.file, text)).as_slice(), self.gate.copy.blobs())?;
+        let (mut snapshot, Self { gate, sealed, .. }) = (self.snapshot.clone(), self);
+        if sealed.project.stack.runs_whole_files()
+            && let Some(text) = test_file::with_others_blank(sealed, tests)
+        {
+            // The runner's guard would miss the locked tests of that file.
+            if Store::load(gate.copy.sync(&snapshot)?.root())?.locks().any(|held| held.record().file == sealed.file) {
+                snapshot.0.retain(|path, _| !is_store_file(path));
+            }
+            snapshot.edit(&[Edit::write(&sealed.file, text)], gate.copy.blobs())?;
         }
         Ok(snapshot)
     }

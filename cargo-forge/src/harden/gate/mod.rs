@@ -6,6 +6,7 @@ mod duplicates;
 mod failure;
 mod refusal;
 
+pub use attempt::STILL_PENDING;
 pub use duplicates::KnownTests;
 pub use failure::{pattern, places};
 pub use refusal::{OrRefused, Refusal};

@@ -255,6 +255,6 @@ impl Run<'_> {
     }
 }
 
-fn is_store_file(path: &str) -> bool {
+pub(super) fn is_store_file(path: &str) -> bool {
     [LOCKS_DIR, DECISIONS_DIR, TEXT_DIR].contains(&paths::parent(path))
 }

@@ -4,6 +4,7 @@ use super::Run;
 use crate::copy::Snapshot;
 use crate::error::{Exit, Result};
 use crate::files::Edit;
+use crate::harden::gate::STILL_PENDING;
 use crate::harden::test_file;
 use crate::locks::Sealed;
 use crate::locks::verify::{self, Verified};
@@ -22,7 +23,7 @@ impl Run<'_> {
         tests.retain(|test| match test.outcome {
             Verdict::Passed | Verdict::NotHere => false,
             Verdict::NotRun | Verdict::KnownFailure => true,
-            _ => was_slow,
+            _ => was_slow || test.detail.contains(STILL_PENDING),
         });
         self.state.older_runaways = self.those_that_end_the_run(&self.state.current, &tests)?;
         Ok(())

@@ -6,6 +6,7 @@ use super::titles::{self, Selector};
 use super::{command, installed};
 use crate::error::{Context, Result};
 use crate::process::Ending;
+use crate::seal::javascript::Runner;
 use crate::stack::{LockedTest, Outcome, Run, Session, Suite};
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -139,7 +140,9 @@ pub fn locked_tests(session: &Session<'_>, project: &Project) -> Result<Run> {
         ran.ending
     };
     let broken = (ending != Ending::Exited(0) && !(is_complete && has_failures)).then(|| ran.reason());
-    let died_in_a_test = broken.is_some() && evidence.files.values().any(|has_ended| !has_ended);
+    // `node --test` may say nothing of a file until it has ended.
+    let is_stuck = project.runner == Runner::NodeTest && ran.ending == Ending::TimedOut && ran.unprepared.is_none();
+    let died_in_a_test = broken.is_some() && (is_stuck || evidence.files.values().any(|has_ended| !has_ended));
     Ok(Run { receipts, broken, ending, died_in_a_test, log: ran.log })
 }
 

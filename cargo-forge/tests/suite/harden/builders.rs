@@ -1,17 +1,18 @@
 //! Honest work of a Builder that changes more than the code, and what a run says of the work that is left.
 
-use super::fixture::{PYTEST, breaker, script};
+use super::fixture::{NODE_TEST, PYTEST, breaker, script};
 use crate::support::{Tool, trials};
 use libtest_mimic::Trial;
 use serde_json::json;
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[Tool::Python];
+    let python = trials![&[Tool::Python];
         a_fix_may_correct_a_row_of_an_unlocked_test, a_task_may_remove_a_feature_with_its_test_but_not_skip_one,
         a_gate_binds_the_builder_whatever_a_breakers_test_does_to_it, the_auditors_findings_get_one_turn,
         a_test_that_was_locked_earlier_and_fails_is_open_work, a_hang_that_was_locked_earlier_is_open_work,
         a_fix_may_not_swap_a_test_for_another,
-    ]
+    ];
+    python.into_iter().chain(trials![&[Tool::Node]; a_committed_hang_is_left_out_of_its_file]).collect()
 }
 
 const ONE_TURN: &str = "[harden]\nrepeat = 1\nretries = 0\n";
@@ -116,4 +117,17 @@ fn a_fix_may_not_swap_a_test_for_another() {
     let (breaker, builder) = (breaker(&sandbox, &[PYTEST.real_bug()]), script(&sandbox, "builder", &turns));
     let ran = sandbox.forge(&format!("harden --builder {builder} --breaker {breaker} --rounds 1"));
     ran.exits(0).says("no longer run: [\"tests/test_old.py::test_old\"]").says("it has no variants, so check");
+}
+
+fn a_committed_hang_is_left_out_of_its_file() {
+    let stack = NODE_TEST;
+    let sandbox = stack.project(&format!("{ONE_TURN}test-time-limit = 6\n"));
+    sandbox.write(stack.source.0, stack.implementation("(count ? 4 : new Promise(() => {}))"));
+    let tests = [("ends", "return total(1, 0)".to_owned()), ("square", stack.equal("total(2, 2)", "4"))];
+    sandbox.write(stack.test.1, stack.tests(&tests));
+    sandbox.forge("lock --all").exits(0);
+    sandbox.commit("locked");
+    let lanes = format!("--breaker {} --builder {}", breaker(&sandbox, &[]), script(&sandbox, "builder", ""));
+    let ran = sandbox.forge(&format!("harden {lanes}")).exits(1).says("::ends` ends any run");
+    ran.says("1 of 2 locked tests pass").says("suite: 1 pass, 0 fail\n");
 }

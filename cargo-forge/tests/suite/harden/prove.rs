@@ -10,7 +10,7 @@ pub fn trials() -> Vec<Trial> {
             a_hang_in_python_is_proven, a_slip_behind_the_code_or_a_subprocess_proves_nothing, layout_within_a_literal_makes_another_test,
         ],
         trials![&[Tool::Python, Tool::Bubblewrap]; the_sandbox_is_never_why_a_test_is_proven, nor_is_a_limit_or_what_a_copy_lacks],
-        trials![&[Tool::Node]; a_hang_in_javascript_is_proven, a_pending_promise_is_a_hang_and_a_misspelt_name_is_no_bug],
+        trials![&[Tool::Node]; a_hang_in_javascript_is_proven, a_hang_under_node_test_is_proven, a_pending_promise_is_a_hang_and_a_misspelt_name_is_no_bug],
         trials![&[Tool::Ruby]; a_hang_in_ruby_is_proven],
     ];
     groups.into_iter().flatten().collect()
@@ -160,6 +160,10 @@ fn a_hang_in_python_is_proven() {
 
 fn a_hang_in_javascript_is_proven() {
     a_hang(&fixture::VITEST, "{ while (count) price++; }", "while (true);");
+}
+
+fn a_hang_under_node_test_is_proven() {
+    a_hang(&fixture::NODE_TEST, "{ while (count) price++; }", "while (true);");
 }
 
 fn a_hang_in_ruby_is_proven() {
