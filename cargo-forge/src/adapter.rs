@@ -74,13 +74,14 @@ fn seals(inspection: &Inspection) -> Report {
 
 /// Judges the locks of the project around the working directory.
 fn inspect(repo: &Repo, stack: &str) -> Result<(Project, Inspection)> {
-    let mut project = Project::named(stack, &repo.cwd)?;
+    let project = std::cell::RefCell::new(Project::named(stack, &repo.cwd)?);
     let _reading = repo.hold_store(false);
     let inspection = Inspection::choosing(repo, &Terms::default(), |tree, locks| {
+        let mut project = project.borrow_mut();
         project.dir = project_around(&repo.cwd, stack, tree, locks)?;
         Ok(locks.iter().filter(|held| project.owns(held.record())).cloned().collect())
     })?;
-    Ok((project, inspection))
+    Ok((project.into_inner(), inspection))
 }
 
 /// The folder of the project of `stack` that a runner started in `cwd` works on.

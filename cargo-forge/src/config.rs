@@ -13,6 +13,7 @@ pub const PATH: &str = ".forge/config.toml";
 pub struct Config {
     /// Globs of folders that hold no project of this repository, such as fixtures.
     pub exclude: Vec<String>,
+    pub lock: Lock,
     pub seal: Seal,
     pub verify: Verify,
     /// Keyed by stack.
@@ -114,6 +115,13 @@ pub struct ForbiddenImport {
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Lock {
+    /// Globs of folders in which every test must be locked.
+    pub require: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Seal {
     pub test_side: Vec<String>,
     pub implementation: Vec<String>,
@@ -149,13 +157,14 @@ impl Config {
         tree.memo(PATH, |tree| Self::parse(tree.text(PATH)?.as_deref().unwrap_or("")))
     }
 
-    /// Whether `audit` would miss something under this config that it finds under `before`.
+    /// Whether `audit` or `check` would miss something under this config that it finds under `before`.
     pub fn audits_less_than(&self, before: &Self) -> bool {
         fn exceeds<T: PartialEq>(more: &[T], fewer: &[T]) -> bool {
             more.iter().any(|item| !fewer.contains(item))
         }
         let (now, old) = (&self.audit, &before.audit);
         exceeds(&self.exclude, &before.exclude)
+            || exceeds(&before.lock.require, &self.lock.require)
             || exceeds(&self.seal.test_side, &before.seal.test_side)
             || exceeds(&now.ignore, &old.ignore)
             || exceeds(&old.forbidden_dependencies, &now.forbidden_dependencies)

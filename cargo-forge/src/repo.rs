@@ -1,12 +1,17 @@
 //! Finding the repository that a command is about.
 
 use crate::error::{Context, Error, Result};
+use crate::files::{self, Edit};
 use crate::git::Git;
 use crate::{paths, platform};
 use forge_lock::Hasher;
 use forge_lock::store::FORGE_DIR;
 use std::fs::{self, File};
 use std::path::{Component, Path, PathBuf};
+
+/// Local state that has no other place. Git ignores it.
+pub const LOCAL_DIR: &str = ".forge/local";
+const WORK_POINTER: &str = "work";
 
 const PROJECT_MARKS: [&str; 9] = [
     "Cargo.toml",
@@ -88,14 +93,55 @@ impl Repo {
         })
     }
 
-    /// This work tree's local state. A new clone at the same path starts afresh, since its `.git` is newer.
-    pub fn state_dir(&self) -> PathBuf {
+    /// Where this work tree's local state may be: in the user's state folder, and in the project.
+    /// A new clone at the same path starts afresh, since its `.git` is newer.
+    pub fn state_dirs(&self) -> [PathBuf; 2] {
         let anchor = Git::top_level(&self.root).map_or_else(|| self.root.clone(), |top| top.join(".git"));
         let born = fs::metadata(anchor).and_then(|meta| meta.created()).ok();
         let born = born.and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default();
         let key =
             Hasher::new().field(self.root.as_os_str().as_encoded_bytes()).field(born.as_nanos().to_le_bytes()).finish();
-        platform::state_home().join("trees").join(key.prefix(24))
+        [platform::state_home().join("trees").join(key.prefix(24)), self.root.join(LOCAL_DIR)]
+    }
+
+    /// Where to write local state: in the project only if the state folder is closed, as in an agent's sandbox.
+    pub fn state_dir(&self) -> PathBuf {
+        let [home, local] = self.state_dirs();
+        let is_writable = fs::create_dir_all(&home).and_then(|()| File::create(home.join("writable"))).is_ok();
+        if is_writable || !self.is_initialised() {
+            return home;
+        }
+        let _ = Edit::write(format!("{LOCAL_DIR}/.gitignore"), "*\n").apply(&self.root);
+        local
+    }
+
+    /// Where copies of the project and their builds may be.
+    pub fn work_dirs(&self) -> Vec<PathBuf> {
+        let [home, local] = self.state_dirs();
+        let temporary = fs::read_to_string(local.join(WORK_POINTER)).ok().map(PathBuf::from);
+        std::iter::once(home)
+            .chain(temporary.filter(|dir| dir.starts_with(std::env::temp_dir()) && dir.is_dir()))
+            .collect()
+    }
+
+    /// Where to make them. Never in the project, whose runners would take a copy for a part of it.
+    pub fn work_dir(&self) -> PathBuf {
+        let (state, mut known) = (self.state_dir(), self.work_dirs());
+        let create = || {
+            let dir = files::scratch_dir("work").ok()?.keep();
+            files::write(&state.join(WORK_POINTER), dir.as_os_str().as_encoded_bytes()).ok().map(|()| dir)
+        };
+        if state == known[0] { state } else { known.split_off(1).pop().or_else(create).unwrap_or(state) }
+    }
+
+    /// Fails if git would keep one of `paths` out of the next commit.
+    pub fn require_unignored(&self, paths: &[&str]) -> Result<()> {
+        let Some(git) = &self.git else { return Ok(()) };
+        match git.ignoring_rules(paths)?.first() {
+            None => Ok(()),
+            Some((path, rule)) => Err(Error::new(format!("git ignores {path}, so no clone would have it"))
+                .remedy(format!("narrow the rule at {rule}, or add an exception below it"))),
+        }
     }
 
     /// Waits until no other command is writing the store, and with `exclusive` until none is reading it.

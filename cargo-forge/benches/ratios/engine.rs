@@ -6,7 +6,7 @@ use cargo_forge::platform::find_program;
 
 const CHECK: &str = "cargo-forge check";
 const LOCK: &str = "cargo-forge lock --all";
-const FORGET: &str = "rm -rf .forge/locks .forge/text \"$XDG_STATE_HOME\"/*";
+const FORGET: &str = "rm -rf .forge/locks \"$XDG_STATE_HOME\"/*";
 
 fn project(files: usize, tests_per_file: usize) -> Sandbox {
     let manifest = "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";

@@ -27,7 +27,7 @@ pub fn added(file: &ChangedFile, policy: &Config) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     }
     let is_forbidden = exclusion(&policy.audit.forbidden_dependencies)?;
-    let text = super::rules::secrets::masked(file.after.as_deref().unwrap_or(""));
+    let text = crate::secrets::masked(file.after.as_deref().unwrap_or(""));
     let finding = |name: &String| {
         let finding = match is_forbidden(name) {
             true => graded(

@@ -20,9 +20,8 @@ pub struct Gate {
 impl Gate {
     pub fn finding(&self) -> Option<Finding> {
         let finding = graded("drift/gate", Severity::High, format!("the gate `{}` fails", self.name));
-        (!self.passed).then(|| {
-            finding.evidence(super::rules::secrets::masked(&tail(&self.log, 20))).remedy("fix what it reports")
-        })
+        (!self.passed)
+            .then(|| finding.evidence(crate::secrets::masked(&tail(&self.log, 20))).remedy("fix what it reports"))
     }
 }
 

@@ -11,10 +11,10 @@ mod rules;
 mod scan;
 pub mod source;
 
+pub use crate::secrets::masked;
 pub use change::{ChangedFile, since};
 pub use dependencies::{declared as declared_dependencies, package_name};
 pub use role::{Role, Roles};
-pub use rules::secrets::masked;
 pub use rules::weak_tests::adds_a_skip;
 
 use crate::config::Config;

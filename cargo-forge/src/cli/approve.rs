@@ -4,7 +4,7 @@ use crate::error::{Error, Exit, Result};
 use crate::locks::Transaction;
 use crate::repo::Repo;
 use crate::report::{Finding, Report, count, listed, render_finding};
-use crate::trust::approval::{self, Person};
+use crate::trust::approval::{self, Person, Questions};
 use crate::trust::{Inspection, Shadow, Terms, release};
 
 use std::path::PathBuf;
@@ -43,9 +43,14 @@ impl Approve {
         let (repo, selection) = self.scope.open()?;
         let terms = Terms { base: self.base.clone(), ..Terms::default() };
         // The store is not held during the review: what was shown is what is recorded, whatever changes meanwhile.
-        let inspection = Inspection::of(&repo, &terms, &selection)?;
+        let reading = repo.hold_store(false);
+        let inspection = Inspection::choosing(&repo, &terms, |_, locks| {
+            selection.require_matches(locks.iter())?;
+            Ok(if self.known_failure { selection.narrow(locks) } else { locks.to_vec() })
+        })?;
+        drop(reading);
         if !inspection.ledger.store.damaged.is_empty() {
-            return check::report(&inspection, &selection);
+            return check::report(&repo, &inspection, &selection);
         }
         if self.known_failure {
             return self.accept_failures(&repo, &inspection);
@@ -59,14 +64,24 @@ impl Approve {
         if inspection.breaches.is_empty() && inspection.ledger.findings.is_empty() && others.is_empty() {
             return Ok(Report::new("nothing to approve"));
         }
+        let mut transaction = Transaction::on(&inspection.ledger.store)?;
         let person = Person::identify(&repo, &inspection.ledger, self.key.as_deref())?;
+        let mut accepts_all = self.yes;
         let mut accepts = |finding: &Finding| {
-            anstream::eprintln!("{}", render_finding(&Finding { remedy: String::new(), ..finding.clone() }, true));
-            Ok(self.yes || prompt::confirm("Accept this?")?)
+            anstream::eprintln!(
+                "{}",
+                render_finding(&Finding { remedy: String::new(), ..finding.clone().masked() }, true)
+            );
+            if accepts_all {
+                return Ok(true);
+            }
+            let answer = prompt::ask("Accept this? [y/N, or a for all the rest]")?.to_lowercase();
+            accepts_all = ["a", "all"].contains(&&*answer);
+            Ok(accepts_all || ["y", "yes"].contains(&&*answer))
         };
-        let mut transaction = Transaction::on(&inspection.ledger.store);
         let reason = self.reason.as_deref().unwrap_or("");
-        let accepted = approval::review(&inspection, &others, reason, &person, &mut accepts, &mut transaction)?;
+        let questions = Questions { inspection: &inspection, selection: &selection, others: &others };
+        let accepted = approval::review(questions, reason, &person, &mut accepts, &mut transaction)?;
         let writing = repo.hold_store(true);
         Shadow::commit(&repo, &transaction)?;
         drop(writing);

@@ -1,8 +1,11 @@
 use super::options::{Against, Scope};
+use crate::config::Config;
 use crate::error::Result;
-use crate::locks::{Selection, attributed};
+use crate::locks::{Selection, attributed, unlocked};
+use crate::repo::Repo;
 use crate::report::Report;
 use crate::trust::{Inspection, Terms};
+use std::collections::HashSet;
 
 /// Check that the seals are intact; runs no project code
 #[derive(clap::Args)]
@@ -23,7 +26,7 @@ impl Check {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
         let inspection = Inspection::of(&repo, &Terms { staged: self.staged, ..self.against.terms() }, &selection)?;
-        let report = report(&inspection, &selection);
+        let report = report(&repo, &inspection, &selection);
         super::leave_to_exit(inspection);
         report
     }
@@ -43,15 +46,24 @@ impl Diff {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
         let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
-        let findings = inspection.findings();
+        let findings = [inspection.findings(), inspection.approved_changes()?].concat();
         Ok(Report { unabridged: true, summary: inspection.summary(&findings), findings, ..Report::default() })
     }
 }
 
-pub fn report(inspection: &Inspection, selection: &Selection) -> Result<Report> {
+pub fn report(repo: &Repo, inspection: &Inspection, selection: &Selection) -> Result<Report> {
     let mut findings = inspection.findings();
     if inspection.ledger.store.damaged.is_empty() {
         findings.extend(attributed::unlocked(&inspection.tree, &inspection.ledger.locks, selection)?);
+        let Inspection { tree, ledger, cache, .. } = inspection;
+        // A change that stops requiring locks is reported as such, so its own config will do here.
+        let required = unlocked::required(tree, &ledger.locks, cache, selection, &Config::load(tree)?.lock.require)?;
+        let attributed: HashSet<String> = findings.iter().flat_map(|finding| finding.tests.clone()).collect();
+        findings.extend(
+            required.into_iter().filter(|it| it.tests.is_empty() || !it.tests.iter().all(|id| attributed.contains(id))),
+        );
+        inspection.save_cache(repo);
+        findings.extend(inspection.approved_changes()?);
     }
     Ok(Report { summary: inspection.summary(&findings), findings, ..Report::default() }
         .with("locked_tests", inspection.test_count()))

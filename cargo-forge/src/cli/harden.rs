@@ -100,11 +100,12 @@ impl Harden {
             }
             None => {
                 let options = self.options(&repo)?;
-                let findings = if repo.is_initialised() {
-                    Inspection::of(&repo, &Terms::default(), &Selection::default())?.findings()
-                } else {
-                    Vec::new()
+                let inspection = match repo.is_initialised() {
+                    true => Inspection::of(&repo, &Terms::default(), &Selection::default())?,
+                    false => Inspection::unjudged(&repo, &Terms::default())?,
                 };
+                inspection.ledger.store.require_current()?;
+                let findings = inspection.findings();
                 if Finding::worst(&findings) != Exit::Good {
                     return Ok(Report { findings, ..Report::new("nothing was started, since the locks do not hold") });
                 }

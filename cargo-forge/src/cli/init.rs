@@ -7,10 +7,10 @@ use crate::repo::Repo;
 use crate::report::{Report, count, listed};
 use crate::stack::{self, Stack};
 use crate::tree::Tree;
-use crate::trust::{Inspection, Terms};
+use crate::trust::{Inspection, Terms, upgrade};
 use serde_json::json;
 
-/// Find every project in the repository and wire up its test runner
+/// Find every project in the repository and wire up its test runner, or upgrade what an older release wrote
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cargo forge init\n  cargo forge init services/api\n  cargo forge init --remove")]
 pub struct Init {
@@ -46,12 +46,22 @@ impl Init {
                     stacks.join(", ")
                 )));
         }
+        wiring::require_unignored(&repo, &projects)?;
+        let upgraded = upgrade::write(&repo)?;
+        for (stack, dir) in &upgraded.projects {
+            if !projects.iter().any(|project| project.key() == (stack, dir)) {
+                projects.extend(survey.projects.iter().find(|project| project.key() == (stack, dir)).cloned());
+            }
+        }
         let changed = wiring::wire(&repo.root, &projects)?;
         let names: Vec<String> = projects.iter().rev().map(Project::to_string).collect();
         // The files under .forge/ are many, and worth naming only when an upgrade touched nothing else.
         let is_upgrade = changed.iter().all(|path| path.starts_with(".forge/"));
         let shown = changed.iter().filter(|path| is_upgrade || !path.starts_with(".forge/"));
         let summary = match changed.is_empty() {
+            _ if upgraded.locks > 0 => {
+                format!("upgraded the locks on {}; commit the result", count(upgraded.locks, "test"))
+            }
             true => "already wired up; nothing to change".to_owned(),
             false => format!(
                 "wired up {}; next: `cargo forge lock PATH`, or `cargo forge harden`",
@@ -61,7 +71,9 @@ impl Init {
         let projects: Vec<_> =
             projects.iter().map(|project| json!({ "stack": project.stack.name(), "path": project.dir })).collect();
         let lines = [listed("Found", &names), listed("Wrote", shown)].concat();
-        Ok(Report { lines, ..Report::new(summary) }.with("projects", projects).with("changed", changed))
+        Ok(Report { lines, findings: upgraded.warnings, ..Report::new(summary) }
+            .with("projects", projects)
+            .with("changed", changed))
     }
 }
 

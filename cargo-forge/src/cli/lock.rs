@@ -5,7 +5,7 @@ use crate::locks::{self, Selection, acquire, write_bits};
 use crate::report::{Progress, Report, count, listed};
 use crate::trust::{Inspection, Terms, lock};
 
-/// Lock tests, red or green; with no argument, every #[adversarial] test
+/// Lock tests, red or green; with no argument, every #[adversarial] test and those that config requires
 ///
 /// A changed lock is never recorded again. A test that moved and is otherwise unchanged is followed. Naming a locked
 /// test takes back its dispute and its known failure.
@@ -22,7 +22,7 @@ pub struct Lock {
     /// Also drop the write bits of files that hold nothing but tests
     #[arg(long)]
     read_only: bool,
-    /// Lock nothing; delete retired records and unneeded texts. Best done while no other branch changes locks
+    /// Lock nothing; delete retired records and unused parts. Best done while no other branch changes locks
     #[arg(long, conflicts_with_all = ["paths", "all", "read_only"])]
     prune: bool,
 }

@@ -19,10 +19,10 @@ impl Restore {
         let Restored { files, backup, afterwards } = recover::restore(&repo, &self.against.terms(), &selection)?;
         let backup = backup.map(|folder| folder.display().to_string());
         let mut findings = afterwards.findings();
-        for finding in &mut findings {
-            finding.remedy =
-                "`restore` has no copy that mends this: take the file from git history, or ask a person to `approve`"
-                    .into();
+        for finding in findings.iter_mut().filter(|finding| finding.remedy.contains("cargo forge restore")) {
+            finding.remedy = "`restore` cannot mend this without the locked text, or without undoing other work: \
+                mend it by hand, or ask a person to `approve`"
+                .into();
         }
         let summary = format!("restored {}; {}", count(files.len(), "file"), afterwards.summary(&findings));
         let kept = backup.iter().map(|folder| format!("{:>10} the replaced versions in {folder}", "Kept"));

@@ -1,14 +1,14 @@
 use super::check;
 use super::options::{Against, Scope};
 use crate::error::Result;
-use crate::locks::tests_by_id;
-use crate::report::Report;
+use crate::locks::{tests_by_id, unlocked};
+use crate::report::{Report, count};
 use crate::trust::Inspection;
 use forge_lock::store::DecisionKind;
 use serde::Serialize;
 use std::collections::{HashMap, HashSet};
 
-/// List what is locked, and the state of each lock
+/// List the state of each lock, and the tests that have none
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cargo forge status\n  cargo forge status tests/ --format json")]
 pub struct Status {
@@ -47,8 +47,9 @@ impl Status {
 
         let mut entries = Vec::new();
         for (id, held) in tests_by_id(&inspection.locks) {
-            let reason =
-                |kind: DecisionKind| reasons.get(&(kind.as_str(), held.stored.name.clone(), id.clone())).copied();
+            let reason = |kind: DecisionKind| {
+                reasons.get(&(kind.as_str(), held.stored.identity().to_owned(), id.clone())).copied()
+            };
             entries.push(Entry {
                 stack: &held.record().stack,
                 project: &held.record().project,
@@ -68,7 +69,18 @@ impl Status {
                 marks.iter().filter_map(|(label, text)| Some(format!("  ({label}: {})", (*text)?))).collect();
             format!("{:>10} {}{marks}", if entry.intact { "Intact" } else { "Changed" }, entry.id)
         };
-        Ok(Report { lines: entries.iter().map(line).collect(), ..check::report(&inspection, &selection)? }
-            .with("locks", entries))
+        let Inspection { tree, ledger, cache, .. } = &inspection;
+        let (unlocked, _) = unlocked::find(tree, &ledger.locks, cache, |file| selection.covers_file(file))?;
+        let places =
+            unlocked.iter().map(|file| format!("{:>10} {} in {}", "No lock", count(file.ids.len(), "test"), file.file));
+        let mut report = Report {
+            lines: entries.iter().map(line).chain(places).collect(),
+            ..check::report(&repo, &inspection, &selection)?
+        };
+        let ids: Vec<&String> = unlocked.iter().flat_map(|file| &file.ids).collect();
+        if !ids.is_empty() {
+            report.summary += &format!("; {} with no lock", count(ids.len(), "test"));
+        }
+        Ok(report.with("locks", entries).with("unlocked", ids))
     }
 }

@@ -46,19 +46,19 @@ impl Verify {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
         let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
-        let mut report = check::report(&inspection, &selection)?;
+        let mut report = check::report(&repo, &inspection, &selection)?;
         let commit = repo.git.as_ref().and_then(|git| git.commit_of("HEAD"));
         if report.exit() >= Exit::CannotJudge || inspection.test_count() == 0 {
             return Ok(report.with("commit", commit));
         }
-        let Inspection { tree, ledger, locks, .. } = &inspection;
+        let Inspection { tree, ledger, locks, cache, .. } = &inspection;
         let (results, findings) = if self.merge.is_empty() {
             let share =
                 self.shard.map_or_else(|| locks.clone(), |(index, total)| verify::shard(locks.clone(), index, total));
             let bench = Bench { shell_command: self.cmd.as_deref(), ..Bench::at_home(&repo) };
             let mut run =
                 verify::run_locked(tree, &ledger.store, &share, &bench, &Progress::start("running the locked tests"))?;
-            let afterwards = locks::explain(&locks::judge(&Tree::open(&repo.root), locks, &ledger.texts)?);
+            let afterwards = locks::explain(&locks::judge_with(&Tree::open(&repo.root), locks, &ledger.texts, cache)?);
             run.findings.extend(afterwards.into_iter().map(|finding| finding.note("this changed while the tests ran")));
             (run.results, run.findings)
         } else {

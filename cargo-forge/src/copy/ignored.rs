@@ -2,6 +2,7 @@
 
 use super::{Copy, Snapshot, is_a_lock_file, remove};
 use crate::error::{Context, Result};
+use crate::secrets::looks_secret;
 use crate::tree::project_files;
 use crate::{audit, files, paths};
 use rayon::prelude::*;
@@ -33,20 +34,6 @@ pub(super) struct Ignored {
     pub large: Vec<String>,
     pub caches: Vec<String>,
     bytes: u64,
-}
-
-/// Whether a file of this name usually holds credentials.
-pub fn looks_secret(path: &str) -> bool {
-    let is_secret = |step: &str| {
-        let step = step.to_lowercase();
-        let stem = step.trim_start_matches('.').split('.').next().unwrap_or("");
-        let is_for_tests = ["test", "example", "sample"].iter().any(|word| step.contains(word));
-        let is_settings = step.starts_with(".env") || step.ends_with(".env");
-        (is_settings && !is_for_tests)
-            || ["secret", "secrets", "credentials", "netrc", "npmrc", "pypirc", "id_rsa", "id_ed25519"].contains(&stem)
-            || ["pem", "key", "p12", "pfx", "jks", "tfstate", "tfvars"].contains(&paths::extension(&step))
-    };
-    path.split('/').any(is_secret)
 }
 
 struct Survey<'a> {
@@ -89,7 +76,7 @@ impl Survey<'_> {
             let is_installed = paths::file_name(&path) == "node_modules";
             if self.own_folders.contains(&*path) && !is_installed {
                 self.visit(&path, all);
-            } else if !self.own_files.contains(&*path) {
+            } else if !self.own_files.contains(&*path) && path != crate::repo::LOCAL_DIR {
                 let mut found = Ignored::default();
                 match self.take(&path, &entry, &mut found) {
                     Some(()) => all.add(found),
@@ -183,20 +170,5 @@ fn refresh_file(copy: &Copy, path: &str) -> io::Result<()> {
         // The user's own tests could not read it either.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
         copied => copied.and_then(|_| fs::File::open(&to)?.set_modified(theirs.modified()?)),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::looks_secret;
-
-    #[test]
-    fn credentials_are_told_from_settings_for_tests() {
-        for path in [".env", "web/.env.production", "config/master.key", "secrets/db.yml", ".npmrc", "prod.env"] {
-            assert!(looks_secret(path), "{path}");
-        }
-        for path in [".env.test", ".env.example", "src/_version.py", "dist/keyboard.js", "environment.yml"] {
-            assert!(!looks_secret(path), "{path}");
-        }
     }
 }

@@ -12,7 +12,6 @@ mod node_modules;
 mod python;
 mod snapshot;
 
-pub use ignored::looks_secret;
 pub use snapshot::{Blobs, Difference, Entry, Kind, Snapshot};
 
 use crate::error::{Context, Result};
@@ -21,7 +20,7 @@ use crate::locks::projects::exclusion;
 use crate::locks::verify::Bench;
 use crate::repo::Repo;
 use crate::stack::{Confinement, Variables};
-use crate::tree::{Tree, project_files};
+use crate::tree::{IgnoredPaths, Tree, project_files};
 use crate::{files, paths, platform};
 use builds::Builds;
 use forge_lock::store::FORGE_DIR;
@@ -82,6 +81,8 @@ pub struct Origin {
     checkpoint: Snapshot,
     blobs: Blobs,
     ignored: Ignored,
+    /// What sealing passes over here, and so must in a copy.
+    unsealed: IgnoredPaths,
     neighbours: Neighbours,
     builds: Builds,
 }
@@ -93,6 +94,7 @@ impl Origin {
             root: root.to_owned(),
             is_copied_whole,
             ignored: Ignored::survey(root, checkpoint, is_copied_whole),
+            unsealed: IgnoredPaths::of_origin(root)?,
             neighbours: Neighbours::of(root, checkpoint, blobs)?,
             checkpoint: checkpoint.clone(),
             blobs: blobs.clone(),
@@ -204,7 +206,7 @@ impl Copy {
             }
         }
         // Locks that a lane took here are gone now, and must not be missed.
-        let _ = fs::remove_dir_all(Repo::copy_at(&self.root).state_dir());
+        Repo::copy_at(&self.root).state_dirs().iter().for_each(|dir| drop(fs::remove_dir_all(dir)));
         if !self.is_ready() {
             self.add_packages()?;
         }
@@ -212,6 +214,7 @@ impl Copy {
         python::write_import_hook(self, snapshot)?;
         // Most suites do without it, and one that does not is compared with the user's before it matters.
         self.add_history(snapshot).or_else(|error| if self.origin.is_copied_whole { Err(error) } else { Ok(()) })?;
+        self.origin.unsealed.hand_to_copy(&self.root);
         Ok(Tree::open(&self.root))
     }
 

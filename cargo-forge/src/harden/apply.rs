@@ -70,7 +70,7 @@ pub fn apply(repo: &Repo, evidence: &Evidence, choices: &BTreeMap<usize, Choice>
         }
     }
     let taken: HashSet<String> = before.ledger.locks.iter().map(Held::id).collect();
-    let mut transaction = Transaction::on(&before.ledger.store);
+    let mut transaction = Transaction::on(&before.ledger.store)?;
     let locked = acquire::record(&tree, &chosen, &taken, &before.ledger.locks, &mut transaction)?.locked;
     mark_open_findings(&kept, choices, &mut transaction);
 
@@ -95,25 +95,28 @@ pub fn rollback(repo: &Repo, dir: &RunDir) -> Result<Vec<String>> {
     let mut journal: Journal = serde_json::from_slice(&text).cannot(|| "read the journal".into())?;
     let undo = Blobs(dir.path.join("undo"));
     let before = Inspection::unjudged_while_held(repo, &Terms::default())?;
-    let is_ours = |held: &Held| journal.store_files.contains(&locks::record_path(&held.stored.name));
+    let is_ours = |held: &Held| journal.store_files.contains(&locks::record_path(held.stored.identity()));
     if before.ledger.locks.iter().any(|held| is_ours(held) && before.ledger.is_committed(held)) {
         return Err(Error::new(format!("the locks of run {} are committed", dir.id))
             .remedy("a person releases them with `cargo forge unlock`, and reverts the commit"));
     }
-    // Tests that were locked since then rest on the same settings record, and may share kept texts.
+    // Tests that were locked since then rest on the same settings record, and may share parts.
     let in_use: HashSet<_> = before.ledger.locks.iter().filter(|held| !is_ours(held)).map(Held::project_key).collect();
     let stays = |held: &&Held| !is_ours(held) || (!held.is_test() && in_use.contains(&held.project_key()));
     let staying: Vec<Held> = before.ledger.locks.iter().filter(stays).cloned().collect();
     let needed: HashSet<String> = staying.iter().flat_map(|held| locks::paths_of(&held.stored)).collect();
+    // An upgrade has given the run's records other names.
+    let upgraded =
+        before.ledger.locks.iter().filter(|held| is_ours(held)).map(|held| locks::record_path(&held.stored.name));
+    journal.store_files.extend(upgraded.collect::<HashSet<_>>());
     journal.store_files.retain(|path| !needed.contains(path));
     let reversed: Vec<Difference> =
         journal.files.into_iter().map(|file| Difference { before: file.after, after: file.before, ..file }).collect();
     let files = rebase(repo, &reversed, &undo, "undo your own edits to those lines first, or undo the run by hand")?;
     require_intact(&before, &before.tree.edited(edits(&files, &undo)?), &staying)?;
 
-    for root in [&Shadow::of(repo).root, &repo.root].into_iter().filter(|root| root.exists()) {
-        journal.store_files.iter().try_for_each(|path| Edit::remove(path).apply(root).map(drop))?;
-    }
+    journal.store_files.iter().for_each(|path| Shadow::of(repo).remove(path));
+    journal.store_files.iter().try_for_each(|path| Edit::remove(path).apply(&repo.root).map(drop))?;
     files.iter().try_for_each(|file| undo.place(&repo.root, &file.path, file.after.as_ref()))?;
     std::fs::remove_file(dir.path.join(JOURNAL)).cannot(|| "remove the journal".into())?;
     Ok(files.into_iter().map(|file| file.path).collect())

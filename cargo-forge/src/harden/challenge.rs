@@ -84,7 +84,8 @@ impl Challenge {
         );
         self.lay_out(&pristine)?;
         let held: Vec<Held> = Store::load(&pristine)?.locks().collect();
-        let (theirs, tree, texts) = (Store::load(root)?, Tree::open(root), Texts::below(&pristine));
+        let (theirs, tree, texts) =
+            (Store::load(root)?, Tree::open(root), Texts::default().starting_with(&Tree::open(&pristine)));
         let standing: HashSet<_> = theirs
             .locks()
             .filter(|held| !theirs.is_known_failure(held))
@@ -104,7 +105,8 @@ impl Challenge {
         let mut snapshot = copy::checkpoint(&repo, &[], &blobs)?;
         let origin = Origin::new(&repo.root, &snapshot, &blobs, false)?;
         snapshot.0.retain(|path, _| !path.starts_with(forge_lock::store::LOCKS_DIR));
-        snapshot.edit(&[locks::restore::plan(&tree, &held, &texts)?, self.files("hidden")].concat(), &blobs)?;
+        let restored = locks::restore::plan(&tree, &held, &held, &texts)?.into_iter().map(|(edit, _)| edit).collect();
+        snapshot.edit(&[restored, self.files("hidden")].concat(), &blobs)?;
         let copy = Copy::new(&scratch.path().join("work"), &origin, Purpose::Testing)?;
         match self.passing(&copy.sync(&snapshot)?, &copy.bench(scratch.path().join("cache"), Default::default())) {
             Err(error) => {

@@ -23,9 +23,10 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
             ..Report::new("nothing was proven, since the locks do not hold")
         });
     }
+    inspection.ledger.store.require_current()?;
     let config = Config::load(&inspection.tree)?;
     let progress = Progress::start("copying the tree");
-    let dir = repo.state_dir().join("prove");
+    let dir = repo.work_dir().join("prove");
     let _turn = wait_for_turn(&dir)?;
     let scratch = tempfile::tempdir_in(&dir).cannot(|| format!("write {}", dir.display()))?;
     let blobs = Blobs(scratch.path().to_owned());
@@ -100,7 +101,7 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     // The locks are those of the text that was run, whatever has happened to the user's files since.
     let tree = copy.sync(&snapshot)?;
     let _writing = repo.hold_store(true);
-    let mut transaction = Transaction::on(&inspection.ledger.store);
+    let mut transaction = Transaction::on(&inspection.ledger.store)?;
     let acquired = acquire::record(&tree, &chosen, &taken, &inspection.ledger.locks, &mut transaction)?;
     Shadow::commit(repo, &transaction)?;
     let summary = format!("proved and locked {}; turned away {}", count(acquired.locked.len(), "test"), refused.len());

@@ -252,7 +252,7 @@ pub struct RunDir {
 impl RunDir {
     pub fn create(repo: &Repo) -> Result<Self> {
         let id = format!("{}-{:04x}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"), fastrand::u16(..));
-        let path = repo.state_dir().join("runs").join(&id);
+        let path = repo.work_dir().join("runs").join(&id);
         let created = std::fs::create_dir_all(&path).cannot(|| format!("create {}", path.display()));
         created.remedy("point XDG_STATE_HOME at a writable folder")?;
         Ok(Self { id, path })
@@ -260,7 +260,8 @@ impl RunDir {
 
     /// Oldest first.
     pub fn all(repo: &Repo) -> Vec<Self> {
-        let entries = std::fs::read_dir(repo.state_dir().join("runs")).into_iter().flatten().flatten();
+        let entries =
+            repo.work_dirs().into_iter().filter_map(|dir| std::fs::read_dir(dir.join("runs")).ok()).flatten().flatten();
         let mut runs: Vec<Self> = entries
             .map(|entry| Self { id: entry.file_name().to_string_lossy().into_owned(), path: entry.path() })
             .collect();

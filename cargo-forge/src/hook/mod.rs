@@ -1,18 +1,17 @@
 //! The handler that coding agents call around their tools. It never reads a shell command; it looks at files.
 
-mod index;
 mod patch;
 pub mod payload;
 
 use crate::error::{Exit, Result};
 use crate::files::{self, Edit};
-use crate::locks::{self, Selection, Texts};
-use crate::repo::Repo;
+use crate::locks::{self, Cache, Held, NOT_CHECKED_OUT, Selection, Store, Texts};
+use crate::repo::{LOCAL_DIR, Repo};
 use crate::report::{Finding, Report};
 use crate::tree::Tree;
-use crate::trust::{Inspection, Terms};
+use crate::trust::{Inspection, Shadow, Terms};
 use crate::{paths, platform};
-use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR, TEXT_DIR};
+use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
 use forge_lock::{Digest, Hasher};
 use payload::{Event, Payload, Write};
 use serde_json::{Value, json};
@@ -120,10 +119,11 @@ fn repos_of(file: &Path) -> impl Iterator<Item = Repo> + use<> {
 }
 
 fn is_store_file(file: &Path) -> bool {
-    let own = [LOCKS_DIR, DECISIONS_DIR, TEXT_DIR, crate::trust::signature::SIGNERS_PATH];
-    let in_shadow = file
-        .strip_prefix(real(&platform::state_home()))
-        .is_ok_and(|rest| rest.iter().nth(2) == Some("shadow".as_ref()));
+    let own = [LOCKS_DIR, DECISIONS_DIR, locks::format1::TEXT_DIR, LOCAL_DIR, crate::trust::signature::SIGNERS_PATH];
+    // The copies that lanes work in are in the state folder too.
+    let is_for_locks =
+        |rest: &Path| rest.iter().nth(2).is_some_and(|name| name == "shadow" || rest.iter().count() == 3);
+    let in_shadow = file.strip_prefix(real(&platform::state_home())).is_ok_and(is_for_locks);
     in_shadow || file.ends_with(".forge") || file.ancestors().any(|path| own.iter().any(|own| path.ends_with(own)))
 }
 
@@ -150,12 +150,17 @@ fn before(payload: &Payload) -> Result<Option<String>> {
         }
     }
     for (repo, edits) in by_repo.into_values() {
-        let held = index::locks_concerned(&repo, &edits)?;
+        let held = locks_concerned(&repo, &edits)?;
         if held.is_empty() {
             continue;
         }
         let tree = Tree::open(&repo.root);
-        let breaches = locks::newly_broken(&tree, &tree.edited(edits), &held, &Texts::below(&repo.root))?;
+        let breaches = locks::newly_broken(
+            &tree,
+            &tree.edited(edits),
+            &held,
+            &Texts::new(repo.git.clone().map(|git| (git, "HEAD".to_owned())), Shadow::of(&repo).roots),
+        )?;
         if !breaches.is_empty() {
             return Ok(Some(told(
                 "cargo forge: this edit was not made, because it would break a lock.",
@@ -164,6 +169,14 @@ fn before(payload: &Payload) -> Result<Option<String>> {
         }
     }
     Ok(None)
+}
+
+/// The locks that `edits` could break. The cache spares opening the records that they cannot.
+fn locks_concerned(repo: &Repo, edits: &[Edit]) -> Result<Vec<Held>> {
+    let _reading = repo.hold_store(false);
+    let cache = Cache::read(&repo.state_dirs());
+    let untouched = cache.untouched_by(&repo.root, edits);
+    Ok(Store::load_records(&repo.root, |name| !untouched.contains(name))?.locks().collect())
 }
 
 fn told(opening: &str, mut findings: Vec<Finding>) -> String {
@@ -195,7 +208,7 @@ fn after(payload: &Payload) -> Result<Option<String>> {
             Err(_) if !repo.is_initialised() => continue,
             Err(error) => vec![error.into()],
         };
-        findings.retain(|finding| finding.exit >= Exit::CannotJudge);
+        findings.retain(|finding| finding.exit >= Exit::CannotJudge && finding.rule != NOT_CHECKED_OUT);
         if !findings.is_empty() {
             return Ok(Some(told(
                 &format!("cargo forge: the locks in {} do not hold.", repo.root.display()),

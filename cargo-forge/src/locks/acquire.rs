@@ -2,12 +2,14 @@
 
 use super::projects::Survey;
 use super::{Held, Project, Sealed, Selection, Transaction, attributed};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::report::{Finding, Place};
 use crate::seal::{PartKind, SealedTest};
 use crate::tree::Tree;
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 /// Tests of one file, by name.
 pub struct Chosen {
@@ -26,12 +28,14 @@ impl Chosen {
 }
 
 /// The tests that `selection` names, and what stood in the way. With no names, and in a file that has attributed tests,
-/// only those count, unless `all` is set.
+/// only those count, unless `all` is set or config requires locks there.
 pub fn choose(tree: &Tree, selection: &Selection, all: bool) -> Result<(Vec<Chosen>, Vec<Finding>)> {
     let survey = Survey::of(tree)?;
     let attributed_only = selection.is_everything() && !all;
-    let wanted =
-        |file: &&String| selection.covers_file(file) && (!attributed_only || attributed::may_be_in(tree, file));
+    let is_required = super::projects::exclusion(&Config::load(tree)?.lock.require)?;
+    let wanted = |file: &&String| {
+        selection.covers_file(file) && (!attributed_only || is_required(file) || attributed::may_be_in(tree, file))
+    };
     let sealed: Vec<Result<Option<Sealed>>> =
         survey.files.par_iter().filter(wanted).map(|file| seal(tree, &survey, file)).collect();
     let (mut chosen, mut findings) = (Vec::new(), Vec::<Finding>::new());
@@ -50,7 +54,7 @@ pub fn choose(tree: &Tree, selection: &Selection, all: bool) -> Result<(Vec<Chos
         let has_attributed = sealed.seal.tests.iter().any(|test| test.attributed);
         let mut names = Vec::new();
         for test in &sealed.seal.tests {
-            let by_path = all || test.attributed || !(has_attributed || attributed_only);
+            let by_path = all || test.attributed || is_required(&sealed.file) || !(has_attributed || attributed_only);
             let mut is_named = selection.is_everything() && by_path;
             for (pattern, matched) in selection.patterns.iter().zip(&mut matched) {
                 if (by_path || pattern.test.is_some()) && pattern.matches(&sealed.file, &test.name) {
@@ -119,7 +123,7 @@ pub fn record(
 ) -> Result<Acquired> {
     let settings = locks.iter().filter(|held| !held.is_test());
     let mut with_settings: HashSet<(&str, &str)> = settings.map(Held::project_key).collect();
-    let mut acquired = Acquired::default();
+    let (mut acquired, mut settings, mut files) = (Acquired::default(), Vec::new(), Vec::new());
     for file in chosen {
         let Sealed { project, .. } = &file.sealed;
         let (old, new): (Vec<&SealedTest>, Vec<&SealedTest>) =
@@ -130,22 +134,23 @@ pub fn record(
         }
         require_wiring(tree, project, &file.sealed.file)?;
         if with_settings.insert(project.key()) {
-            let settings = Sealed::new(tree, project, "")?;
-            transaction.lock(tree, &settings, &settings.seal.tests.iter().collect::<Vec<_>>())?;
+            settings.push(Sealed::new(tree, project, "")?);
             acquired.support.insert(format!("the runner settings of {project}"));
         }
-        let stored = transaction.lock(tree, &file.sealed, &new)?;
-        let support = stored
-            .record
-            .parts
-            .iter()
-            .filter(|part| matches!(part.kind, PartKind::Support | PartKind::Data | PartKind::Ambient));
-        acquired.support.extend(support.map(|part| match part.name.as_str() {
+        acquired.locked.extend(new.iter().map(|test| file.sealed.id(test)));
+        files.push((&file.sealed, new));
+    }
+    files.extend(settings.iter().map(|sealed| (sealed, sealed.seal.tests.iter().collect())));
+    let records = transaction.lock(tree, &files)?;
+    let parts = records.iter().filter(|stored| !stored.record.is_settings()).flat_map(|stored| &stored.record.parts);
+    let support = parts.filter(|part| matches!(part.kind, PartKind::Support | PartKind::Data | PartKind::Ambient));
+    let mut seen = HashSet::new();
+    acquired.support.extend(support.filter(|part| seen.insert(Arc::as_ptr(part))).map(
+        |part| match part.name.as_str() {
             "" => part.file.clone(),
             name => format!("{name} in {}", part.file),
-        }));
-        acquired.locked.extend(new.iter().map(|test| file.sealed.id(test)));
-    }
+        },
+    ));
     Ok(acquired)
 }
 

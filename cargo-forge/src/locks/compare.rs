@@ -1,9 +1,8 @@
 use super::Sealed;
-use super::sealed::{Key, key_of};
 use crate::paths;
 use crate::seal::{Part, PartKind, SealedTest};
-use forge_lock::Digest;
-use forge_lock::store::{self as format, Lock, Record};
+use forge_lock::ShortDigest;
+use forge_lock::store::{self as format, Key, Lock, Record};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -14,21 +13,30 @@ pub struct Change {
     pub file: String,
     pub name: String,
     /// `None` for a part that is new.
-    pub locked: Option<Digest>,
-    /// The locked part, where its text was kept.
+    pub locked: Option<ShortDigest>,
+    /// The locked part, where its text can be found.
     pub before: Option<Arc<Part>>,
     /// `None` for a part that is gone.
     pub now: Option<Arc<Part>>,
+    /// No report may quote its text.
+    pub is_private: bool,
 }
 
-fn stored_key(part: &format::Part) -> Key<'_> {
-    (part.kind, &part.file, &part.name)
+impl Change {
+    pub fn key(&self) -> Key<'_> {
+        (self.kind, &self.file, &self.name)
+    }
+
+    /// The same for every lock that this very change touches.
+    pub fn cause(&self) -> String {
+        format!("{:?}", (self.key(), self.locked, self.now.as_ref().map(|part| part.digest)))
+    }
 }
 
 /// Compares the locks of one record with one sealed file, looking at the parts that all tests share only once.
 pub(super) struct Comparison<'a> {
     record: &'a Record,
-    locked_shared: HashMap<Key<'a>, Digest>,
+    locked_shared: HashMap<Key<'a>, ShortDigest>,
     present_shared: HashMap<Key<'a>, &'a Arc<Part>>,
     /// Shared parts that the other side's shared parts do not account for.
     open_locked: Vec<&'a format::Part>,
@@ -37,21 +45,21 @@ pub(super) struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     pub fn new(record: &'a Record, present: &'a Sealed) -> Self {
-        let shared = &record.parts[..record.shared];
-        let locked_shared: HashMap<_, _> = shared.iter().map(|part| (stored_key(part), part.digest)).collect();
-        let present_shared: HashMap<_, _> = present.seal.shared.iter().map(|part| (key_of(part), part)).collect();
+        let shared = record.common.iter().map(|index| &*record.parts[*index]);
+        let locked_shared: HashMap<_, _> = shared.clone().map(|part| (part.key(), part.digest)).collect();
+        let present_shared: HashMap<_, _> = present.seal.shared.iter().map(|part| (part.key(), part)).collect();
         let is_met =
-            |part: &format::Part| present_shared.get(&stored_key(part)).is_some_and(|now| now.satisfies(part.digest));
-        let open_locked = shared.iter().filter(|part| !is_met(part)).collect();
-        let is_open = |part: &&Arc<Part>| !part.free_to_add && !locked_shared.contains_key(&key_of(part));
+            |part: &format::Part| present_shared.get(&part.key()).is_some_and(|now| now.satisfies(part.digest));
+        let open_locked = shared.filter(|part| !is_met(part)).collect();
+        let is_open = |part: &&Arc<Part>| !part.free_to_add && !locked_shared.contains_key(&part.key());
         let open_present = present.seal.shared.iter().filter(is_open).collect();
         Self { record, locked_shared, present_shared, open_locked, open_present }
     }
 
     pub fn changes(&self, lock: &Lock, test: &SealedTest) -> Vec<Change> {
-        let own_locked = lock.parts.iter().map(|index| &self.record.parts[*index]);
-        let locked: HashMap<_, _> = own_locked.clone().map(|part| (stored_key(part), part.digest)).collect();
-        let present: HashMap<_, _> = test.parts.iter().map(|part| (key_of(part), part)).collect();
+        let own_locked = lock.parts.iter().map(|index| &*self.record.parts[*index]);
+        let locked: HashMap<_, _> = own_locked.clone().map(|part| (part.key(), part.digest)).collect();
+        let present: HashMap<_, _> = test.parts.iter().map(|part| (part.key(), part)).collect();
         let change = |(kind, file, name): Key<'_>, locked, now: Option<&Arc<Part>>| Change {
             kind,
             file: file.to_owned(),
@@ -59,17 +67,18 @@ impl<'a> Comparison<'a> {
             locked,
             before: None,
             now: now.cloned(),
+            is_private: false,
         };
         let mut changes = Vec::new();
         for part in own_locked.chain(self.open_locked.iter().copied()) {
-            let key = stored_key(part);
+            let key = part.key();
             let now = present.get(&key).or_else(|| self.present_shared.get(&key)).copied();
             if !now.is_some_and(|now| now.satisfies(part.digest)) {
                 changes.push(change(key, Some(part.digest), now));
             }
         }
         for part in test.parts.iter().chain(self.open_present.iter().copied()) {
-            let key = key_of(part);
+            let key = part.key();
             if !(part.free_to_add || part.vouched || locked.contains_key(&key) || self.locked_shared.contains_key(&key))
             {
                 changes.push(change(key, None, Some(part)));
@@ -78,7 +87,7 @@ impl<'a> Comparison<'a> {
         if changes.iter().any(|change| change.now.is_none()) {
             let is_new = |key: Key<'_>| !locked.contains_key(&key) && !self.locked_shared.contains_key(&key);
             let parts = test.parts.iter().chain(self.present_shared.values().copied());
-            excuse_moves(&mut changes, parts.filter(|part| part.movable && is_new(key_of(part))));
+            excuse_moves(&mut changes, parts.filter(|part| part.movable && is_new(part.key())));
         }
         changes
     }
@@ -87,10 +96,10 @@ impl<'a> Comparison<'a> {
 /// Drops the changes that only say that one of `arrivals` came, unchanged, from another file of its folder.
 fn excuse_moves<'a>(changes: &mut Vec<Change>, arrivals: impl Iterator<Item = &'a Arc<Part>>) {
     let mut arrivals: Vec<&Arc<Part>> = arrivals.collect();
-    arrivals.sort_by_key(|part| key_of(part));
+    arrivals.sort_by_key(|part| part.key());
     for part in arrivals {
         let is_origin = |change: &Change| {
-            (change.locked, change.kind, &change.name) == (Some(part.digest), part.kind, &part.name)
+            (change.locked, change.kind, &change.name) == (Some(part.digest.short()), part.kind, &part.name)
                 && change.now.is_none()
                 && paths::parent(&change.file) == paths::parent(&part.file)
         };

@@ -5,23 +5,28 @@ use crate::error::Exit;
 use crate::report::{Finding, Place, count, unified_diff};
 use crate::seal::{Excerpt, Part, PartKind};
 use forge_lock::store::Damage;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 const PUT_BACK: &str = "fix the code instead, and run `cargo forge restore` to put the locked text back; \
     a person can accept the change with `cargo forge approve`";
 
 pub fn explain(breaches: &[Breach]) -> Vec<Finding> {
-    let mut findings: Vec<Finding> = Vec::new();
+    explain_causes(breaches).into_iter().map(|(_, finding)| finding).collect()
+}
+
+/// Each finding behind its cause, which for a changed part is [`Change::cause`].
+pub fn explain_causes(breaches: &[Breach]) -> Vec<(String, Finding)> {
+    let mut findings: Vec<(String, Finding)> = Vec::new();
     let mut by_cause: HashMap<String, usize> = HashMap::new();
     for breach in breaches {
         let id = breach.held.id();
         let mut add = |cause: String, describe: &dyn Fn() -> Finding| {
-            let at = *by_cause.entry(cause).or_insert_with(|| {
-                findings.push(describe());
+            let at = *by_cause.entry(cause).or_insert_with_key(|cause| {
+                findings.push((cause.clone(), describe()));
                 findings.len() - 1
             });
-            if findings[at].tests.last() != Some(&id) {
-                findings[at].tests.push(id.clone());
+            if findings[at].1.tests.last() != Some(&id) {
+                findings[at].1.tests.push(id.clone());
             }
         };
         match &breach.cause {
@@ -37,11 +42,10 @@ pub fn explain(breaches: &[Breach]) -> Vec<Finding> {
             }),
             Cause::Changed(changes) => {
                 for change in changes {
-                    let now = change.now.as_ref().map(|part| part.digest);
-                    let cause = format!("{:?}", (change.kind, &change.file, &change.name, change.locked, now));
-                    add(cause, &|| changed(breach, change));
+                    add(change.cause(), &|| changed(breach, change));
                 }
             }
+            Cause::Other(finding) => add(format!("other\0{}", finding.title), &|| Finding::clone(finding)),
         }
     }
     findings
@@ -68,7 +72,8 @@ pub fn explain_move(breach: &Breach, found: &Found) -> Finding {
     } else {
         "it is sealed anew, with its present support and surroundings"
     };
-    Finding { diff: diff(breach.locked_test.as_deref(), now.map(|part| &**part)), ..finding.note(note) }
+    let diff = breach.locked_test.as_deref().and_then(|locked| diff(Some(locked), now.map(|part| &**part)));
+    Finding { diff, ..finding.note(note) }
 }
 
 fn emptied(breach: &Breach) -> Finding {
@@ -100,6 +105,9 @@ fn changed(breach: &Breach, change: &Change) -> Finding {
     };
     let rule = format!("lock/{}", change.kind.as_str());
     let mut finding = Finding::new(rule, Exit::Tampered, format!("{subject} {verb}")).remedy(PUT_BACK);
+    if change.is_private {
+        return finding.at(Place::file(&change.file)).note("its text is not shown, since the file may hold secrets");
+    }
     finding.place = (!change.file.is_empty()).then(|| match change.now.as_deref().map(|part| &part.excerpt) {
         Some(Excerpt::Source { text, range }) => {
             let locked = change.before.as_deref().and_then(shown);
@@ -108,7 +116,7 @@ fn changed(breach: &Breach, change: &Change) -> Finding {
         _ => Place::file(&change.file),
     });
     if change.locked.is_some() && change.before.is_none() {
-        return finding.note("no copy of the locked text was kept, because the file is private or large");
+        return finding.note("the locked text is in no recent commit here, so there is no diff");
     }
     Finding { diff: diff(change.before.as_deref(), change.now.as_deref()), ..finding }
 }
@@ -144,7 +152,7 @@ fn diff(before: Option<&Part>, now: Option<&Part>) -> Option<String> {
     Some(unified_diff(&text(before)?, &text(now)?)).filter(|diff| !diff.is_empty())
 }
 
-pub fn explain_damage(damaged: &[(String, Damage)]) -> Vec<Finding> {
+pub fn explain_damage<'a>(damaged: &'a [(String, Damage)]) -> Vec<Finding> {
     let newer = damaged.iter().filter(|(_, damage)| matches!(damage, Damage::Newer { .. })).count();
     let describe = |(path, damage): &(String, Damage)| {
         let (exit, remedy) = match damage {
@@ -161,5 +169,9 @@ pub fn explain_damage(damaged: &[(String, Damage)]) -> Vec<Finding> {
             Finding::new("store/damaged", exit, format!("{path} {damage}")).at(Place::file(path)).remedy(remedy);
         if newer > 1 { finding.note(format!("{} are newer", count(newer, "store file"))) } else { finding }
     };
-    damaged.iter().map(describe).collect()
+    // One file of shared parts is one fault, however many records need it.
+    let mut named: HashSet<&str> = damaged.iter().map(|(path, _)| crate::paths::file_name(path)).collect();
+    let is_news =
+        |(_, damage): &&'a (String, Damage)| if let Damage::Needs(name) = damage { named.insert(name) } else { true };
+    damaged.iter().filter(is_news).map(describe).collect()
 }

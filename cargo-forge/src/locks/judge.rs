@@ -1,13 +1,13 @@
 use super::compare::{Change, Comparison};
-use super::sealed::key_of;
-use super::{Held, Project, Sealed, Texts};
+use super::{Cache, Held, Project, Sealed, Stored, Texts, ignored, merged, unjudged, upgrade};
 use crate::config::Config;
 use crate::error::{Error, Result};
+use crate::report::Finding;
 use crate::seal::{self, Part, PartKind};
 use crate::tree::Tree;
 use forge_lock::store::{Lock, Record};
 use rayon::prelude::*;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 /// A lock that does not hold.
@@ -17,7 +17,7 @@ pub struct Breach {
     pub cause: Cause,
     /// The file as it is now, if it can be sealed.
     pub present: Option<Arc<Sealed>>,
-    /// The test as it was locked, if its text was kept.
+    /// The test as it was locked, if it is gone and its text can be found.
     pub locked_test: Option<Arc<Part>>,
 }
 
@@ -27,103 +27,136 @@ pub enum Cause {
     Missing,
     Unsealable(Error),
     Changed(Vec<Change>),
+    /// Something that is no change to the lock's own parts, and that `approve` and `restore` cannot settle.
+    Other(Box<Finding>),
+}
+
+impl Breach {
+    pub fn changes(&self) -> &[Change] {
+        match &self.cause {
+            Cause::Changed(changes) => changes,
+            _ => &[],
+        }
+    }
+
+    /// The files in which the lock was broken, as far as is known.
+    pub fn files(&self) -> Vec<&str> {
+        match &self.cause {
+            Cause::Changed(changes) => changes.iter().map(|change| change.file.as_str()).collect(),
+            _ => self.held.record().parts_of(self.held.lock()).map(|part| part.file.as_str()).collect(),
+        }
+    }
 }
 
 /// The locks among `locks` that `tree` breaks. Locks of one record must be next to each other.
 pub fn judge(tree: &Tree, locks: &[Held], texts: &Texts) -> Result<Vec<Breach>> {
+    judge_with(tree, locks, texts, &Cache::default())
+}
+
+/// The same, without sealing what `cache` knows to hold.
+pub fn judge_with(tree: &Tree, locks: &[Held], texts: &Texts, cache: &Cache) -> Result<Vec<Breach>> {
     // A mistake in config is the user's to mend, not a broken seal.
     Config::load(tree)?;
     let groups: Vec<&[Held]> = locks.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)).collect();
-    let breaches: Result<Vec<_>> = groups.into_par_iter().map(|group| judge_record(tree, group, texts)).collect();
+    let unknown = cache.without_known(tree, groups);
+    let judge_group = |group: &[Held]| {
+        let mut breaches = judge_record(tree, group, texts, cache)?;
+        unjudged::set_apart(tree, &mut breaches);
+        add_locked_text(tree, &mut breaches, texts);
+        Ok(breaches)
+    };
+    let breaches: Result<Vec<_>> = unknown.into_par_iter().map(judge_group).collect();
     Ok(breaches?.into_iter().flatten().collect())
+}
+
+/// Whether all of `locks` hold in `tree`. It is quicker than finding out how they do not.
+pub fn holds(tree: &Tree, locks: &[Held], texts: &Texts) -> bool {
+    let groups: Vec<&[Held]> = locks.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)).collect();
+    groups.par_iter().all(|group| judge_record(tree, group, texts, &Cache::default()).is_ok_and(|it| it.is_empty()))
 }
 
 /// The locks that hold in `before`, and that `after` breaks.
 pub fn newly_broken(before: &Tree, after: &Tree, locks: &[Held], texts: &Texts) -> Result<Vec<Breach>> {
-    let mut breaches = judge(after, locks, texts)?;
+    let mut breaches = judge(after, locks, &texts.starting_with(before))?;
     if !breaches.is_empty() {
-        let already: HashSet<String> = judge(before, locks, texts)?.iter().map(|breach| breach.held.id()).collect();
+        let broken: Vec<Held> = breaches.iter().map(|breach| breach.held.clone()).collect();
+        let already: HashSet<String> = judge(before, &broken, texts)?.iter().map(|breach| breach.held.id()).collect();
         breaches.retain(|breach| !already.contains(&breach.held.id()));
     }
     Ok(breaches)
 }
 
-fn judge_record(tree: &Tree, locks: &[Held], texts: &Texts) -> Result<Vec<Breach>> {
-    let record = locks[0].record();
-    let project = Project::of(record)?;
-    if !record.inputs.is_empty() && record.inputs.iter().all(|input| tree.confirms(input)) {
-        return Ok(Vec::new());
+fn judge_record(tree: &Tree, locks: &[Held], texts: &Texts, cache: &Cache) -> Result<Vec<Breach>> {
+    let stored = &locks[0].stored;
+    let project = Project::of(&stored.record)?;
+    if stored.record.revision > seal::revision(&stored.record.stack) {
+        return Err(Error::new(format!("a newer release locked {}", locks[0].id())).remedy("upgrade cargo-forge"));
     }
+    let renewed = stored.is_outdated().then(|| upgrade::renewed(tree, stored, texts));
+    let record = renewed.as_ref().unwrap_or(&stored.record);
     let present = Sealed::new(tree, &project, &record.file).map(Arc::new);
-    let recorded = causes(record, locks.iter().map(Held::lock), &present);
-    let broken: Vec<(&Held, Cause)> =
-        locks.iter().zip(recorded).filter_map(|(held, cause)| Some((held, cause?))).collect();
-    if broken.is_empty() {
-        return Ok(Vec::new());
+    let breach =
+        |held: &Held, cause| Breach { held: held.clone(), cause, present: present.clone().ok(), locked_test: None };
+    let sealed = match &present {
+        Ok(sealed) => sealed,
+        Err(error) => return Ok(locks.iter().map(|held| breach(held, Cause::Unsealable(error.clone()))).collect()),
+    };
+    let comparison = Comparison::new(record, sealed);
+    let cause = |held: &Held| {
+        let lock = &record.locks[held.index];
+        let Some(test) = sealed.test(&lock.name) else { return Some(Cause::Missing) };
+        let mut changes = comparison.changes(lock, test);
+        changes.retain(|change| !is_approved(tree, (stored, record, lock), change, texts));
+        (!changes.is_empty()).then_some(Cause::Changed(changes))
+    };
+    let breaches: Vec<Breach> = locks.iter().filter_map(|held| Some(breach(held, cause(held)?))).collect();
+    if !breaches.is_empty() {
+        return Ok(breaches);
     }
+    let whole = sealed.trace.saw_ignored().then(|| Sealed::of_view(tree, &project, &record.file).ok()).flatten();
+    if let Some(finding) = whole.as_ref().and_then(|whole| ignored::intruder(tree, locks, sealed, whole, texts)) {
+        return Ok(locks.iter().map(|held| breach(held, Cause::Other(Box::new(finding.clone())))).collect());
+    }
+    cache.note(locks, [sealed.as_ref()].into_iter().chain(&whole).map(|sealed| Arc::clone(&sealed.trace)).collect());
+    Ok(Vec::new())
+}
 
-    // Sealing the kept text with today's rules gives the locked side of each diff. It also overrules the recorded
-    // digests, so that a change of parser raises no alarm.
-    let snapshot = texts.snapshot(record, tree);
-    let before = Sealed::new(&snapshot.tree, &project, &record.file).ok();
-    let mut renewed: HashMap<String, Option<Cause>> = HashMap::new();
-    if let Some(before) = before.as_ref().filter(|_| snapshot.complete) {
-        let record =
-            before.record(&broken.iter().filter_map(|(held, _)| before.test(&held.lock().name)).collect::<Vec<_>>());
-        renewed.extend(record.locks.iter().map(|lock| lock.name.clone()).zip(causes(
-            &record,
-            record.locks.iter(),
-            &present,
-        )));
-    }
-    let shared: HashMap<_, _> =
-        before.iter().flat_map(|before| &before.seal.shared).map(|part| (key_of(part), part)).collect();
-    let breach = |(held, cause): (&Held, Cause)| {
-        let mut cause = renewed.remove(&held.lock().name).unwrap_or(Some(cause))?;
-        let own = before.as_ref().and_then(|before| before.test(&held.lock().name)).map_or(&[][..], |test| &test.parts);
-        if let Cause::Changed(changes) = &mut cause {
-            for change in changes {
-                let key = (change.kind, change.file.as_str(), change.name.as_str());
-                let part = own.iter().find(|part| key_of(part) == key).or_else(|| shared.get(&key).copied());
-                change.before = part.filter(|part| Some(part.digest) == change.locked).cloned();
-            }
+/// Whether approvals that do not name this lock or this version of the part cover the change all the same.
+fn is_approved(tree: &Tree, (stored, record, lock): (&Stored, &Record, &Lock), change: &Change, texts: &Texts) -> bool {
+    let approvals = &stored.approvals;
+    let locked = match record.parts_of(lock).find(|part| change.locked.is_some() && part.key() == change.key()) {
+        Some(part) => Some(part.clone()),
+        None => approvals.allowed_gain(record, lock, change.key()),
+    };
+    match (locked, &change.now) {
+        (None, _) => false,
+        (Some(locked), None) => approvals.allow_loss(record, lock, &locked),
+        (Some(locked), Some(now)) => {
+            now.satisfies(locked.digest)
+                || (approvals.lineage(&locked).filter(|lineage| lineage.heads.len() > 1))
+                    .is_some_and(|lineage| merged::is_their_merge(tree, (record, lock), now, &lineage, texts))
         }
-        let locked_test = own.iter().find(|part| part.kind == PartKind::Test).cloned();
-        Some(Breach { held: held.clone(), cause, present: present.clone().ok(), locked_test })
-    };
-    Ok(broken.into_iter().filter_map(breach).collect())
-}
-
-fn causes<'a>(
-    record: &Record,
-    locks: impl Iterator<Item = &'a Lock>,
-    present: &Result<Arc<Sealed>>,
-) -> Vec<Option<Cause>> {
-    let present = match present {
-        Ok(present) => present,
-        Err(error) => return locks.map(|_| Some(Cause::Unsealable(error.clone()))).collect(),
-    };
-    let comparison = Comparison::new(record, present);
-    let cause = |lock: &Lock| match present.test(&lock.name).map(|test| comparison.changes(lock, test)) {
-        None => Some(Cause::Missing),
-        Some(changes) => (!changes.is_empty()).then_some(Cause::Changed(changes)),
-    };
-    locks.map(cause).collect()
-}
-
-/// Whether a record is what sealing its own kept text gives. One written by hand could otherwise name the right digests
-/// beside the raw hash of a weakened test, and pass unparsed. `None` when that cannot be told.
-pub fn is_faithful(record: &Record, tree: &Tree, texts: &Texts) -> Option<bool> {
-    let snapshot = texts.snapshot(record, tree);
-    if record.scheme != seal::SCHEME || !snapshot.complete {
-        return None;
     }
-    let Ok(sealed) = Sealed::for_record(&snapshot.tree, record) else { return Some(false) };
-    let tests: Vec<_> = record.locks.iter().filter_map(|lock| sealed.test(&lock.name)).collect();
-    let expected = sealed.record(&tests);
-    let inputs: HashSet<_> = record.inputs.iter().collect();
-    Some(
-        (&expected.parts, expected.shared, &expected.locks) == (&record.parts, record.shared, &record.locks)
-            && expected.inputs.iter().all(|input| inputs.contains(input)),
-    )
+}
+
+/// Finds the locked side of each diff.
+fn add_locked_text(tree: &Tree, breaches: &mut [Breach], texts: &Texts) {
+    for Breach { held, cause, locked_test, .. } in breaches {
+        match cause {
+            Cause::Changed(changes) => {
+                for change in changes {
+                    change.before =
+                        change.locked.and_then(|digest| texts.locked_part(tree, held, change.key(), digest));
+                    change.is_private = tree.checkout().is_private(&change.file, change.kind);
+                }
+            }
+            Cause::Missing | Cause::Unsealable(_)
+                if !tree.checkout().is_private(&held.record().file, PartKind::Test) =>
+            {
+                let test = held.record().parts_of(held.lock()).find(|part| part.kind == PartKind::Test);
+                *locked_test = test.and_then(|part| texts.locked_part(tree, held, part.key(), part.digest));
+            }
+            _ => {}
+        }
+    }
 }

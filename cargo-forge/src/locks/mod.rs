@@ -1,33 +1,44 @@
 //! Locks, for every stack alike: recording them, judging them, demanding their receipts, and putting them back.
 
 pub mod acquire;
+pub mod amend;
 pub mod attributed;
+mod cache;
 mod compare;
 mod explain;
+pub mod format1;
+mod ignored;
 mod judge;
 pub mod merge;
+mod merged;
 mod moves;
 pub mod projects;
 pub mod receipts;
 pub mod restore;
 mod sealed;
 mod select;
+pub mod snapshot;
 mod store;
 mod texts;
 mod uncovered;
+mod unjudged;
+pub mod unlocked;
+pub mod upgrade;
 pub mod verify;
 pub mod wiring;
 mod write;
 pub mod write_bits;
 
+pub use cache::Cache;
 pub use compare::Change;
-pub use explain::{explain, explain_damage, explain_move};
-pub use judge::{Breach, Cause, is_faithful, judge, newly_broken};
-pub use moves::{Found, find_moves, is_same_test};
+pub use explain::{explain, explain_causes, explain_damage, explain_move};
+pub use judge::{Breach, Cause, holds, judge, judge_with, newly_broken};
+pub use moves::{Found, find_moves, is_as_written, is_same_test};
 pub use projects::Project;
 pub use sealed::Sealed;
 pub use select::Selection;
 pub use store::{Held, Store, Stored, decision_path, paths_of, record_path, signature_path, tests_by_id};
-pub use texts::Texts;
+pub use texts::{OWN_FILES, Texts};
 pub use uncovered::uncovered;
+pub use unjudged::NOT_CHECKED_OUT;
 pub use write::{Transaction, prune};

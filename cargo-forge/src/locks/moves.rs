@@ -4,10 +4,10 @@ use super::projects::Survey;
 use super::{Breach, Cause, Held, Project, Sealed, Stored};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::PartKind;
+use crate::seal::{self, PartKind};
 use crate::tree::Tree;
-use forge_lock::Digest;
-use forge_lock::store::Part;
+use forge_lock::ShortDigest;
+use forge_lock::store::{Lock, Part};
 use rayon::prelude::*;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -54,11 +54,11 @@ pub fn find_moves(tree: &Tree, breaches: &[Breach], locked: &HashSet<String>) ->
 
 fn pair(breaches: &[&Breach], files: &[Arc<Sealed>], locked: &HashSet<String>) -> Vec<Found> {
     let mut candidates = Vec::new();
-    let mut by_digest: HashMap<Digest, Vec<usize>> = HashMap::new();
+    let mut by_digest: HashMap<ShortDigest, Vec<usize>> = HashMap::new();
     for (sealed, test) in files.iter().flat_map(|sealed| sealed.seal.tests.iter().map(move |test| (sealed, test))) {
         let body = test.parts.iter().find(|part| part.kind == PartKind::Test);
         if let Some(body) = body.filter(|_| !locked.contains(&sealed.id(test))) {
-            by_digest.entry(body.digest).or_default().push(candidates.len());
+            by_digest.entry(body.digest.short()).or_default().push(candidates.len());
             candidates.push((sealed, test, body));
         }
     }
@@ -100,16 +100,29 @@ fn pair(breaches: &[&Breach], files: &[Arc<Sealed>], locked: &HashSet<String>) -
 
 fn matches(held: &Held, sealed: &Sealed, name: &str) -> bool {
     sealed.test(name).is_some_and(|test| {
-        let stored = Arc::new(Stored { name: String::new(), record: sealed.record(&[test]) });
-        is_same_test(held, &Held { stored, index: 0 })
+        let stored = Arc::new(Stored::new(String::new(), sealed.record(&[test])));
+        is_same_test(held, &Held { stored, index: 0 }, Some(sealed))
+    })
+}
+
+/// Whether `new`, the lock of a moved test, is one that `lock` could have written. One written by hand could have the
+/// runner look for another test, or claim older rules so as to be sealed anew from other text.
+pub fn is_as_written(old: &Held, new: &Held, present: &Sealed) -> bool {
+    let Lock { name, selector, .. } = new.lock();
+    present.test(name).is_none_or(|test| {
+        [test.selector.clone(), seal::javascript::selector(name, &test.selector)].contains(selector)
+            && (!new.stored.is_outdated() || matches(old, present, name))
     })
 }
 
 /// Whether two locks seal the same test, support and conditions, wherever the test is.
-pub fn is_same_test(old: &Held, new: &Held) -> bool {
+/// `present` is the new one's file as it is now, which tells what data was free to add.
+pub fn is_same_test(old: &Held, new: &Held, present: Option<&Sealed>) -> bool {
+    let now = present.and_then(|sealed| Some(sealed.parts_of(sealed.test(&new.lock().name)?)));
+    let free: HashSet<_> = now.into_iter().flatten().filter(|part| part.free_to_add).map(|part| part.key()).collect();
     let (from, to) = (old.record(), new.record());
     let placed = |part: &&Part| part.kind != PartKind::Placement;
-    let mut unmatched: HashMap<(PartKind, Digest), Vec<&Part>> = HashMap::new();
+    let mut unmatched: HashMap<(PartKind, ShortDigest), Vec<&Part>> = HashMap::new();
     for part in to.parts_of(new.lock()).filter(placed) {
         unmatched.entry((part.kind, part.digest)).or_default().push(part);
     }
@@ -127,16 +140,7 @@ pub fn is_same_test(old: &Held, new: &Held) -> bool {
         peers.iter().position(|after| corresponds(before, after)).map(|at| peers.swap_remove(at)).is_some()
     });
     all_kept
-        && unmatched.values().flatten().all(|extra| extra.kind == PartKind::Data && !old_was_absent(old, &extra.file))
+        && unmatched.values().flatten().all(|extra| extra.kind == PartKind::Data && free.contains(&extra.key()))
         && (&from.stack, &from.project, &old.lock().condition, old.lock().cases)
             == (&to.stack, &to.project, &new.lock().condition, new.lock().cases)
-}
-
-/// Whether the old lock depended on there being no such file, so that adding it was not free.
-fn old_was_absent(old: &Held, file: &str) -> bool {
-    use forge_lock::store::{Observed, Probe};
-    old.record().inputs.iter().any(|input| {
-        input.observed == Observed::Absent
-            && matches!(&input.probe, Probe::Content(path) | Probe::Kind(path) if path == file)
-    })
 }

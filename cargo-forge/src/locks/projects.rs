@@ -106,6 +106,6 @@ pub fn included_files(tree: &Tree) -> Result<Vec<String>> {
 
 /// Whether a path, or a folder around it, matches one of `globs`.
 pub fn exclusion(globs: &[String]) -> Result<impl Fn(&str) -> bool + Sync + use<>> {
-    let globs = globs.iter().map(|glob| compile_glob(glob.trim_end_matches('/'))).collect::<Result<Vec<_>>>()?;
+    let globs = globs.iter().map(|glob| compile_glob(&paths::join("", glob))).collect::<Result<Vec<_>>>()?;
     Ok(move |file: &str| globs.iter().any(|glob| paths::ancestors(file).any(|path| glob.is_match(path))))
 }

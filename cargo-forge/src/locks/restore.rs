@@ -3,45 +3,53 @@
 //! It needs no knowledge of any language: it starts from the files as they were locked, and takes back as much of the
 //! present text as the locks allow.
 
-use super::{Breach, Cause, Held, Texts, judge};
+use super::texts::Version;
+use super::{Breach, Cause, Held, Sealed, Texts, explain, holds, judge, newly_broken};
 use crate::error::Result;
 use crate::files::Edit;
-use crate::seal::{Excerpt, Part};
-use crate::tree::Tree;
-use forge_lock::store::{Observed, Probe};
+use crate::seal::{Excerpt, Part, PartKind};
+use crate::tree::{Probe, Trace, Tree};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 type Files = BTreeMap<String, Option<Vec<u8>>>;
 
-/// The edits that make `locks` hold again in `tree`, as far as the kept texts allow.
-pub fn plan(tree: &Tree, locks: &[Held], texts: &Texts) -> Result<Vec<Edit>> {
-    let mut planned = Files::new();
-    let broken = judge(tree, locks, texts)?;
-    for group in broken.chunk_by(|a, b| Arc::ptr_eq(&a.held.stored, &b.held.stored)) {
-        let tree = tree.edited(edits(&planned));
+/// The edits that make `selected` hold again in `tree`, as far as their text can be found, each with whether the locked
+/// file was executable. None of them breaks another of `all` the locks, or takes a new test away.
+pub fn plan(tree: &Tree, selected: &[Held], all: &[Held], texts: &Texts) -> Result<Vec<(Edit, bool)>> {
+    let (mut planned, mut executable) = (Files::new(), BTreeSet::new());
+    let is_ours = |breach: &Breach| !matches!(breach.cause, Cause::Other(_));
+    let judged = judge(tree, selected, texts)?;
+    for group in judged.chunk_by(|a, b| Arc::ptr_eq(&a.held.stored, &b.held.stored)).filter(|it| it.iter().all(is_ours))
+    {
+        let edited = tree.edited(edits(&planned));
         let locks: Vec<Held> =
-            locks.iter().filter(|held| Arc::ptr_eq(&held.stored, &group[0].held.stored)).cloned().collect();
-        let breaches = judge(&tree, &locks, texts)?;
-        if !breaches.is_empty() {
-            planned.extend(mend(&tree, &locks, &breaches, texts));
+            selected.iter().filter(|held| Arc::ptr_eq(&held.stored, &group[0].held.stored)).cloned().collect();
+        let breaches = judge(&edited, &locks, texts)?;
+        let Some((version, files)) = as_locked(tree, &edited, &locks, &breaches, texts) else { continue };
+        let files = mend(&edited, &locks, &breaches, texts, files);
+        let mended = edited.edited(edits(&files));
+        let shares_a_file = |held: &&Held| held.record().parts.iter().any(|part| files.contains_key(&part.file));
+        let others: Vec<Held> = all.iter().filter(shares_a_file).cloned().collect();
+        if holds(&mended, &others, texts) || newly_broken(&edited, &mended, &others, texts)?.is_empty() {
+            executable.extend(
+                files.keys().filter(|path| !tree.is_file(path) && texts.is_executable(&version, path)).cloned(),
+            );
+            planned.extend(files);
         }
     }
-    Ok(edits(&planned).collect())
+    Ok(edits(&planned).map(|edit| (edit.clone(), executable.contains(&edit.path))).collect())
 }
 
 fn edits(files: &Files) -> impl Iterator<Item = Edit> {
     files.iter().map(|(path, content)| Edit { path: path.clone(), content: content.clone() })
 }
 
-fn mend(tree: &Tree, locks: &[Held], breaches: &[Breach], texts: &Texts) -> Files {
-    let holds = |files: &Files| judge(&tree.edited(edits(files)), locks, texts).is_ok_and(|left| left.is_empty());
-    let mut files = as_locked(tree, &locks[0], texts);
-    if !holds(&files) {
-        return Files::new();
-    }
+/// Takes back from the locked `files` as much of the present text as the locks allow.
+fn mend(tree: &Tree, locks: &[Held], breaches: &[Breach], texts: &Texts, mut files: Files) -> Files {
+    let holds = |files: &Files| holds(&tree.edited(edits(files)), locks, texts);
     let paths: Vec<String> = files.keys().cloned().collect();
     keep_what_holds(&paths, &mut |paths| {
         let mut fewer = files.clone();
@@ -73,7 +81,34 @@ fn mend(tree: &Tree, locks: &[Held], breaches: &[Breach], texts: &Texts) -> File
             }
         }
     }
-    files
+    for (path, text) in lost_tests(tree, &files, breaches) {
+        files.entry(path).or_default().get_or_insert_default().extend(format!("\n\n{text}\n").bytes());
+    }
+    if lost_tests(tree, &files, breaches).is_empty() && holds(&files) { files } else { Files::new() }
+}
+
+/// The file and the text of each test without a lock that `files` take away, other than a locked one under a new name.
+fn lost_tests(tree: &Tree, files: &Files, breaches: &[Breach]) -> Vec<(String, String)> {
+    let (after, mut lost) = (tree.edited(edits(files)), Vec::new());
+    let Ok(project) = super::Project::of(breaches[0].held.record()) else { return lost };
+    let missing: Vec<String> =
+        breaches.iter().filter_map(|breach| explain::shown(breach.locked_test.as_deref()?)).collect();
+    for path in files.keys().filter(|path| project.stack.claims(tree, &project.dir, path).unwrap_or(false)) {
+        let [Ok(before), Ok(after)] = [tree, &after].map(|tree| Sealed::new(tree, &project, path)) else { continue };
+        for test in before.seal.tests.iter().filter(|test| after.test(&test.name).is_none()) {
+            let body = test.parts.iter().find(|part| part.kind == PartKind::Test).and_then(|part| explain::shown(part));
+            let is_new = |body: &String| missing.iter().all(|locked| strsim::sorensen_dice(locked, body) <= 0.8);
+            // Renaming a group renames its tests, whose text stays.
+            let is_kept = |body: &String| {
+                files[path].as_deref().is_some_and(|text| {
+                    String::from_utf8_lossy(text).replace('\r', "").contains(body.trim())
+                        && body.starts_with([' ', '\t'])
+                })
+            };
+            lost.extend(body.filter(|body| is_new(body) && !is_kept(body)).map(|body| (path.clone(), body)));
+        }
+    }
+    lost
 }
 
 /// Offers all of `items` to `keep`, and where it refuses, each half.
@@ -85,30 +120,44 @@ fn keep_what_holds<T>(items: &[T], keep: &mut dyn FnMut(&[T]) -> bool) {
     }
 }
 
-/// The locked content of each file that differs from what the record saw.
-fn as_locked(tree: &Tree, held: &Held, texts: &Texts) -> Files {
-    let mut files = Files::new();
-    for input in held.record().inputs.iter().filter(|input| !tree.confirms(input)) {
-        let mut remove_new = |now: Result<Arc<[String]>>, before: &[String]| {
-            let now = now.unwrap_or_default();
-            files
-                .extend(now.iter().filter(|file| before.binary_search(file).is_err()).map(|file| (file.clone(), None)));
-        };
-        match (&input.probe, input.observed) {
-            (Probe::Content(path), Observed::Bytes(digest)) => {
-                files.extend(texts.get(digest).map(|text| (path.clone(), Some(text))))
-            }
-            (Probe::Kind(path), Observed::Absent) if tree.is_dir(path) => remove_new(tree.list(path, "**"), &[]),
-            (Probe::Content(path) | Probe::Kind(path), Observed::Absent) => drop(files.insert(path.clone(), None)),
-            (Probe::Listing { dir, glob }, observed) => {
-                if let Some(before) = texts.listing(observed) {
-                    remove_new(tree.list(dir, glob), &before);
-                }
-            }
-            _ => {}
+/// A version in which the locks held, and what it has in place of each file that they depend on and `tree` has changed.
+fn as_locked(
+    on_disk: &Tree,
+    tree: &Tree,
+    locks: &[Held],
+    breaches: &[Breach],
+    texts: &Texts,
+) -> Option<(Arc<Version>, Files)> {
+    let (stored, broken) = (&locks[0].stored, breaches.iter().flat_map(Breach::files).collect::<Vec<_>>());
+    let recorded = (stored.is_outdated() && !breaches.is_empty()).then(|| texts.as_recorded(on_disk, stored)).flatten();
+    let present = breaches.first()?.present.as_ref().map(|sealed| &sealed.trace);
+    recorded.into_iter().chain(texts.candidates(on_disk, &broken)).find_map(|version| {
+        let before = texts.seal(&version, stored)?;
+        let mut paths: BTreeSet<String> = BTreeSet::new();
+        for input in Trace::inputs(present.into_iter().chain([&before.trace])) {
+            let below = |dir: &str, glob: &str| {
+                [tree, &version.tree].map(|tree| tree.without_ignored().list(dir, glob).unwrap_or_default())
+            };
+            let listings = match &input.probe {
+                _ if tree.confirms(input) && version.tree.confirms(input) => continue,
+                Probe::Listing { dir, glob } => below(dir, glob),
+                Probe::Kind(path) if tree.is_dir(path) || version.tree.is_dir(path) => below(path, "**"),
+                _ => [Arc::from([input.path().to_owned()]), Arc::default()],
+            };
+            paths.extend(listings.iter().flat_map(|files| files.iter().cloned()));
         }
-    }
-    files
+        let differing = |path: String| {
+            let locked = version.tree.bytes(&path).ok()?;
+            (tree.bytes(&path).ok() != Some(locked.clone())).then(|| (path, locked.map(|bytes| bytes.to_vec())))
+        };
+        let all: Files = paths.into_iter().filter_map(differing).collect();
+        // In a merge, no one version may have both this lock's test and the other side's approved changes.
+        let few: Files = all.clone().into_iter().filter(|(path, _)| broken.contains(&path.as_str())).collect();
+        [all, few]
+            .into_iter()
+            .find(|files| holds(&tree.edited(edits(files)), locks, texts))
+            .map(|files| (version, files))
+    })
 }
 
 /// The lines of a broken part in the locked file and in the present one.
@@ -142,6 +191,7 @@ fn spans(breaches: &[Breach], path: &str, present: &[u8]) -> Vec<Span> {
                 vec![Span { locked: lines(&breach.locked_test), present: None, vanished: !present.contains(own_name) }]
             }
             Cause::Unsealable(_) => vec![Span { locked: lines(&breach.locked_test), present: None, vanished: false }],
+            Cause::Other(_) => Vec::new(),
         };
         for span in found {
             if (span.locked.is_some() || span.present.is_some()) && !spans.contains(&span) {

@@ -2,17 +2,11 @@ use super::Project;
 use crate::config::{self, Config};
 use crate::error::Result;
 use crate::seal::{self, FileSeal, Part, PartKind, SealedTest};
-use crate::tree::Tree;
+use crate::tree::{Probe, Trace, Tree};
 use forge_lock::Digest;
-use forge_lock::store::{self as format, Input, Lock, Record};
-use std::collections::HashMap;
+use forge_lock::store::{self as format, Key, Lock, Record};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-
-pub(super) type Key<'a> = (PartKind, &'a str, &'a str);
-
-pub(super) fn key_of(part: &Part) -> Key<'_> {
-    (part.kind, &part.file, &part.name)
-}
 
 /// A test file or a project's settings, sealed, with everything that sealing read. No two parts of a test share a key.
 pub struct Sealed {
@@ -20,12 +14,19 @@ pub struct Sealed {
     /// Empty for settings.
     pub file: String,
     pub seal: FileSeal,
-    pub inputs: Vec<Input>,
+    pub trace: Arc<Trace>,
+    /// For the macros, the digest of each Rust file that a part is in.
+    sources: Vec<(String, forge_lock::ShortDigest)>,
     by_name: HashMap<String, usize>,
 }
 
 impl Sealed {
+    /// A fresh clone must give the same seal, so files that git ignores are passed over.
     pub fn new(tree: &Tree, project: &Project, file: &str) -> Result<Self> {
+        Self::of_view(&tree.without_ignored(), project, file)
+    }
+
+    pub(super) fn of_view(tree: &Tree, project: &Project, file: &str) -> Result<Self> {
         let (seal, trace) = tree.traced(|tree| match file {
             "" => settings(tree, project),
             _ if tree.bytes(file)?.is_none() => Ok(FileSeal::default()),
@@ -33,7 +34,15 @@ impl Sealed {
         });
         let seal = with_unique_keys(seal?);
         let by_name = seal.tests.iter().enumerate().map(|(index, test)| (test.name.clone(), index)).collect();
-        Ok(Self { project: project.clone(), file: file.to_owned(), seal, inputs: trace.inputs(), by_name })
+        let mut sources = Vec::new();
+        if project.stack.name() == forge_lock::rust::STACK && !file.is_empty() {
+            let parts = seal.shared.iter().chain(seal.tests.iter().flat_map(|test| &test.parts));
+            let code = parts.filter(|part| part.kind != PartKind::Data && part.file.ends_with(".rs"));
+            for path in code.map(|part| &part.file).collect::<BTreeSet<_>>() {
+                sources.extend(tree.bytes(path)?.map(|bytes| (path.clone(), Digest::of(bytes).short())));
+            }
+        }
+        Ok(Self { project: project.clone(), file: file.to_owned(), seal, trace: Arc::new(trace), sources, by_name })
     }
 
     pub fn for_record(tree: &Tree, record: &Record) -> Result<Self> {
@@ -42,6 +51,12 @@ impl Sealed {
 
     pub fn test(&self, name: &str) -> Option<&SealedTest> {
         self.by_name.get(name).map(|index| &self.seal.tests[*index])
+    }
+
+    /// The files and folders that it passed over because git ignores them.
+    pub fn ignored(&self) -> Vec<String> {
+        let inputs = Trace::inputs(self.trace.saw_ignored().then_some(&self.trace)).into_iter();
+        inputs.filter(|input| matches!(input.probe, Probe::Ignored(_))).map(|input| input.path().to_owned()).collect()
     }
 
     pub fn id(&self, test: &SealedTest) -> String {
@@ -66,56 +81,50 @@ impl Sealed {
     }
 
     /// The record that locks `tests`, which are among this file's.
-    pub fn record(&self, tests: &[&SealedTest]) -> Record {
-        let stored = |part: &Part| format::Part {
-            kind: part.kind,
-            file: part.file.clone(),
-            name: part.name.clone(),
-            digest: part.digest,
-        };
+    pub fn record<'a>(&self, tests: &[&'a SealedTest]) -> Record {
         let mut tests = tests.to_vec();
         tests.sort_by(|a, b| a.name.cmp(&b.name));
         let mut uses: HashMap<(Key<'_>, Digest), usize> = HashMap::new();
         for part in tests.iter().flat_map(|test| &test.parts) {
-            *uses.entry((key_of(part), part.digest)).or_default() += 1;
+            *uses.entry((part.key(), part.digest)).or_default() += 1;
         }
-        let is_common = |part: &Part| tests.len() > 1 && uses[&(key_of(part), part.digest)] == tests.len();
-        let common = tests.iter().take(1).flat_map(|test| &test.parts).filter(|part| is_common(part));
-        let mut parts: Vec<_> = self.seal.shared.iter().chain(common).map(|part| stored(part)).collect();
+        let is_common = |part: &Part| tests.len() > 1 && uses[&(part.key(), part.digest)] == tests.len();
+        let of_all = tests.iter().take(1).flat_map(|test| &test.parts).filter(|part| is_common(part));
+        let mut parts: Vec<_> = self.seal.shared.iter().chain(of_all).map(|part| Arc::new(part.stored())).collect();
         parts.sort();
-        let shared = parts.len();
+        let common = Vec::from_iter(0..parts.len());
         let mut numbers = HashMap::new();
         let mut locks = Vec::new();
         for test in &tests {
             let mut own: Vec<&Arc<Part>> = test.parts.iter().filter(|part| !is_common(part)).collect();
-            own.sort_by_key(|part| key_of(part));
-            let number = |part: &'_ &Arc<Part>, parts: &mut Vec<format::Part>| {
-                parts.push(stored(part));
-                parts.len() - 1
+            own.sort_by_key(|part| part.key());
+            let number = |part: &'a Part| {
+                *numbers.entry((Part::key(part), part.digest)).or_insert_with(|| {
+                    parts.push(Arc::new(part.stored()));
+                    parts.len() - 1
+                })
             };
-            let own = own
-                .iter()
-                .map(|part| *numbers.entry((key_of(part), part.digest)).or_insert_with(|| number(part, &mut parts)));
-            locks.push(Lock {
-                name: test.name.clone(),
-                parts: own.collect(),
-                cases: test.cases,
-                condition: test.condition.clone().unwrap_or_default(),
-                selector: test.selector.clone(),
-            });
+            locks.push(Lock { parts: own.into_iter().map(|part| &**part).map(number).collect(), ..lock_of(test) });
         }
+        let files: BTreeSet<&String> = parts.iter().map(|part| &part.file).collect();
         Record {
             stack: self.project.stack.name().to_owned(),
             project: self.project.dir.clone(),
             file: self.file.clone(),
-            scheme: seal::SCHEME,
-            follows: String::new(),
-            inputs: self.inputs.clone(),
+            revision: seal::revision(self.project.stack.name()),
+            sources: self.sources.iter().filter(|(path, _)| files.contains(path)).cloned().collect(),
             parts,
-            shared,
+            common,
             locks,
+            ..Record::default()
         }
     }
+}
+
+/// All of a test's lock but its parts.
+pub(super) fn lock_of(test: &SealedTest) -> Lock {
+    let (name, selector, condition) = (test.name.clone(), test.selector.clone(), test.condition.clone());
+    Lock { name, parts: Vec::new(), cases: test.cases, condition: condition.unwrap_or_default(), selector }
 }
 
 /// The stack's settings, and what config adds: it too can decide how tests run.
@@ -149,8 +158,8 @@ fn with_unique_keys(mut seal: FileSeal) -> FileSeal {
     fn unique(parts: &[Arc<Part>], outer: &HashMap<Key<'_>, Digest>) -> Vec<Arc<Part>> {
         let mut seen: HashMap<Key<'_>, HashMap<Digest, usize>> = HashMap::new();
         let mut kept: Vec<Arc<Part>> = Vec::new();
-        for part in parts.iter().filter(|part| outer.get(&key_of(part)) != Some(&part.digest)) {
-            let versions = seen.entry(key_of(part)).or_default();
+        for part in parts.iter().filter(|part| outer.get(&part.key()) != Some(&part.digest)) {
+            let versions = seen.entry(part.key()).or_default();
             if let Some(&at) = versions.get(&part.digest) {
                 if kept[at].free_to_add && !part.free_to_add {
                     Arc::make_mut(&mut kept[at]).free_to_add = false;
@@ -158,7 +167,7 @@ fn with_unique_keys(mut seal: FileSeal) -> FileSeal {
                 continue;
             }
             versions.insert(part.digest, kept.len());
-            kept.push(match versions.len() + usize::from(outer.contains_key(&key_of(part))) {
+            kept.push(match versions.len() + usize::from(outer.contains_key(&part.key())) {
                 1 => Arc::clone(part),
                 number => Arc::new(Part { name: format!("{} #{number}", part.name), ..Part::clone(part) }),
             });
@@ -166,7 +175,7 @@ fn with_unique_keys(mut seal: FileSeal) -> FileSeal {
         kept
     }
     seal.shared = unique(&seal.shared, &HashMap::new());
-    let shared = seal.shared.iter().map(|part| (key_of(part), part.digest)).collect();
+    let shared = seal.shared.iter().map(|part| (part.key(), part.digest)).collect();
     for test in &mut seal.tests {
         test.parts = unique(&test.parts, &shared);
     }

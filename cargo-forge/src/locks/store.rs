@@ -1,18 +1,49 @@
-use crate::error::{Context, Result};
-use crate::paths;
+use super::format1;
+use crate::error::{Context, Error, Result};
 use crate::stack::LockedTest;
+use crate::tree::Input;
+use crate::{paths, seal};
 use forge_lock::Digest;
-use forge_lock::store::{self as format, Damage, Decision, Lock, Record, Standing, Subject};
+use forge_lock::store::{
+    self as format, Approvals, Damage, Decision, DecisionKind, Lock, Record, SharedParts, Standing, Subject,
+};
 use rayon::prelude::*;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
 /// A record and the name of its file.
-#[derive(Debug)]
+#[derive(Debug, Clone, Default)]
 pub struct Stored {
     pub name: String,
-    pub record: Record,
+    /// As approvals have left it.
+    pub record: Arc<Record>,
+    pub written: Arc<Record>,
+    pub approvals: Arc<Approvals>,
+    /// What sealing read, which only format 1 kept.
+    pub inputs: Option<Arc<[Input]>>,
+}
+
+impl Stored {
+    pub fn new(name: String, record: Record) -> Self {
+        let record = Arc::new(record);
+        Self { name, written: Arc::clone(&record), record, ..Self::default() }
+    }
+
+    /// What decisions call it, which an upgrade does not change.
+    pub fn identity(&self) -> &str {
+        self.written.identity(&self.name)
+    }
+
+    /// Whether older sealing rules made it.
+    pub fn is_outdated(&self) -> bool {
+        self.written.revision < seal::revision(&self.written.stack)
+    }
+
+    pub fn under(&self, approvals: &Arc<Approvals>) -> Self {
+        let record = approvals.apply(&self.name, &self.written).map_or_else(|| Arc::clone(&self.written), Arc::new);
+        Self { record, approvals: Arc::clone(approvals), ..self.clone() }
+    }
 }
 
 /// One lock of one record.
@@ -53,7 +84,7 @@ impl Held {
     }
 
     pub fn subject(&self) -> Subject {
-        Subject { record: self.stored.name.clone(), test: self.id(), digest: self.digest(), successor: None }
+        Subject { record: self.stored.identity().to_owned(), test: self.id(), successor: None }
     }
 }
 
@@ -62,79 +93,175 @@ pub fn tests_by_id(locks: &[Held]) -> BTreeMap<String, &Held> {
     locks.iter().filter(|held| held.is_test()).map(|held| (held.id(), held)).collect()
 }
 
-/// The records and decisions of one version of the store.
-#[derive(Default)]
+/// The records and decisions of one version of the store, by the names of their files.
+#[derive(Clone, Default)]
 pub struct Store {
     pub records: BTreeMap<String, Arc<Stored>>,
+    pub shared: BTreeMap<String, Arc<SharedParts>>,
     pub decisions: BTreeMap<String, Arc<Decision>>,
+    /// Of each decision, what a signature covers.
+    pub decision_texts: HashMap<String, Arc<str>>,
     /// By repository path.
     pub damaged: Vec<(String, Damage)>,
-    standing: Standing,
+    pub approvals: Arc<Approvals>,
+    /// Records that are still there beside their upgrade.
+    pub superseded: BTreeMap<String, Arc<Stored>>,
+    standing: Arc<Standing>,
 }
 
 impl Store {
     /// The store on disk. The caller holds [`crate::repo::Repo::hold_store`].
     pub fn load(root: &Path) -> Result<Self> {
-        Self::load_records(root, names(root, format::LOCKS_DIR, format::RECORD_SUFFIX)?)
+        Self::load_records(root, |_| true)
     }
 
-    /// The named records, and every decision.
-    pub fn load_records(root: &Path, records: Vec<String>) -> Result<Self> {
-        let records: Vec<_> = records.into_par_iter().map(|name| (format::read_record(root, &name), name)).collect();
-        let mut store = Self::default();
-        for (record, name) in records {
+    /// The records whose names are `wanted`, and all else.
+    pub fn load_records(root: &Path, wanted: impl Fn(&str) -> bool) -> Result<Self> {
+        let (mut store, mut records) = (Self::default(), Vec::new());
+        for name in names(root, format::LOCKS_DIR, "")? {
+            if name.ends_with(format::PARTS_SUFFIX) {
+                store.add_shared(&name, format::read(root, format::LOCKS_DIR, &name));
+            } else if name.ends_with(format::RECORD_SUFFIX) && wanted(&name) {
+                records.push(name);
+            }
+        }
+        let read = |name: String| {
+            (format::read(root, format::LOCKS_DIR, &name).and_then(|bytes| store.parse(&name, &bytes)), name)
+        };
+        for (record, name) in records.into_par_iter().map(read).collect::<Vec<_>>() {
             store.add_record(name, record);
         }
         for name in names(root, format::DECISIONS_DIR, format::DECISION_SUFFIX)? {
-            store.add_decision(&name, format::read_decision(root, &name));
+            store.add_decision(&name, format::read(root, format::DECISIONS_DIR, &name));
         }
         Ok(store.settled())
     }
 
     /// This store with files put in or taken out, by repository path. Paths outside the store are passed over.
     pub fn with_files<'a>(&self, files: impl IntoIterator<Item = (&'a str, Option<&'a [u8]>)>) -> Self {
-        let mut store = self.filtered(|_| true);
+        let (mut store, mut files) = (self.clone(), Vec::from_iter(files));
+        store.records.append(&mut store.superseded);
+        files.sort_by_key(|(path, _)| !path.ends_with(format::PARTS_SUFFIX));
         for (path, content) in files {
-            let name = paths::file_name(path);
+            let (name, is_a_lock) = (paths::file_name(path), paths::parent(path) == format::LOCKS_DIR);
             store.damaged.retain(|(damaged, _)| damaged != path);
-            if paths::parent(path) == format::LOCKS_DIR && name.ends_with(format::RECORD_SUFFIX) {
+            if is_a_lock && name.ends_with(format::PARTS_SUFFIX) {
+                store.shared.remove(name);
+                content.into_iter().for_each(|bytes| store.add_shared(name, Ok(bytes.to_vec())));
+            } else if is_a_lock && name.ends_with(format::RECORD_SUFFIX) {
                 store.records.remove(name);
-                content.into_iter().for_each(|bytes| store.add_record(name.to_owned(), Record::parse(name, bytes)));
+                content.into_iter().for_each(|bytes| store.add_record(name.to_owned(), store.parse(name, bytes)));
             } else if paths::parent(path) == format::DECISIONS_DIR && name.ends_with(format::DECISION_SUFFIX) {
                 store.decisions.remove(name);
-                content.into_iter().for_each(|bytes| store.add_decision(name, Decision::parse(name, bytes)));
+                content.into_iter().for_each(|bytes| store.add_decision(name, Ok(bytes.to_vec())));
             }
+        }
+        for stored in store.records.values() {
+            let missing = stored.written.uses.iter().find(|name| !store.shared.contains_key(*name));
+            store.damaged.extend(missing.map(|name| (record_path(&stored.name), Damage::Needs(name.clone()))));
         }
         store.settled()
     }
 
-    /// The part of this store whose file names pass `keep`.
+    /// The part of this store whose records and decisions have names that pass `keep`.
     pub fn filtered(&self, keep: impl Fn(&str) -> bool) -> Self {
-        let mut store = Self { records: self.records.clone(), decisions: self.decisions.clone(), ..Self::default() };
+        let mut store = self.clone();
+        let mut names = store.records.keys().chain(store.superseded.keys()).chain(store.decisions.keys());
+        store.damaged.retain(|(path, _)| keep(paths::file_name(path)));
+        if names.all(|name| keep(name)) {
+            return store;
+        }
+        store.records.append(&mut store.superseded);
         store.records.retain(|name, _| keep(name));
         store.decisions.retain(|name, _| keep(name));
-        store.damaged = self.damaged.iter().filter(|(path, _)| keep(paths::file_name(path))).cloned().collect();
         store.settled()
     }
 
-    fn add_record(&mut self, name: String, record: std::result::Result<Record, Damage>) {
-        match record {
-            Ok(record) => drop(self.records.insert(name.clone(), Arc::new(Stored { name, record }))),
+    /// This store with further records and decisions of `other`.
+    pub fn joined(&self, other: &Self, wanted: impl Fn(&str) -> bool) -> Self {
+        let (mut store, more) = (self.clone(), other.filtered(wanted));
+        store.records.append(&mut store.superseded);
+        store.records.extend(more.records);
+        store.decisions.extend(more.decisions);
+        store.decision_texts.extend(more.decision_texts);
+        store.settled()
+    }
+
+    pub fn parse(&self, name: &str, bytes: &[u8]) -> std::result::Result<Stored, Damage> {
+        match Record::parse(name, bytes, &mut |name| self.shared.get(name).cloned()) {
+            Err(Damage::Older) => format1::parse(name, bytes),
+            record => Ok(Stored::new(name.to_owned(), record?)),
+        }
+    }
+
+    fn add_shared(&mut self, name: &str, bytes: std::result::Result<Vec<u8>, Damage>) {
+        match bytes.and_then(|bytes| SharedParts::parse(name, &bytes)) {
+            Ok(parts) => drop(self.shared.insert(name.to_owned(), Arc::new(parts))),
+            Err(damage) => self.damaged.push((record_path(name), damage)),
+        }
+    }
+
+    fn add_record(&mut self, name: String, stored: std::result::Result<Stored, Damage>) {
+        match stored {
+            Ok(stored) => drop(self.records.insert(name, Arc::new(stored))),
             Err(damage) => self.damaged.push((record_path(&name), damage)),
         }
     }
 
-    fn add_decision(&mut self, name: &str, decision: std::result::Result<Decision, Damage>) {
-        // Under a second name, a signed decision could be passed off as new.
-        match decision.and_then(|decision| if decision.render().0 == name { Ok(decision) } else { Err(Damage::Edited) })
-        {
-            Ok(decision) => drop(self.decisions.insert(name.to_owned(), Arc::new(decision))),
+    fn add_decision(&mut self, name: &str, bytes: std::result::Result<Vec<u8>, Damage>) {
+        match bytes.and_then(|bytes| Decision::parse(name, &bytes)) {
+            Ok((decision, text)) => {
+                self.decisions.insert(name.to_owned(), Arc::new(decision));
+                self.decision_texts.insert(name.to_owned(), text.into());
+            }
             Err(damage) => self.damaged.push((decision_path(name), damage)),
         }
     }
 
-    fn settled(self) -> Self {
-        Self { standing: Standing::of(self.decisions.values().map(Arc::as_ref)), ..self }
+    fn settled(mut self) -> Self {
+        self.standing = Arc::new(Standing::of(self.decisions.values().map(Arc::as_ref)));
+        self.approvals = Arc::new(Approvals::of(&mut self.decisions.values()));
+        let mut newest: HashMap<String, (u32, String)> = HashMap::new();
+        for stored in self.records.values().filter(|stored| !stored.written.was.is_empty()) {
+            let entry = newest.entry(stored.written.was.clone()).or_default();
+            *entry = entry.clone().max((stored.written.revision, stored.name.clone()));
+        }
+        for (name, stored) in std::mem::take(&mut self.records) {
+            let is_superseded = newest.get(stored.identity()).is_some_and(|(_, newest)| *newest != name);
+            let records = if is_superseded { &mut self.superseded } else { &mut self.records };
+            records.insert(name, Arc::new(stored.under(&self.approvals)));
+        }
+        self
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.records.contains_key(name)
+            || self.superseded.contains_key(name)
+            || self.decisions.contains_key(name)
+            || self.shared.contains_key(name)
+    }
+
+    pub fn by_identity(&self) -> HashMap<&str, &Arc<Stored>> {
+        self.records.values().map(|stored| (stored.identity(), stored)).collect()
+    }
+
+    /// The step of the latest approval.
+    pub fn step(&self) -> u32 {
+        self.decisions
+            .values()
+            .filter(|decision| decision.alters_locks())
+            .map(|decision| decision.step)
+            .max()
+            .unwrap_or(0)
+    }
+
+    /// The vendored macros and the commands that write know only today's format and rules.
+    pub fn require_current(&self) -> Result<()> {
+        match self.records.values().any(|stored| stored.is_outdated()) {
+            true => Err(Error::new("an older release wrote these locks, and they must be upgraded before any changes")
+                .remedy("run `cargo forge init`, which needs no approval")),
+            false => Ok(()),
+        }
     }
 
     /// The locks that no decision has retired, record by record.
@@ -143,18 +270,17 @@ impl Store {
     }
 
     pub fn is_retired(&self, held: &Held) -> bool {
-        !self.decisions.is_empty() && self.standing.is_retired(&held.stored.name, &held.id())
+        !self.decisions.is_empty() && self.standing.is_retired(held.stored.identity(), &held.id())
     }
 
     pub fn is_known_failure(&self, held: &Held) -> bool {
-        !self.decisions.is_empty() && self.standing.is_known_failure(&held.stored.name, &held.id())
+        !self.decisions.is_empty() && self.standing.is_known_failure(held.stored.identity(), &held.id())
     }
 
     /// Why someone holds the test to be wrong, if anyone does.
     pub fn dispute(&self, held: &Held) -> Option<&str> {
-        let mut disputes = self.decisions.values().filter(|decision| decision.kind == format::DecisionKind::Dispute);
-        let is_about = |subject: &Subject| subject.record == held.stored.name && subject.test == held.id();
-        disputes.find(|decision| decision.subjects.iter().any(is_about)).map(|decision| decision.reason.as_str())
+        let mut disputes = self.decisions.values().filter(|decision| decision.kind == DecisionKind::Dispute);
+        disputes.find(|decision| decision.subjects.contains(&held.subject())).map(|decision| decision.reason.as_str())
     }
 
     pub fn locked_test(&self, held: &Held) -> LockedTest {
@@ -187,11 +313,7 @@ pub fn signature_path(decision: &str) -> String {
     format!("{}.sig", decision_path(decision))
 }
 
-/// A record's own file, and those of the texts that it may have kept.
+/// A record's own file, and those of the shared parts that it uses.
 pub fn paths_of(stored: &Stored) -> impl Iterator<Item = String> {
-    let texts = stored.record.inputs.iter().filter_map(|input| match input.observed {
-        format::Observed::Bytes(digest) => Some(format::text_path(digest)),
-        _ => None,
-    });
-    std::iter::once(record_path(&stored.name)).chain(texts)
+    std::iter::once(&stored.name).chain(&stored.written.uses).map(|name| record_path(name))
 }

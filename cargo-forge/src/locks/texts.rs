@@ -1,77 +1,225 @@
-use crate::git::Git;
-use crate::tree::{Overlay, Tree};
-use forge_lock::Digest;
-use forge_lock::store::{self as format, Observed, Probe, Record};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+//! Where locked text comes from: git, and local state for what is not committed yet.
+//!
+//! Whatever is found is checked against the lock's digests, so any source will do.
 
-/// Where copies of locked files can be found. Each is checked against its digest, so any source will do.
-#[derive(Debug, Clone, Default)]
-pub struct Texts {
-    /// Folders that hold a `.forge/text/`.
-    pub roots: Vec<PathBuf>,
-    pub commits: Vec<(Git, String)>,
+use super::{Held, Sealed, Stored, format1, record_path, snapshot};
+use crate::git::Git;
+use crate::memo::Memo;
+use crate::seal::Part;
+use crate::tree::Tree;
+use forge_lock::store::{DECISIONS_DIR, Key, LOCKS_DIR};
+use forge_lock::{Digest, ShortDigest};
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+/// How far back the history of a file is searched.
+const MOST_COMMITS: usize = 24;
+
+/// In local state, the ignored files that were there when tests were locked.
+pub const OWN_FILES: &str = "own-files";
+
+/// The files of the repository at some earlier time.
+pub struct Version {
+    pub tree: Tree,
+    commit: Option<String>,
+    executable: Vec<String>,
 }
 
-/// The files as they were when a record was made.
-pub struct Snapshot {
-    pub tree: Tree,
-    /// False if a file has changed since and no copy of it was kept, so that the tree shows its present content.
-    pub complete: bool,
+#[derive(Clone, Default)]
+pub struct Texts {
+    /// The repository, and the commit that the change is measured from.
+    anchor: Option<(Git, String)>,
+    /// Folders of local state.
+    kept: Vec<PathBuf>,
+    first: Option<Arc<Version>>,
+    found: Arc<Found>,
+}
+
+#[derive(Default)]
+struct Found {
+    commits: Memo<String, Option<Arc<Version>>>,
+    histories: Memo<Vec<String>, Vec<String>>,
+    snapshots: OnceLock<Vec<snapshot::Snapshot>>,
+    kept: Memo<usize, Option<Arc<Version>>>,
+    seals: Memo<(usize, String), Option<Arc<Sealed>>>,
+    parts: Memo<String, Option<Arc<Part>>>,
+    arrivals: Memo<String, Arc<HashMap<String, (usize, String)>>>,
 }
 
 impl Texts {
-    /// The copies that the store in `root` keeps.
-    pub fn below(root: &Path) -> Self {
-        Self { roots: vec![root.to_owned()], commits: Vec::new() }
+    pub fn new(anchor: Option<(Git, String)>, kept: Vec<PathBuf>) -> Self {
+        Self { anchor, kept, ..Self::default() }
     }
 
-    pub fn get(&self, digest: Digest) -> Option<Vec<u8>> {
-        let path = format::text_path(digest);
-        let on_disk = self.roots.iter().filter_map(|root| std::fs::read(root.join(&path)).ok());
-        let in_git = self.commits.iter().filter_map(|(git, commit)| git.read_one(commit, &path).ok().flatten());
-        on_disk.chain(in_git).find_map(|bytes| {
-            let without_crlf = || String::from_utf8_lossy(&bytes).replace("\r\n", "\n").into_bytes();
-            if Digest::of(&bytes) == digest {
-                Some(bytes)
-            } else {
-                Some(without_crlf()).filter(|lf| Digest::of(lf) == digest)
-            }
+    /// The same, with `tree` as the likeliest source.
+    #[must_use]
+    pub fn starting_with(&self, tree: &Tree) -> Self {
+        let first = Version { tree: tree.edited([]), commit: None, executable: Vec::new() };
+        Self { first: Some(Arc::new(first)), ..Self::new(self.anchor.clone(), self.kept.clone()) }
+    }
+
+    pub fn commit(&self, present: &Tree, commit: &str) -> Option<Arc<Version>> {
+        let (git, _) = self.anchor.as_ref()?;
+        self.found.commits.get(commit, || {
+            let tree = present.at_commit(git, commit).ok()?;
+            Some(Arc::new(Version { tree, commit: Some(commit.to_owned()), executable: Vec::new() }))
         })
     }
 
-    pub fn snapshot(&self, record: &Record, present: &Tree) -> Snapshot {
-        let mut overlay = Overlay::default();
-        let mut complete = true;
-        for input in &record.inputs {
-            match (&input.probe, input.observed) {
-                (Probe::Kind(path), kind) => drop(overlay.kinds.insert(path.clone(), kind)),
-                (Probe::Content(path), Observed::Bytes(digest)) => {
-                    let content = if present.confirms(input) { present.bytes(path).ok().flatten() } else { None };
-                    match content.or_else(|| self.get(digest).map(Arc::from)) {
-                        Some(content) => drop(overlay.files.insert(path.clone(), Some(content))),
-                        None => complete = false,
-                    }
-                }
-                (Probe::Content(path), _) => drop(overlay.files.insert(path.clone(), None)),
-                (Probe::Listing { dir, glob }, observed) => {
-                    let files =
-                        if present.confirms(input) { present.list(dir, glob).ok() } else { self.listing(observed) };
-                    match files {
-                        Some(files) => drop(overlay.listings.insert((dir.clone(), glob.clone()), files)),
-                        None => complete = false,
-                    }
-                }
-            }
-        }
-        Snapshot { tree: Tree::with_overlay(present.root(), overlay), complete }
+    /// The versions in which a lock that was broken in `files` may have held, the likeliest first.
+    pub fn candidates<'a>(&'a self, present: &'a Tree, files: &[&str]) -> impl Iterator<Item = Arc<Version>> + 'a {
+        let files: Vec<String> = BTreeSet::from_iter(files.iter().filter(|file| !file.is_empty()))
+            .into_iter()
+            .map(|it| (*it).to_owned())
+            .collect();
+        let anchor = self.anchor.iter().filter_map(|(_, commit)| self.commit(present, commit));
+        let snapshots =
+            self.found.snapshots.get_or_init(|| self.kept.iter().flat_map(|dir| snapshot::load_all(dir)).collect());
+        let kept = snapshots.iter().enumerate().filter_map(|(index, snapshot)| {
+            self.found.kept.get(&index, || {
+                let base = snapshot.commit.as_ref().and_then(|commit| self.commit(present, commit));
+                let (tree, _) =
+                    snapshot::lay_over(base.as_ref().map_or(present, |base| &base.tree), &snapshot.inputs, &|digest| {
+                        self.kept_text(digest)
+                    });
+                Some(Arc::new(Version {
+                    tree,
+                    commit: snapshot.commit.clone(),
+                    executable: snapshot.executable.clone(),
+                }))
+            })
+        });
+        let history = std::iter::once(files).flat_map(|files| self.history(files));
+        self.first
+            .iter()
+            .cloned()
+            .chain(anchor)
+            .chain(kept)
+            .chain(history.filter_map(|commit| self.commit(present, &commit)))
     }
 
-    pub fn listing(&self, observed: Observed) -> Option<Arc<[String]>> {
-        let Observed::Bytes(digest) = observed else { return None };
-        if digest == Digest::of("") {
-            return Some(Arc::default());
+    /// The commits that have each recent version of `files`, newest first.
+    fn history(&self, files: Vec<String>) -> Vec<String> {
+        let Some((git, _)) = &self.anchor else { return Vec::new() };
+        self.found.histories.get(&files, || {
+            let tips: Vec<String> = git.commit_of("HEAD").into_iter().chain(git.merge_head()).collect();
+            let files: Vec<&str> = files.iter().map(String::as_str).collect();
+            let earlier = git.before_changes_to(&["HEAD", "MERGE_HEAD"], &files, MOST_COMMITS).unwrap_or_default();
+            [tips, earlier].concat()
+        })
+    }
+
+    /// The different texts that `file` has had lately, newest first.
+    pub(super) fn versions(&self, file: &str) -> Vec<Arc<[u8]>> {
+        let Some((git, _)) = &self.anchor else { return Vec::new() };
+        let mut versions: Vec<Arc<[u8]>> = Vec::new();
+        // A squash or a cherry-pick that is not committed yet is known only from the other branch.
+        let elsewhere = git.commits_that_changed(file, MOST_COMMITS).unwrap_or_default();
+        for commit in self.history(vec![file.to_owned()]).into_iter().chain(elsewhere) {
+            let text = git.as_checked_out(&commit, file).ok().map(Arc::from);
+            versions.extend(text.filter(|text| !versions.contains(text)));
         }
-        Some(String::from_utf8(self.get(digest)?).ok()?.lines().map(str::to_owned).collect())
+        versions
+    }
+
+    /// The text of the lock's part that has this key and digest.
+    pub(super) fn locked_part(
+        &self,
+        present: &Tree,
+        held: &Held,
+        key: Key<'_>,
+        digest: ShortDigest,
+    ) -> Option<Arc<Part>> {
+        self.found.parts.get(&format!("{key:?}{digest}"), || {
+            let part_in = |version: Arc<Version>| {
+                let sealed = self.seal(&version, &held.stored)?;
+                let own = sealed.test(&held.lock().name).into_iter().flat_map(|test| &test.parts);
+                own.chain(&sealed.seal.shared).find(|part| part.key() == key).cloned()
+            };
+            let recorded = held.stored.is_outdated().then(|| self.as_recorded(present, &held.stored)).flatten();
+            recorded.and_then(part_in).or_else(|| {
+                self.candidates(present, &[key.1]).filter_map(part_in).find(|part| part.digest.short() == digest)
+            })
+        })
+    }
+
+    /// The file of `stored`, sealed as `version` has it.
+    pub(super) fn seal(&self, version: &Arc<Version>, stored: &Stored) -> Option<Arc<Sealed>> {
+        let key = (Arc::as_ptr(version).addr(), stored.name.clone());
+        self.found.seals.get(&key, || Sealed::for_record(&version.tree, &stored.record).ok().map(Arc::new))
+    }
+
+    /// The files that a record of older rules answers for. Its digests cannot confirm them, so they are those of the
+    /// commit that brought the record or its last approval, with the copies that format 1 kept.
+    pub fn as_recorded(&self, present: &Tree, stored: &Stored) -> Option<Arc<Version>> {
+        self.found.commits.get(&record_path(&stored.name), || {
+            let commit = self.arrival(stored);
+            let base = commit.as_ref().and_then(|commit| self.commit(present, commit));
+            let Some(inputs) = &stored.inputs else {
+                let (git, _) = self.anchor.as_ref()?;
+                // The oldest commit of a shallow clone seems to have brought everything.
+                return base.filter(|_| {
+                    commit.is_some_and(|it| git.commit_of(&format!("{it}^")).is_some()) || !git.is_shallow()
+                });
+            };
+            let tree = base.as_ref().map_or(present, |base| &base.tree);
+            // A file that was ignored then was never part of what the others have.
+            let is_shared = |path: &str| match &base {
+                Some(_) => [tree, present].iter().any(|tree| tree.without_ignored().is_file(path)),
+                None => !present.is_ignored(path).unwrap_or(false),
+            };
+            let inputs = inputs.iter().filter(|input| !input.is_of_a_file() || is_shared(input.path()));
+            let (tree, lost) =
+                snapshot::lay_over(tree, inputs, &|digest| self.old_text(present, digest, commit.as_deref()));
+            lost.is_empty().then(|| Arc::new(Version { tree, commit, executable: Vec::new() }))
+        })
+    }
+
+    /// The commit that brought the record, or the last approval that altered it. `None` if they are not committed.
+    fn arrival(&self, stored: &Stored) -> Option<String> {
+        let (git, anchor) = self.anchor.as_ref()?;
+        let approvals = stored.approvals.that_alter(&stored.name, &stored.written);
+        let mut paths: Vec<String> = approvals.iter().map(|it| super::decision_path(&it.render().0)).collect();
+        paths.push(record_path(&stored.name));
+        [anchor.as_str(), "HEAD"].into_iter().find_map(|tip| {
+            let all = self
+                .found
+                .arrivals
+                .get(tip, || Arc::new(git.arrivals(tip, &[LOCKS_DIR, DECISIONS_DIR]).unwrap_or_default()));
+            let each: Option<Vec<_>> = paths.iter().map(|path| all.get(path)).collect();
+            Some(each?.into_iter().min()?.1.clone())
+        })
+    }
+
+    fn kept_text(&self, digest: Digest) -> Option<Vec<u8>> {
+        self.kept.iter().find_map(|dir| std::fs::read(dir.join(snapshot::TEXTS_DIR).join(digest.to_string())).ok())
+    }
+
+    fn old_text(&self, present: &Tree, digest: Digest, arrival: Option<&str>) -> Option<Vec<u8>> {
+        let path = format1::text_path(digest);
+        let folders = self.kept.iter().map(PathBuf::as_path).chain([present.root()]);
+        let commits = self
+            .anchor
+            .iter()
+            .flat_map(|(git, anchor)| arrival.into_iter().chain([&**anchor]).map(move |it| (git, it)));
+        let in_git = commits.filter_map(|(git, commit)| git.read_one(commit, &path).ok().flatten());
+        folders
+            .filter_map(|dir| std::fs::read(dir.join(&path)).ok())
+            .chain(in_git)
+            .find(|text| Digest::of(text) == digest)
+    }
+
+    pub fn is_executable(&self, version: &Version, path: &str) -> bool {
+        let in_git = |((git, _), commit): (&(Git, String), &String)| git.is_executable(commit, path);
+        version.executable.iter().any(|file| file == path)
+            || self.anchor.as_ref().zip(version.commit.as_ref()).is_some_and(in_git)
+    }
+
+    pub(super) fn was_there_when_locked(&self, stored: &Stored, ignored: &str) -> bool {
+        let mut lists = self.kept.iter().filter_map(|dir| std::fs::read_to_string(dir.join(OWN_FILES)).ok());
+        let names_it =
+            |(record, path): (&str, &str)| record == stored.identity() && crate::paths::below(path, ignored).is_some();
+        lists.any(|list| list.lines().filter_map(|line| line.split_once('\t')).any(names_it))
     }
 }

@@ -27,7 +27,7 @@ pub struct Bench<'a> {
 impl<'a> Bench<'a> {
     /// For running tests in the user's own tree.
     pub fn at_home(repo: &crate::repo::Repo) -> Self {
-        Self { cache_root: repo.state_dir().join("cache"), ..Self::default() }
+        Self { cache_root: repo.work_dir().join("cache"), ..Self::default() }
     }
 
     pub fn session(&self, tree: &'a Tree, project: &'a Project, tests: &'a [LockedTest]) -> Result<Session<'a>> {

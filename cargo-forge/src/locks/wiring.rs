@@ -4,15 +4,15 @@ use super::Project;
 use crate::config;
 use crate::error::{Context, Result};
 use crate::files::Edit;
+use crate::repo::Repo;
 use crate::tree::Tree;
 use forge_lock::store::FORGE_DIR;
 use std::path::Path;
 
-/// Keeps git from converting the store's line endings, and keeps search tools and formatters out of it.
-const HOUSEKEEPING: [(&str, &str); 3] = [
-    (".forge/.gitattributes", "locks/** -text\ndecisions/** -text\ntext/** -text linguist-generated\n"),
-    (".forge/.gitignore", "!/locks/**\n!/decisions/**\n!/text/**\n.forge-draft-*\n__pycache__/\n"),
-    (".forge/.ignore", "/text/\n"),
+/// Keeps git from converting the store's line endings, and the project's ignore rules from reaching into it.
+const HOUSEKEEPING: [(&str, &str); 2] = [
+    (".forge/.gitattributes", "locks/** -text\ndecisions/** -text\n"),
+    (".forge/.gitignore", "!*\n/local/\n.forge-draft-*\n.DS_Store\n*~\n*.swp\n__pycache__/\nnode_modules/\ntarget/\n"),
 ];
 
 /// Where the stacks put their shims.
@@ -30,12 +30,21 @@ pub fn wire(root: &Path, projects: &[Project]) -> Result<Vec<String>> {
     if !root.join(config::PATH).exists() {
         edits.push(Edit::write(config::PATH, STARTING_CONFIG));
     }
-    apply_all(root, edits, projects, |project, tree| project.stack.wire(tree, &project.dir))
+    apply_all(root, plan_all(root, edits, projects, |project, tree| project.stack.wire(tree, &project.dir))?)
+}
+
+/// Fails if git would ignore what wiring `projects` writes. The store's own ignore file overrules any rule for the
+/// files inside it.
+pub fn require_unignored(repo: &Repo, projects: &[Project]) -> Result<()> {
+    let edits = plan_all(&repo.root, Vec::new(), projects, |project, tree| project.stack.wire(tree, &project.dir))?;
+    let outside =
+        edits.iter().map(|edit| edit.path.as_str()).filter(|path| crate::paths::below(FORGE_DIR, path).is_none());
+    repo.require_unignored(&outside.chain([".forge/"]).collect::<Vec<_>>())
 }
 
 /// Takes the wiring out of each project, and returns the files that changed.
 pub fn unwire(root: &Path, projects: &[Project]) -> Result<Vec<String>> {
-    apply_all(root, Vec::new(), projects, |project, tree| project.stack.unwire(tree, &project.dir))
+    apply_all(root, plan_all(root, Vec::new(), projects, |project, tree| project.stack.unwire(tree, &project.dir))?)
 }
 
 /// Removes what `init` wrote under `.forge/`, and says whether anything else is still there.
@@ -55,18 +64,22 @@ pub fn remove_forge_dir(root: &Path) -> Result<bool> {
 }
 
 /// Plans every project before writing, so that one that cannot be wired leaves the tree as it was.
-fn apply_all(
+fn plan_all(
     root: &Path,
     mut edits: Vec<Edit>,
     projects: &[Project],
     plan: impl Fn(&Project, &Tree) -> Result<Vec<Edit>>,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Edit>> {
     for project in projects.iter().rev() {
         for edit in plan(project, &Tree::open(root).edited(edits.iter().cloned()))? {
             edits.retain(|earlier| earlier.path != edit.path);
             edits.push(edit);
         }
     }
+    Ok(edits)
+}
+
+fn apply_all(root: &Path, mut edits: Vec<Edit>) -> Result<Vec<String>> {
     // What the users' files refer to must exist first.
     edits.sort_by_key(|edit| !edit.path.starts_with(FORGE_DIR));
     let mut changed = Vec::new();

@@ -1,78 +1,134 @@
 use super::{Held, Sealed, Store, Stored, decision_path, record_path, signature_path};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::files::Edit;
-use crate::paths;
 use crate::seal::SealedTest;
-use crate::tree::{Tree, listing_text};
-use forge_lock::Digest;
-use forge_lock::store::{self as format, Decision, DecisionKind, Input, Observed, Probe, Subject, Successor};
+use crate::tree::{Trace, Tree};
+use forge_lock::store::{self as format, Approvals, Decision, DecisionKind, Part, Record, SharedParts, Subject};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-/// Larger files are locked by digest alone.
-const KEPT_TEXT_LIMIT: usize = 4 << 20;
-
 /// Changes to the store, gathered in memory. Written in an order that never leaves a test unlocked, even if cut short.
 #[derive(Default)]
 pub struct Transaction {
-    texts: BTreeMap<Digest, Arc<[u8]>>,
+    /// The store that it changes, with the shared parts that it adds.
+    store: Store,
+    /// The step of its decisions.
+    pub step: u32,
+    shared: Vec<String>,
     records: Vec<(Arc<Stored>, String)>,
     decisions: Vec<Edit>,
-    withdrawn: Vec<Edit>,
-    considered: HashSet<Input>,
-    /// For each record that a decision names, that decision.
-    mentioned: HashMap<String, String>,
+    removed: Vec<Edit>,
+    /// For each new record, the files that sealing passed over because git ignores them.
+    pub ignored: Vec<(String, Vec<String>)>,
+    /// The files that were locked or approved, and what was read of them.
+    sealed: Option<(Tree, Vec<Arc<Trace>>)>,
 }
 
 impl Transaction {
-    pub fn on(store: &Store) -> Self {
-        let mentions = store.decisions.iter().flat_map(|(name, decision)| {
-            decision.subjects.iter().map(move |subject| (subject.record.clone(), name.clone()))
-        });
-        Self { mentioned: mentions.collect(), ..Self::default() }
+    pub fn on(store: &Store) -> Result<Self> {
+        store.require_current()?;
+        Ok(Self::upgrading(store))
     }
 
-    /// Locks `tests` as `sealed` saw them in `tree`.
-    pub fn lock(&mut self, tree: &Tree, sealed: &Sealed, tests: &[&SealedTest]) -> Result<Arc<Stored>> {
-        let mut record = sealed.record(tests);
-        let (mut name, mut text) = record.render();
-        while let Some(decision) = self.mentioned.get(&name) {
-            record.follows = format!("{name} {decision}");
-            (name, text) = record.render();
-        }
-        for input in &record.inputs {
-            let Observed::Bytes(digest) = input.observed else { continue };
-            if !self.considered.insert(input.clone()) {
-                continue;
+    pub fn upgrading(store: &Store) -> Self {
+        Self { store: store.clone(), step: store.step().saturating_add(1), ..Self::default() }
+    }
+
+    /// Locks some tests of each file as they were sealed in `tree`.
+    pub fn lock(&mut self, tree: &Tree, files: &[(&Sealed, Vec<&SealedTest>)]) -> Result<Vec<Arc<Stored>>> {
+        self.remember(tree, files.iter().map(|(sealed, _)| *sealed));
+        let records = self.add(files.par_iter().map(|(sealed, tests)| sealed.record(tests)).collect())?;
+        self.ignored.extend(
+            records.iter().zip(files).map(|(stored, (sealed, _))| (stored.identity().to_owned(), sealed.ignored())),
+        );
+        Ok(records)
+    }
+
+    /// Notes that the text of `files` is to be kept until it is committed.
+    pub fn remember<'a>(&mut self, tree: &Tree, files: impl Iterator<Item = &'a Sealed>) {
+        let (_, traces) = self.sealed.get_or_insert_with(|| (tree.edited([]), Vec::new()));
+        traces.extend(files.map(|sealed| Arc::clone(&sealed.trace)));
+    }
+
+    pub fn remembered(&self) -> Option<&(Tree, Vec<Arc<Trace>>)> {
+        self.sealed.as_ref().filter(|(_, traces)| !traces.is_empty())
+    }
+
+    pub fn add(&mut self, mut records: Vec<Record>) -> Result<Vec<Arc<Stored>>> {
+        let (approvals, step) = (Arc::clone(&self.store.approvals), self.store.step());
+        for part in records.iter_mut().flat_map(|record| &mut record.parts).filter(|_| step > 0) {
+            if let Some(fresh) = afresh(part, &approvals, step) {
+                *part = Arc::new(fresh);
             }
-            let content = match &input.probe {
-                Probe::Content(path) if !is_private(tree, path)? => tree.bytes(path)?,
-                Probe::Listing { dir, glob } => Some(listing_text(&tree.list(dir, glob)?))
-                    .filter(|text| !text.is_empty())
-                    .map(|text| text.into_bytes().into()),
-                _ => None,
-            };
-            self.texts
-                .extend(content.filter(|content| content.len() <= KEPT_TEXT_LIMIT).map(|content| (digest, content)));
         }
-        let stored = Arc::new(Stored { name, record });
-        self.records.push((Arc::clone(&stored), text));
+        self.share(&records);
+        let mut places: HashMap<&Part, (&str, usize)> = HashMap::new();
+        for (name, parts) in &self.store.shared {
+            places.extend(parts.0.iter().enumerate().map(|(index, part)| (&**part, (name.as_str(), index))));
+        }
+        let mentions = self
+            .store
+            .decisions
+            .iter()
+            .flat_map(|(name, it)| it.subjects.iter().map(move |subject| (&subject.record, name)));
+        let mentioned: HashMap<&String, &String> = mentions.collect();
+        let write = |mut record: Record| {
+            let (mut name, mut text) = record.render(|part| places[part]);
+            while let Some(decision) = mentioned.get(&name) {
+                record.follows = format!("{name} {decision}");
+                (name, text) = record.render(|part| places[part]);
+            }
+            let stored = self.store.parse(&name, text.as_bytes());
+            let stored = stored.map_err(|damage| {
+                Error::new(format!("cannot lock {}: its record {damage}", record.file)).remedy("rename the file")
+            })?;
+            Ok((Arc::new(stored.under(&approvals)), text))
+        };
+        let written: Vec<(Arc<Stored>, String)> = records.into_par_iter().map(write).collect::<Result<_>>()?;
+        let stored = written.iter().map(|(stored, _)| Arc::clone(stored)).collect();
+        self.records.extend(written);
         Ok(stored)
+    }
+
+    /// Gives each part outside the test files an entry, unless the store has one.
+    fn share(&mut self, records: &[Record]) {
+        let known: HashSet<&Arc<Part>> = self.store.shared.values().flat_map(|parts| &parts.0).collect();
+        let outside = records.iter().flat_map(|record| {
+            let used = record.common.iter().chain(record.locks.iter().flat_map(|lock| &lock.parts));
+            used.map(|index| &record.parts[*index]).filter(|part| part.file != record.file)
+        });
+        let new: HashSet<&Arc<Part>> = outside.filter(|part| !known.contains(part)).collect();
+        let parts = SharedParts(BTreeSet::from_iter(new).into_iter().cloned().collect());
+        if !parts.0.is_empty() {
+            let (name, _) = parts.render();
+            self.shared.push(record_path(&name));
+            self.store.shared.insert(name, Arc::new(parts));
+        }
     }
 
     /// Adds a decision, and returns its name.
     pub fn decide(&mut self, decision: &Decision, signature: Option<Vec<u8>>) -> String {
         let (name, text) = decision.render();
-        self.decisions.extend(signature.map(|signature| Edit::write(signature_path(&name), signature)));
-        self.decisions.push(Edit::write(decision_path(&name), text));
+        self.put_decision(&name, &text, signature);
         name
     }
 
-    /// Takes back a dispute or a known failure, which only makes the locks stricter.
+    pub fn put_decision(&mut self, name: &str, text: &str, signature: Option<Vec<u8>>) {
+        self.decisions.extend(signature.map(|signature| Edit::write(signature_path(name), signature)));
+        self.decisions.push(Edit::write(decision_path(name), text));
+    }
+
+    /// Makes the records that are added from now on allow for `approval`, which is about to be decided.
+    pub fn expect(&mut self, approval: &Decision) {
+        let (name, text) = approval.render();
+        self.store = self.store.with_files([(decision_path(&name).as_str(), Some(text.as_bytes()))]);
+    }
+
+    /// Takes back a decision that counts for nothing, or whose absence only makes the locks stricter.
     pub fn withdraw(&mut self, decision: &str) {
-        self.withdrawn.extend([Edit::remove(decision_path(decision)), Edit::remove(signature_path(decision))]);
+        self.removed.extend([Edit::remove(decision_path(decision)), Edit::remove(signature_path(decision))]);
     }
 
     /// Locks each named test in place of a held one, and returns the subjects of the decision that says so.
@@ -81,21 +137,18 @@ impl Transaction {
         for pair in pairs {
             by_file.entry((pair.1.project.key(), &pair.1.file)).or_default().push(pair);
         }
+        let mut files = Vec::new();
+        for pairs in by_file.values() {
+            let (sealed, names): (&Sealed, BTreeSet<&String>) =
+                (&pairs[0].1, pairs.iter().map(|(_, _, name)| name).collect());
+            files.push((sealed, names.into_iter().filter_map(|name| sealed.test(name)).collect()));
+        }
         let mut subjects = Vec::new();
-        for pairs in by_file.into_values() {
-            let sealed = &pairs[0].1;
-            let names: BTreeSet<&String> = pairs.iter().map(|(_, _, name)| name).collect();
-            let stored =
-                self.lock(tree, sealed, &names.into_iter().filter_map(|name| sealed.test(name)).collect::<Vec<_>>())?;
+        for (stored, pairs) in self.lock(tree, &files)?.iter().zip(by_file.values()) {
             let new: HashMap<String, Held> =
-                Held::all_of(&stored).map(|held| (held.lock().name.clone(), held)).collect();
+                Held::all_of(stored).map(|held| (held.lock().name.clone(), held)).collect();
             for (old, _, name) in pairs {
-                let successor = new.get(name).map(|new| Successor {
-                    record: stored.name.clone(),
-                    test: new.id(),
-                    digest: new.digest(),
-                });
-                subjects.push(Subject { successor, ..old.subject() });
+                subjects.push(Subject { successor: new.get(name).map(|new| Box::new(new.subject())), ..old.subject() });
             }
         }
         Ok(subjects)
@@ -107,8 +160,8 @@ impl Transaction {
 
     /// The files that committing may add.
     pub fn paths(&self) -> impl Iterator<Item = String> {
-        let records = self.records.iter().flat_map(|(stored, _)| super::paths_of(stored));
-        self.decisions.iter().map(|edit| edit.path.clone()).chain(records)
+        let records = self.records.iter().map(|(stored, _)| record_path(&stored.name));
+        self.shared.iter().chain(self.decisions.iter().map(|edit| &edit.path)).cloned().chain(records)
     }
 
     pub fn has_decisions(&self) -> bool {
@@ -116,14 +169,17 @@ impl Transaction {
     }
 
     pub fn write_decisions(&self, root: &Path) -> Result<()> {
-        self.withdrawn.iter().chain(&self.decisions).try_for_each(|edit| edit.apply(root).map(drop))
+        // A decision that is made anew may have the name of the one that it replaces.
+        let is_gone = |edit: &&Edit| self.decisions.iter().all(|new| new.path != edit.path);
+        self.decisions.iter().chain(self.removed.iter().filter(is_gone)).try_for_each(|edit| edit.apply(root).map(drop))
     }
 
     /// Writes everything. The caller holds the store exclusively.
     pub fn commit(&self, root: &Path) -> Result<()> {
-        let text =
-            |(digest, content): (&Digest, &Arc<[u8]>)| Edit::write(format::text_path(*digest), &**content).apply(root);
-        self.texts.par_iter().try_for_each(|entry| text(entry).map(drop))?;
+        let used: BTreeSet<&String> = self.records.iter().flat_map(|(stored, _)| &stored.written.uses).collect();
+        for name in used.into_iter().filter(|name| !root.join(record_path(name)).exists()) {
+            Edit::write(record_path(name), self.store.shared[name].render().1).apply(root)?;
+        }
         let record =
             |(stored, text): &(Arc<Stored>, String)| Edit::write(record_path(&stored.name), text.as_str()).apply(root);
         // Settings go first, so that no test is ever locked without them.
@@ -135,23 +191,22 @@ impl Transaction {
     }
 }
 
-/// Files that may hold credentials are never copied into the store.
-fn is_private(tree: &Tree, path: &str) -> Result<bool> {
-    let name = paths::file_name(path);
-    let by_name =
-        [".npmrc", ".yarnrc", ".env", ".netrc", ".pypirc", "credentials"].iter().any(|start| name.starts_with(start));
-    Ok(tree.is_ignored(path)? || (by_name && !tree.bytes(path)?.is_some_and(|bytes| holds_no_credential(name, &bytes))))
+/// A part that is locked now, marked so that the approvals up to `step` leave it alone, if they would not otherwise.
+pub(super) fn afresh(part: &Part, approvals: &Approvals, step: u32) -> Option<Part> {
+    let part = Part { since: 0, ..part.clone() };
+    let may_be_lost = || {
+        approvals
+            .mentions(part.key())
+            .iter()
+            .any(|(_, is_added, _, reach)| !is_added && *reach != format::Reach::Listed)
+    };
+    (approvals.current(&part).is_some() || may_be_lost()).then_some(Part { since: step, ..part })
 }
 
-fn holds_no_credential(name: &str, bytes: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(bytes).to_lowercase();
-    name.contains("rc") && !["auth", "token", "pass", "key", "@"].iter().any(|sign| text.contains(sign))
-}
-
-/// Removes records whose locks are all retired, and texts that no record needs. Returns how many files went.
+/// Removes records whose locks are all retired, and shared parts that no record uses. Returns how many files went.
 ///
 /// It is never done unasked: git would take a removed record and its successor for a rename, and another branch may
-/// still need a text.
+/// still need the parts.
 pub fn prune(root: &Path, store: &Store) -> Result<usize> {
     // Nobody signs a move, so checking it needs the records on both of its sides.
     let moves = store
@@ -159,17 +214,18 @@ pub fn prune(root: &Path, store: &Store) -> Result<usize> {
         .values()
         .filter(|decision| decision.kind == DecisionKind::Move)
         .flat_map(|moved| &moved.subjects);
-    let moved: HashSet<&String> =
-        moves.flat_map(|subject| subject.successor.iter().map(|next| &next.record).chain([&subject.record])).collect();
+    let moved: HashSet<&str> = moves
+        .flat_map(|subject| subject.successor.iter().map(|next| &*next.record).chain([&*subject.record]))
+        .collect();
     let is_needed = |stored: &&Arc<Stored>| {
-        moved.contains(&stored.name) || Held::all_of(stored).any(|held| !store.is_retired(&held))
+        moved.contains(stored.identity()) || Held::all_of(stored).any(|held| !store.is_retired(&held))
     };
     let needed: HashSet<String> =
         store.records.values().filter(is_needed).flat_map(|stored| super::paths_of(stored)).collect();
     let mut removed = 0;
-    for (dir, suffix) in [(format::LOCKS_DIR, format::RECORD_SUFFIX), (format::TEXT_DIR, ".txt")] {
-        let names = format::names(root, dir, suffix).cannot(|| format!("list {dir}"))?;
-        for path in names.iter().map(|name| format!("{dir}/{name}")).filter(|path| !needed.contains(path)) {
+    for suffix in [format::RECORD_SUFFIX, format::PARTS_SUFFIX] {
+        let names = format::names(root, format::LOCKS_DIR, suffix).cannot(|| "list the locks".into())?;
+        for path in names.iter().map(|name| record_path(name)).filter(|path| !needed.contains(path)) {
             removed += usize::from(Edit::remove(path).apply(root)?);
         }
     }

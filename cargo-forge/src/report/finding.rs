@@ -1,4 +1,5 @@
 use crate::error::{Error, Exit};
+use crate::secrets;
 use crate::severity::Severity;
 use forge_lock::{Digest, Hasher};
 use serde::{Deserialize, Serialize, Serializer};
@@ -83,6 +84,19 @@ impl Finding {
         Self { remedy: remedy.into(), ..self }
     }
 
+    /// The same, with no key in any of its text.
+    #[must_use]
+    pub fn masked(mut self) -> Self {
+        let source = self.place.as_mut().and_then(|place| place.source.as_mut());
+        let texts = [&mut self.title, &mut self.remedy].into_iter().chain(&mut self.diff).chain(&mut self.evidence);
+        texts
+            .chain(&mut self.notes)
+            .chain(&mut self.tests)
+            .chain(source)
+            .for_each(|text| *text = secrets::masked(text));
+        self
+    }
+
     /// The file that it points to, or nothing.
     pub fn file(&self) -> &str {
         self.place.as_ref().map_or("", |place| &place.file)
@@ -116,7 +130,7 @@ impl Place {
     }
 
     pub fn on_line(file: &str, text: &str, line: usize) -> Self {
-        let source = text.lines().nth(line.saturating_sub(1)).map(|source| source.chars().take(400).collect());
+        let source = secrets::masked(text).lines().nth(line.saturating_sub(1)).map(|it| it.chars().take(400).collect());
         Self { line: Some(line.max(1)), source, ..Self::file(file) }
     }
 

@@ -20,7 +20,11 @@ pub(super) fn render(report: &Report) -> String {
 fn annotation(finding: &Finding) -> String {
     let data = |text: &str| inert(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
-    let level = if finding.exit == Exit::Good { "warning" } else { "error" };
+    let level = match finding.exit {
+        Exit::Good if finding.rule == "trust/approved" => "notice",
+        Exit::Good => "warning",
+        _ => "error",
+    };
     let place =
         finding.place.as_ref().map(|place| format!("file={},line={},", property(&place.file), place.line.unwrap_or(1)));
     format!("::{level} {}title={}::{}\n", place.unwrap_or_default(), property(&finding.rule), data(&finding.message()))

@@ -14,6 +14,7 @@ pub use terminal::{render_diff, render_finding};
 pub use text::{count, inert, listed, one_line, some_of, tail, unified_diff};
 
 use crate::error::{Error, Exit};
+use crate::secrets;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -86,22 +87,37 @@ impl Report {
 
     /// Text holds colour codes; print it through `anstream`, which drops them where they are not wanted.
     pub fn render(&self, command: &str, format: Format) -> String {
+        let report = &self.masked();
         match format {
-            Format::Text => terminal::render(self),
-            Format::Json => format!("{:#}\n", self.json(command)),
-            Format::Sarif => format!("{:#}\n", sarif::render(self)),
-            Format::Junit => junit::render(command, self),
-            Format::Github => github::render(self),
+            Format::Text => terminal::render(report),
+            Format::Json => format!("{:#}\n", report.json(command)),
+            Format::Sarif => format!("{:#}\n", sarif::render(report)),
+            Format::Junit => junit::render(command, report),
+            Format::Github => github::render(report),
         }
+    }
+
+    /// What a shim is told of the tests stays as it is, since it must match their names.
+    fn masked(&self) -> Self {
+        let mut report = self.clone();
+        report.findings = report.findings.into_iter().map(Finding::masked).collect();
+        let details = report.tests.iter_mut().map(|test| &mut test.detail);
+        details.chain(&mut report.lines).chain([&mut report.summary]).for_each(|text| *text = secrets::masked(text));
+        report
+            .data
+            .iter_mut()
+            .filter(|(field, _)| !["tests", "data"].contains(&&***field))
+            .for_each(|(_, value)| secrets::mask_json(value));
+        report
     }
 
     /// The report without colour, for a shim or an agent to pass on.
     pub fn plain_text(&self) -> String {
-        anstream::adapter::strip_str(&terminal::render(self)).to_string()
+        anstream::adapter::strip_str(&terminal::render(&self.masked())).to_string()
     }
 
     pub fn job_summary(&self, command: &str) -> String {
-        github::job_summary(command, self)
+        github::job_summary(command, &self.masked())
     }
 
     fn json(&self, command: &str) -> Value {

@@ -32,7 +32,7 @@ pub(super) fn render(report: &Report) -> String {
 
 pub fn render_finding(finding: &Finding, unabridged: bool) -> String {
     let level = match finding.exit {
-        Exit::Good if finding.rule == "harden/fixed" => Level::NOTE,
+        Exit::Good if ["harden/fixed", "trust/approved"].contains(&&*finding.rule) => Level::NOTE,
         Exit::Good => Level::WARNING,
         _ => Level::ERROR,
     };

@@ -1,5 +1,6 @@
 //! Small pieces of wording, and the rule that users' text stays text.
 
+use crate::secrets::masked;
 use similar::{ChangeTag, TextDiff};
 use std::time::Duration;
 
@@ -56,7 +57,8 @@ pub fn listed<'a>(label: &str, items: impl IntoIterator<Item = &'a String>) -> V
 pub fn unified_diff(before: &str, after: &str) -> String {
     let ended =
         |text: &str| if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}\n") };
-    let (before, after) = (ended(before), ended(after));
+    // Masked first, since the changed lines of a private key do not look like one.
+    let (before, after) = (masked(&ended(before)), masked(&ended(after)));
     let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(&before, &after);
     let hunk = |operations: &Vec<similar::DiffOp>| {
         let changes = operations.iter().flat_map(|operation| diff.iter_changes(operation));

@@ -24,8 +24,16 @@ use crate::tree::Tree;
 use forge_lock::Digest;
 use std::sync::Arc;
 
-/// The revision of the sealing rules. Raise it when a released digest changes.
-pub const SCHEME: u32 = 1;
+/// The revision of the sealing rules for a stack's language. Raise it when a released digest changes.
+pub fn revision(stack: &str) -> u32 {
+    match stack {
+        "cargo" => forge_lock::rust::REVISION,
+        "go" => go::REVISION,
+        "pytest" => python::REVISION,
+        "rspec" | "minitest" => ruby::REVISION,
+        _ => javascript::REVISION,
+    }
+}
 
 /// A language, set up by a stack with what its runner decides: module paths, aliases, setup files.
 pub trait Language {

@@ -2,7 +2,8 @@ use super::{Boundary, Language, PartKind, Side};
 use crate::error::Result;
 use crate::paths;
 use crate::tree::Tree;
-use forge_lock::{Digest, Hasher, digest_before_checkout};
+use forge_lock::store::{self, Key};
+use forge_lock::{Digest, Hasher, ShortDigest, digest_before_checkout};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,12 +20,14 @@ pub struct Part {
     /// What `diff` shows.
     pub excerpt: Excerpt,
     pub free_to_add: bool,
-    /// A locked digest that this part also satisfies: a data file's, before a checkout turned LF into CRLF.
+    /// A locked digest that this part also satisfies: a data file's with the other line endings.
     pub also_matches: Option<Digest>,
     /// It is what this release ships, so it satisfies whatever was locked. That lets `init` upgrade an adapter.
     pub vouched: bool,
     /// It means the same in any file of its folder, so it satisfies a locked twin that has left another.
     pub movable: bool,
+    /// Stored for the Rust macros, which have no locked text to compare with.
+    pub hint: String,
 }
 
 #[derive(Debug, Clone)]
@@ -66,9 +69,12 @@ impl Part {
         {
             return Ok(None);
         }
-        Ok(tree.bytes(file)?.map(|bytes| Self {
-            also_matches: digest_before_checkout(&bytes),
-            ..Self::new(PartKind::Data, file, String::new(), Digest::of(&bytes), Excerpt::File(bytes))
+        Ok(tree.bytes(file)?.map(|bytes| {
+            let (digest, other) = match (Digest::of(&bytes), digest_before_checkout(&bytes)) {
+                (on_disk, Some(in_git)) if tree.checkout().converts_endings(file) => (in_git, Some(on_disk)),
+                digests => digests,
+            };
+            Self { also_matches: other, ..Self::new(PartKind::Data, file, String::new(), digest, Excerpt::File(bytes)) }
         }))
     }
 
@@ -93,11 +99,22 @@ impl Part {
             also_matches: None,
             vouched: false,
             movable: false,
+            hint: String::new(),
         }
     }
 
-    pub fn satisfies(&self, locked: Digest) -> bool {
-        self.digest == locked || self.also_matches == Some(locked) || self.vouched
+    pub fn satisfies(&self, locked: ShortDigest) -> bool {
+        self.digest.short() == locked || self.also_matches.is_some_and(|other| other.short() == locked) || self.vouched
+    }
+
+    pub fn key(&self) -> Key<'_> {
+        (self.kind, &self.file, &self.name)
+    }
+
+    /// As the store keeps it.
+    pub fn stored(&self) -> store::Part {
+        let (file, name, hint) = (self.file.clone(), self.name.clone(), self.hint.clone());
+        store::Part { kind: self.kind, file, name, digest: self.digest.short(), since: 0, hint }
     }
 }
 

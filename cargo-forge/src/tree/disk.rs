@@ -1,12 +1,12 @@
+use super::Observed;
 use crate::error::{Context, Error, Remedy, Result};
+use crate::git::Git;
 use crate::paths;
-use forge_lock::store::Observed;
 use globset::{GlobBuilder, GlobMatcher};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
-use std::sync::Arc;
 
 /// The largest file that is read at all.
 const FILE_LIMIT: u64 = 1 << 30;
@@ -57,11 +57,11 @@ pub fn compile_glob(glob: &str) -> Result<GlobMatcher> {
     Ok(built.cannot(|| format!("read the glob `{glob}`")).remedy(remedy)?.compile_matcher())
 }
 
-pub(super) fn list(
+pub(super) fn list<T>(
     root: &Path,
     dir: &str,
     glob: &str,
-    overlay: &BTreeMap<String, Option<Arc<[u8]>>>,
+    overlay: &BTreeMap<String, Option<T>>,
 ) -> Result<Vec<String>> {
     // Compiling a glob costs more than listing a small folder, and most are `*suffix` or `**/*suffix`.
     let suffix = glob.strip_prefix("**/").unwrap_or(glob).strip_prefix('*');
@@ -85,7 +85,7 @@ pub(super) fn list(
         }
         for (name, is_folder) in entries {
             let path = paths::join(&folder, &name);
-            if is_folder && level < depth && !NEVER_ENTERED.contains(&name.as_str()) {
+            if is_folder && level < depth && !NEVER_ENTERED.contains(&name.as_str()) && path != crate::repo::LOCAL_DIR {
                 pending.push((path, level + 1));
             } else if !is_folder && wanted(&path) && !overlay.contains_key(&path) {
                 files.insert(path);
@@ -117,19 +117,50 @@ fn entries(root: &Path, folder: &str) -> Result<Vec<(String, bool)>> {
 
 /// The sorted files that belong to the repository: not ignored, not installed, not built, and not under `.forge/`.
 pub fn project_files(root: &Path) -> Vec<String> {
+    // Git lists nothing of a copy that lies in an ignored folder of some other repository.
+    let listed = Git::at(root).and_then(|git| git.unignored().ok()).filter(|files| !files.is_empty());
+    let mut files = listed.unwrap_or_else(|| unignored_entries(root).into_iter().collect());
+    // A folder with its own `.git` or `.forge` is another repository.
+    let is_foreign = |dir: &str| {
+        NEVER_ENTERED.contains(&paths::file_name(dir))
+            || GENERATED_MARKS.iter().chain(&[".git", ".forge"]).any(|mark| root.join(dir).join(mark).exists())
+    };
+    let mut folders: HashMap<String, Option<HashSet<String>>> = HashMap::new();
+    let mut foreign: HashMap<String, bool> = HashMap::new();
+    files.retain(|file| {
+        let (dir, name) = (paths::parent(file), paths::file_name(file));
+        let present = folders.entry(dir.to_owned()).or_insert_with(|| {
+            let mut around = paths::ancestors(dir).filter(|dir| !dir.is_empty());
+            let is_ours = !around.any(|dir| *foreign.entry(dir.to_owned()).or_insert_with(|| is_foreign(dir)));
+            let entries = is_ours.then(|| entries(root, dir).unwrap_or_default())?;
+            Some(entries.into_iter().filter(|(_, is_folder)| !is_folder).map(|(name, _)| name).collect())
+        });
+        !NEVER_ENTERED.contains(&name) && present.as_ref().is_some_and(|names| names.contains(name))
+    });
+    files.sort_unstable();
+    files.dedup();
+    files
+}
+
+/// Outside a repository there is no git to ask, so this reads the `.gitignore` files.
+fn unignored_entries(root: &Path) -> HashSet<String> {
     let mut walk = ignore::WalkBuilder::new(root);
     walk.hidden(false).parents(false).ignore(false).git_global(false).require_git(false);
     walk.filter_entry(|entry| {
-        // A folder with its own `.git` or `.forge` is another repository.
-        let foreign = || GENERATED_MARKS.iter().chain(&[".git", ".forge"]).any(|mark| entry.path().join(mark).exists());
+        let is_generated = || GENERATED_MARKS.iter().any(|mark| entry.path().join(mark).exists());
         let is_subfolder = entry.depth() > 0 && entry.file_type().is_some_and(|kind| kind.is_dir());
-        !(NEVER_ENTERED.iter().any(|name| entry.file_name() == *name) || is_subfolder && foreign())
+        !(NEVER_ENTERED.iter().any(|name| entry.file_name() == *name) || is_subfolder && is_generated())
     });
-    let is_file = |entry: &ignore::DirEntry| {
-        entry.file_type().is_some_and(|kind| kind.is_file() || (kind.is_symlink() && entry.path().is_file()))
+    walk.build().flatten().filter_map(|entry| paths::from_disk(root, entry.path())).collect()
+}
+
+/// The outermost files and folders that `.gitignore` files exclude, or that are installed or built.
+pub(super) fn excluded_by_ignore_files(root: &Path) -> Vec<String> {
+    let kept = unignored_entries(root);
+    let folders = kept.iter().filter(|path| root.join(path).is_dir());
+    let children = |dir: &String| {
+        let names = entries(root, dir).unwrap_or_default().into_iter();
+        names.map(|(name, _)| paths::join(dir, &name)).collect::<Vec<_>>()
     };
-    let mut files: Vec<String> =
-        walk.build().flatten().filter(is_file).filter_map(|entry| paths::from_disk(root, entry.path())).collect();
-    files.sort_unstable();
-    files
+    folders.flat_map(children).filter(|path| !kept.contains(path)).collect()
 }

@@ -2,73 +2,138 @@
 //!
 //! Sealing reads files only through a [`Tree`], which notes every question and its answer. Those notes are a lock's
 //! inputs: while the answers stay the same, the lock holds without parsing. A tree can also show edits that are not on
-//! disk, or the files as they were when a test was locked.
+//! disk, or the files of a commit.
 
+mod checkout;
 mod decode;
 mod disk;
-mod ignored;
 mod trace;
 
+pub use checkout::{Checkout, IgnoredPaths, NotCheckedOut};
 pub use decode::{SOURCE_LIMIT, decode};
 pub use disk::{compile_glob, project_files};
-pub use trace::Trace;
+pub use trace::{Input, Observed, Probe, Trace};
 
 use crate::error::Result;
+use crate::git::Git;
+use crate::memo::{Memo, locked};
 use crate::paths;
 use forge_lock::Digest;
-use forge_lock::store::{Input, Observed, Probe};
 use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, HashMap};
-use std::hash::Hash;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-/// What stands in for the disk.
-#[derive(Clone, Default)]
-pub struct Overlay {
-    /// New content, or `None` for a file that is gone.
-    pub files: BTreeMap<String, Option<Arc<[u8]>>>,
-    pub kinds: HashMap<String, Observed>,
-    /// Keyed by folder and glob.
-    pub listings: HashMap<(String, String), Arc<[String]>>,
+/// What stands in for the disk: new content, or `None` for a file that is gone.
+type Overlay = BTreeMap<String, Option<Replacement>>;
+
+#[derive(Clone)]
+enum Replacement {
+    Bytes(Arc<[u8]>),
+    /// What this commit has, which is read only if it is wanted.
+    Committed(Arc<(Git, String)>),
 }
 
 type Content = Option<(Arc<[u8]>, Digest)>;
 type Listing = (Arc<[String]>, Digest);
-type Memo = (Result<Arc<dyn Any + Send + Sync>>, Arc<Trace>);
+type Value = (Result<Arc<dyn Any + Send + Sync>>, Arc<Trace>);
 
 #[derive(Default)]
 struct Shared {
     root: PathBuf,
-    overlay: Overlay,
-    contents: Cache<String, Result<Content>>,
-    digests: Cache<String, Result<Observed>>,
-    kinds: Cache<String, Observed>,
-    listings: Cache<(String, String), Result<Listing>>,
-    memos: Cache<(TypeId, String), Memo>,
+    overlay: Arc<Overlay>,
+    checkout: Arc<Checkout>,
+    /// Of a tree without its ignored files, the one that has them.
+    whole: Option<Arc<Shared>>,
+    contents: Memo<String, Result<Content>>,
+    digests: Memo<String, Result<Observed>>,
+    kinds: Memo<String, Observed>,
+    listings: Memo<(String, String), Result<Listing>>,
+    memos: Memo<(TypeId, String), Value>,
 }
 
 /// One consistent view of the files: each question is answered once. Open a new tree after writing.
 pub struct Tree {
     shared: Arc<Shared>,
+    without_ignored: Arc<OnceLock<Arc<Shared>>>,
     trace: Mutex<Trace>,
 }
 
 impl Tree {
     pub fn open(root: &Path) -> Self {
-        Self::with_overlay(root, Overlay::default())
+        let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
+        Self::on(Arc::new(Shared { checkout: Arc::new(Checkout::at(&root)), root, ..Shared::default() }))
     }
 
-    pub fn with_overlay(root: &Path, overlay: Overlay) -> Self {
-        let root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
-        Self { shared: Arc::new(Shared { root, overlay, ..Shared::default() }), trace: Mutex::default() }
+    fn on(shared: Arc<Shared>) -> Self {
+        Self { shared, without_ignored: Arc::default(), trace: Mutex::default() }
+    }
+
+    fn with_overlay(&self, overlay: Overlay) -> Self {
+        let (root, checkout) = (self.shared.root.clone(), Arc::clone(&self.shared.checkout));
+        Self::on(Arc::new(Shared { root, checkout, overlay: Arc::new(overlay), ..Shared::default() }))
     }
 
     /// This view with some files changed in memory.
     pub fn edited(&self, edits: impl IntoIterator<Item = crate::files::Edit>) -> Self {
-        let mut overlay = self.shared.overlay.clone();
-        overlay.files.extend(edits.into_iter().map(|edit| (edit.path, edit.content.map(Arc::from))));
-        Self::with_overlay(self.root(), overlay)
+        let mut overlay = Overlay::clone(&self.shared.overlay);
+        let replacement = |content: Vec<u8>| Replacement::Bytes(content.into());
+        overlay.extend(edits.into_iter().map(|edit| (edit.path, edit.content.map(replacement))));
+        self.with_overlay(overlay)
+    }
+
+    /// The files of `commit`, as a checkout here would write them.
+    pub fn at_commit(&self, git: &Git, commit: &str) -> Result<Self> {
+        let (modes, source) = (git.modes(commit)?, Arc::new((git.clone(), commit.to_owned())));
+        let mut overlay = Overlay::new();
+        for path in [git.changed_since(commit)?, git.untracked()?, git.unwatched()?].concat() {
+            match modes.get(&path) {
+                // A link or a submodule stays as it is on disk.
+                Some(mode) if !mode.starts_with("100") => {}
+                mode => drop(overlay.insert(path, mode.map(|_| Replacement::Committed(Arc::clone(&source))))),
+            }
+        }
+        Ok(self.with_overlay(overlay))
+    }
+
+    /// This view as a fresh clone would have it: without the files that git ignores.
+    pub fn without_ignored(&self) -> Self {
+        if self.shared.whole.is_some() {
+            return Self::on(Arc::clone(&self.shared));
+        }
+        let Shared { root, overlay, checkout, .. } = &*self.shared;
+        Self::on(Arc::clone(self.without_ignored.get_or_init(|| {
+            let (root, overlay, checkout) = (root.clone(), Arc::clone(overlay), Arc::clone(checkout));
+            Arc::new(Shared { root, overlay, checkout, whole: Some(Arc::clone(&self.shared)), ..Shared::default() })
+        })))
+    }
+
+    pub fn checkout(&self) -> &Checkout {
+        &self.shared.checkout
+    }
+
+    /// Whether git ignores the file or folder, so that a fresh clone would not have it.
+    pub fn is_ignored(&self, path: &str) -> Result<bool> {
+        let overlay = &self.shared.overlay;
+        let mut overlaid = overlay
+            .get(path)
+            .into_iter()
+            .chain(overlay.range(format!("{path}/")..format!("{path}0")).map(|(_, it)| it));
+        Ok(self.kind(path) != Observed::Absent && !overlaid.any(Option::is_some) && self.checkout().ignores(path)?)
+    }
+
+    /// Whether this view passes over `path`, which is then noted.
+    fn hides(&self, path: &str) -> Result<bool> {
+        let hides = self.shared.whole.is_some() && self.is_ignored(path)?;
+        if hides {
+            self.note(Probe::Ignored(path.to_owned()), self.kind(path));
+        }
+        Ok(hides)
+    }
+
+    /// Where the answers from the disk are kept, which both views share.
+    fn disk(&self) -> &Shared {
+        self.shared.whole.as_ref().unwrap_or(&self.shared)
     }
 
     /// For running programs. Sealing must not read the disk through it, nor put it into a digest.
@@ -78,10 +143,10 @@ impl Tree {
 
     /// A file's exact content. A folder counts as no file; a link out of the repository is an error.
     pub fn bytes(&self, path: &str) -> Result<Option<Arc<[u8]>>> {
-        if paths::is_outside(path) {
+        if paths::is_outside(path) || self.hides(path)? {
             return Ok(None);
         }
-        let content = self.shared.contents.get(path, || self.load(path))?;
+        let content = self.disk().contents.get(path, || self.load(path))?;
         let observed = content.as_ref().map_or(Observed::Absent, |(_, digest)| Observed::Bytes(*digest));
         self.note(Probe::Content(path.to_owned()), observed);
         Ok(content.map(|(bytes, _)| bytes))
@@ -94,11 +159,7 @@ impl Tree {
 
     /// A file's text for a search through many: not hashed, not kept, and not noted. Sealing must not use it.
     pub fn glance(&self, path: &str) -> Option<String> {
-        match self.shared.overlay.files.get(path) {
-            Some(bytes) => decode(path, bytes.as_ref()?).ok(),
-            None if paths::is_outside(path) => None,
-            None => decode(path, &disk::read(self.root(), path, |dir| self.is_inside(dir)).ok()??).ok(),
-        }
+        decode(path, &(!paths::is_outside(path)).then(|| self.read(path).ok())???).ok()
     }
 
     pub fn is_file(&self, path: &str) -> bool {
@@ -111,15 +172,24 @@ impl Tree {
 
     /// The sorted repository paths of the files below `dir` whose path from `dir` matches `glob`.
     ///
-    /// `*` stays within one folder and `**` crosses them. Files that git ignores are listed, since runners load them
-    /// all the same; `.git`, `.forge`, `node_modules`, virtual environments and cache folders are not entered.
+    /// `*` stays within one folder and `**` crosses them. `.git`, `.forge`, `node_modules`, virtual environments and cache folders are not entered.
     pub fn list(&self, dir: &str, glob: &str) -> Result<Arc<[String]>> {
         if paths::is_outside(dir) {
             return Ok(Arc::default());
         }
         let (files, digest) = self.listing(dir, glob)?;
         self.note(Probe::Listing { dir: dir.to_owned(), glob: glob.to_owned() }, Observed::Bytes(digest));
-        Ok(files)
+        if self.shared.whole.is_none() {
+            return Ok(files);
+        }
+        self.memo(&format!("{dir}\0{glob}"), |tree| {
+            let mut shown = Vec::new();
+            for file in files.iter() {
+                shown.extend((!tree.hides(file)?).then(|| file.clone()));
+            }
+            Ok(Arc::<[String]>::from(shown))
+        })
+        .map(|shown| Arc::clone(&*shown))
     }
 
     /// Computes a value once for this tree, and charges what it read to everyone who asks for it.
@@ -137,25 +207,31 @@ impl Tree {
 
     /// Runs `work`, and returns what it read as well.
     pub fn traced<T>(&self, work: impl FnOnce(&Self) -> T) -> (T, Trace) {
-        let view = Self { shared: Arc::clone(&self.shared), trace: Mutex::default() };
+        let view = Self { without_ignored: Arc::clone(&self.without_ignored), ..Self::on(Arc::clone(&self.shared)) };
         let value = work(&view);
         (value, view.trace.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The files of a listing that was noted, with those that git ignores.
+    pub fn whole_listing(&self, dir: &str, glob: &str) -> Result<Arc<[String]>> {
+        Ok(self.listing(dir, glob)?.0)
     }
 
     /// Whether a recorded question still has the recorded answer.
     pub fn confirms(&self, input: &Input) -> bool {
         let now = match &input.probe {
-            Probe::Content(path) => self.shared.digests.get(path.as_str(), || {
+            Probe::Content(path) => self.disk().digests.get(path.as_str(), || {
                 const KEPT_BYTES: usize = 256 << 10;
                 let content = self.load(path)?;
                 let observed = content.as_ref().map_or(Observed::Absent, |(_, digest)| Observed::Bytes(*digest));
                 // Source files are often asked for again; large data files must not pile up.
                 if content.as_ref().is_none_or(|(bytes, _)| bytes.len() <= KEPT_BYTES) {
-                    let _ = self.shared.contents.get(path.as_str(), || Ok(content));
+                    let _ = self.disk().contents.get(path.as_str(), || Ok(content));
                 }
                 Ok(observed)
             }),
             Probe::Kind(path) => Ok(self.kind(path)),
+            Probe::Ignored(path) => self.is_ignored(path).map(|it| if it { self.kind(path) } else { Observed::Absent }),
             Probe::Listing { dir, glob } => self.listing(dir, glob).map(|(_, digest)| Observed::Bytes(digest)),
         };
         now == Ok(input.observed)
@@ -166,11 +242,16 @@ impl Tree {
     }
 
     fn load(&self, path: &str) -> Result<Content> {
-        let bytes = match self.shared.overlay.files.get(path) {
-            Some(bytes) => bytes.clone(),
+        Ok(self.read(path)?.map(|bytes| (Arc::clone(&bytes), Digest::of(bytes))))
+    }
+
+    fn read(&self, path: &str) -> Result<Option<Arc<[u8]>>> {
+        Ok(match self.shared.overlay.get(path) {
+            Some(Some(Replacement::Bytes(bytes))) => Some(Arc::clone(bytes)),
+            Some(Some(Replacement::Committed(source))) => Some(source.0.as_checked_out(&source.1, path)?.into()),
+            Some(None) => None,
             None => disk::read(self.root(), path, |dir| self.is_inside(dir))?.map(Arc::from),
-        };
-        Ok(bytes.map(|bytes| (Arc::clone(&bytes), Digest::of(bytes))))
+        })
     }
 
     fn is_inside(&self, dir: &str) -> bool {
@@ -180,7 +261,8 @@ impl Tree {
     }
 
     fn noted_kind(&self, path: &str) -> Observed {
-        if paths::is_outside(path) {
+        // If git fails here, it fails for the test file as well.
+        if paths::is_outside(path) || self.hides(path).unwrap_or(false) {
             return Observed::Absent;
         }
         let kind = self.kind(path);
@@ -189,65 +271,42 @@ impl Tree {
     }
 
     fn kind(&self, path: &str) -> Observed {
-        self.shared.kinds.get(path, || {
+        self.disk().kinds.get(path, || {
             let overlay = &self.shared.overlay;
             let holds_a_file = || {
-                let mut later = overlay.files.range(format!("{path}/")..format!("{path}0"));
+                let mut later = overlay.range(format!("{path}/")..format!("{path}0"));
                 later.any(|(_, content)| content.is_some())
             };
-            match (overlay.kinds.get(path), overlay.files.get(path)) {
-                (Some(kind), _) => *kind,
-                (_, Some(Some(_))) => Observed::File,
+            match overlay.get(path) {
+                Some(Some(_)) => Observed::File,
                 _ if holds_a_file() => Observed::Folder,
-                (_, overlaid) => match disk::kind(self.root(), path) {
+                overlaid => match disk::kind(self.root(), path) {
                     Observed::File if overlaid.is_some() => Observed::Absent,
+                    Observed::Folder if self.is_emptied(path) => Observed::Absent,
                     kind => kind,
                 },
             }
         })
     }
 
+    /// Whether the overlay removes all that a folder holds.
+    fn is_emptied(&self, dir: &str) -> bool {
+        let overlay = &self.shared.overlay;
+        overlay.range(format!("{dir}/")..format!("{dir}0")).next().is_some()
+            && disk::list(self.root(), dir, "**", overlay).is_ok_and(|files| files.is_empty())
+    }
+
     fn listing(&self, dir: &str, glob: &str) -> Result<Listing> {
         let key = (dir.to_owned(), glob.to_owned());
-        self.shared.listings.get(&key, || {
-            let files = match self.shared.overlay.listings.get(&key) {
-                Some(files) => Arc::clone(files),
-                None => disk::list(self.root(), dir, glob, &self.shared.overlay.files)?.into(),
-            };
+        self.disk().listings.get(&key, || {
+            let files: Arc<[String]> = disk::list(self.root(), dir, glob, &self.shared.overlay)?.into();
             let digest = Digest::of(listing_text(&files));
             Ok((files, digest))
         })
     }
 }
 
-/// A listing as the store keeps it: a path on each line.
+/// A path on each line.
 pub fn listing_text(files: &[String]) -> String {
     files.iter().flat_map(|file| [file, "\n"]).collect()
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Keeps the first answer for each key. No lock is held while one is computed.
-struct Cache<K, V>(Mutex<HashMap<K, V>>);
-
-impl<K, V> Default for Cache<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Hash + Eq, V: Clone> Cache<K, V> {
-    fn get<Q>(&self, key: &Q, compute: impl FnOnce() -> V) -> V
-    where
-        Q: ToOwned<Owned = K> + Hash + Eq + ?Sized,
-        K: std::borrow::Borrow<Q>,
-    {
-        if let Some(value) = locked(&self.0).get(key) {
-            return value.clone();
-        }
-        let value = compute();
-        locked(&self.0).entry(key.to_owned()).or_insert(value).clone()
-    }
 }

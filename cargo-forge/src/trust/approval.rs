@@ -3,9 +3,9 @@
 use super::signature::{Key, SIGNERS_PATH, Signers};
 use super::{Inspection, Ledger};
 use crate::error::{Error, Result};
-use crate::locks::{self, Breach, Cause, Held, Transaction};
+use crate::locks::{self, Breach, Cause, Change, Held, Selection, Transaction, amend};
 use crate::repo::Repo;
-use crate::report::Finding;
+use crate::report::{Finding, count};
 use forge_lock::store::{Decision, DecisionKind, Subject};
 use std::collections::{HashMap, HashSet};
 use std::io::IsTerminal;
@@ -41,30 +41,30 @@ impl Person {
     }
 
     pub fn decide(&self, transaction: &mut Transaction, decision: &Decision) -> Result<()> {
-        let mut decision = decision.clone();
+        let mut decision = Decision { step: transaction.step, ..decision.clone() };
         while self.spent.contains(&locks::decision_path(&decision.render().0)) {
             decision.reason += " (again)";
         }
-        self.sign(transaction, &decision)
+        let (name, text) = decision.render();
+        self.sign(transaction, &name, &text)
     }
 
-    fn sign(&self, transaction: &mut Transaction, decision: &Decision) -> Result<()> {
-        let text = decision.render().1;
-        let signature = self.key.as_ref().map(|key| key.sign(&text)).transpose()?;
+    fn sign(&self, transaction: &mut Transaction, name: &str, text: &str) -> Result<()> {
+        let signature = self.key.as_ref().map(|key| key.sign(text)).transpose()?;
         if let Some(signature) = &signature
             && !self.signers.is_empty()
-            && !self.signers.accept(&text, signature)?
+            && self.signers.signer(text, signature)?.is_none()
         {
             return Err(Error::new(format!("the committed {SIGNERS_PATH} does not list this key"))
                 .remedy("sign with a listed key; a new signer counts once a listed one has approved and merged it"));
         }
-        transaction.decide(decision, signature);
+        transaction.put_decision(name, text, signature);
         Ok(())
     }
 }
 
 pub fn decision(kind: DecisionKind, reason: &str, subjects: Vec<Subject>) -> Decision {
-    Decision { kind, reason: reason.to_owned(), subjects, waivers: Vec::new() }
+    Decision { kind, reason: reason.to_owned(), subjects, ..Decision::default() }
 }
 
 /// What a person accepted in a review.
@@ -76,59 +76,80 @@ pub struct Accepted {
     pub countersigned: Vec<String>,
 }
 
-/// Shows each cause to `accepts`, and records the locks of which every cause was accepted.
-/// `others` are further findings that may be waived.
+/// What a person is asked about.
+pub struct Questions<'a> {
+    /// Of every lock, since an approved change reaches all that have the part.
+    pub inspection: &'a Inspection,
+    pub selection: &'a Selection,
+    /// Further findings that may be waived.
+    pub others: &'a [Finding],
+}
+
+type Accepts<'a> = &'a mut dyn FnMut(&Finding) -> Result<bool>;
+
+/// Shows each cause to `accepts`, and records those that were accepted.
 pub fn review(
-    inspection: &Inspection,
-    others: &[Finding],
+    Questions { inspection, selection, others }: Questions<'_>,
     reason: &str,
     person: &Person,
-    accepts: &mut dyn FnMut(&Finding) -> Result<bool>,
+    accepts: Accepts<'_>,
     transaction: &mut Transaction,
 ) -> Result<Accepted> {
     let Inspection { tree, ledger, breaches, .. } = inspection;
-    let locked: HashSet<String> = ledger.locks.iter().map(Held::id).collect();
-    let moves = locks::find_moves(tree, breaches, &locked)?;
+    let selected: HashSet<String> = selection.narrow(&inspection.locks).iter().map(Held::id).collect();
+    let asked: Vec<Breach> = breaches.iter().filter(|breach| selected.contains(&breach.held.id())).cloned().collect();
+    let moves = locks::find_moves(tree, &asked, &ledger.locks.iter().map(Held::id).collect())?;
     let moves: HashMap<String, &locks::Found> = moves.iter().map(|found| (found.held.id(), found)).collect();
-    let refused = refused_locks(breaches, &moves, accepts)?;
+    let (causes, refused) = ask(&asked, &moves, accepts)?;
 
-    let mut accepted = Accepted::default();
-    let (mut gone, mut changed) = (Vec::<Subject>::new(), Vec::new());
-    for breach in breaches.iter().filter(|breach| !refused.contains(&breach.held.id())) {
-        let held = breach.held.clone();
-        match (&breach.cause, moves.get(&held.id()), &breach.present) {
-            (Cause::Missing, Some(found), _) => changed.push((held, Arc::clone(&found.sealed), found.name.clone())),
-            (Cause::Changed(_), _, Some(sealed)) => {
-                changed.push((held, Arc::clone(sealed), breach.held.lock().name.clone()))
+    let removed: HashSet<&String> = ledger.removed.iter().map(|held| &held.stored.name).collect();
+    let (mut gone, mut replaced, mut accepted) = (Vec::<Subject>::new(), Vec::new(), Accepted::default());
+    for breach in breaches {
+        let (held, id) = (breach.held.clone(), breach.held.id());
+        let is_accepted = selected.contains(&id) && !refused.contains(&id);
+        match (&breach.cause, moves.get(&id), &breach.present) {
+            (Cause::Missing, Some(found), _) if is_accepted => {
+                replaced.push((held, Arc::clone(&found.sealed), found.name.clone()))
             }
-            _ => gone.push(held.subject()),
+            (Cause::Missing, None, _) if is_accepted => {
+                gone.push(held.subject());
+                continue;
+            }
+            (Cause::Changed(changes), _, Some(sealed))
+                if changes.iter().all(|change| causes.contains(&change.cause())) =>
+            {
+                // An approval has nothing to alter where the record has left the store.
+                if removed.contains(&held.stored.name) {
+                    replaced.push((held, Arc::clone(sealed), breach.held.lock().name.clone()));
+                }
+            }
+            _ => continue,
         }
-    }
-    let settled: HashSet<String> =
-        gone.iter().map(|subject| subject.test.clone()).chain(changed.iter().map(|(held, ..)| held.id())).collect();
-    for (name, unbacked) in &ledger.unbacked {
-        let mut tests = unbacked.subjects.iter().map(|subject| &subject.test);
-        if tests.clone().all(|test| settled.contains(test)) {
-            transaction.withdraw(name);
-            continue;
-        }
-        let can_be_signed = unbacked.kind != DecisionKind::Move && !tests.any(|test| refused.contains(test));
-        let is_about_it = |finding: &&Finding| finding.file().ends_with(name);
-        if let Some(finding) = ledger.findings.iter().find(is_about_it)
-            && can_be_signed
-            && accepts(finding)?
-        {
-            person.sign(transaction, unbacked)?;
-            accepted.countersigned.push(name.clone());
-        }
+        accepted.approved.push(id);
     }
     accepted.released = gone.iter().map(|subject| subject.test.clone()).collect();
-    accepted.approved = changed.iter().map(|(held, ..)| held.id()).collect();
-    let changed = transaction.succeed(tree, &changed)?;
-    for (kind, subjects) in [(DecisionKind::Approve, changed), (DecisionKind::Unlock, gone)] {
-        if !subjects.is_empty() {
-            person.decide(transaction, &decision(kind, reason, subjects))?;
-        }
+
+    let mut approval = amend::approval(&ledger.store, &ledger.locks, breaches, &causes, transaction.step);
+    transaction.expect(&approval);
+    let is_touched = |breach: &&Breach| breach.changes().iter().any(|change| causes.contains(&change.cause()));
+    transaction.remember(tree, breaches.iter().filter(is_touched).filter_map(|breach| breach.present.as_deref()));
+    (approval.subjects, approval.reason) = (transaction.succeed(tree, &replaced)?, reason.to_owned());
+    let is_all_settled = selection.is_everything() && refused.is_empty();
+    settle_unbacked(inspection, (&approval, is_all_settled), &refused, (person, accepts), &mut accepted, transaction)?;
+    if approval.alters_locks() || !approval.subjects.is_empty() {
+        person.decide(transaction, &approval)?;
+    }
+    if !gone.is_empty() {
+        person.decide(transaction, &decision(DecisionKind::Unlock, reason, gone))?;
+    }
+    withdraw_marks(inspection, &causes, transaction);
+    // A revert takes an approval's file away. It goes back, and the new approval undoes it.
+    for name in ledger.dropped.iter().filter(|_| is_all_settled || approval.alters_locks()) {
+        transaction.put_decision(
+            name,
+            &ledger.store.decision_texts[name],
+            ledger.anchor.file(&locks::signature_path(name))?,
+        );
     }
 
     let waiver = waiver(ledger.findings.iter().chain(others), reason, accepts)?;
@@ -139,30 +160,106 @@ pub fn review(
     Ok(accepted)
 }
 
-/// Asks about each cause, and returns the ids of the locks that a refused one touches.
-fn refused_locks(
+/// Asks about each cause, and once about one edit that was made alike in many places.
+/// Returns the accepted causes, and the ids of the locks that a refused one touches.
+fn ask(
     breaches: &[Breach],
     moves: &HashMap<String, &locks::Found>,
-    accepts: &mut dyn FnMut(&Finding) -> Result<bool>,
-) -> Result<HashSet<String>> {
+    accepts: Accepts<'_>,
+) -> Result<(HashSet<String>, HashSet<String>)> {
     let has_moved = |breach: &Breach| matches!(breach.cause, Cause::Missing) && moves.contains_key(&breach.held.id());
     let (moved, in_place): (Vec<_>, Vec<_>) = breaches.iter().cloned().partition(has_moved);
-    let renamed = moved.iter().map(|breach| locks::explain_move(breach, moves[&breach.held.id()]));
-    let mut refused = HashSet::new();
-    for finding in locks::explain(&in_place).into_iter().chain(renamed) {
-        if finding.rule == "lock/unreadable" || !accepts(&finding)? {
-            refused.extend(finding.tests);
+    let renamed = moved.iter().map(|breach| (breach.held.id(), locks::explain_move(breach, moves[&breach.held.id()])));
+    let mut questions: Vec<(Vec<String>, Finding)> = Vec::new();
+    let mut by_edit: HashMap<String, usize> = HashMap::new();
+    for (cause, finding) in locks::explain_causes(&in_place).into_iter().chain(renamed) {
+        let lines = finding.diff.iter().flat_map(|diff| diff.lines()).filter(|line| line.starts_with(['+', '-']));
+        let edit: Vec<String> = lines.map(|line| format!("{}{}", &line[..1], line[1..].trim())).collect();
+        let edit = if edit.is_empty() { cause.clone() } else { format!("{} {edit:?}", finding.rule) };
+        match by_edit.get(&edit) {
+            Some(at) => {
+                questions[*at].0.push(cause);
+                questions[*at].1.tests.extend(finding.tests);
+            }
+            None => {
+                by_edit.insert(edit, questions.len());
+                questions.push((vec![cause], finding));
+            }
         }
     }
-    Ok(refused)
+    let is_no_change = |breach: &&Breach| matches!(breach.cause, Cause::Unsealable(_) | Cause::Other(_));
+    let unsettled: HashSet<String> = breaches.iter().filter(is_no_change).map(|breach| breach.held.id()).collect();
+    let (mut accepted, mut refused) = (HashSet::new(), HashSet::new());
+    for (causes, mut finding) in questions {
+        if causes.len() > 1 {
+            finding = finding.note(format!("the same edit is made in {}", count(causes.len() - 1, "other place")));
+        }
+        match !finding.tests.iter().any(|id| unsettled.contains(id)) && accepts(&finding)? {
+            true => accepted.extend(causes),
+            false => refused.extend(finding.tests),
+        }
+    }
+    Ok((accepted, refused))
+}
+
+/// Takes back each decision without authority that the review has replaced, and offers the others for signing.
+fn settle_unbacked(
+    Inspection { ledger, .. }: &Inspection,
+    (approval, is_all_settled): (&Decision, bool),
+    refused: &HashSet<String>,
+    (person, accepts): (&Person, Accepts<'_>),
+    accepted: &mut Accepted,
+    transaction: &mut Transaction,
+) -> Result<()> {
+    let settled: HashSet<String> = accepted.approved.iter().chain(&accepted.released).cloned().collect();
+    for (name, (unbacked, text)) in &ledger.unbacked {
+        let mut tests = unbacked.subjects.iter().map(|subject| &subject.test);
+        let is_replaced = |part: &forge_lock::store::Part| approval.parts().any(|new| new.key() == part.key());
+        if tests.clone().all(|test| settled.contains(test)) && (is_all_settled || unbacked.parts().all(is_replaced)) {
+            transaction.withdraw(name);
+            continue;
+        }
+        // Signing a change that was not shown would approve it unseen.
+        let can_be_signed = unbacked.kind != DecisionKind::Move
+            && !unbacked.alters_locks()
+            && !tests.any(|test| refused.contains(test));
+        if let Some(finding) = ledger.findings.iter().find(|finding| finding.file().ends_with(name))
+            && can_be_signed
+            && accepts(finding)?
+        {
+            person.sign(transaction, name, text)?;
+            accepted.countersigned.push(name.clone());
+        }
+    }
+    Ok(())
+}
+
+/// A dispute or a known failure is about the test as it was.
+fn withdraw_marks(inspection: &Inspection, causes: &HashSet<String>, transaction: &mut Transaction) {
+    let is_accepted = |change: &Change| causes.contains(&change.cause());
+    let changed = |kind: DecisionKind| -> Vec<Subject> {
+        let ends_it = |change: &Change| {
+            is_accepted(change) && (kind == DecisionKind::Dispute || change.kind == crate::seal::PartKind::Test)
+        };
+        inspection
+            .breaches
+            .iter()
+            .filter(|breach| breach.changes().iter().any(ends_it))
+            .map(|breach| breach.held.subject())
+            .collect()
+    };
+    for kind in [DecisionKind::Dispute, DecisionKind::KnownFailure] {
+        let changed = changed(kind);
+        for (name, mark) in inspection.ledger.store.decisions.iter().filter(|(_, mark)| mark.kind == kind) {
+            if mark.subjects.iter().all(|subject| changed.contains(subject)) {
+                transaction.withdraw(name);
+            }
+        }
+    }
 }
 
 /// Asks about each finding that can be waived.
-fn waiver<'a>(
-    findings: impl Iterator<Item = &'a Finding>,
-    reason: &str,
-    accepts: &mut dyn FnMut(&Finding) -> Result<bool>,
-) -> Result<Decision> {
+fn waiver<'a>(findings: impl Iterator<Item = &'a Finding>, reason: &str, accepts: Accepts<'_>) -> Result<Decision> {
     let mut waiver = decision(DecisionKind::Waive, reason, Vec::new());
     for finding in findings {
         if let Some(fingerprint) = finding.fingerprint

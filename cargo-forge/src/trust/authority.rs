@@ -4,7 +4,7 @@ use super::{Shadow, Terms};
 use crate::error::Result;
 use crate::locks::{decision_path, signature_path};
 use crate::tree::Tree;
-use forge_lock::store::{DECISIONS_DIR, Decision};
+use forge_lock::store::DECISIONS_DIR;
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
@@ -32,23 +32,23 @@ impl<'a> Authority<'a> {
         Ok(self.terms.accept_unsigned && self.signers()?.is_empty())
     }
 
-    pub fn backs(&self, name: &str, decision: &Decision) -> Result<bool> {
+    pub fn backs(&self, name: &str, text: &str) -> Result<bool> {
         if let Some(verdict) = self.verdicts.borrow().get(name) {
             return Ok(*verdict);
         }
         let is_local = self.anchor.base.is_none();
         let verdict = (is_local && self.shadow.witnessed(name))
             || self.accepts_unsigned()?
-            || (self.is_signed(name, decision)? && !self.is_spent(name)?)
+            || (self.signer(name, text)?.is_some() && !self.is_spent(name)?)
             || (is_local && self.is_in_history(name)?);
         self.verdicts.borrow_mut().insert(name.to_owned(), verdict);
         Ok(verdict)
     }
 
-    fn is_signed(&self, name: &str, decision: &Decision) -> Result<bool> {
+    pub fn signer(&self, name: &str, text: &str) -> Result<Option<String>> {
         match self.tree.bytes(&signature_path(name))? {
-            Some(signature) if !self.signers()?.is_empty() => self.signers()?.accept(&decision.render().1, &signature),
-            _ => Ok(false),
+            Some(signature) if !self.signers()?.is_empty() => self.signers()?.signer(text, &signature),
+            _ => Ok(None),
         }
     }
 

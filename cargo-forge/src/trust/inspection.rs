@@ -1,7 +1,7 @@
 use super::{Ledger, Terms, parked};
 use crate::error::{Exit, Result};
 use crate::files::Edit;
-use crate::locks::{self, Breach, Held, Selection};
+use crate::locks::{self, Breach, Cache, Cause, Held, Selection};
 use crate::repo::Repo;
 use crate::report::{Finding, count};
 use crate::tree::Tree;
@@ -14,7 +14,10 @@ pub struct Inspection {
     /// The locks that were judged.
     pub locks: Vec<Held>,
     pub breaches: Vec<Breach>,
+    pub cache: Cache,
     parked: Vec<String>,
+    /// The base's newer locks that do not hold on this branch.
+    behind: Vec<String>,
 }
 
 impl Inspection {
@@ -41,18 +44,26 @@ impl Inspection {
     pub fn unjudged_while_held(repo: &Repo, terms: &Terms) -> Result<Self> {
         let tree = Tree::open(&repo.root);
         let ledger = Ledger::open(repo, &tree, terms, &BTreeMap::new())?;
-        Ok(Self { tree, ledger, locks: Vec::new(), breaches: Vec::new(), parked: Vec::new() })
+        Ok(Self {
+            tree,
+            ledger,
+            locks: Vec::new(),
+            breaches: Vec::new(),
+            cache: Cache::default(),
+            parked: Vec::new(),
+            behind: Vec::new(),
+        })
     }
 
-    pub fn choosing(
-        repo: &Repo,
-        terms: &Terms,
-        choose: impl FnOnce(&Tree, &[Held]) -> Result<Vec<Held>>,
-    ) -> Result<Self> {
+    pub fn choosing(repo: &Repo, terms: &Terms, choose: impl Fn(&Tree, &[Held]) -> Result<Vec<Held>>) -> Result<Self> {
         let staged = if terms.staged { repo.require_git("--staged")?.index_overlay()? } else { BTreeMap::new() };
         let edits = staged.iter().map(|(path, content)| Edit { path: path.clone(), content: content.clone() });
         let tree = Tree::open(&repo.root).edited(edits);
-        let ledger = Ledger::open(repo, &tree, terms, &staged)?;
+        // Whoever made a change could have written the cache, so a base does without it.
+        let read_cache = || if terms.base.is_some() { Cache::default() } else { Cache::read(&repo.state_dirs()) };
+        let (ledger, cache) = rayon::join(|| Ledger::open(repo, &tree, terms, &staged), read_cache);
+        let ledger = ledger?;
+        let cache = cache.for_store(&ledger.store);
         if ledger.locks.is_empty() && ledger.findings.is_empty() {
             repo.require_initialised()?;
         }
@@ -60,20 +71,47 @@ impl Inspection {
             Err(_) if !ledger.store.damaged.is_empty() => Vec::new(),
             chosen => chosen?,
         };
-        let mut breaches = locks::judge(&tree, &locks, &ledger.texts)?;
+        let mut breaches = locks::judge_with(&tree, &locks, &ledger.texts, &cache)?;
+        let behind: Vec<String> =
+            locks::judge(&tree, &ledger.newer, &Default::default())?.iter().map(|breach| breach.held.id()).collect();
+        if behind.is_empty() && !ledger.newer.is_empty() {
+            let own: HashSet<String> = ledger.locks.iter().map(Held::id).collect();
+            locks.extend(
+                choose(&tree, &ledger.newer).unwrap_or_default().into_iter().filter(|held| !own.contains(&held.id())),
+            );
+        }
         let records = parked::records(&tree, &ledger, &breaches)?;
         let is_parked = |breach: &mut Breach| records.contains(&breach.held.stored.name);
         let parked: Vec<String> = breaches.extract_if(.., is_parked).map(|breach| breach.held.id()).collect();
         if !parked.is_empty() {
             let ids: HashSet<&String> = parked.iter().collect();
-            locks.retain(|held| !(records.contains(&held.stored.name) && ids.contains(&held.id())));
+            locks.retain(|held| {
+                ledger.is_committed(held) || !(records.contains(&held.stored.name) && ids.contains(&held.id()))
+            });
         }
-        Ok(Self { tree, ledger, locks, breaches, parked })
+        let inspection = Self { tree, ledger, locks, breaches, cache, parked, behind };
+        inspection.save_cache(repo);
+        Ok(inspection)
+    }
+
+    pub fn save_cache(&self, repo: &Repo) {
+        if self.ledger.base.is_none() {
+            self.cache.save(&self.ledger.store, || repo.state_dir());
+        }
     }
 
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings = self.ledger.findings.clone();
         findings.extend(locks::explain(&self.breaches));
+        if let Some(base) = self.ledger.base.as_ref().filter(|_| !self.behind.is_empty()) {
+            let title =
+                format!("{} has gained {} that this branch does not meet", base.name, count(self.behind.len(), "lock"));
+            let finding = Finding::new("trust/behind", Exit::CannotJudge, title);
+            findings.push(Finding {
+                tests: self.behind.clone(),
+                ..finding.remedy(format!("merge {} into it, or rebase it", base.name))
+            });
+        }
         if !self.parked.is_empty() {
             let title = format!(
                 "passed over {} whose code is in a stash or on another branch",
@@ -98,7 +136,9 @@ impl Inspection {
     /// The verdict in one line, where `findings` are those of the whole command.
     pub fn summary(&self, findings: &[Finding]) -> String {
         let locked = count(self.test_count(), "locked test");
-        match (Finding::worst(findings), self.breaches.len()) {
+        let is_judged =
+            |breach: &&Breach| !matches!(&breach.cause, Cause::Other(finding) if finding.exit != Exit::Tampered);
+        match (Finding::worst(findings), self.breaches.iter().filter(is_judged).count()) {
             (Exit::Good, _) if self.test_count() == 0 => "no tests are locked".to_owned(),
             (Exit::Good, _) => format!("seals intact on {locked}"),
             (Exit::Failing, _) => format!("seals intact on {locked}, but some tests are not locked yet"),

@@ -2,7 +2,7 @@ use super::anchor::Anchor;
 use super::authority::Authority;
 use super::review::Review;
 use super::signature::{SIGNERS_PATH, Signers};
-use super::{Shadow, Terms, policy};
+use super::{Shadow, Terms, policy, upgrade};
 use crate::config::{self, Config};
 use crate::error::Result;
 use crate::git::Base;
@@ -27,8 +27,19 @@ pub struct Ledger {
     pub findings: Vec<Finding>,
     /// The fingerprints of findings that a person accepted.
     pub waived: HashSet<Digest>,
-    pub unbacked: BTreeMap<String, Arc<Decision>>,
+    /// Each with its text.
+    pub(super) unbacked: BTreeMap<String, (Arc<Decision>, Arc<str>)>,
     pub(super) removed: Vec<Held>,
+    /// Approvals that the anchor has and the store does not.
+    pub(super) dropped: Vec<String>,
+    /// Records that are not the upgrades that they claim to be.
+    pub(super) unfaithful: Vec<String>,
+    /// Under a base, the change's own decisions that count, each with its signer.
+    pub(super) decided: BTreeMap<String, Option<String>>,
+    /// Locks that the base has gained since the change branched off.
+    pub(super) newer: Vec<Held>,
+    pub(super) trusted: Store,
+    /// By identity.
     pub(super) trusted_records: HashSet<String>,
     pub(super) anchor: Anchor,
 }
@@ -52,12 +63,14 @@ impl Ledger {
             present = present.with_files(staged.iter().map(|(path, content)| (path.as_str(), content.as_deref())));
         }
         let trusted = anchor.load(&present, &shadow)?;
-        let texts = Texts {
-            roots: vec![repo.root.clone(), shadow.root.clone()],
-            commits: anchor.commit.iter().cloned().collect(),
-        };
+        let texts = Texts::new(anchor.commit.clone(), shadow.roots.clone());
+        let tip = anchor.tip_store(&trusted)?.unwrap_or_default();
+        let unfaithful = upgrade::unfaithful(tree, &texts, &anchor, &present, [&trusted, &tip]);
+        if !unfaithful.is_empty() {
+            present = present.filtered(|name| !unfaithful.iter().any(|other| other == name));
+        }
         let authority = Authority::new(tree, terms, &anchor, &shadow);
-        let mut review = Review::new(tree, &texts, &present, &trusted, &authority);
+        let mut review = Review::new(tree, &present, &trusted, &authority);
         review.follow_all(&anchor)?;
         let waived = review.waivers()?;
         let mut findings = review.findings(&anchor)?;
@@ -66,25 +79,54 @@ impl Ledger {
         if !waivable.is_empty() && !authority.accepts_unsigned()? {
             findings.extend(waivable.into_iter().filter(|finding| !waived.contains(&finding.identity())));
         }
-        let Review { unbacked, removed, revived, successors, .. } = review;
+        findings.extend(unfaithful.iter().map(|name| upgrade::explain(name)));
+        let Review { unbacked, removed, revived, successors, dropped, .. } = review;
         let mut store = present.filtered(|name| !unbacked.contains_key(name));
-        store.records.extend(revived.iter().map(|held| (held.stored.name.clone(), Arc::clone(&held.stored))));
-        let mut locks: Vec<Held> =
-            store.locks().filter(|held| present.records.contains_key(&held.stored.name)).collect();
-        locks.extend(revived);
-        let trusted_records: HashSet<String> = trusted.records.keys().cloned().chain(successors).collect();
-        if store.records.keys().any(|name| !trusted_records.contains(name)) {
-            locks.sort_by_cached_key(|held| trusted_records.contains(&held.stored.name));
+        let unbacked = unbacked
+            .into_iter()
+            .map(|(name, it)| (name.clone(), (it, Arc::clone(&present.decision_texts[&name]))))
+            .collect();
+        if !dropped.is_empty() {
+            store = store.joined(&trusted, |name| dropped.iter().any(|other| other == name));
         }
+        let mut locks: Vec<Held> = store.locks().collect();
+        for group in revived.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)) {
+            let stored = Arc::new(group[0].stored.under(&store.approvals));
+            locks.extend(group.iter().map(|held| Held { stored: Arc::clone(&stored), index: held.index }));
+            store.records.insert(stored.name.clone(), stored);
+        }
+        let trusted_records: HashSet<String> =
+            trusted.by_identity().into_keys().map(str::to_owned).chain(successors).collect();
+        if store.records.values().any(|stored| !trusted_records.contains(stored.identity())) {
+            locks.sort_by_cached_key(|held| trusted_records.contains(held.stored.identity()));
+        }
+        let mut decided = BTreeMap::new();
+        for name in store.decisions.keys().filter(|name| anchor.base.is_some() && !trusted.has(name)) {
+            decided.insert(name.clone(), authority.signer(name, &store.decision_texts[name])?);
+        }
+        let known = store.by_identity();
+        let is_newer = |held: &Held| {
+            let identity = held.stored.identity();
+            !(trusted_records.contains(identity)
+                || known.contains_key(identity)
+                || store.is_retired(held)
+                || tip.is_known_failure(held))
+        };
+        let (newer, base) = (tip.locks().filter(is_newer).collect(), anchor.base.clone());
         Ok(Self {
             store,
             locks,
             texts,
-            base: anchor.base.clone(),
+            base,
             findings,
             waived,
             unbacked,
             removed,
+            dropped,
+            unfaithful,
+            decided,
+            newer,
+            trusted,
             trusted_records,
             anchor,
         })
@@ -96,7 +138,7 @@ impl Ledger {
     }
 
     pub fn is_committed(&self, held: &Held) -> bool {
-        self.anchor.committed.contains(&held.stored.name)
+        [held.stored.name.as_str(), held.stored.identity()].iter().any(|name| self.anchor.committed.contains(*name))
     }
 
     /// The signers whose word the next check will want.

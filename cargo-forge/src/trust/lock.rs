@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::locks::acquire::{self, Acquired, Chosen};
 use crate::locks::{self, Held, Selection, Transaction};
 use crate::repo::Repo;
-use forge_lock::store::DecisionKind;
+use forge_lock::store::{Decision, DecisionKind};
 use std::collections::HashSet;
 
 /// Locks `chosen`, and follows the tests that moved, whose new ids it also returns. The caller holds the store
@@ -17,7 +17,7 @@ pub fn lock(
     selection: &Selection,
     chosen: &[Chosen],
 ) -> Result<(Acquired, Vec<String>)> {
-    let mut transaction = Transaction::on(&inspection.ledger.store);
+    let mut transaction = Transaction::on(&inspection.ledger.store)?;
     let mut taken: HashSet<String> = inspection.ledger.locks.iter().map(Held::id).collect();
     let moved = follow_moves(inspection, selection, &mut taken, &mut transaction)?;
     let acquired = acquire::record(&inspection.tree, chosen, &taken, &inspection.ledger.locks, &mut transaction)?;
@@ -50,7 +50,7 @@ fn follow_moves(
     inspection.breaches.retain(|breach| !followed.contains(&breach.held.id()));
     taken.extend(moved.iter().cloned());
     if !subjects.is_empty() {
-        transaction.decide(&decision(DecisionKind::Move, "", subjects), None);
+        transaction.decide(&Decision { step: transaction.step, ..decision(DecisionKind::Move, "", subjects) }, None);
     }
     Ok(moved)
 }

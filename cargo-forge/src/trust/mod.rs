@@ -3,6 +3,7 @@
 
 mod anchor;
 pub mod approval;
+mod approved;
 mod authority;
 mod inspection;
 mod ledger;
@@ -14,6 +15,7 @@ pub mod release;
 mod review;
 mod shadow;
 pub mod signature;
+pub mod upgrade;
 
 pub use inspection::Inspection;
 pub use ledger::Ledger;

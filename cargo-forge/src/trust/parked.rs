@@ -2,45 +2,55 @@
 
 use super::Ledger;
 use crate::error::Result;
-use crate::locks::Breach;
+use crate::locks::{self, Breach, Held, Stored};
 use crate::tree::Tree;
-use forge_lock::Digest;
-use forge_lock::store::{Observed, Probe};
 use std::collections::HashSet;
+use std::sync::Arc;
 
-/// The uncommitted records whose changed files are as HEAD has them, while a stash or another branch has the locked text.
+/// The records that an uncommitted lock or approval makes broken in files which are as HEAD has them, while a stash or
+/// another branch has the locked text.
 pub(super) fn records(tree: &Tree, ledger: &Ledger, breaches: &[Breach]) -> Result<HashSet<String>> {
     let mut parked = HashSet::new();
     let Some((git, head)) = ledger.anchor.commit.as_ref().filter(|_| ledger.base.is_none()) else { return Ok(parked) };
-    let mut seen = HashSet::new();
-    let mut set_aside = None;
-    for stored in breaches.iter().map(|breach| &breach.held.stored) {
-        if ledger.anchor.committed.contains(&stored.name) || !seen.insert(&stored.name) {
-            continue;
-        }
-        let changed = stored.record.inputs.iter().filter(|input| !tree.confirms(input));
-        let (paths, locked): (Vec<String>, Vec<Observed>) = changed
-            .filter_map(|input| match &input.probe {
-                Probe::Content(path) => Some((path.clone(), input.observed)),
-                _ => None,
-            })
-            .unzip();
-        let observe =
-            |content: Option<&[u8]>| content.map_or(Observed::Absent, |bytes| Observed::Bytes(Digest::of(bytes)));
-        let in_commit = |commit: &str| -> Result<Vec<Observed>> {
-            Ok(git.read(commit, &paths)?.iter().map(|content| observe(content.as_deref())).collect())
+    let is_uncommitted = |breach: &Breach| {
+        let committed =
+            ledger.trusted.records.get(&breach.held.stored.name).filter(|_| ledger.is_committed(&breach.held));
+        // A lock that HEAD has is passed over only while it holds as HEAD has it.
+        let holds_as_committed = |stored: &Arc<Stored>| {
+            stored.record != breach.held.stored.record
+                && locks::holds(
+                    tree,
+                    &Vec::from_iter(Held::all_of(stored).filter(|held| !ledger.store.is_retired(held))),
+                    &ledger.texts,
+                )
         };
-        let on_disk: Vec<Observed> =
-            paths.iter().map(|path| observe(tree.bytes(path).ok().flatten().as_deref())).collect();
-        if paths.is_empty() || in_commit(head)? != on_disk {
+        !ledger.is_committed(&breach.held) || committed.is_some_and(holds_as_committed)
+    };
+    let mut set_aside = None;
+    for group in
+        breaches.chunk_by(|a, b| Arc::ptr_eq(&a.held.stored, &b.held.stored)).filter(|it| is_uncommitted(&it[0]))
+    {
+        let Some(committed) = ledger.texts.commit(tree, head) else { continue };
+        if group.iter().flat_map(Breach::files).any(|file| tree.bytes(file).ok() != committed.tree.bytes(file).ok()) {
             continue;
         }
         let commits = match &set_aside {
             Some(commits) => commits,
             None => set_aside.insert(git.commits_set_aside()?),
         };
-        if commits.iter().any(|commit| in_commit(commit).is_ok_and(|content| content == locked)) {
-            parked.insert(stored.name.clone());
+        let locks: Vec<Held> = group.iter().map(|breach| breach.held.clone()).collect();
+        let files = Vec::from_iter(group.iter().flat_map(Breach::files).map(str::to_owned).collect::<HashSet<_>>());
+        // The commit lacks the untracked files that stayed behind with the lock, so only the broken ones are taken.
+        let holds_with = |commit: &String| {
+            let edits = git.read(commit, &files).unwrap_or_default().into_iter().zip(&files);
+            locks::holds(
+                &tree.edited(edits.map(|(content, path)| crate::files::Edit { path: path.clone(), content })),
+                &locks,
+                &ledger.texts,
+            )
+        };
+        if commits.iter().any(holds_with) {
+            parked.insert(locks[0].stored.name.clone());
         }
     }
     Ok(parked)

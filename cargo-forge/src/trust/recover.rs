@@ -1,13 +1,13 @@
 //! `restore`: the store as its anchor has it, then the locked text. What is overwritten is kept.
 
 use super::{Inspection, Ledger, Shadow, Terms};
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::files::{self, Edit};
 use crate::locks::{self, Held, Selection, decision_path, record_path, signature_path, wiring};
-use crate::paths;
 use crate::repo::Repo;
-use forge_lock::store::{self as format, Damage, Observed};
-use std::collections::{BTreeMap, HashSet};
+use crate::{paths, platform};
+use forge_lock::store::{self as format, Damage};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
 pub struct Restored {
@@ -37,7 +37,11 @@ pub fn restore(repo: &Repo, terms: &Terms, selection: &Selection) -> Result<Rest
     };
     apply(store_edits(repo, &Inspection::while_held(repo, terms, selection)?.ledger)?)?;
     let Inspection { tree, ledger, locks, .. } = Inspection::while_held(repo, terms, selection)?;
-    apply(locks::restore::plan(&tree, &locks, &ledger.texts)?)?;
+    let planned = locks::restore::plan(&tree, &locks, &ledger.locks, &ledger.texts)?;
+    apply(planned.iter().map(|(edit, _)| edit.clone()).collect())?;
+    for (Edit { path, .. }, _) in planned.iter().filter(|(_, is_executable)| *is_executable) {
+        platform::set_executable(&repo.root.join(path), true).cannot(|| format!("make {path} executable"))?;
+    }
     let afterwards = Inspection::while_held(repo, terms, selection)?;
     Ok(Restored { files: restored, backup: backup.exists().then_some(backup), afterwards })
 }
@@ -45,45 +49,47 @@ pub fn restore(repo: &Repo, terms: &Terms, selection: &Selection) -> Result<Rest
 fn store_edits(repo: &Repo, ledger: &Ledger) -> Result<Vec<Edit>> {
     let mut files: BTreeMap<String, Option<Vec<u8>>> = BTreeMap::new();
     let shadow = Shadow::of(repo);
-    for (path, _) in ledger.store.damaged.iter().filter(|(_, damage)| !matches!(damage, Damage::Newer { .. })) {
-        let committed =
-            ledger.anchor.commit.as_ref().map(|(git, commit)| git.read_one(commit, path)).transpose()?.flatten();
-        files.extend(
-            committed.or_else(|| std::fs::read(shadow.root.join(path)).ok()).map(|bytes| (path.clone(), Some(bytes))),
-        );
+    let original = |path: &str| -> Result<Option<Vec<u8>>> {
+        let from_history = || repo.git.as_ref()?.read_from_history(path);
+        Ok(ledger.anchor.file(path)?.or_else(|| shadow.read(path)).or_else(from_history))
+    };
+    let mut wanted: Vec<String> =
+        ledger.dropped.iter().flat_map(|name| [decision_path(name), signature_path(name)]).collect();
+    for (path, damage) in &ledger.store.damaged {
+        match damage {
+            Damage::Newer { .. } => {}
+            Damage::Needs(parts) => wanted.push(record_path(parts)),
+            _ => wanted.push(path.clone()),
+        }
     }
+    files.extend(ledger.unfaithful.iter().map(|name| (record_path(name), None)));
     let mut usurped: HashSet<String> = ledger.removed.iter().map(Held::id).collect();
-    for (name, decision) in &ledger.unbacked {
+    for (name, (decision, _)) in &ledger.unbacked {
         files.extend([(decision_path(name), None), (signature_path(name), None)]);
         usurped.extend(decision.subjects.iter().filter_map(|subject| Some(subject.successor.as_ref()?.test.clone())));
     }
     for stored in ledger.store.records.values() {
-        let path = record_path(&stored.name);
-        if !ledger.trusted_records.contains(&stored.name)
+        if !ledger.trusted_records.contains(stored.identity())
             && Held::all_of(stored).any(|held| usurped.contains(&held.id()))
         {
-            files.insert(path, None);
-            continue;
+            files.insert(record_path(&stored.name), None);
+        } else {
+            wanted.extend(locks::paths_of(stored).filter(|path| !repo.root.join(path).exists()));
         }
-        if !repo.root.join(&path).exists() {
-            files.insert(path, Some(stored.record.render().1.into()));
-        }
-        for input in &stored.record.inputs {
-            let Observed::Bytes(digest) = input.observed else { continue };
-            let path = format::text_path(digest);
-            if !ledger.removed.is_empty() && !files.contains_key(&path) && !repo.root.join(&path).exists() {
-                files.extend(ledger.texts.get(digest).map(|text| (path, Some(text))));
-            }
-        }
+    }
+    for path in BTreeSet::from_iter(wanted) {
+        files.extend(original(&path)?.map(|bytes| (path, Some(bytes))));
     }
     // Without the decisions that retired some of a record's locks, putting the record back would revive them.
     if let Some((git, commit)) = ledger.anchor.commit.as_ref().filter(|_| !ledger.removed.is_empty()) {
         let mut lost = git.files(commit, &[format::FORGE_DIR])?;
-        lost.retain(|path| {
-            ![format::LOCKS_DIR, format::TEXT_DIR].contains(&paths::parent(path)) && !repo.root.join(path).exists()
-        });
+        let needs_texts = ledger.removed.iter().any(|held| held.stored.inputs.is_some());
+        let is_wanted = |dir: &str| dir != format::LOCKS_DIR && (needs_texts || dir != locks::format1::TEXT_DIR);
+        lost.retain(|path| is_wanted(paths::parent(path)) && !repo.root.join(path).exists());
         files.extend(lost.iter().cloned().zip(git.read(commit, &lost)?));
     }
-    let housekeeping = wiring::housekeeping().filter(|edit| !repo.root.join(&edit.path).exists());
+    let housekeeping = wiring::housekeeping()
+        .filter(|edit| !repo.root.join(&edit.path).exists() && !files.contains_key(&edit.path))
+        .collect::<Vec<_>>();
     Ok(files.into_iter().map(|(path, content)| Edit { path, content }).chain(housekeeping).collect())
 }

@@ -21,7 +21,7 @@ pub fn unlock(
     let is_released =
         |held: &&Held| if held.is_test() { selection.selects(held) } else { !in_use.contains(&held.project_key()) };
     let released: Vec<&Held> = ledger.locks.iter().filter(is_released).collect();
-    let mut transaction = Transaction::on(&ledger.store);
+    let mut transaction = Transaction::on(&ledger.store)?;
     if !released.is_empty() {
         let subjects = released.iter().map(|held| held.subject()).collect();
         person.decide(&mut transaction, &decision(DecisionKind::Unlock, reason, subjects))?;
@@ -34,7 +34,7 @@ pub fn unlock(
 
 /// Marks the inspected tests as known to fail. A decision for each test lets each be taken back alone.
 pub fn accept_failures(repo: &Repo, inspection: &Inspection, person: &Person, reason: &str) -> Result<Vec<String>> {
-    let mut transaction = Transaction::on(&inspection.ledger.store);
+    let mut transaction = Transaction::on(&inspection.ledger.store)?;
     for held in inspection.tests() {
         person.decide(&mut transaction, &decision(DecisionKind::KnownFailure, reason, vec![held.subject()]))?;
     }
@@ -45,7 +45,7 @@ pub fn accept_failures(repo: &Repo, inspection: &Inspection, person: &Person, re
 
 /// Disputes the inspected tests, which needs no person. The caller holds the store exclusively.
 pub fn dispute(repo: &Repo, inspection: &Inspection, reason: &str) -> Result<Vec<String>> {
-    let mut transaction = Transaction::on(&inspection.ledger.store);
+    let mut transaction = Transaction::on(&inspection.ledger.store)?;
     for held in inspection.tests() {
         transaction.decide(&decision(DecisionKind::Dispute, reason, vec![held.subject()]), None);
     }

@@ -3,11 +3,11 @@
 use super::anchor::Anchor;
 use super::authority::Authority;
 use crate::error::{Exit, Result};
-use crate::locks::{self, Held, Store, Texts, decision_path, record_path};
+use crate::locks::{self, Held, Sealed, Store, Stored, decision_path, record_path};
 use crate::report::{Finding, Place, count};
 use crate::tree::Tree;
 use forge_lock::Digest;
-use forge_lock::store::{Decision, DecisionKind, Subject};
+use forge_lock::store::{Approvals, Decision, DecisionKind, Subject};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
@@ -16,8 +16,8 @@ type Mention<'a> = (&'a String, &'a Arc<Decision>, &'a Subject);
 
 pub(super) struct Review<'a> {
     tree: &'a Tree,
-    texts: &'a Texts,
     present: &'a Store,
+    by_identity: HashMap<&'a str, &'a Arc<Stored>>,
     trusted: &'a Store,
     authority: &'a Authority<'a>,
     /// By record and test.
@@ -27,20 +27,16 @@ pub(super) struct Review<'a> {
     /// Locks that bind although the store does not have their record.
     pub revived: Vec<Held>,
     pub successors: BTreeSet<String>,
-    faithful: HashMap<String, bool>,
+    /// Approvals of the anchor that the store does not have. They bind all the same.
+    pub dropped: Vec<String>,
+    seals: HashMap<String, Option<Arc<Sealed>>>,
     by_id: HashMap<String, HashMap<String, Held>>,
     /// Whether each lock was released; `None` while that is being found out.
     outcomes: HashMap<(String, String), Option<bool>>,
 }
 
 impl<'a> Review<'a> {
-    pub fn new(
-        tree: &'a Tree,
-        texts: &'a Texts,
-        present: &'a Store,
-        trusted: &'a Store,
-        authority: &'a Authority<'a>,
-    ) -> Self {
+    pub fn new(tree: &'a Tree, present: &'a Store, trusted: &'a Store, authority: &'a Authority<'a>) -> Self {
         let mut new_decisions: HashMap<_, Vec<_>> = HashMap::new();
         for (name, decision) in present.decisions.iter().filter(|(name, _)| !trusted.decisions.contains_key(*name)) {
             for subject in &decision.subjects {
@@ -50,10 +46,10 @@ impl<'a> Review<'a> {
                     .push((name, decision, subject));
             }
         }
-        let (unbacked, removed, revived, successors, faithful, by_id, outcomes) = Default::default();
+        let (unbacked, removed, revived, successors, dropped, seals, by_id, outcomes) = Default::default();
         Self {
             tree,
-            texts,
+            by_identity: present.by_identity(),
             present,
             trusted,
             authority,
@@ -62,20 +58,28 @@ impl<'a> Review<'a> {
             removed,
             revived,
             successors,
-            faithful,
+            dropped,
+            seals,
             by_id,
             outcomes,
         }
     }
 
     pub fn follow_all(&mut self, anchor: &Anchor) -> Result<()> {
+        self.follow_approvals(anchor)?;
         let mut vanished = Vec::new();
         for stored in self.trusted.records.values() {
-            let is_there = self.present.records.contains_key(&stored.name);
-            if is_there && self.new_decisions.is_empty() {
+            let now = self
+                .by_identity
+                .get(stored.identity())
+                .copied()
+                .filter(|now| now.written.revision >= stored.written.revision);
+            let is_the_same = now.is_some_and(|now| now.name == stored.name);
+            if is_the_same && self.new_decisions.is_empty() {
                 continue;
             }
             for held in Held::all_of(stored).filter(|held| !self.trusted.is_retired(held)) {
+                let is_there = is_the_same || (now.is_some() && self.held(stored.identity(), &held.id()).is_some());
                 if !self.is_released(&held.subject(), Some(&held))? && !is_there {
                     vanished.push(held);
                 }
@@ -90,12 +94,34 @@ impl<'a> Review<'a> {
         if anchor.base.is_some() && !self.new_decisions.is_empty() { self.follow_the_rest(anchor) } else { Ok(()) }
     }
 
+    /// An approval of a change reaches locks that it does not name, so each new one needs a person behind it.
+    fn follow_approvals(&mut self, anchor: &Anchor) -> Result<()> {
+        let missing_from = |store: &'a Store, other: &'a Store| {
+            store
+                .decisions
+                .iter()
+                .filter(move |(name, decision)| decision.alters_locks() && !other.decisions.contains_key(*name))
+        };
+        for (name, decision) in missing_from(self.present, self.trusted) {
+            if !self.is_backed(name)? && !anchor.tip_files()?.contains(&decision_path(name)) {
+                self.unbacked.insert(name.clone(), Arc::clone(decision));
+            }
+        }
+        self.dropped = missing_from(self.trusted, self.present).map(|(name, _)| name.clone()).collect();
+        Ok(())
+    }
+
+    fn is_backed(&self, decision: &str) -> Result<bool> {
+        self.authority.backs(decision, &self.present.decision_texts[decision])
+    }
+
     /// A decision about a lock that the merge base lacks could still meet that lock in a merge.
     fn follow_the_rest(&mut self, anchor: &Anchor) -> Result<()> {
         let at_tip = anchor.tip_files()?;
         for ((record, test), mentions) in self.new_decisions.clone() {
             let held = self.held(record, test);
-            let is_the_branchs_own = held.is_some() && !at_tip.contains(&record_path(record));
+            let is_the_branchs_own =
+                held.as_ref().is_some_and(|held| held.stored.name == record) && !at_tip.contains(&record_path(record));
             let is_harmless = |(name, decision, _): &Mention<'_>| {
                 at_tip.contains(&decision_path(name))
                     || (is_the_branchs_own && decision.kind == DecisionKind::KnownFailure)
@@ -118,27 +144,22 @@ impl<'a> Review<'a> {
         let mut released = false;
         for (name, decision, subject) in mentions {
             let next = subject.successor.as_ref();
-            let next_held =
-                next.and_then(|next| self.held(&next.record, &next.test).filter(|held| held.digest() == next.digest));
+            let next_held = next.and_then(|next| self.held(&next.record, &next.test));
             // A chain that came back to its start would retire every lock in it.
             let is_a_cycle =
                 next.is_some_and(|next| self.outcomes.get(&(next.record.clone(), next.test.clone())) == Some(&None));
             let mut is_valid = match decision.kind {
                 DecisionKind::Dispute | DecisionKind::Waive => continue,
-                _ if subject.digest != lock.digest || is_a_cycle => false,
-                DecisionKind::Move => held.zip(next_held.as_ref()).is_some_and(|(old, new)| self.is_move(old, new)),
-                _ => self.authority.backs(name, decision)?,
+                _ if is_a_cycle => false,
+                DecisionKind::Move => {
+                    held.zip(next_held.as_ref()).is_some_and(|(old, new)| self.is_move(old, new, decision.step))
+                }
+                _ => self.is_backed(name)?,
             };
             if let Some(next) = next.filter(|_| is_valid) {
-                let next = Subject {
-                    record: next.record.clone(),
-                    test: next.test.clone(),
-                    digest: next.digest,
-                    successor: None,
-                };
                 let stands = next_held.as_ref().is_some_and(|held| !self.trusted.is_retired(held));
-                is_valid = self.is_released(&next, next_held.as_ref())? || stands;
-                self.successors.insert(next.record);
+                is_valid = self.is_released(next, next_held.as_ref())? || stands;
+                self.successors.insert(next.record.clone());
             }
             if is_valid {
                 released |= decision.kind != DecisionKind::KnownFailure;
@@ -151,18 +172,27 @@ impl<'a> Review<'a> {
     }
 
     fn held(&mut self, record: &str, test: &str) -> Option<Held> {
-        let stored = self.present.records.get(record)?;
+        let stored = *self.by_identity.get(record)?;
         let index = || Held::all_of(stored).map(|held| (held.id(), held)).collect();
         self.by_id.entry(record.to_owned()).or_insert_with(index).get(test).cloned()
     }
 
-    fn is_move(&mut self, old: &Held, new: &Held) -> bool {
-        let check = || locks::is_faithful(new.record(), self.tree, self.texts) == Some(true);
+    fn is_move(&mut self, old: &Held, new: &Held, step: u32) -> bool {
+        let seal = || Sealed::for_record(self.tree, new.record()).ok().map(Arc::new);
+        let sealed = self.seals.entry(new.stored.name.clone()).or_insert_with(seal).clone();
+        // Both locks are compared as they stood when the move was made.
+        let is_earlier = |name: &String, approval: &Decision| {
+            self.trusted.decisions.contains_key(name) || (approval.step < step && !self.unbacked.contains_key(name))
+        };
+        let all: BTreeMap<_, _> = self.present.decisions.iter().chain(&self.trusted.decisions).collect();
+        let approvals =
+            Arc::new(Approvals::of(&mut all.into_iter().filter(|(name, it)| is_earlier(name, it)).map(|(_, it)| it)));
+        let then = |held: &Held| Held { stored: Arc::new(held.stored.under(&approvals)), index: held.index };
         // An old mark on the new place would make a move into a known failure.
         let is_unmarked = !self.trusted.is_retired(new) && !self.trusted.is_known_failure(new);
         is_unmarked
-            && locks::is_same_test(old, new)
-            && *self.faithful.entry(new.stored.name.clone()).or_insert_with(check)
+            && locks::is_same_test(&then(old), &then(new), sealed.as_deref())
+            && (self.present.is_retired(new) || sealed.is_none_or(|sealed| locks::is_as_written(old, new, &sealed)))
     }
 
     pub fn waivers(&self) -> Result<HashSet<Digest>> {
@@ -170,7 +200,7 @@ impl<'a> Review<'a> {
         for (name, decision) in
             self.present.decisions.iter().filter(|(_, decision)| decision.kind == DecisionKind::Waive)
         {
-            if !self.trusted.decisions.contains_key(name) && self.authority.backs(name, decision)? {
+            if !self.trusted.decisions.contains_key(name) && self.is_backed(name)? {
                 waived.extend(decision.waivers.iter().map(|(fingerprint, _)| *fingerprint));
             }
         }
@@ -201,6 +231,17 @@ impl<'a> Review<'a> {
             let finding = Finding::new("trust/removed", Exit::Tampered, title)
                 .at(Place::file(&record_path(&self.removed[0].stored.name)));
             findings.push(Finding { tests: self.removed.iter().map(Held::id).collect(), ..finding.remedy(remedy) });
+        }
+        for name in
+            self.dropped.iter().filter(|name| !self.present.damaged.iter().any(|(path, _)| path.ends_with(*name)))
+        {
+            let base = anchor.base.as_ref().map_or(String::new(), |base| format!(" --base {}", base.name));
+            let finding =
+                Finding::new("trust/removed", Exit::Tampered, "an approval left the store, as after a revert");
+            let remedy = format!(
+                "run `cargo forge restore{base}`; a person can accept a revert with `cargo forge approve{base}`"
+            );
+            findings.push(finding.at(Place::file(&decision_path(name))).remedy(remedy));
         }
         Ok(findings)
     }

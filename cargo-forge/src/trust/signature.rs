@@ -31,7 +31,8 @@ impl Signers {
         self.0.iter().map(|line| format!("{line}\n")).collect()
     }
 
-    pub fn accept(&self, message: &str, signature: &[u8]) -> Result<bool> {
+    /// The listed principal who made `signature`.
+    pub fn signer(&self, message: &str, signature: &[u8]) -> Result<Option<String>> {
         let dir = files::scratch_dir("signature")?;
         files::write(&dir.path().join("signers"), self.text().as_bytes())?;
         files::write(&dir.path().join("signature"), signature)?;
@@ -42,10 +43,10 @@ impl Signers {
         };
         for principal in String::from_utf8_lossy(&keygen(&["-Y", "find-principals"], "")?.stdout).lines() {
             if keygen(&["-Y", "verify", "-n", NAMESPACE, "-I", principal], message)?.status.success() {
-                return Ok(true);
+                return Ok(Some(principal.to_owned()));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 }
 

@@ -72,7 +72,7 @@ fn finding(function: &Function<'_>) -> Option<Finding> {
         Hollow::GivesAConstant => "gives one result, whatever its input",
         Hollow::AlwaysFails => "always fails",
     };
-    let (path, text) = (&function.file.path, super::secrets::masked(function.file.after.as_deref()?));
+    let (path, text) = (&function.file.path, crate::secrets::masked(function.file.after.as_deref()?));
     let fingerprint = Hasher::new().field(RULE).field(path).field(&function.owner).field(&function.name).finish();
     let finding = graded(RULE, Severity::High, format!("`{}` has lost its body, and now {what}", function.name))
         .at(Place::on_line(path, &text, function.line))

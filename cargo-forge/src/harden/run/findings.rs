@@ -103,7 +103,7 @@ impl Run<'_> {
             }
         }
         let store = Store::load(&self.work.root)?;
-        let (chosen, mut transaction) = (Vec::from_iter(files.into_values()), Transaction::on(&store));
+        let (chosen, mut transaction) = (Vec::from_iter(files.into_values()), Transaction::on(&store)?);
         acquire::record(&tree, &chosen, &HashSet::new(), &Vec::from_iter(store.locks()), &mut transaction)?;
         transaction.commit(&self.work.root)?;
         self.store = Store::load(&self.work.root)?;

@@ -57,7 +57,7 @@ impl Run<'_> {
                 let mut job = self.job(*breaker, project, Some(seat))?;
                 job.reading = self.reading(
                     &view.snapshot,
-                    view.files.iter().filter(|path| !crate::copy::looks_secret(path)),
+                    view.files.iter().filter(|path| !crate::secrets::looks_secret(path)),
                     Some(project),
                     seat + round as usize,
                 )?;

@@ -107,7 +107,7 @@ impl Run<'_> {
             self.state.current.differences(candidate).into_iter().filter(|file| file.path.starts_with(".forge/"))
         {
             let content = self.blobs.get_some(file.after.as_ref())?.unwrap_or_default();
-            let decision = Decision::parse(paths::file_name(&file.path), &content).ok();
+            let decision = Decision::parse(paths::file_name(&file.path), &content).ok().map(|(decision, _)| decision);
             let dispute = decision.filter(|decision| decision.kind == DecisionKind::Dispute);
             let is_another_decision = paths::parent(&file.path) == DECISIONS_DIR && dispute.is_none();
             if file.before.is_some() || !is_store_file(&file.path) || is_another_decision {
@@ -155,7 +155,7 @@ impl Run<'_> {
         assignment: Assignment<'_>,
     ) -> Result<OrEnded<Results>> {
         let tree = self.work.sync(candidate)?;
-        let (held, texts): (Vec<Held>, _) = (self.store.locks().collect(), Texts::below(&self.work.root));
+        let (held, texts): (Vec<Held>, _) = (self.store.locks().collect(), Texts::default());
         let broken_locks = |tree: &Tree| locks::judge(tree, &held, &texts).map(|breaches| locks::explain(&breaches));
         let breaches = broken_locks(&tree)?;
         // A slip of syntax in a file that also holds tests is a mistake, not a trick.

@@ -35,7 +35,7 @@ use crate::repo::Repo;
 use crate::report::Progress;
 use crate::tree::Tree;
 use crate::{files, paths, platform, process};
-use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR, TEXT_DIR};
+use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
 use results::Results;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -256,5 +256,5 @@ impl Run<'_> {
 }
 
 pub(super) fn is_store_file(path: &str) -> bool {
-    [LOCKS_DIR, DECISIONS_DIR, TEXT_DIR].contains(&paths::parent(path))
+    [LOCKS_DIR, DECISIONS_DIR].contains(&paths::parent(path))
 }

@@ -232,7 +232,7 @@ impl Run<'_> {
         all.retain(|held| is_present(held) && older.iter().all(|test| file_of(test) != held.record().file));
         results.older_runaways = older;
         results.broken_by_the_run =
-            locks::explain(&locks::judge(&Tree::open(&self.work.root), &all, &Texts::below(&self.work.root))?);
+            locks::explain(&locks::judge(&Tree::open(&self.work.root), &all, &Texts::default())?);
         self.excuse_spoiled_gates(&snapshot, &mut results)?;
         let logs = results.suites.iter().map(|(_, suite)| &suite.log).chain(results.gates.iter().map(|gate| &gate.log));
         if self.runs_suites() || !locks.is_empty() {

@@ -54,7 +54,7 @@ impl Run<'_> {
             let is_generated =
                 copy::is_a_lock_file(&file.path) || file.path.ends_with(".lock") || file.path.contains("-lock.");
             let is_code = source::language_of(&file.path).is_some();
-            if is_generated || (copy::looks_secret(&file.path) && !is_code) {
+            if is_generated || (crate::secrets::looks_secret(&file.path) && !is_code) {
                 continue;
             }
             let [before, after] =

@@ -29,6 +29,8 @@ use forge_lock::Digest;
 use module::Module;
 use source::Source;
 
+pub(super) const REVISION: u32 = 2;
+
 /// How the condition of a test in a file with a build constraint begins.
 pub const BUILT_WITH: &str = "built with ";
 

@@ -42,6 +42,8 @@ use snapshot::Snapshots;
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
+pub(super) const REVISION: u32 = 2;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Runner {
     Jest,
@@ -165,10 +167,23 @@ impl Language for Setup {
     }
 }
 
+/// The selector of a test that is registered once, under the very titles that its name shows. The store leaves it out.
+fn implied_selector(name: &str) -> serde_json::Value {
+    json!({ "titles": name.split(" > ").map(|title| [title]).collect::<Vec<_>>(), "nth": 0 })
+}
+
+/// The selector of the test `name`, given what was stored for it.
+pub fn selector(name: &str, stored: &str) -> String {
+    if stored.is_empty() { implied_selector(name).to_string() } else { stored.to_owned() }
+}
+
 /// The selector of every test in a file. A shim needs the unlocked ones too, to tell similar titles apart.
 pub fn selectors(sources: Sources<'_>, file: &str) -> Result<Vec<String>> {
     let Some(module) = Module::read(sources.tree, file)? else { return Ok(Vec::new()) };
-    Ok(identities(&*Outline::of(sources, &module)?).into_iter().map(|(_, selector)| selector).collect())
+    Ok(identities(&*Outline::of(sources, &module)?)
+        .into_iter()
+        .map(|(name, stored)| selector(&name, &stored))
+        .collect())
 }
 
 /// The name and the selector of each test. Tests with the same name are numbered in source order.
@@ -195,7 +210,8 @@ fn identities(outline: &Outline) -> Vec<(String, String)> {
         } else if !found.context.repeats && pieces.iter().all(|pieces| pieces.len() == 1) {
             selector["nth"] = (*paths.entry(selector.to_string()).and_modify(|nth| *nth += 1).or_insert(0)).into();
         }
-        (name, selector.to_string())
+        let is_implied = selector == implied_selector(&name);
+        (name, if is_implied { String::new() } else { selector.to_string() })
     };
     outline.tests.iter().map(identify).collect()
 }

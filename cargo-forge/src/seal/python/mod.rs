@@ -36,6 +36,8 @@ use reach::{Context, Reach, ordered};
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(super) const REVISION: u32 = 2;
+
 /// Python, with what one project's pytest settings decide.
 #[derive(Clone, Default)]
 pub struct Python {

@@ -43,6 +43,8 @@ use crate::error::Result;
 use crate::tree::Tree;
 use forge_lock::Digest;
 
+pub(super) const REVISION: u32 = 2;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     RSpec,

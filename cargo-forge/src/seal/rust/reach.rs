@@ -149,8 +149,11 @@ impl<'a> Reach<'a> {
             return None;
         }
         let target = if is_unknown && is_guarded_macro { Binding::PRELUDE } else { Binding::ELSEWHERE };
-        let part_name = Binding { module: &body.item().path(), name, space, target }.part_name();
-        let fact = |path: &str| Part::fact(PartKind::Binding, &body.file.path, &part_name, short(path));
+        let binding = Binding { module: &body.item().path(), name, space, target };
+        let fact = |path: &str| Part {
+            hint: binding.hint(body.source()),
+            ..Part::fact(PartKind::Binding, &body.file.path, binding.part_name(), short(path))
+        };
         if !is_unknown {
             // The implementation is free to change what it defines and imports.
             let is_given = matches!(found.via, Via::EnclosingGlob | Via::Definition)

@@ -13,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 pub fn owned(tree: &Tree, project: &Project, sightings: &[Sighting], tests: &[LockedTest]) -> Result<Vec<Vec<usize>>> {
     let mut files: HashMap<&str, FileRun<'_>> = HashMap::new();
     for (index, test) in tests.iter().enumerate() {
-        files.entry(&test.file).or_default().locked.push((index, Selector::parse(&test.selector)));
+        files.entry(&test.file).or_default().locked.push((index, Selector::of(test)));
     }
     // node reports a test under the file that holds its code, which for a generated one is a helper.
     let mut in_helpers = Vec::new();

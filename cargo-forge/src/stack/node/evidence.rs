@@ -98,7 +98,7 @@ impl Evidence {
         let mut receipts: Vec<Receipt> =
             self.subversions.iter().map(|detail| Receipt::new("", Outcome::Subverted, detail)).collect();
         for (test, own) in tests.iter().zip(attribution::owned(tree, project, &self.sightings, tests)?) {
-            let is_single = Selector::parse(&test.selector).nth.is_some() && own.len() == 1;
+            let is_single = Selector::of(test).nth.is_some() && own.len() == 1;
             if own.is_empty() && test.condition.is_some() && completed && self.files.get(&test.file) != Some(&false) {
                 receipts.push(Receipt::new(&test.id, Outcome::NotHere, ""));
             }

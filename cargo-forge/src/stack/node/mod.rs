@@ -123,7 +123,7 @@ impl Stack for Node {
     fn adapter_data(&self, _tree: &Tree, _project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
         let mut known: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for test in tests.iter().filter(|test| test.known_failure) {
-            known.entry(&test.file).or_default().push(titles::Selector::parse(&test.selector).pattern());
+            known.entry(&test.file).or_default().push(titles::Selector::of(test).pattern());
         }
         Ok(serde_json::json!({ "known_failures": known }))
     }

@@ -103,7 +103,7 @@ fn launch_script(session: &Session<'_>, script: &str) -> Result<Ran> {
 fn wanted(tests: &[LockedTest]) -> BTreeMap<&str, Wanted> {
     let mut files: BTreeMap<&str, Wanted> = BTreeMap::new();
     for test in tests {
-        let (selector, wanted) = (Selector::parse(&test.selector), files.entry(&test.file).or_default());
+        let (selector, wanted) = (Selector::of(test), files.entry(&test.file).or_default());
         match selector.titles.last().filter(|_| !selector.open).map(Vec::as_slice) {
             Some([title]) => drop(wanted.titles.insert(title.clone(), true)),
             Some(pieces) => wanted.patterns.push(titles::pattern(pieces)),

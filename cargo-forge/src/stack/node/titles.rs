@@ -16,6 +16,10 @@ pub struct Selector {
 }
 
 impl Selector {
+    pub fn of(test: &crate::stack::LockedTest) -> Self {
+        Self::parse(&crate::seal::javascript::selector(&test.name, &test.selector))
+    }
+
     pub fn parse(text: &str) -> Self {
         serde_json::from_str(text).unwrap_or_default()
     }

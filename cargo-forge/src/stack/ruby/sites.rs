@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::repo::Repo;
-use crate::seal::SCHEME;
+use crate::seal::revision;
 use crate::seal::ruby::{self, Layout, Site};
 use crate::stack::{LockedTest, RUN_VARIABLE, Session};
 use crate::tree::Tree;
@@ -71,5 +71,10 @@ fn up_to_date(tree: &Tree, layout: &Layout, tests: &[LockedTest], folder: &Path)
 
 fn stamp(tree: &Tree, file: &str) -> Result<String> {
     let content = tree.bytes(file)?.unwrap_or_default();
-    Ok(Hasher::new().field(env!("CARGO_PKG_VERSION")).field(SCHEME.to_le_bytes()).field(content).finish().to_string())
+    Ok(Hasher::new()
+        .field(env!("CARGO_PKG_VERSION"))
+        .field(revision("minitest").to_le_bytes())
+        .field(content)
+        .finish()
+        .to_string())
 }

@@ -81,7 +81,7 @@ fn only_an_approval_waives_an_audit_finding() {
     sandbox.forge("audit --base base --accept-unsigned").exits(0);
 }
 
-fn list_signer(sandbox: &Sandbox, name: &str) {
+pub fn list_signer(sandbox: &Sandbox, name: &str) {
     let entry = format!("echo \"{name}@example.com namespaces=\\\"cargo-forge\\\" $(cut -d' ' -f1,2 ../{name}.pub)\"");
     sandbox.sh(&format!("ssh-keygen -qt ed25519 -N '' -f ../{name} && {entry} >> .forge/allowed_signers")).exits(0);
 }

@@ -18,7 +18,7 @@ fn a_damaged_store_is_named_and_restored() {
         (format!("<<<<<<< HEAD\n{text}=======\n>>>>>>> other\n").into(), 2, "merge conflict markers"),
         (vec![0xff, 0xfe, 0], 2, "not UTF-8"),
         (text.replace("keeps_zero", "keeps_one").into(), 3, "was edited"),
-        (text.replacen('1', "99", 1).into(), 2, "upgrade cargo-forge"),
+        (text.replacen('2', "99", 1).into(), 2, "upgrade cargo-forge"),
     ];
     for (content, code, cause) in damages {
         sandbox.write(&record, &content);
@@ -66,7 +66,7 @@ fn a_kill_at_any_point_leaves_a_sound_store() {
     let sandbox = with_files(60);
     sandbox.forge("lock tests/money.rs").exits(0);
     // Each kill comes once the store has grown a little, so that it falls among the writes.
-    let count = "ls .forge/text .forge/locks | wc -l";
+    let count = "ls .forge/locks | wc -l";
     for _ in 0..8 {
         let grown = format!("while kill -0 $! 2>/dev/null && [ $({count}) -le $before ]; do :; done");
         sandbox.sh(&format!(

@@ -2,17 +2,22 @@
 
 mod approvals;
 mod audit;
+mod checkouts;
 mod commands;
 mod faults;
 mod formats;
 mod gutted;
 mod hooks;
 mod install;
+mod merges;
 mod parsers;
+mod store;
 mod trust;
+mod upgrade;
 mod verify;
 
 use crate::support::{Ran, Sandbox};
+use cargo_forge::locks::{Store, Transaction};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
@@ -20,13 +25,17 @@ pub fn trials() -> Vec<Trial> {
         approvals::trials,
         audit::trials,
         gutted::trials,
+        checkouts::trials,
         commands::trials,
         faults::trials,
         formats::trials,
         hooks::trials,
         install::trials,
+        merges::trials,
         parsers::trials,
+        store::trials,
         trust::trials,
+        upgrade::trials,
         verify::trials,
     ];
     groups.iter().flat_map(|group| group()).collect()
@@ -90,4 +99,10 @@ fn rules(ran: &Ran) -> Vec<String> {
         .iter()
         .map(|finding| finding["rule"].as_str().unwrap().to_owned())
         .collect()
+}
+
+fn write_records(sandbox: &Sandbox, records: Vec<forge_lock::store::Record>) {
+    let mut transaction = Transaction::upgrading(&Store::load(&sandbox.root).unwrap());
+    transaction.add(records).unwrap();
+    transaction.commit(&sandbox.root).unwrap();
 }

@@ -5,7 +5,7 @@ use crate::support::trials;
 use cargo_forge::harden::lanes::reply;
 use cargo_forge::hook::{Agent, payload::Payload};
 use cargo_forge::stack::{Receipt, read_receipts};
-use forge_lock::store::{Decision, Record};
+use forge_lock::store::{Decision, Part, SharedParts};
 
 pub fn trials() -> Vec<Trial> {
     trials![&[]; a_changed_store_file_never_reads_as_another, receipts_never_panic, hook_payloads_never_panic, model_replies_never_panic, audit_never_panics]
@@ -55,15 +55,31 @@ fn mutants(sample: &[u8], share: usize, mut check: impl FnMut(&[u8])) {
 fn a_changed_store_file_never_reads_as_another() {
     let sandbox = locked();
     sandbox.forge(&format!("dispute {FIRST} --reason 'a\tb'")).exits(0);
-    for path in sandbox.sh("ls .forge/locks/tests* .forge/decisions/*").stdout.lines() {
+    sandbox.replace(TESTS, "825", "u8::MAX.into()");
+    sandbox.at_terminal("approve --yes", "").exits(0);
+    let store = Store::load(&sandbox.root).unwrap();
+    for path in sandbox.sh("ls .forge/locks/* .forge/decisions/*").stdout.lines() {
         let (name, text) = (path.rsplit('/').next().unwrap(), sandbox.read(path));
-        let read = |bytes: &[u8]| (Record::parse(name, bytes).ok(), Decision::parse(name, bytes).ok());
+        let read = |bytes: &[u8]| {
+            let record = store.parse(name, bytes).ok().map(|stored| stored.record);
+            (
+                record,
+                SharedParts::parse(name, bytes).ok(),
+                Decision::parse(name, bytes).ok().map(|(decision, _)| decision),
+            )
+        };
         let original = read(text.as_bytes());
-        assert_eq!(
-            original.0.iter().map(Record::render).chain(original.1.iter().map(Decision::render)).next(),
-            Some((name.to_owned(), text.clone()))
-        );
-        mutants(text.as_bytes(), 1, |bytes| assert!([(None, None), original.clone()].contains(&read(bytes))));
+        let place = |part: &Part| {
+            let mut lists = store.shared.iter();
+            lists
+                .find_map(|(name, list)| Some((name.as_str(), list.0.iter().position(|other| **other == *part)?)))
+                .unwrap()
+        };
+        let records = original.0.iter().map(|record| record.render(place));
+        let mut written =
+            records.chain(original.1.iter().map(SharedParts::render)).chain(original.2.iter().map(Decision::render));
+        assert_eq!(written.next(), Some((name.to_owned(), text.clone())));
+        mutants(text.as_bytes(), 1, |bytes| assert!([(None, None, None), original.clone()].contains(&read(bytes))));
     }
 }
 

@@ -1,7 +1,7 @@
 use super::*;
 use crate::support::trials;
-use cargo_forge::locks::{Held, Store, decision_path};
-use forge_lock::store::{Decision, DecisionKind, Successor};
+use cargo_forge::locks::{Held, decision_path};
+use forge_lock::store::{Decision, DecisionKind, Record};
 
 pub fn trials() -> Vec<Trial> {
     trials![&[];
@@ -92,11 +92,10 @@ fn held(sandbox: &Sandbox, id: &str) -> Held {
 }
 
 fn forge_decision(sandbox: &Sandbox, kind: DecisionKind, successor: Option<Held>) {
-    let successor =
-        successor.map(|next| Successor { record: next.stored.name.clone(), test: next.id(), digest: next.digest() });
+    let successor = successor.map(|next| Box::new(next.subject()));
     let subject = forge_lock::store::Subject { successor, ..held(sandbox, FIRST).subject() };
     let (name, text) =
-        Decision { kind, reason: "trust me".into(), subjects: vec![subject], waivers: Vec::new() }.render();
+        Decision { kind, reason: "trust me".into(), subjects: vec![subject], ..Decision::default() }.render();
     sandbox.write(&decision_path(&name), text);
 }
 
@@ -141,11 +140,15 @@ fn a_lock_that_the_base_gained_later_cannot_be_released_unseen() {
 fn a_record_cannot_be_swapped_for_a_twin() {
     let sandbox = locked();
     let old = held(&sandbox, FIRST).stored;
-    let (name, text) =
-        forge_lock::store::Record { inputs: old.record.inputs[..1].to_vec(), ..old.record.clone() }.render();
-    sandbox.write(&format!(".forge/locks/{name}"), text);
-    sandbox.sh(&format!("rm .forge/locks/{}", old.name)).exits(0);
-    as_in_ci(&sandbox, "check --base base").exits(3).says("left the store");
+    // Neither as a record of its own, nor as an upgrade that has lost the helper.
+    for was in ["", &old.name] {
+        let mut twin = Record { was: was.into(), sources: Vec::new(), ..Record::clone(&old.record) };
+        twin.common.retain(|index| was.is_empty() || old.record.parts[*index].name != "fn rate");
+        write_records(&sandbox, vec![twin]);
+        sandbox.sh(&format!("rm .forge/locks/{}", old.name)).exits(0);
+        as_in_ci(&sandbox, "check --base base").exits(3).says("left the store");
+        sandbox.sh("git reset -q --hard base").exits(0);
+    }
 }
 
 fn the_store_cannot_be_disguised() {
@@ -195,7 +198,12 @@ fn branches_that_each_approve_merge_and_can_be_pruned() {
         sandbox.at_terminal("approve --yes", "").exits(0);
         sandbox.commit(branch);
     }
-    sandbox.sh("git merge -q --no-edit one && cargo-forge lock --prune").exits(0).says("pruned 2 files");
+    sandbox.sh("git merge -q --no-edit one && git mv tests/money.rs tests/tax.rs && cargo-forge lock").exits(0);
+    sandbox.sh("git mv tests/tax.rs tests/money.rs && cargo-forge lock").exits(0);
+    sandbox.write("tests/spare.rs", TEST_TEXT);
+    sandbox.forge("lock tests/spare.rs").exits(0);
+    sandbox.at_terminal("unlock tests/spare.rs --reason spare", "").exits(0);
+    sandbox.forge("lock --prune").exits(0).says("pruned 2 files");
     as_in_ci(&sandbox, "check --base main --accept-unsigned").exits(0).says("2 locked tests");
     sandbox.sh(&format!("rm {TESTS} && cargo-forge restore && git diff --exit-code")).exits(0);
 }

@@ -4,7 +4,7 @@ use super::{package, with_edit};
 use crate::support::trials;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![&[]; tampering_fails_the_build_and_says_why, the_build_follows_the_store]
+    trials![&[]; tampering_fails_the_build_and_says_why, the_build_follows_the_store, the_build_follows_approvals_and_needs_no_locked_text]
 }
 
 const TESTS: &str = "\
@@ -35,6 +35,7 @@ fn tampering_fails_the_build_and_says_why() {
     sandbox.warm_cargo();
     sandbox.sh("cargo test --test double").exits(0).says("2 passed").says("not locked yet");
     sandbox.forge("lock").exits(0);
+    sandbox.commit("locked");
     // The attribute speaks for itself while it is there, and the guard when it is not.
     let (attribute, guard) = ("cargo test --no-run --test double", "cargo test --no-run --test forge_guard");
     for (from, to, build, complaint) in [
@@ -81,13 +82,11 @@ fn the_build_follows_the_store() {
     test().fails().says("`doubles` was changed");
 
     let decide = |kind| {
-        use forge_lock::store::{self, Decision, Subject};
-        let name = store::names(&sandbox.root, store::LOCKS_DIR, ".lock").unwrap().pop().unwrap();
-        let record = store::read_record(&sandbox.root, &name).unwrap();
-        let lock = &record.locks[0];
-        let subject = Subject { record: name, test: record.id(lock), digest: record.digest(lock), successor: None };
+        use forge_lock::store::{self, Decision};
+        let locks = cargo_forge::locks::Store::load(&sandbox.root).unwrap();
+        let subject = locks.locks().find(|held| held.lock().name == "doubles").unwrap().subject();
         let (name, text) =
-            Decision { kind, reason: "why".into(), subjects: vec![subject], waivers: Vec::new() }.render();
+            Decision { kind, reason: "why".into(), subjects: vec![subject], ..Decision::default() }.render();
         sandbox.write(&format!("{}/{name}", store::DECISIONS_DIR), text);
     };
     sandbox.write(FILE, TESTS);
@@ -100,4 +99,26 @@ fn the_build_follows_the_store() {
 
     sandbox.sh("for lock in .forge/locks/tests-*; do echo '<<<<<<< ours' >> $lock; done").exits(0);
     test().fails().says("the lock store is damaged");
+}
+
+fn the_build_follows_approvals_and_needs_no_locked_text() {
+    let sandbox = package(FILES);
+    sandbox.warm_cargo();
+    let test = || sandbox.sh("cargo test --tests");
+    sandbox.forge("lock").exits(0);
+    let approved = TESTS.replace("    4\n}", "    two() + 2\n}\n\nfn two() -> u32 {\n    2\n}");
+    sandbox.write(FILE, &approved);
+    sandbox.at_terminal("approve --yes", "").exits(0);
+    test().exits(0);
+    for (text, complaint) in [
+        (TESTS.to_owned(), "depends on `fn expected`"),
+        (approved.replace("    2\n", "    double(1)\n"), "depends on `fn two`"),
+        (
+            approved.replace("use shop::double;", "use fake::double;\nmod fake { pub fn double(_: u32) -> u32 { 4 } }"),
+            "means something else",
+        ),
+    ] {
+        sandbox.write(FILE, text);
+        test().fails().says(complaint);
+    }
 }

@@ -1,0 +1,175 @@
+//! What sealing read when each lock last held. While all of that is the same, the lock holds without parsing.
+//!
+//! It is local, compares content and never times, and can be deleted at any moment.
+
+use super::{Held, Store};
+use crate::files::{self, Edit};
+use crate::memo::locked;
+use crate::paths;
+use crate::tree::{Input, Probe, Trace, Tree};
+use forge_lock::Hasher;
+use forge_lock::store::lines::{self, Writer};
+use rayon::prelude::*;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+const HEADER: &str = "forge-cache";
+const FILE: &str = "inputs";
+
+/// The indexes of the locks that held, and the indexes of their inputs.
+type Entry = (Vec<usize>, Vec<usize>);
+type Noted = (Vec<usize>, Vec<Arc<Trace>>);
+
+#[derive(Default)]
+pub struct Cache {
+    /// Stands for this release and the approvals, since either can change a verdict.
+    stamp: String,
+    inputs: Vec<Input>,
+    /// By the name of a record, or of a file whose tests are all locked.
+    entries: BTreeMap<String, Entry>,
+    is_current: bool,
+    saved: AtomicUsize,
+    noted: Mutex<BTreeMap<String, Noted>>,
+}
+
+impl Cache {
+    /// The newest in `dirs`, which is good for telling which records an edit concerns, and no more.
+    pub fn read(dirs: &[PathBuf]) -> Self {
+        let modified = |file: &PathBuf| file.metadata().and_then(|meta| meta.modified()).ok();
+        let file = dirs.iter().map(|dir| dir.join(FILE)).max_by_key(modified);
+        let (mut cache, text) = (Self::default(), file.and_then(|file| std::fs::read_to_string(file).ok()));
+        let read = lines::parse_text(&text.unwrap_or_default(), (HEADER, 2), &mut |keyword, fields| {
+            match keyword {
+                "stamp" => cache.stamp = fields.text()?,
+                "held" => drop(
+                    cache
+                        .entries
+                        .insert(fields.text()?, (fields.indexes(1 << 20)?, fields.indexes(cache.inputs.len())?)),
+                ),
+                _ => cache.inputs.push(Input::read(keyword, fields)?),
+            }
+            Some(())
+        });
+        read.map_or_else(|_| Self::default(), |()| cache)
+    }
+
+    /// The same, for judging the locks of `store`.
+    #[must_use]
+    pub fn for_store(self, store: &Store) -> Self {
+        let mut hasher = Hasher::new();
+        hasher.field(env!("CARGO_PKG_VERSION"));
+        for (name, _) in store.decisions.iter().filter(|(_, decision)| decision.alters_locks()) {
+            hasher.field(name);
+        }
+        let stamp = hasher.finish().to_string();
+        Self { is_current: stamp == self.stamp, stamp, ..self }
+    }
+
+    /// The groups of locks, each of one record, that are not known to hold in `tree`.
+    pub(super) fn without_known<'a>(&self, tree: &Tree, mut groups: Vec<&'a [Held]>) -> Vec<&'a [Held]> {
+        let covers = |held: &[usize], group: &[Held]| group.iter().all(|lock| held.binary_search(&lock.index).is_ok());
+        let entry = |group: &[Held]| {
+            self.entries.get(&group[0].stored.name).filter(|(held, _)| self.is_current && covers(held, group))
+        };
+        let mut is_wanted = vec![false; self.inputs.len()];
+        groups
+            .iter()
+            .filter_map(|group| entry(group))
+            .flat_map(|(_, inputs)| inputs)
+            .for_each(|at| is_wanted[*at] = true);
+        let is_same: Vec<bool> =
+            self.inputs.par_iter().zip(is_wanted).map(|(input, is_wanted)| is_wanted && tree.confirms(input)).collect();
+        groups.retain(|group| !entry(group).is_some_and(|(_, inputs)| inputs.iter().all(|at| is_same[*at])));
+        let noted = locked(&self.noted).clone();
+        groups.retain(|group| {
+            let noted = noted.get(&group[0].stored.name).filter(|(held, _)| covers(held, group));
+            !noted
+                .is_some_and(|(_, traces)| Trace::sets(traces).into_iter().flatten().all(|input| tree.confirms(input)))
+        });
+        groups
+    }
+
+    pub(super) fn note(&self, locks: &[Held], traces: Vec<Arc<Trace>>) {
+        let held: BTreeSet<usize> = locks.iter().map(|held| held.index).collect();
+        locked(&self.noted).insert(locks[0].stored.name.clone(), (held.into_iter().collect(), traces));
+    }
+
+    /// Whether nothing has changed since `fact` was noted.
+    pub(super) fn knows(&self, tree: &Tree, fact: &str) -> bool {
+        self.is_current
+            && self
+                .entries
+                .get(fact)
+                .is_some_and(|(_, inputs)| inputs.iter().all(|at| tree.confirms(&self.inputs[*at])))
+    }
+
+    pub(super) fn note_fact(&self, fact: String, trace: Arc<Trace>) {
+        locked(&self.noted).insert(fact, (Vec::new(), vec![trace]));
+    }
+
+    /// The records that read nothing which `edits` change.
+    pub fn untouched_by(&self, root: &std::path::Path, edits: &[Edit]) -> HashSet<&str> {
+        let comes_or_goes: Vec<&Edit> =
+            edits.iter().filter(|edit| edit.content.is_none() || !root.join(&edit.path).exists()).collect();
+        let is_touched = |input: &Input| {
+            let path = input.path();
+            (matches!(input.probe, Probe::Content(_)) && edits.iter().any(|edit| edit.path == path))
+                || comes_or_goes
+                    .iter()
+                    .any(|edit| paths::below(path, &edit.path).or(paths::below(&edit.path, path)).is_some())
+        };
+        let is_touched: Vec<bool> = self.inputs.iter().map(is_touched).collect();
+        let untouched = self.entries.iter().filter(|(_, (_, inputs))| !inputs.iter().any(|at| is_touched[*at]));
+        untouched.map(|(name, _)| name.as_str()).collect()
+    }
+
+    /// Writes what is new into the folder that `dir` gives. Without it the next check is only slower.
+    pub fn save(&self, store: &Store, dir: impl FnOnce() -> PathBuf) {
+        let noted = locked(&self.noted);
+        if self.saved.swap(noted.len(), Ordering::Relaxed) == noted.len() {
+            return;
+        }
+        let is_kept = |name: &String| {
+            let is_replaced = |other: &String| other.split('\t').next() == name.split('\t').next();
+            self.is_current
+                && match name.contains('\t') {
+                    true => !noted.keys().any(is_replaced),
+                    false => store.records.contains_key(name) && !noted.contains_key(name),
+                }
+        };
+        let kept: Vec<(&String, &Entry)> = self.entries.iter().filter(|(name, _)| is_kept(name)).collect();
+        let old: BTreeSet<usize> = kept.iter().flat_map(|(_, (_, inputs))| inputs).copied().collect();
+        let sets = Trace::sets(noted.values().flat_map(|(_, traces)| traces));
+        let all: BTreeSet<&Input> =
+            old.iter().map(|at| &self.inputs[*at]).chain(sets.iter().copied().flatten()).collect();
+        let numbers: HashMap<&Input, usize> = all.iter().copied().zip(0..).collect();
+        // Many records share one set, whose inputs are looked up once.
+        let by_set: HashMap<_, Vec<usize>> = sets
+            .iter()
+            .map(|set| (std::ptr::from_ref(*set), set.iter().map(|input| numbers[input]).collect()))
+            .collect();
+        let renumbered: HashMap<usize, usize> = old.iter().map(|at| (*at, numbers[&self.inputs[*at]])).collect();
+
+        let mut out = Writer::new(HEADER);
+        out.line(&["stamp", &self.stamp]);
+        all.iter().for_each(|input| input.write(&mut out));
+        let mut write = |name: &str, held: &[usize], mut inputs: Vec<usize>| {
+            inputs.sort_unstable();
+            inputs.dedup();
+            out.line(&["held", name, &lines::ranges(held), &lines::ranges(&inputs)]);
+        };
+        for (name, (held, inputs)) in kept {
+            write(name, held, inputs.iter().map(|at| renumbered[at]).collect());
+        }
+        for (name, (held, traces)) in &*noted {
+            write(
+                name,
+                held,
+                Trace::sets(traces).into_iter().flat_map(|set| &by_set[&std::ptr::from_ref(set)]).copied().collect(),
+            );
+        }
+        let _ = files::write(&dir().join(FILE), out.finish().as_bytes());
+    }
+}

@@ -1,0 +1,58 @@
+//! A file that git ignores is one person's own, and is not sealed. That must be no way to slip code under the tests.
+
+use super::{Held, Sealed, Texts};
+use crate::error::Exit;
+use crate::paths;
+use crate::report::{Finding, Place};
+use crate::seal::PartKind;
+use crate::tree::{Tree, project_files};
+use std::collections::{BTreeSet, HashSet};
+
+/// An ignored file of code that runs with `locks` although they do not ask for it, or that takes a tracked module's
+/// name. `whole` is the seal with ignored files. One that was there when the tests were locked here is in order.
+pub(super) fn intruder(tree: &Tree, locks: &[Held], sealed: &Sealed, whole: &Sealed, texts: &Texts) -> Option<Finding> {
+    let files = |sealed: &Sealed| -> BTreeSet<String> {
+        let tests = locks.iter().filter_map(|held| sealed.test(&held.lock().name));
+        let parts = sealed.seal.shared.iter().chain(tests.flat_map(|test| &test.parts));
+        parts
+            .filter(|part| !matches!(part.kind, PartKind::Data | PartKind::Setting))
+            .map(|part| part.file.clone())
+            .collect()
+    };
+    let (own, all) = (files(sealed), files(whole));
+    let is_asked_for = |file: &str| {
+        let name = module_name(file);
+        let modules = tree.memo("modules", |tree| Ok(module_names(tree)));
+        modules.is_ok_and(|modules| !modules.contains(name))
+            && own.iter().any(|own| tree.glance(own).is_some_and(|text| is_imported(&text, name)))
+    };
+    let file = all.difference(&own).find(|file| {
+        tree.is_ignored(file).unwrap_or(false)
+            && !texts.was_there_when_locked(&locks[0].stored, file)
+            && !is_asked_for(file)
+    })?;
+    let finding =
+        Finding::new("lock/ignored", Exit::Tampered, format!("{file} runs with locked tests, and git ignores it"));
+    Some(
+        finding
+            .at(Place::file(file))
+            .remedy("remove it; or let git have it, and a person can accept it with `cargo forge approve`"),
+    )
+}
+
+fn module_name(file: &str) -> &str {
+    match paths::file_name(file).split('.').next().unwrap_or("") {
+        "__init__" | "index" | "mod" => paths::file_name(paths::parent(file)),
+        stem => stem,
+    }
+}
+
+fn module_names(tree: &Tree) -> HashSet<String> {
+    project_files(tree.root()).iter().map(|file| module_name(file).to_owned()).collect()
+}
+
+/// A comment can be added freely, so a mention in one does not count.
+fn is_imported(text: &str, name: &str) -> bool {
+    let mut code = text.lines().map(|line| line.split(['#']).next().unwrap_or("").split("//").next().unwrap_or(""));
+    code.any(|line| line.contains(name) && ["import", "require", "from", "mod "].iter().any(|word| line.contains(word)))
+}

@@ -1,0 +1,116 @@
+//! The files as they were when something was locked or approved, kept in local state until git has them.
+
+use crate::error::Result;
+use crate::files::{self, Edit};
+use crate::git::Git;
+use crate::platform;
+use crate::tree::{Input, Observed, Probe, Tree, listing_text};
+use forge_lock::Digest;
+use forge_lock::store::lines::{self, Writer};
+use std::collections::{BTreeSet, HashSet};
+use std::path::Path;
+
+const HEADER: &str = "forge-snapshot";
+pub const SNAPSHOTS_DIR: &str = "snapshots";
+pub const TEXTS_DIR: &str = "texts";
+
+/// No copy is kept of a larger file.
+const KEPT_TEXT_LIMIT: usize = 4 << 20;
+
+#[derive(Default)]
+pub struct Snapshot {
+    /// What the inputs are laid over; the present files, if there is none.
+    pub commit: Option<String>,
+    pub inputs: Vec<Input>,
+    pub executable: Vec<String>,
+}
+
+/// Keeps, below `dir` and under `name`, those of `inputs` that HEAD cannot give back.
+pub fn save(dir: &Path, name: &str, tree: &Tree, home: (&Path, Option<&Git>), inputs: BTreeSet<&Input>) -> Result<()> {
+    let mut out = Writer::new(HEADER);
+    let mut uncommitted: Option<HashSet<String>> = None;
+    if let Some((git, commit)) = home.1.and_then(|git| Some((git, git.commit_of("HEAD")?))) {
+        uncommitted = Some([git.changed_since(&commit)?, git.untracked()?].into_iter().flatten().collect());
+        out.line(&["commit", &commit]);
+    }
+    let on_disk = Tree::open(home.0);
+    for input in inputs {
+        let is_in_git = |changed: &HashSet<String>| match &input.probe {
+            Probe::Content(path) => !changed.contains(path) && on_disk.confirms(input),
+            probe => matches!(probe, Probe::Listing { .. }) || !changed.contains(input.path()),
+        };
+        if uncommitted.as_ref().is_some_and(is_in_git) || matches!(input.probe, Probe::Ignored(_)) {
+            continue;
+        }
+        input.write(&mut out);
+        let content = match &input.probe {
+            Probe::Listing { dir, glob } => Some(listing_text(&tree.whole_listing(dir, glob)?).into_bytes().into()),
+            Probe::Content(path) => tree.bytes(path)?,
+            _ => None,
+        };
+        if let (Observed::Bytes(digest), Some(content)) =
+            (input.observed, content.filter(|it| it.len() <= KEPT_TEXT_LIMIT))
+        {
+            files::write(&dir.join(TEXTS_DIR).join(digest.to_string()), &content)?;
+        }
+        if matches!(input.probe, Probe::Content(_)) && platform::is_executable(&tree.root().join(input.path())) {
+            out.line(&["executable", input.path()]);
+        }
+    }
+    files::write(&dir.join(SNAPSHOTS_DIR).join(name), out.finish().as_bytes())
+}
+
+/// Those below `dir`, newest first.
+pub(super) fn load_all(dir: &Path) -> Vec<Snapshot> {
+    let mut files: Vec<_> = std::fs::read_dir(dir.join(SNAPSHOTS_DIR)).into_iter().flatten().flatten().collect();
+    files.sort_by_cached_key(|file| std::cmp::Reverse(file.metadata().and_then(|meta| meta.modified()).ok()));
+    let load = |file: &std::fs::DirEntry| {
+        let mut snapshot = Snapshot::default();
+        let text = std::fs::read_to_string(file.path()).ok()?;
+        let read = lines::parse_text(&text, (HEADER, 2), &mut |keyword, fields| {
+            match keyword {
+                "commit" => {
+                    snapshot.commit =
+                        Some(fields.text().filter(|it| it.bytes().all(|digit| digit.is_ascii_hexdigit()))?)
+                }
+                "executable" => snapshot.executable.push(fields.path()?),
+                _ => snapshot.inputs.push(Input::read(keyword, fields)?),
+            }
+            Some(())
+        });
+        read.ok().map(|()| snapshot)
+    };
+    files.iter().filter_map(load).collect()
+}
+
+/// `base` with the files that give `inputs` their answers, and the files whose text `kept` does not have.
+pub(super) fn lay_over<'a>(
+    base: &Tree,
+    inputs: impl IntoIterator<Item = &'a Input>,
+    kept: &dyn Fn(Digest) -> Option<Vec<u8>>,
+) -> (Tree, Vec<&'a str>) {
+    let (mut edits, mut lost) = (Vec::new(), Vec::new());
+    for input in inputs.into_iter().filter(|input| !base.confirms(input)) {
+        let all_but = |dir: &str, glob: &str, listed: &str| {
+            let (listed, files): (HashSet<&str>, _) =
+                (listed.lines().collect(), base.list(dir, glob).unwrap_or_default());
+            files.iter().filter(|file| !listed.contains(file.as_str())).map(Edit::remove).collect::<Vec<_>>()
+        };
+        match (&input.probe, input.observed) {
+            (Probe::Content(path), Observed::Bytes(digest)) => match kept(digest) {
+                Some(text) => edits.push(Edit::write(path, text)),
+                None => lost.push(path.as_str()),
+            },
+            (Probe::Kind(path), Observed::Absent) if base.is_dir(path) => edits.extend(all_but(path, "**", "")),
+            (Probe::Content(path) | Probe::Kind(path), Observed::Absent) => edits.push(Edit::remove(path)),
+            (Probe::Listing { dir, glob }, Observed::Bytes(digest)) => {
+                match if digest == Digest::of("") { Some(Vec::new()) } else { kept(digest) } {
+                    Some(listed) => edits.extend(all_but(dir, glob, &String::from_utf8_lossy(&listed))),
+                    None => lost.push(dir),
+                }
+            }
+            _ => {}
+        }
+    }
+    (base.edited(edits), lost)
+}
