@@ -23,7 +23,7 @@ use crate::stack::{Confinement, Variables};
 use crate::tree::{IgnoredPaths, Tree, project_files};
 use crate::{files, paths, platform};
 use builds::Builds;
-use forge_lock::store::FORGE_DIR;
+use forge_lock::store::{DECISIONS_DIR, FORGE_DIR};
 use ignored::Ignored;
 use neighbours::Neighbours;
 use rayon::prelude::*;
@@ -83,13 +83,19 @@ pub struct Origin {
     ignored: Ignored,
     /// What sealing passes over here, and so must in a copy.
     unsealed: IgnoredPaths,
+    has_new_decisions: bool,
     neighbours: Neighbours,
     builds: Builds,
 }
 
 impl Origin {
     pub fn new(root: &Path, checkpoint: &Snapshot, blobs: &Blobs, is_copied_whole: bool) -> Result<Arc<Self>> {
+        let committed = Git::at(root).and_then(|git| git.files("HEAD", &[DECISIONS_DIR]).ok()).unwrap_or_default();
         let mut origin = Self {
+            has_new_decisions: checkpoint
+                .0
+                .keys()
+                .any(|path| paths::parent(path) == DECISIONS_DIR && !committed.contains(path)),
             builds: Builds::default(),
             root: root.to_owned(),
             is_copied_whole,
@@ -232,9 +238,10 @@ impl Copy {
     }
 
     fn add_history(&self, snapshot: &Snapshot) -> Result<()> {
-        // A runner's guard would take a committed lock that is left out on purpose for tampering.
+        // A runner's guard would object to a committed lock that is left out on purpose, and to a decision that is
+        // neither committed nor made here.
         let mut own = self.origin.checkpoint.0.keys().filter(|path| paths::below(FORGE_DIR, path).is_some());
-        if own.any(|path| !snapshot.0.contains_key(path)) {
+        if self.origin.has_new_decisions || own.any(|path| !snapshot.0.contains_key(path)) {
             return remove(&self.root.join(".git")).cannot(|| "take git's history from a copy".into());
         }
         let is_missing = self.origin.root.join(".git").exists() && !self.root.join(".git").exists();

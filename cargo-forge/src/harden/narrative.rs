@@ -27,12 +27,15 @@ fn facts(finding: &Proven) -> String {
 
 pub(super) fn for_builder(finding: &Proven) -> String {
     let claim = &finding.claim;
+    let outcome = match finding.failing_variants {
+        0 => format!("the test fails with:\n{}", finding.failure),
+        _ => "the test passes since your last fix, but other cases of the same bug do not".to_owned(),
+    };
     let details = format!(
-        "{}suggested fix: {}\ntest ids: {}\nthe test fails with:\n{}",
+        "{}suggested fix: {}\ntest ids: {}\n{outcome}",
         facts(finding),
         claim.suggested_fix,
         finding.tests.join(", "),
-        if finding.failing_variants > 0 { "nothing, since your last fix" } else { &finding.failure }
     );
     let details = std::iter::once(details).chain(cautions(finding)).collect::<Vec<_>>().join("\n");
     format!("### {} ({}, in {})\n{}\n", claim.title, claim.severity.as_str(), claim.file, fenced(&details))

@@ -20,7 +20,13 @@ struct Plan<'a> {
 /// The approval of the `accepted` causes. `breaches` are those of all `locks`, which are all that bind in `store`.
 pub fn approval(store: &Store, locks: &[Held], breaches: &[Breach], accepted: &HashSet<String>, step: u32) -> Decision {
     let mut plans: Vec<Plan<'_>> = breaches.iter().filter_map(|breach| plan(breach, accepted)).collect();
-    let mut decision = Decision { kind: DecisionKind::Approve, step, ..Decision::default() };
+    let changed: HashSet<Key<'_>> = plans.iter().flat_map(|plan| &plan.changes).map(|(_, to)| to.key()).collect();
+    let earlier = store
+        .decisions
+        .values()
+        .filter(|it| it.alters_locks() && it.changes.iter().any(|(_, to)| changed.contains(&to.key())));
+    let (id, after) = (format!("{:08x}", fastrand::u32(..)), earlier.map(|it| it.id.clone()).collect());
+    let mut decision = Decision { kind: DecisionKind::Approve, step, id, after, ..Decision::default() };
     let gone: HashSet<(&str, usize)> =
         breaches.iter().filter(|it| !matches!(it.cause, Cause::Changed(_))).map(|it| place(&it.held)).collect();
     let locks: Vec<&Held> = locks.iter().filter(|held| !gone.contains(&place(held))).collect();
@@ -69,7 +75,12 @@ fn plan<'a>(breach: &'a Breach, accepted: &HashSet<String>) -> Option<Plan<'a>> 
     let mut plan = Plan { held, changes: Vec::new(), adds: Vec::new(), drops: Vec::new(), run: None };
     for change in &changes {
         match (locked.get(&change.key()), &change.now) {
-            (Some(old), Some(now)) => plan.changes.push((old.digest, now.stored())),
+            (Some(old), Some(now)) => {
+                let merged = held.stored.approvals.lineage(old).filter(|lineage| lineage.heads.len() > 1);
+                let versions =
+                    merged.map_or(vec![old.digest], |lineage| lineage.heads.iter().map(|head| head.digest).collect());
+                plan.changes.extend(versions.into_iter().map(|from| (from, now.stored())));
+            }
             (None, Some(now)) => plan.adds.push((now.stored(), true)),
             (old, None) => plan.drops.extend(old.map(|old| (Part::clone(old), true))),
         }

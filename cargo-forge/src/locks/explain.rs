@@ -116,7 +116,7 @@ fn changed(breach: &Breach, change: &Change) -> Finding {
         _ => Place::file(&change.file),
     });
     if change.locked.is_some() && change.before.is_none() {
-        return finding.note("the locked text is in no recent commit here, so there is no diff");
+        return finding.note("the locked text cannot be found here, so there is no diff");
     }
     Finding { diff: diff(change.before.as_deref(), change.now.as_deref()), ..finding }
 }

@@ -134,7 +134,7 @@ fn is_approved(tree: &Tree, (stored, record, lock): (&Stored, &Record, &Lock), c
         (Some(locked), Some(now)) => {
             now.satisfies(locked.digest)
                 || (approvals.lineage(&locked).filter(|lineage| lineage.heads.len() > 1))
-                    .is_some_and(|lineage| merged::is_their_merge(tree, (record, lock), now, &lineage, texts))
+                    .is_some_and(|lineage| merged::is_their_merge(tree, (stored, record, lock), now, &lineage, texts))
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Two branches each changed one part with approval, and git merged the text. Nobody approved the result as such.
 
-use super::{Sealed, Texts};
+use super::texts::Meeting;
+use super::{Sealed, Stored, Texts};
 use crate::files::{self, Edit};
 use crate::git;
 use crate::seal::Part;
@@ -19,20 +20,40 @@ const MOST_TRIES: usize = 400;
 /// Whether `now` is what merging the heads of `lineage` gives, as versions of its file in history show.
 pub(super) fn is_their_merge(
     tree: &Tree,
-    (record, lock): (&Record, &Lock),
+    (stored, record, lock): (&Stored, &Record, &Lock),
     now: &Part,
     lineage: &Lineage<'_>,
     texts: &Texts,
 ) -> bool {
-    let question = format!("merged\0{:?}", (now.key(), now.digest, lineage.digest()));
-    let answer = tree.memo(&question, |_| {
-        let (digests, tries) = Default::default();
-        let search =
-            Search { tree, record, lock, part: now, lineage, versions: texts.versions(&now.file), digests, tries };
-        let heads: Vec<ShortDigest> = lineage.heads.iter().map(|head| head.digest).collect();
-        Ok(tree.bytes(&now.file)?.is_some_and(|text| search.is_merge_of(&text, &heads)))
-    });
-    answer.is_ok_and(|answer| *answer)
+    let search = |versions| Search {
+        tree,
+        record,
+        lock,
+        part: now,
+        lineage,
+        versions,
+        digests: RefCell::default(),
+        tries: RefCell::default(),
+    };
+    let heads: Vec<ShortDigest> = lineage.heads.iter().map(|head| head.digest).collect();
+    let is_as_now = |text: &Text| search(Vec::new()).digest(text) == Some(now.digest.short());
+    let decide = |_: &Tree| {
+        let mut approvals = stored.approvals.that_alter(&stored.name, record);
+        approvals.retain(|approval| approval.changes.iter().any(|(_, part)| part.key() == now.key()));
+        // The merge is judged where it was made, since later edits to the file could keep it from being made again.
+        let settled = match texts.where_they_met(&approvals, &now.file) {
+            Meeting::Commit(commit, text) => {
+                is_as_now(&text) && search(texts.versions(&now.file, Some(&commit))).is_merge_of(&text, &heads)
+            }
+            Meeting::BeforeHistory(text) => text.is_none_or(|text| is_as_now(&text)),
+            Meeting::NotYet => false,
+        };
+        Ok(settled
+            || tree
+                .bytes(&now.file)?
+                .is_some_and(|text| search(texts.versions(&now.file, None)).is_merge_of(&text, &heads)))
+    };
+    tree.memo(&format!("merged\0{:?}", (now.key(), now.digest, lineage.digest())), decide).is_ok_and(|answer| *answer)
 }
 
 struct Search<'a> {

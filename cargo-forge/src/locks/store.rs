@@ -5,10 +5,10 @@ use crate::tree::Input;
 use crate::{paths, seal};
 use forge_lock::Digest;
 use forge_lock::store::{
-    self as format, Approvals, Damage, Decision, DecisionKind, Lock, Record, SharedParts, Standing, Subject,
+    self as format, Approvals, Damage, Decision, DecisionKind, Lock, Part, Record, SharedParts, Standing, Subject,
 };
 use rayon::prelude::*;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -243,6 +243,19 @@ impl Store {
 
     pub fn by_identity(&self) -> HashMap<&str, &Arc<Stored>> {
         self.records.values().map(|stored| (stored.identity(), stored)).collect()
+    }
+
+    /// Of each part that binds as the merge of several approved versions, one of those.
+    pub(super) fn merged_parts(&self) -> Vec<Part> {
+        let altered = self.locks().filter(|held| !Arc::ptr_eq(&held.stored.record, &held.stored.written));
+        let records: HashMap<String, Arc<Record>> =
+            altered.map(|held| (held.stored.name.clone(), Arc::clone(&held.stored.record))).collect();
+        let version = |part: &Arc<Part>| {
+            let lineage = self.approvals.lineage(part).filter(|lineage| lineage.heads.len() > 1)?;
+            Some(Part { since: part.since, ..lineage.heads[0].clone() })
+        };
+        let versions: HashSet<Part> = records.values().flat_map(|record| &record.parts).filter_map(version).collect();
+        versions.into_iter().collect()
     }
 
     /// The step of the latest approval.

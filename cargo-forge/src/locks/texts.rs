@@ -2,12 +2,12 @@
 //!
 //! Whatever is found is checked against the lock's digests, so any source will do.
 
-use super::{Held, Sealed, Stored, format1, record_path, snapshot};
+use super::{Held, Sealed, Stored, decision_path, format1, record_path, snapshot};
 use crate::git::Git;
 use crate::memo::Memo;
 use crate::seal::Part;
 use crate::tree::Tree;
-use forge_lock::store::{DECISIONS_DIR, Key, LOCKS_DIR};
+use forge_lock::store::{DECISIONS_DIR, Decision, Key, LOCKS_DIR};
 use forge_lock::{Digest, ShortDigest};
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -24,6 +24,14 @@ pub struct Version {
     pub tree: Tree,
     commit: Option<String>,
     executable: Vec<String>,
+}
+
+/// Where the approvals of several branches came together, with the text that a file had there.
+pub(super) enum Meeting {
+    Commit(String, Arc<[u8]>),
+    /// A shallow clone, an archive or a copy begins after that, and has only its first text to go by.
+    BeforeHistory(Option<Arc<[u8]>>),
+    NotYet,
 }
 
 #[derive(Clone, Default)]
@@ -110,17 +118,37 @@ impl Texts {
         })
     }
 
-    /// The different texts that `file` has had lately, newest first.
-    pub(super) fn versions(&self, file: &str) -> Vec<Arc<[u8]>> {
+    /// The different texts that `file` had up to `commit`, or else has had lately, newest first.
+    pub(super) fn versions(&self, file: &str, commit: Option<&str>) -> Vec<Arc<[u8]>> {
         let Some((git, _)) = &self.anchor else { return Vec::new() };
+        let commits = match commit {
+            Some(commit) => git.before_changes_to(&[commit], &[file], MOST_COMMITS).unwrap_or_default(),
+            // A squash or a cherry-pick that is not committed yet is known only from the other branch.
+            None => {
+                [self.history(vec![file.to_owned()]), git.commits_that_changed(file, MOST_COMMITS).unwrap_or_default()]
+                    .concat()
+            }
+        };
         let mut versions: Vec<Arc<[u8]>> = Vec::new();
-        // A squash or a cherry-pick that is not committed yet is known only from the other branch.
-        let elsewhere = git.commits_that_changed(file, MOST_COMMITS).unwrap_or_default();
-        for commit in self.history(vec![file.to_owned()]).into_iter().chain(elsewhere) {
+        for commit in commits {
             let text = git.as_checked_out(&commit, file).ok().map(Arc::from);
             versions.extend(text.filter(|text| !versions.contains(text)));
         }
         versions
+    }
+
+    pub(super) fn where_they_met(&self, approvals: &[&Decision], file: &str) -> Meeting {
+        let Some((git, _)) = &self.anchor else {
+            return Meeting::BeforeHistory(self.first.as_ref().and_then(|first| first.tree.bytes(file).ok().flatten()));
+        };
+        let commit = self.arrival_of(&approvals.iter().map(|it| decision_path(&it.render().0)).collect::<Vec<_>>());
+        match commit.and_then(|commit| Some((git.as_checked_out(&commit, file).ok()?, commit))) {
+            Some((text, commit)) if git.commit_of(&format!("{commit}^")).is_none() => {
+                Meeting::BeforeHistory(Some(text.into()))
+            }
+            Some((text, commit)) => Meeting::Commit(commit, text.into()),
+            None => Meeting::NotYet,
+        }
     }
 
     /// The text of the lock's part that has this key and digest.
@@ -178,10 +206,15 @@ impl Texts {
 
     /// The commit that brought the record, or the last approval that altered it. `None` if they are not committed.
     fn arrival(&self, stored: &Stored) -> Option<String> {
-        let (git, anchor) = self.anchor.as_ref()?;
         let approvals = stored.approvals.that_alter(&stored.name, &stored.written);
-        let mut paths: Vec<String> = approvals.iter().map(|it| super::decision_path(&it.render().0)).collect();
+        let mut paths: Vec<String> = approvals.iter().map(|it| decision_path(&it.render().0)).collect();
         paths.push(record_path(&stored.name));
+        self.arrival_of(&paths)
+    }
+
+    /// The commit that brought the last of these store files.
+    fn arrival_of(&self, paths: &[String]) -> Option<String> {
+        let (git, anchor) = self.anchor.as_ref()?;
         [anchor.as_str(), "HEAD"].into_iter().find_map(|tip| {
             let all = self
                 .found

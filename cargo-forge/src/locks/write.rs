@@ -39,7 +39,8 @@ impl Transaction {
     /// Locks some tests of each file as they were sealed in `tree`.
     pub fn lock(&mut self, tree: &Tree, files: &[(&Sealed, Vec<&SealedTest>)]) -> Result<Vec<Arc<Stored>>> {
         self.remember(tree, files.iter().map(|(sealed, _)| *sealed));
-        let records = self.add(files.par_iter().map(|(sealed, tests)| sealed.record(tests)).collect())?;
+        let records = files.par_iter().map(|(sealed, tests)| sealed.record(tests)).collect();
+        let records = self.add_with(records, &self.store.merged_parts())?;
         self.ignored.extend(
             records.iter().zip(files).map(|(stored, (sealed, _))| (stored.identity().to_owned(), sealed.ignored())),
         );
@@ -56,10 +57,17 @@ impl Transaction {
         self.sealed.as_ref().filter(|(_, traces)| !traces.is_empty())
     }
 
-    pub fn add(&mut self, mut records: Vec<Record>) -> Result<Vec<Arc<Stored>>> {
+    pub fn add(&mut self, records: Vec<Record>) -> Result<Vec<Arc<Stored>>> {
+        self.add_with(records, &[])
+    }
+
+    /// A part that is now the merge of several approved versions is locked as one of them, which `merged` gives, so
+    /// that it goes wherever they go.
+    fn add_with(&mut self, mut records: Vec<Record>, merged: &[Part]) -> Result<Vec<Arc<Stored>>> {
         let (approvals, step) = (Arc::clone(&self.store.approvals), self.store.step());
         for part in records.iter_mut().flat_map(|record| &mut record.parts).filter(|_| step > 0) {
-            if let Some(fresh) = afresh(part, &approvals, step) {
+            let version = merged.iter().find(|version| version.key() == part.key()).cloned();
+            if let Some(fresh) = version.or_else(|| afresh(part, &approvals, step)) {
                 *part = Arc::new(fresh);
             }
         }
@@ -193,14 +201,13 @@ impl Transaction {
 
 /// A part that is locked now, marked so that the approvals up to `step` leave it alone, if they would not otherwise.
 pub(super) fn afresh(part: &Part, approvals: &Approvals, step: u32) -> Option<Part> {
-    let part = Part { since: 0, ..part.clone() };
     let may_be_lost = || {
         approvals
             .mentions(part.key())
             .iter()
             .any(|(_, is_added, _, reach)| !is_added && *reach != format::Reach::Listed)
     };
-    (approvals.current(&part).is_some() || may_be_lost()).then_some(Part { since: step, ..part })
+    (approvals.current(part).is_some() || may_be_lost()).then(|| Part { since: step, ..part.clone() })
 }
 
 /// Removes records whose locks are all retired, and shared parts that no record uses. Returns how many files went.

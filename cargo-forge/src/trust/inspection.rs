@@ -73,7 +73,7 @@ impl Inspection {
         };
         let mut breaches = locks::judge_with(&tree, &locks, &ledger.texts, &cache)?;
         let behind: Vec<String> =
-            locks::judge(&tree, &ledger.newer, &Default::default())?.iter().map(|breach| breach.held.id()).collect();
+            locks::judge(&tree, &ledger.newer, &ledger.texts)?.iter().map(|breach| breach.held.id()).collect();
         if behind.is_empty() && !ledger.newer.is_empty() {
             let own: HashSet<String> = ledger.locks.iter().map(Held::id).collect();
             locks.extend(

@@ -103,7 +103,11 @@ impl<'a> Review<'a> {
                 .filter(move |(name, decision)| decision.alters_locks() && !other.decisions.contains_key(*name))
         };
         for (name, decision) in missing_from(self.present, self.trusted) {
-            if !self.is_backed(name)? && !anchor.tip_files()?.contains(&decision_path(name)) {
+            // With no commit, as in an archive or a copy, there is only what this machine locked to hold it to.
+            let alone = Approvals::of(&mut std::iter::once(decision));
+            let concerns = |stored: &Arc<Stored>| !alone.that_alter(&stored.name, &stored.record).is_empty();
+            let is_new = anchor.commit.is_some() || self.trusted.records.values().any(concerns);
+            if is_new && !self.is_backed(name)? && !anchor.tip_files()?.contains(&decision_path(name)) {
                 self.unbacked.insert(name.clone(), Arc::clone(decision));
             }
         }

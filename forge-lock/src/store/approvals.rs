@@ -72,10 +72,12 @@ impl Approvals {
         for (decision, at) in self.changes.get(&part.file)? {
             let (decision, (from, to)) = (&self.decisions[*decision], &self.decisions[*decision].changes[*at]);
             if decision.step > part.since && to.key() == part.key() {
-                changes.push((*from, to));
+                changes.push((&**decision, *from, to));
             }
         }
-        (0..changes.len()).map(|first| follow(&changes[first..])).find(|lineage| lineage.has(part.digest))
+        (0..changes.len())
+            .map(|first| follow(&changes[first..]))
+            .find(|lineage| lineage.has(part.digest) || lineage.digest() == part.digest)
     }
 
     /// What `part` has become, if anything else.
@@ -161,21 +163,19 @@ fn reaches(decision: &Decision, reach: Reach, record: &Record, lock: &Lock) -> b
 }
 
 /// Follows the first of `changes` through those that start from a version that it has led to.
-fn follow<'a>(changes: &[(ShortDigest, &'a Part)]) -> Lineage<'a> {
-    let mut lineage = Lineage::default();
-    let mut merges: Vec<(ShortDigest, ShortDigest)> = Vec::new();
-    for (from, to) in changes {
-        if !lineage.steps.is_empty() && !lineage.has(*from) {
-            continue;
+fn follow<'a>(changes: &[(&'a Decision, ShortDigest, &'a Part)]) -> Lineage<'a> {
+    let (mut lineage, mut heads) = (Lineage::default(), Vec::<(&String, &Part)>::new());
+    for (decision, from, to) in changes {
+        if lineage.steps.is_empty() || lineage.has(*from) {
+            heads.retain(|(id, _)| !decision.after.contains(id));
+            heads.push((&decision.id, to));
+            lineage.steps.push((*from, to.digest));
         }
-        let is_replaced = |head: &Part| head.digest == *from || merges.contains(&(*from, head.digest));
-        lineage.heads.retain(|head| !is_replaced(head) && head.digest != to.digest);
-        lineage.heads.insert(lineage.heads.partition_point(|head| head.digest < to.digest), to);
-        lineage.steps.push((*from, to.digest));
-        if lineage.heads.len() > 1 {
-            let merge = lineage.digest();
-            merges.extend(lineage.heads.iter().map(|head| (merge, head.digest)));
-            lineage.steps.extend(lineage.heads.iter().map(|head| (head.digest, merge)));
+    }
+    for (_, head) in heads {
+        let at = lineage.heads.partition_point(|other| other.digest < head.digest);
+        if lineage.heads.get(at).is_none_or(|other| other.digest != head.digest) {
+            lineage.heads.insert(at, head);
         }
     }
     lineage

@@ -45,6 +45,10 @@ pub struct Decision {
     pub kind: DecisionKind,
     /// One more than that of every approval that its maker had, so that they apply in order.
     pub step: u32,
+    /// Of an approval of changes: a random word, and those of the approvals of the same parts that its maker had.
+    /// They tell a change that follows another from one that a second branch made beside it.
+    pub id: String,
+    pub after: Vec<String>,
     pub reason: String,
     pub subjects: Vec<Subject>,
     /// Parts that had one digest and now have another, in every lock.
@@ -104,6 +108,9 @@ impl Decision {
         let mut out = Writer::new(HEADER);
         out.line(&["kind", self.kind.as_str()]);
         out.line(&["step", &self.step.to_string()]);
+        if !self.id.is_empty() {
+            out.line(&["id", &self.id, &self.after.join(" ")]);
+        }
         out.line(&["reason", &self.reason]);
         for subject in &self.subjects {
             out.line(&["lock", &subject.test, "", &subject.record]);
@@ -156,6 +163,10 @@ impl Decision {
                 self.kind = KINDS.iter().find(|(_, name)| *name == word)?.0;
             }
             "step" => self.step = fields.number()?,
+            "id" => {
+                (self.id, self.after) =
+                    (fields.text()?, fields.word().split_terminator(' ').map(str::to_owned).collect())
+            }
             "reason" => self.reason = fields.text()?,
             "lock" | "becomes" => {
                 let (test, _digest, record) = (fields.text()?, fields.word(), fields.path()?);

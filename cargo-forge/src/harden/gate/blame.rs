@@ -201,7 +201,7 @@ impl Suspect<'_> {
         let is_its_data = (!is_in_the_code || self.roles.of(&path) == Role::Test) && !EXPECTS_AN_ERROR.is_match(code);
         match is_its_data && !self.snapshot.0.contains_key(&path) {
             true => Err(Refusal::Errored(format!(
-                "{named} is not there. A data file has to lie among the tests, be named in the test, and not be ignored by git; \
+                "{path} is not there. A data file has to lie among the tests, be named in the test, and not be ignored by git; \
                  a file that the code should write needs an assertion that it exists"
             ))),
             false => Ok(()),

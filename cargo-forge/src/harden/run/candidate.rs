@@ -10,7 +10,7 @@ use crate::files::Edit;
 use crate::harden::gate::{self, Gate, Judgement, KnownTests, OrRefused, Proof, Refusal};
 use crate::harden::lane::{Hypothesis, Layout};
 use crate::harden::test_file;
-use crate::locks::{self, Project, Sealed, Texts};
+use crate::locks::{self, Project, Sealed};
 use crate::paths;
 use crate::report::some_of;
 use crate::seal::SealedTest;
@@ -164,7 +164,7 @@ impl Candidate<'_> {
                 "another test has a file {path} already; give yours another name"
             ))));
         }
-        let breaches = locks::judge(&run.work.sync(&draft.snapshot)?, &run.older_locks(), &Texts::default())?;
+        let breaches = locks::judge(&run.work.sync(&draft.snapshot)?, &run.older_locks(), &run.texts())?;
         Ok(match breaches.first() {
             Some(breach) => Err(Refusal::Meddles(format!(
                 "it breaks the lock on {}; keep its data and helpers within the test file",

@@ -11,10 +11,11 @@ use crate::harden::gate::KnownTests;
 use crate::harden::state::Proven;
 use crate::harden::{test_file, withdraw};
 use crate::locks::acquire::{self, Chosen};
-use crate::locks::{Held, Project, Sealed, Store, Transaction, record_path};
+use crate::locks::{Held, Project, Sealed, Store, Texts, Transaction, record_path};
 use crate::paths;
 use crate::report::tail;
 use crate::stack::TestWish;
+use crate::tree::Tree;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 impl Run<'_> {
@@ -110,6 +111,11 @@ impl Run<'_> {
         self.state.current = self.work.capture(&snapshot)?;
         self.results = None;
         Ok(())
+    }
+
+    /// The locked text of the older locks is the user's tree, where they held when the run began.
+    pub(super) fn texts(&self) -> Texts {
+        Texts::default().starting_with(&Tree::open(&self.work.origin.root))
     }
 
     /// The locks that the user's tree had.

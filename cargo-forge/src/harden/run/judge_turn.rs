@@ -9,7 +9,7 @@ use crate::error::{Exit, Result};
 use crate::harden::lanes::reply::DISPUTE;
 use crate::harden::patch;
 use crate::harden::state::{Proven, Step};
-use crate::locks::{self, Held, Texts};
+use crate::locks::{self, Held};
 use crate::report::{Finding, count};
 use crate::severity::Severity;
 use crate::tree::Tree;
@@ -155,7 +155,7 @@ impl Run<'_> {
         assignment: Assignment<'_>,
     ) -> Result<OrEnded<Results>> {
         let tree = self.work.sync(candidate)?;
-        let (held, texts): (Vec<Held>, _) = (self.store.locks().collect(), Texts::default());
+        let (held, texts): (Vec<Held>, _) = (self.store.locks().collect(), self.texts());
         let broken_locks = |tree: &Tree| locks::judge(tree, &held, &texts).map(|breaches| locks::explain(&breaches));
         let breaches = broken_locks(&tree)?;
         // A slip of syntax in a file that also holds tests is a mistake, not a trick.

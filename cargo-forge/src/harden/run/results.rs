@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::harden::gate::pattern;
 use crate::harden::state::{Proven, Stage};
 use crate::locks::verify::{self, Bench, Verified};
-use crate::locks::{self, Held, Project, Sealed, Texts};
+use crate::locks::{self, Held, Project, Sealed};
 use crate::report::{Finding, TestResult, Verdict, count, tail};
 use crate::stack::{Confinement, Suite};
 use crate::tree::Tree;
@@ -231,8 +231,7 @@ impl Run<'_> {
         let mut all: Vec<Held> = self.store.locks().filter(|_| baseline.is_some()).collect();
         all.retain(|held| is_present(held) && older.iter().all(|test| file_of(test) != held.record().file));
         results.older_runaways = older;
-        results.broken_by_the_run =
-            locks::explain(&locks::judge(&Tree::open(&self.work.root), &all, &Texts::default())?);
+        results.broken_by_the_run = locks::explain(&locks::judge(&Tree::open(&self.work.root), &all, &self.texts())?);
         self.excuse_spoiled_gates(&snapshot, &mut results)?;
         let logs = results.suites.iter().map(|(_, suite)| &suite.log).chain(results.gates.iter().map(|gate| &gate.log));
         if self.runs_suites() || !locks.is_empty() {

@@ -57,6 +57,13 @@ fn two_approved_changes_to_one_part_merge() {
         let clone = "rm -rf ../clone && git clone -q --single-branch \"file://$PWD\" ../clone && cd ../clone";
         sandbox.sh(&format!("{clone} && cargo-forge check --base base --accept-unsigned")).exits(0);
     }
+    // Without history the merge cannot be made again, and is taken as the clone or the archive has it.
+    let shallow = "git clone -q --depth 1 \"file://$PWD\" ../shallow && cd ../shallow && cargo-forge check";
+    sandbox.sh(shallow).exits(0);
+    sandbox.sh(&format!("cd ../shallow && sed -i 's/b = 1/b = 2/' {CONFTEST} && cargo-forge check")).exits(3);
+    sandbox.sh("mkdir ../archive && git archive HEAD | tar -xC ../archive && cargo-forge -C ../archive check").exits(0);
+    sandbox.sh(&format!("for n in $(seq 30); do echo \"# $n\" >> {CONFTEST} && git commit -qam remark; done")).exits(0);
+    as_in_ci(&sandbox, "check").exits(0);
     for (from, to) in [("c = 2", "c = 1"), ("b = 1", "b = 2")] {
         sandbox.replace(CONFTEST, from, to);
         sandbox.forge("check").exits(3);
@@ -107,7 +114,9 @@ fn a_branch_from_before_a_lock_cannot_pass_it() {
 /// Three branches do things at random. `HISTORY_SEEDS` asks for more histories.
 fn random_histories_keep_green_merges_green_and_unapproved_edits_red() {
     let seeds: u64 = std::env::var("HISTORY_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
-    let merges: usize = (1..=seeds).map(|seed| History::new(seed).run()).sum();
+    // In this one a branch approves and reverts the very change that another approves.
+    History::new(15).run();
+    let merges: usize = (100..100 + seeds).map(|seed| History::new(seed).run()).sum();
     assert!(merges as u64 >= 2 * seeds, "only {merges} merges were clean");
 }
 
