@@ -245,9 +245,9 @@ impl Git {
         Ok(entries.iter().filter_map(converted).collect())
     }
 
-    /// Each file that has a filter, and its name.
-    pub fn filters(&self) -> Result<Vec<(String, String)>> {
-        let files = self.run(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+    /// Each of `files` that has a filter, and its name.
+    pub fn filters(&self, files: &[String]) -> Result<Vec<(String, String)>> {
+        let files = files.iter().flat_map(|file| file.bytes().chain([0])).collect();
         let output = self.run_with_input(&["check-attr", "-z", "--stdin", "filter"], files)?;
         let text = String::from_utf8_lossy(&output);
         let fields: Vec<&str> = text.split('\0').collect();

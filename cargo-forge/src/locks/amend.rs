@@ -2,15 +2,14 @@
 
 use super::sealed::lock_of;
 use super::write::afresh;
-use super::{Breach, Cause, Held, Store, decision_path};
-use forge_lock::ShortDigest;
-use forge_lock::store::{Amendment, Decision, DecisionKind, Key, Lock, Part, Reach, SCOPE_DIGITS, lines};
+use super::{Breach, Cause, Held, Store, decision_path, merged};
+use forge_lock::store::{Amendment, Decision, DecisionKind, Key, Lock, Part, Reach, Replacement, SCOPE_DIGITS, lines};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// What one lock is to become.
 struct Plan<'a> {
     held: &'a Held,
-    changes: Vec<(ShortDigest, Part)>,
+    changes: Vec<Replacement>,
     /// Each with whether it was shown as a change of its own.
     adds: Vec<(Part, bool)>,
     drops: Vec<(Part, bool)>,
@@ -20,11 +19,11 @@ struct Plan<'a> {
 /// The approval of the `accepted` causes. `breaches` are those of all `locks`, which are all that bind in `store`.
 pub fn approval(store: &Store, locks: &[Held], breaches: &[Breach], accepted: &HashSet<String>, step: u32) -> Decision {
     let mut plans: Vec<Plan<'_>> = breaches.iter().filter_map(|breach| plan(breach, accepted)).collect();
-    let changed: HashSet<Key<'_>> = plans.iter().flat_map(|plan| &plan.changes).map(|(_, to)| to.key()).collect();
+    let changed: HashSet<Key<'_>> = plans.iter().flat_map(|plan| &plan.changes).map(|change| change.to.key()).collect();
     let earlier = store
         .decisions
         .values()
-        .filter(|it| it.alters_locks() && it.changes.iter().any(|(_, to)| changed.contains(&to.key())));
+        .filter(|it| it.alters_locks() && it.changes.iter().any(|change| changed.contains(&change.to.key())));
     let (id, after) = (format!("{:08x}", fastrand::u32(..)), earlier.map(|it| it.id.clone()).collect());
     let mut decision = Decision { kind: DecisionKind::Approve, step, id, after, ..Decision::default() };
     let gone: HashSet<(&str, usize)> =
@@ -35,8 +34,8 @@ pub fn approval(store: &Store, locks: &[Held], breaches: &[Breach], accepted: &H
     decision.changes = changes_of(&plans);
     let contested = contested(&with(store, &decision), &locks, &plans, &decision.changes);
     for plan in &mut plans {
-        let listed = plan.changes.extract_if(.., |(_, to)| contested.contains(&owned(to.key())));
-        plan.adds.extend(listed.map(|(_, to)| (to, false)));
+        let listed = plan.changes.extract_if(.., |change| contested.contains(&owned(change.to.key())));
+        plan.adds.extend(listed.map(|change| (change.to, false)));
     }
     decision.changes = changes_of(&plans);
     let approvals = with(store, &decision).approvals;
@@ -79,7 +78,9 @@ fn plan<'a>(breach: &'a Breach, accepted: &HashSet<String>) -> Option<Plan<'a>> 
                 let merged = held.stored.approvals.lineage(old).filter(|lineage| lineage.heads.len() > 1);
                 let versions =
                     merged.map_or(vec![old.digest], |lineage| lineage.heads.iter().map(|head| head.digest).collect());
-                plan.changes.extend(versions.into_iter().map(|from| (from, now.stored())));
+                let shown = [change.before.as_deref(), Some(now)]
+                    .map(|part| part.and_then(merged::text_of).map(|text| merged::digest_of(&text)));
+                plan.changes.extend(versions.into_iter().map(|from| Replacement { to: now.stored(), from, shown }));
             }
             (None, Some(now)) => plan.adds.push((now.stored(), true)),
             (old, None) => plan.drops.extend(old.map(|old| (Part::clone(old), true))),
@@ -109,10 +110,8 @@ fn place(held: &Held) -> (&str, usize) {
     (&held.stored.name, held.index)
 }
 
-fn changes_of(plans: &[Plan<'_>]) -> Vec<(ShortDigest, Part)> {
-    let all: BTreeSet<(&Part, ShortDigest)> =
-        plans.iter().flat_map(|plan| &plan.changes).map(|(from, to)| (to, *from)).collect();
-    all.into_iter().map(|(to, from)| (from, to.clone())).collect()
+fn changes_of(plans: &[Plan<'_>]) -> Vec<Replacement> {
+    BTreeSet::from_iter(plans.iter().flat_map(|plan| &plan.changes)).into_iter().cloned().collect()
 }
 
 fn with(store: &Store, decision: &Decision) -> Store {
@@ -121,9 +120,9 @@ fn with(store: &Store, decision: &Decision) -> Store {
 }
 
 /// The changed parts that some lock would not have as planned in `after`.
-fn contested(after: &Store, locks: &[&Held], plans: &[Plan<'_>], changes: &[(ShortDigest, Part)]) -> HashSet<OwnedKey> {
+fn contested(after: &Store, locks: &[&Held], plans: &[Plan<'_>], changes: &[Replacement]) -> HashSet<OwnedKey> {
     let plans: HashMap<_, _> = plans.iter().map(|plan| (place(plan.held), plan)).collect();
-    let changed: HashSet<Key<'_>> = changes.iter().map(|(_, to)| to.key()).collect();
+    let changed: HashSet<Key<'_>> = changes.iter().map(|change| change.to.key()).collect();
     let mut contested = HashSet::new();
     for group in locks.chunk_by(|a, b| a.stored.name == b.stored.name) {
         let (old, new) = (group[0].record(), group[0].stored.under(&after.approvals).record);
@@ -133,8 +132,10 @@ fn contested(after: &Store, locks: &[&Held], plans: &[Plan<'_>], changes: &[(Sho
             // Changes alone leave each part at its index.
             for index in old.common.iter().chain(&held.lock().parts).filter(|index| is_changed[**index]) {
                 let part = &old.parts[*index];
-                let wanted =
-                    planned.iter().find(|(_, to)| to.key() == part.key()).map_or(part.digest, |(_, to)| to.digest);
+                let wanted = planned
+                    .iter()
+                    .find(|change| change.to.key() == part.key())
+                    .map_or(part.digest, |change| change.to.digest);
                 if new.parts[*index].digest != wanted {
                     contested.insert(owned(part.key()));
                 }
@@ -145,7 +146,7 @@ fn contested(after: &Store, locks: &[&Held], plans: &[Plan<'_>], changes: &[(Sho
 }
 
 /// For each part that was shown as added or dropped, which locks of other branches may do likewise.
-fn reaches(locks: &[&Held], plans: &[Plan<'_>], changes: &[(ShortDigest, Part)]) -> HashMap<(bool, OwnedKey), Reach> {
+fn reaches(locks: &[&Held], plans: &[Plan<'_>], changes: &[Replacement]) -> HashMap<(bool, OwnedKey), Reach> {
     let mut reaches = HashMap::new();
     for plan in plans {
         // With no other change to explain it, the part came or went by itself.
@@ -159,7 +160,7 @@ fn reaches(locks: &[&Held], plans: &[Plan<'_>], changes: &[(ShortDigest, Part)])
     }
     // No lock that keeps a part may be allowed to lose it.
     let plans: HashMap<_, _> = plans.iter().map(|plan| (place(plan.held), plan)).collect();
-    let changed: HashSet<Key<'_>> = changes.iter().map(|(_, to)| to.key()).collect();
+    let changed: HashSet<Key<'_>> = changes.iter().map(|change| change.to.key()).collect();
     for ((_, key), reach) in reaches.iter_mut().filter(|((is_added, _), _)| !is_added) {
         let key = (key.0, key.1.as_str(), key.2.as_str());
         for held in locks {

@@ -9,6 +9,9 @@ use std::sync::Arc;
 
 pub const TEXT_DIR: &str = ".forge/text";
 
+/// Added to the name of a record that stays after the upgrade, as what a decision was about.
+pub const KEPT_SUFFIX: &str = ".old";
+
 pub fn text_path(digest: Digest) -> String {
     format!("{TEXT_DIR}/{digest}.txt")
 }

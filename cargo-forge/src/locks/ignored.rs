@@ -1,10 +1,10 @@
 //! A file that git ignores is one person's own, and is not sealed. That must be no way to slip code under the tests.
 
-use super::{Held, Sealed, Texts};
+use super::{Held, Sealed, Texts, explain};
 use crate::error::Exit;
 use crate::paths;
 use crate::report::{Finding, Place};
-use crate::seal::PartKind;
+use crate::seal::{Part, PartKind};
 use crate::tree::{Tree, project_files};
 use std::collections::{BTreeSet, HashSet};
 
@@ -22,9 +22,16 @@ pub(super) fn intruder(tree: &Tree, locks: &[Held], sealed: &Sealed, whole: &Sea
     let (own, all) = (files(sealed), files(whole));
     let is_asked_for = |file: &str| {
         let name = module_name(file);
-        let modules = tree.memo("modules", |tree| Ok(module_names(tree)));
-        modules.is_ok_and(|modules| !modules.contains(name))
-            && own.iter().any(|own| tree.glance(own).is_some_and(|text| is_imported(&text, name)))
+        let mut locked =
+            locks.iter().filter_map(|held| Some((held, sealed.test(&held.lock().name)?))).flat_map(|(held, test)| {
+                sealed
+                    .parts_of(test)
+                    .filter(|part| held.record().parts_of(held.lock()).any(|locked| locked.key() == part.key()))
+            });
+        let runs_unasked = whole.seal.shared.iter().any(|part| part.file == file && part.kind == PartKind::Ambient);
+        !runs_unasked
+            && locked.any(|part| imports(part, name))
+            && tree.memo("modules", |tree| Ok(module_names(tree))).is_ok_and(|modules| !modules.contains(name))
     };
     let file = all.difference(&own).find(|file| {
         tree.is_ignored(file).unwrap_or(false)
@@ -51,8 +58,13 @@ fn module_names(tree: &Tree) -> HashSet<String> {
     project_files(tree.root()).iter().map(|file| module_name(file).to_owned()).collect()
 }
 
-/// A comment can be added freely, so a mention in one does not count.
-fn is_imported(text: &str, name: &str) -> bool {
-    let mut code = text.lines().map(|line| line.split(['#']).next().unwrap_or("").split("//").next().unwrap_or(""));
-    code.any(|line| line.contains(name) && ["import", "require", "from", "mod "].iter().any(|word| line.contains(word)))
+/// Whether a locked part names the module in an import. A comment can be added freely, so one does not count.
+fn imports(part: &Part, name: &str) -> bool {
+    let is_an_import = |line: &str| {
+        part.kind == PartKind::Binding
+            || ["import ", "from ", "require", "mod "].iter().any(|word| line.trim_start().starts_with(word))
+    };
+    let text = explain::shown(part).unwrap_or_default();
+    let mut code = text.lines().map(|line| line.split('#').next().unwrap_or("").split("//").next().unwrap_or(""));
+    code.any(|line| line.contains(name) && is_an_import(line))
 }

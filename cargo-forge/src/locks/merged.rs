@@ -1,23 +1,32 @@
 //! Two branches each changed one part with approval, and git merged the text. Nobody approved the result as such.
+//!
+//! It counts if merging the very texts that were approved gives it. Texts with the same digests would not do: their
+//! comments could be made to open and close in the merge.
 
 use super::texts::Meeting;
-use super::{Sealed, Stored, Texts};
+use super::{Sealed, Stored, Texts, explain};
 use crate::files::{self, Edit};
 use crate::git;
 use crate::seal::Part;
 use crate::tree::Tree;
-use forge_lock::ShortDigest;
 use forge_lock::store::{Lineage, Lock, Record};
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use forge_lock::{Digest, ShortDigest};
+use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::sync::Arc;
-
-type Text = Arc<[u8]>;
 
 /// The search ends after this many merges.
 const MOST_TRIES: usize = 400;
 
-/// Whether `now` is what merging the heads of `lineage` gives, as versions of its file in history show.
+pub(super) fn text_of(part: &Part) -> Option<String> {
+    Some(explain::shown(part)?.lines().flat_map(|line| [line, "\n"]).collect())
+}
+
+pub(super) fn digest_of(text: &str) -> ShortDigest {
+    Digest::of(text).short()
+}
+
+/// Whether `now` is what merging the heads of `lineage` gives. History has the texts.
 pub(super) fn is_their_merge(
     tree: &Tree,
     (stored, record, lock): (&Stored, &Record, &Lock),
@@ -25,78 +34,62 @@ pub(super) fn is_their_merge(
     lineage: &Lineage<'_>,
     texts: &Texts,
 ) -> bool {
-    let search = |versions| Search {
-        tree,
-        record,
-        lock,
-        part: now,
-        lineage,
-        versions,
-        digests: RefCell::default(),
-        tries: RefCell::default(),
+    let part_in = |file: &Arc<[u8]>| {
+        let sealed = Sealed::for_record(&tree.edited([Edit::write(&now.file, &**file)]), record).ok()?;
+        sealed.parts_of(sealed.test(&lock.name)?).find(|part| part.key() == now.key()).cloned()
     };
-    let heads: Vec<ShortDigest> = lineage.heads.iter().map(|head| head.digest).collect();
-    let is_as_now = |text: &Text| search(Vec::new()).digest(text) == Some(now.digest.short());
+    let is_the_merge = |part: &Part, commit: Option<&str>| {
+        let mut versions: Vec<String> = Vec::new();
+        for text in texts.versions(&now.file, commit).iter().filter_map(part_in).filter_map(|part| text_of(&part)) {
+            versions.extend(Some(text).filter(|text| !versions.contains(text)));
+        }
+        let heads: Vec<ShortDigest> = lineage.heads.iter().map(|head| head.digest).collect();
+        text_of(part).is_some_and(|text| Search { lineage, versions, tries: Cell::new(0) }.is_merge_of(&text, &heads))
+    };
     let decide = |_: &Tree| {
         let mut approvals = stored.approvals.that_alter(&stored.name, record);
-        approvals.retain(|approval| approval.changes.iter().any(|(_, part)| part.key() == now.key()));
-        // The merge is judged where it was made, since later edits to the file could keep it from being made again.
-        let settled = match texts.where_they_met(&approvals, &now.file) {
-            Meeting::Commit(commit, text) => {
-                is_as_now(&text) && search(texts.versions(&now.file, Some(&commit))).is_merge_of(&text, &heads)
-            }
-            Meeting::BeforeHistory(text) => text.is_none_or(|text| is_as_now(&text)),
+        approvals.retain(|approval| approval.changes.iter().any(|change| change.to.key() == now.key()));
+        let as_now = |file| part_in(&file).filter(|part| part.digest == now.digest);
+        // The merge is judged where it was made, since its layout may have changed since.
+        let is_settled = match texts.where_they_met(&approvals, &now.file) {
+            Meeting::Commit(commit, file) => as_now(file).is_some_and(|part| is_the_merge(&part, Some(&commit))),
+            Meeting::BeforeHistory(file) => file.is_none_or(|file| as_now(file).is_some()),
             Meeting::NotYet => false,
         };
-        Ok(settled
-            || tree
-                .bytes(&now.file)?
-                .is_some_and(|text| search(texts.versions(&now.file, None)).is_merge_of(&text, &heads)))
+        Ok(is_settled || is_the_merge(now, None))
     };
     tree.memo(&format!("merged\0{:?}", (now.key(), now.digest, lineage.digest())), decide).is_ok_and(|answer| *answer)
 }
 
 struct Search<'a> {
-    tree: &'a Tree,
-    record: &'a Record,
-    lock: &'a Lock,
-    part: &'a Part,
     lineage: &'a Lineage<'a>,
-    /// Newest first.
-    versions: Vec<Text>,
-    digests: RefCell<HashMap<Text, Option<ShortDigest>>>,
-    tries: RefCell<usize>,
+    /// The texts that the part has had.
+    versions: Vec<String>,
+    tries: Cell<usize>,
 }
 
 impl Search<'_> {
-    /// The part's digest where its file has `text`.
-    fn digest(&self, text: &Text) -> Option<ShortDigest> {
-        *self.digests.borrow_mut().entry(Arc::clone(text)).or_insert_with(|| {
-            let sealed =
-                Sealed::for_record(&self.tree.edited([Edit::write(&self.part.file, &**text)]), self.record).ok()?;
-            let mut parts = sealed.parts_of(sealed.test(&self.lock.name)?);
-            parts.find(|part| part.key() == self.part.key()).map(|part| part.digest.short())
-        })
+    /// Whether a person was shown `text` as one of `versions`.
+    fn was_shown(&self, text: &str, versions: &BTreeSet<ShortDigest>) -> bool {
+        let sides = self.lineage.steps.iter().flat_map(|step| [step.from, step.to.digest].into_iter().zip(step.shown));
+        let text = Some(digest_of(text));
+        sides.into_iter().any(|(version, shown)| shown == text && versions.contains(&version))
     }
 
-    fn is_merge_of(&self, text: &Text, heads: &[ShortDigest]) -> bool {
+    fn is_merge_of(&self, text: &str, heads: &[ShortDigest]) -> bool {
         if let [head] = heads {
-            return self.digest(text) == Some(*head);
+            return self.was_shown(text, &BTreeSet::from([*head]));
         }
         heads.iter().any(|head| {
             let others: Vec<ShortDigest> = heads.iter().copied().filter(|other| other != head).collect();
-            let forks: BTreeSet<ShortDigest> = &self.ancestors(&[*head]) & &self.ancestors(&others);
-            let versions = |wanted: &dyn Fn(ShortDigest) -> bool| -> Vec<&Text> {
-                self.versions.iter().filter(|text| self.digest(text).is_some_and(wanted)).collect()
-            };
-            let (bases, ours) = (versions(&|digest| forks.contains(&digest)), versions(&|digest| digest == *head));
+            let forks = &self.ancestors(&[*head]) & &self.ancestors(&others);
+            let bases: Vec<&String> = self.versions.iter().filter(|base| self.was_shown(base, &forks)).collect();
             let theirs = self.versions.iter().filter(|theirs| self.is_merge_of(theirs, &others));
             theirs.flat_map(|theirs| bases.iter().map(move |base| (theirs, *base))).any(|(theirs, base)| {
                 // After a rebase or a squash no commit has this head, but undoing the other side's change gives it.
-                let undone = self.merge([base, theirs, text]).filter(|undone| self.digest(undone) == Some(*head));
-                let mut merges =
-                    undone.iter().chain(ours.iter().copied()).filter_map(|ours| self.merge([ours, base, theirs]));
-                merges.any(|merge| self.digest(&merge).is_some_and(|digest| Some(digest) == self.digest(text)))
+                let undone = self.merge([base, theirs, text]);
+                let mut ours = undone.iter().chain(&self.versions).filter(|ours| self.is_merge_of(ours, &[*head]));
+                ours.any(|ours| self.merge([ours, base, theirs]).as_deref() == Some(text))
             })
         })
     }
@@ -104,20 +97,20 @@ impl Search<'_> {
     /// The versions that `heads` came from, and themselves.
     fn ancestors(&self, heads: &[ShortDigest]) -> BTreeSet<ShortDigest> {
         let mut found: BTreeSet<ShortDigest> = heads.iter().copied().collect();
-        for (from, to) in self.lineage.steps.iter().rev() {
-            if found.contains(to) {
-                found.insert(*from);
+        for step in self.lineage.steps.iter().rev() {
+            if found.contains(&step.to.digest) {
+                found.insert(step.from);
             }
         }
         found
     }
 
     /// The three-way merge of `[ours, base, theirs]`.
-    fn merge(&self, texts: [&Text; 3]) -> Option<Text> {
-        *self.tries.borrow_mut() += 1;
-        let dir = (*self.tries.borrow() <= MOST_TRIES).then(|| files::scratch_dir("merge").ok())??;
+    fn merge(&self, texts: [&str; 3]) -> Option<String> {
+        let tries = self.tries.replace(self.tries.get() + 1);
+        let dir = (tries < MOST_TRIES).then(|| files::scratch_dir("merge").ok())??;
         let paths = ["ours", "base", "theirs"].map(|name| dir.path().join(name));
         paths.iter().zip(texts).try_for_each(|(path, text)| std::fs::write(path, text)).ok()?;
-        git::merge_files(paths).map(Text::from)
+        String::from_utf8(git::merge_files(paths)?).ok()
     }
 }

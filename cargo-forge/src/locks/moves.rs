@@ -100,7 +100,18 @@ fn pair(breaches: &[&Breach], files: &[Arc<Sealed>], locked: &HashSet<String>) -
 
 fn matches(held: &Held, sealed: &Sealed, name: &str) -> bool {
     sealed.test(name).is_some_and(|test| {
-        let stored = Arc::new(Stored::new(String::new(), sealed.record(&[test])));
+        let mut record = sealed.record(&[test]);
+        // A merge of approved versions has no digest of its own. The new lock is held to it as the old one was.
+        let is_merged =
+            |part: &&Part| held.stored.approvals.lineage(part).is_some_and(|lineage| lineage.heads.len() > 1);
+        for merged in held.record().parts_of(held.lock()).filter(is_merged) {
+            record
+                .parts
+                .iter_mut()
+                .filter(|part| part.key() == merged.key())
+                .for_each(|part| *part = Arc::new(merged.clone()));
+        }
+        let stored = Arc::new(Stored::new(String::new(), record));
         is_same_test(held, &Held { stored, index: 0 }, Some(sealed))
     })
 }

@@ -34,9 +34,7 @@ pub fn plan(tree: &Tree, selected: &[Held], all: &[Held], texts: &Texts) -> Resu
         let shares_a_file = |held: &&Held| held.record().parts.iter().any(|part| files.contains_key(&part.file));
         let others: Vec<Held> = all.iter().filter(shares_a_file).cloned().collect();
         if holds(&mended, &others, texts) || newly_broken(&edited, &mended, &others, texts)?.is_empty() {
-            executable.extend(
-                files.keys().filter(|path| !tree.is_file(path) && texts.is_executable(&version, path)).cloned(),
-            );
+            executable.extend(files.keys().filter(|path| texts.is_executable(&version, path)).cloned());
             planned.extend(files);
         }
     }

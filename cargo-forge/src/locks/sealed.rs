@@ -32,7 +32,14 @@ impl Sealed {
             _ if tree.bytes(file)?.is_none() => Ok(FileSeal::default()),
             _ => project.stack.language(tree, &project.dir)?.seal_file(tree, file),
         });
-        let seal = with_unique_keys(seal?);
+        let mut seal = with_unique_keys(seal?);
+        // A condition is stored in words, and may quote the code. Rust's is a `cfg`, which the runner reads.
+        for condition in seal.tests.iter_mut().filter_map(|test| test.condition.as_mut()) {
+            let is_private =
+                project.stack.name() != forge_lock::rust::STACK && tree.checkout().is_private(file, PartKind::Test);
+            *condition =
+                if is_private { "its sealed condition holds".to_owned() } else { crate::secrets::masked(condition) };
+        }
         let by_name = seal.tests.iter().enumerate().map(|(index, test)| (test.name.clone(), index)).collect();
         let mut sources = Vec::new();
         if project.stack.name() == forge_lock::rust::STACK && !file.is_empty() {

@@ -54,9 +54,10 @@ pub fn is_faithful(new: &Record, expected: &Record) -> bool {
     let parts = |record: &'_ Record, lock: &'_ Lock| -> BTreeSet<_> {
         record.parts_of(lock).map(|part| (part.kind, part.file.clone(), part.name.clone(), part.digest)).collect()
     };
+    let selector = |lock: &Lock| seal::javascript::selector(&lock.name, &lock.selector);
     let is_same = |lock: &Lock| {
         expected.locks.iter().find(|old| old.name == lock.name).is_some_and(|old| {
-            (old.cases, &old.condition, &old.selector) == (lock.cases, &lock.condition, &lock.selector)
+            (old.cases, &old.condition, selector(old)) == (lock.cases, &lock.condition, selector(lock))
                 && parts(expected, old) == parts(new, lock)
         })
     };

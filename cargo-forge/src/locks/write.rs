@@ -230,7 +230,7 @@ pub fn prune(root: &Path, store: &Store) -> Result<usize> {
     let needed: HashSet<String> =
         store.records.values().filter(is_needed).flat_map(|stored| super::paths_of(stored)).collect();
     let mut removed = 0;
-    for suffix in [format::RECORD_SUFFIX, format::PARTS_SUFFIX] {
+    for suffix in [format::RECORD_SUFFIX, format::PARTS_SUFFIX, super::format1::KEPT_SUFFIX] {
         let names = format::names(root, format::LOCKS_DIR, suffix).cannot(|| "list the locks".into())?;
         for path in names.iter().map(|name| record_path(name)).filter(|path| !needed.contains(path)) {
             removed += usize::from(Edit::remove(path).apply(root)?);

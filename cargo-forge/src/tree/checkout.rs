@@ -75,6 +75,7 @@ pub struct Checkout {
     converted: OnceLock<HashSet<String>>,
     absent: OnceLock<HashMap<String, NotCheckedOut>>,
     filtered: OnceLock<HashMap<String, String>>,
+    filter_of_missing: Memo<String, Option<String>>,
     is_set_up: Memo<String, bool>,
     unmerged: OnceLock<Vec<String>>,
 }
@@ -100,15 +101,20 @@ impl Checkout {
         self.converted.get_or_init(|| self.ask(Git::with_converted_endings).into_iter().collect()).contains(path)
     }
 
-    fn filter(&self, path: &str) -> Option<&str> {
-        self.filtered.get_or_init(|| self.ask(Git::filters).into_iter().collect()).get(path).map(String::as_str)
+    fn filter(&self, path: &str) -> Option<String> {
+        let of_all = self.filtered.get_or_init(|| self.ask(|git| git.filters(&git.unignored()?)).into_iter().collect());
+        // Git lists no file that is gone, and its locked text is as secret as ever.
+        let alone = || {
+            self.filter_of_missing
+                .get(path, || self.ask(|git| git.filters(&[path.to_owned()])).pop().map(|(_, name)| name))
+        };
+        of_all.get(path).cloned().or_else(|| (!path.is_empty() && !self.root.join(path).exists()).then(alone)?)
     }
 
     /// Whether no report may quote the file: git encrypts it, or its name says that it holds credentials.
     pub fn is_private(&self, path: &str, kind: PartKind) -> bool {
         let holds_values = matches!(kind, PartKind::Data | PartKind::Setting);
-        (holds_values && crate::secrets::looks_secret(paths::file_name(path)))
-            || self.filter(path).is_some_and(|filter| filter != "lfs")
+        (holds_values && crate::secrets::looks_secret(path)) || self.filter(path).is_some_and(|filter| filter != "lfs")
     }
 
     pub fn not_checked_out(&self, path: &str) -> Option<NotCheckedOut> {
@@ -122,12 +128,13 @@ impl Checkout {
             submodules.chain(sparse.map(|file| (file, NotCheckedOut::Sparse))).collect()
         });
         paths::ancestors(path).find_map(|path| absent.get(path).cloned()).or_else(|| {
-            let (filter, bytes) = (self.filter(path)?, std::fs::read(self.root.join(path)).ok()?);
-            let is_raw = match filter {
+            let filter = self.root.join(path).is_file().then(|| self.filter(path))??;
+            let bytes = std::fs::read(self.root.join(path)).ok()?;
+            let is_raw = match &*filter {
                 "lfs" => bytes.starts_with(b"version https://git-lfs"),
-                _ => !self.is_set_up(filter) && self.ask(|git| git.read_one("", path)) == Some(bytes),
+                _ => !self.is_set_up(&filter) && self.ask(|git| git.read_one("", path)) == Some(bytes),
             };
-            is_raw.then(|| NotCheckedOut::Filter(filter.to_owned()))
+            is_raw.then_some(NotCheckedOut::Filter(filter))
         })
     }
 

@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::locks::{self, Breach, Cause, Change, Held, Selection, Transaction, amend};
 use crate::repo::Repo;
 use crate::report::{Finding, count};
+use crate::secrets;
 use forge_lock::store::{Decision, DecisionKind, Subject};
 use std::collections::{HashMap, HashSet};
 use std::io::IsTerminal;
@@ -64,7 +65,7 @@ impl Person {
 }
 
 pub fn decision(kind: DecisionKind, reason: &str, subjects: Vec<Subject>) -> Decision {
-    Decision { kind, reason: reason.to_owned(), subjects, ..Decision::default() }
+    Decision { kind, reason: secrets::masked(reason), subjects, ..Decision::default() }
 }
 
 /// What a person accepted in a review.
@@ -133,7 +134,7 @@ pub fn review(
     transaction.expect(&approval);
     let is_touched = |breach: &&Breach| breach.changes().iter().any(|change| causes.contains(&change.cause()));
     transaction.remember(tree, breaches.iter().filter(is_touched).filter_map(|breach| breach.present.as_deref()));
-    (approval.subjects, approval.reason) = (transaction.succeed(tree, &replaced)?, reason.to_owned());
+    (approval.subjects, approval.reason) = (transaction.succeed(tree, &replaced)?, secrets::masked(reason));
     let is_all_settled = selection.is_everything() && refused.is_empty();
     settle_unbacked(inspection, (&approval, is_all_settled), &refused, (person, accepts), &mut accepted, transaction)?;
     if approval.alters_locks() || !approval.subjects.is_empty() {

@@ -4,11 +4,11 @@ use super::review::Review;
 use super::signature::{SIGNERS_PATH, Signers};
 use super::{Shadow, Terms, policy, upgrade};
 use crate::config::{self, Config};
-use crate::error::Result;
+use crate::error::{Exit, Result};
 use crate::git::Base;
-use crate::locks::{Held, Store, Texts};
+use crate::locks::{Held, Store, Texts, decision_path};
 use crate::repo::Repo;
-use crate::report::Finding;
+use crate::report::{Finding, Place};
 use crate::tree::{Tree, decode};
 use forge_lock::Digest;
 use forge_lock::store::Decision;
@@ -103,6 +103,27 @@ impl Ledger {
         let mut decided = BTreeMap::new();
         for name in store.decisions.keys().filter(|name| anchor.base.is_some() && !trusted.has(name)) {
             decided.insert(name.clone(), authority.signer(name, &store.decision_texts[name])?);
+        }
+        // A change that has one of the base's approvals, and not the one that came after it, would undo that in a merge.
+        for name in decided.keys().filter(|name| tip.has(name)) {
+            let ours = &store.decisions[name];
+            let is_later = |(name, later): (&String, &Arc<Decision>)| {
+                !store.has(name)
+                    && later.step > ours.step
+                    && later.parts().any(|part| ours.parts().any(|own| own.key() == part.key()))
+            };
+            if let Some(base) = anchor.base.as_ref().filter(|_| tip.decisions.iter().any(is_later)) {
+                let finding = Finding::new(
+                    "trust/behind",
+                    Exit::CannotJudge,
+                    format!("{} has since changed what this approves", base.name),
+                );
+                findings.push(
+                    finding
+                        .at(Place::file(&decision_path(name)))
+                        .remedy(format!("merge {} into this branch, or rebase it", base.name)),
+                );
+            }
         }
         let known = store.by_identity();
         let is_newer = |held: &Held| {

@@ -4,12 +4,12 @@ use super::anchor::Anchor;
 use super::{Inspection, Shadow, Terms};
 use crate::error::{Context, Error, Exit, Result};
 use crate::files::Edit;
-use crate::locks::format1::{TEXT_DIR, text_path};
+use crate::locks::format1::{KEPT_SUFFIX, TEXT_DIR, text_path};
 use crate::locks::{self, Held, Sealed, Store, Stored, Texts, Transaction, record_path, upgrade};
 use crate::repo::Repo;
 use crate::report::{Finding, Place};
 use crate::tree::{Observed, Tree};
-use forge_lock::store::{PartKind, Record};
+use forge_lock::store::{DECISIONS_DIR, PartKind, Record};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -35,17 +35,29 @@ pub(super) fn unfaithful(
     let is_faithful = |stored: &Stored| {
         let known =
             earlier.iter().find_map(|(store, records)| Some((*store, Stored::clone(records.get(stored.identity())?))));
-        // A decision of this change names the earlier record, which only history has.
+        // A decision of this change names the earlier record.
         let from_history = || {
-            let bytes = anchor.commit.as_ref()?.0.read_from_history(&record_path(stored.identity()))?;
+            let (path, git) = (record_path(stored.identity()), &anchor.commit.as_ref()?.0);
+            let kept = tree.bytes(&format!("{path}{KEPT_SUFFIX}")).ok().flatten().map(|bytes| bytes.to_vec());
+            let bytes = kept.or_else(|| git.read_from_history(&path))?;
             Some((trusted, present.parse(stored.identity(), &bytes).ok()?))
         };
         if known.is_none() && !successors.contains(stored.identity()) {
             return true;
         }
         known.or_else(from_history).is_some_and(|(store, old)| {
-            let expected = if old.is_outdated() { upgrade::renewed(tree, &old, texts) } else { old.record };
-            upgrade::is_faithful(&stored.under(&store.approvals).record, &expected)
+            let old = Arc::new(old);
+            let expected =
+                if old.is_outdated() { upgrade::renewed(tree, &old, texts) } else { Arc::clone(&old.record) };
+            let is_kept = |held: Held| {
+                store.is_retired(&held)
+                    || present.is_retired(&held)
+                    || stored.record.locks.iter().any(|lock| lock.name == held.lock().name)
+            };
+            // Two branches may each have upgraded it.
+            (old.is_outdated() || !old.written.was.is_empty())
+                && Held::all_of(&old).all(is_kept)
+                && upgrade::is_faithful(&stored.under(&store.approvals).record, &expected)
         })
     };
     new.into_par_iter().filter(|stored| !is_faithful(stored)).map(|stored| stored.name.clone()).collect()
@@ -104,6 +116,13 @@ pub fn write(repo: &Repo) -> Result<Upgraded> {
             let _ = keep_uncommitted(repo, (&tree, &ledger.texts), old, new);
         }
     }
+    for name in named_by_unmerged_decisions(repo, &ledger.store)
+        .into_iter()
+        .filter(|name| old.iter().any(|it| it.name == **name))
+    {
+        let path = record_path(name);
+        Edit { content: std::fs::read(repo.root.join(&path)).ok(), path: path + KEPT_SUFFIX }.apply(&repo.root)?;
+    }
     let warnings = leaks(repo, &tree, old.iter().copied().chain(ledger.trusted.records.values()));
     for stored in &old {
         shadow.remove(&record_path(&stored.name));
@@ -121,6 +140,18 @@ pub fn write(repo: &Repo) -> Result<Upgraded> {
         projects: projects.into_iter().collect(),
         warnings,
     })
+}
+
+/// The records that took another's place through a decision which the main branch does not have yet. `--base` must
+/// see what was decided, and after a squash no commit would have them.
+fn named_by_unmerged_decisions<'a>(repo: &Repo, store: &'a Store) -> Vec<&'a String> {
+    let Some(git) = &repo.git else { return Vec::new() };
+    let main = ["origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD"]
+        .iter()
+        .find_map(|name| git.commit_of(name));
+    let merged = main.and_then(|main| git.files(&main, &[DECISIONS_DIR]).ok()).unwrap_or_default();
+    let unmerged = store.decisions.iter().filter(|(name, _)| !merged.contains(&locks::decision_path(name)));
+    unmerged.flat_map(|(_, it)| &it.subjects).filter_map(|subject| Some(&subject.successor.as_ref()?.record)).collect()
 }
 
 /// Gives a lock that git does not have yet its shadow copy.

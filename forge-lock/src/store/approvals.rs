@@ -1,6 +1,6 @@
 //! What a record's locks have become through the approvals since it was written.
 
-use super::{lines, Amendment, Decision, Key, Lock, Part, Reach, Record};
+use super::{lines, Amendment, Decision, Key, Lock, Part, Reach, Record, Replacement};
 use crate::{Hasher, ShortDigest};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,8 +23,8 @@ pub struct Approvals {
 pub struct Lineage<'a> {
     /// The newest. There are several after a merge of branches that each changed it.
     pub heads: Vec<&'a Part>,
-    /// Every approved change, from one digest to another.
-    pub steps: Vec<(ShortDigest, ShortDigest)>,
+    /// Every approved change, in order.
+    pub steps: Vec<&'a Replacement>,
 }
 
 impl Lineage<'_> {
@@ -41,7 +41,7 @@ impl Lineage<'_> {
     }
 
     fn has(&self, digest: ShortDigest) -> bool {
-        self.steps.iter().any(|(from, to)| *from == digest || *to == digest)
+        self.steps.iter().any(|step| step.from == digest || step.to.digest == digest)
     }
 }
 
@@ -54,7 +54,7 @@ impl Approvals {
             approvals.decisions.insert(at, Arc::clone(decision));
         }
         for (number, decision) in approvals.decisions.iter().enumerate() {
-            for (at, (_, part)) in decision.changes.iter().enumerate() {
+            for (at, Replacement { to: part, .. }) in decision.changes.iter().enumerate() {
                 approvals.changes.entry(part.file.clone()).or_default().push((number, at));
             }
             for (at, amendment) in decision.amendments.iter().enumerate() {
@@ -70,9 +70,9 @@ impl Approvals {
     pub fn lineage(&self, part: &Part) -> Option<Lineage<'_>> {
         let mut changes = Vec::new();
         for (decision, at) in self.changes.get(&part.file)? {
-            let (decision, (from, to)) = (&self.decisions[*decision], &self.decisions[*decision].changes[*at]);
-            if decision.step > part.since && to.key() == part.key() {
-                changes.push((&**decision, *from, to));
+            let (decision, change) = (&self.decisions[*decision], &self.decisions[*decision].changes[*at]);
+            if decision.step > part.since && change.to.key() == part.key() {
+                changes.push((&**decision, change));
             }
         }
         (0..changes.len())
@@ -116,7 +116,7 @@ impl Approvals {
             |amendment: &Amendment| amendment.locks.iter().any(|(scope, _)| lines::tag_of(name).starts_with(scope));
         let has = |changed: &Part| written.parts.iter().any(|part| part.key() == changed.key());
         let alters = |decision: &&Decision| {
-            decision.amendments.iter().any(names_it) || decision.changes.iter().any(|(_, to)| has(to))
+            decision.amendments.iter().any(names_it) || decision.changes.iter().any(|change| has(&change.to))
         };
         self.decisions.iter().map(Arc::as_ref).filter(alters).collect()
     }
@@ -158,18 +158,18 @@ impl Approvals {
 }
 
 fn reaches(decision: &Decision, reach: Reach, record: &Record, lock: &Lock) -> bool {
-    let is_changed = |part: &Part| decision.changes.iter().any(|(_, changed)| changed.key() == part.key());
+    let is_changed = |part: &Part| decision.changes.iter().any(|change| change.to.key() == part.key());
     reach == Reach::All || (reach == Reach::Changed && record.parts_of(lock).any(is_changed))
 }
 
 /// Follows the first of `changes` through those that start from a version that it has led to.
-fn follow<'a>(changes: &[(&'a Decision, ShortDigest, &'a Part)]) -> Lineage<'a> {
+fn follow<'a>(changes: &[(&'a Decision, &'a Replacement)]) -> Lineage<'a> {
     let (mut lineage, mut heads) = (Lineage::default(), Vec::<(&String, &Part)>::new());
-    for (decision, from, to) in changes {
-        if lineage.steps.is_empty() || lineage.has(*from) {
+    for (decision, change) in changes {
+        if lineage.steps.is_empty() || lineage.has(change.from) {
             heads.retain(|(id, _)| !decision.after.contains(id));
-            heads.push((&decision.id, to));
-            lineage.steps.push((*from, to.digest));
+            heads.push((&decision.id, &change.to));
+            lineage.steps.push(change);
         }
     }
     for (_, head) in heads {

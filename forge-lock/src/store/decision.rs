@@ -51,8 +51,7 @@ pub struct Decision {
     pub after: Vec<String>,
     pub reason: String,
     pub subjects: Vec<Subject>,
-    /// Parts that had one digest and now have another, in every lock.
-    pub changes: Vec<(ShortDigest, Part)>,
+    pub changes: Vec<Replacement>,
     pub amendments: Vec<Amendment>,
     /// The fingerprint and summary of each waived finding.
     pub waivers: Vec<(Digest, String)>,
@@ -65,6 +64,15 @@ pub struct Subject {
     pub test: String,
     /// The lock that takes its place.
     pub successor: Option<Box<Subject>>,
+}
+
+/// A part that had one digest and now has another, in every lock.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Replacement {
+    pub to: Part,
+    pub from: ShortDigest,
+    /// The digests of the very text that the person was shown, before and after. A merge starts from these.
+    pub shown: [Option<ShortDigest>; 2],
 }
 
 /// A change to which parts some locks have, or to how they run.
@@ -99,7 +107,7 @@ impl Decision {
     #[inline] // Only the binary calls it, so users do not compile it.
     pub fn parts(&self) -> impl Iterator<Item = &Part> {
         let amended = self.amendments.iter().flat_map(|amendment| amendment.adds.iter().chain(&amendment.drops));
-        self.changes.iter().map(|(_, part)| part).chain(amended.map(|(part, _)| part))
+        self.changes.iter().map(|change| &change.to).chain(amended.map(|(part, _)| part))
     }
 
     /// The file's name and its text.
@@ -118,8 +126,9 @@ impl Decision {
                 out.line(&["becomes", &next.test, "", &next.record]);
             }
         }
-        for (from, to) in &self.changes {
-            to.write(&mut out, &["change", &from.to_string(), &to.file]);
+        for Replacement { to, from, shown } in &self.changes {
+            let [before, after] = shown.map(|text| text.map_or_else(String::new, |digest| digest.to_string()));
+            to.write(&mut out, &["change", &from.to_string(), &before, &after, &to.file]);
         }
         for amendment in &self.amendments {
             let scope = |(record, locks): &(String, Vec<usize>)| format!("{record} {}", lines::ranges(locks));
@@ -176,7 +185,10 @@ impl Decision {
                     _ => self.subjects.last_mut()?.successor = Some(Box::new(subject)),
                 }
             }
-            "change" => self.changes.push((fields.short_digest()?, Part::read(fields.path()?, fields)?)),
+            "change" => {
+                let (from, shown) = (fields.short_digest()?, [fields.short_digest(), fields.short_digest()]);
+                self.changes.push(Replacement { from, shown, to: Part::read(fields.path()?, fields)? });
+            }
             "for" => {
                 let mut locks = Vec::new();
                 while let Some(scope) = Some(fields.word()).filter(|scope| !scope.is_empty()) {

@@ -11,7 +11,7 @@ mod part;
 mod record;
 
 pub use approvals::{Approvals, Lineage, SCOPE_DIGITS};
-pub use decision::{Amendment, Decision, DecisionKind, Reach, Subject};
+pub use decision::{Amendment, Decision, DecisionKind, Reach, Replacement, Subject};
 pub use part::{Key, Part, PartKind, SharedParts};
 pub use record::{Lock, Record, RECORD_HEADER, SETTINGS};
 

@@ -55,6 +55,10 @@ fn an_ignored_file_cannot_slip_code_under_the_tests() {
     for (file, text) in [("tests/cart/conftest.py", patch), ("tests/cart/shop.py", "def total():\n    return 3\n")] {
         sandbox.forge("check").exits(0);
         sandbox.write(file, text);
+        sandbox.write(
+            "tests/cart/test_total.py",
+            format!("{test}\n\ndef note():\n    return 'from conftest import shop'\n"),
+        );
         sandbox
             .sh(&format!("mkdir -p .git/info && echo /{file} >> .git/info/exclude && cargo-forge check"))
             .exits(3)
@@ -69,13 +73,15 @@ fn an_ignored_file_cannot_slip_code_under_the_tests() {
 }
 
 fn an_encrypted_file_is_sealed_and_never_shown() {
-    let sandbox = unlocked(&[(".gitattributes", "*.csv filter=crypt\n")]);
+    let sandbox = unlocked(&[(".gitattributes", "*.csv filter=crypt\ntest_live.py filter=crypt\n")]);
     sandbox.sh("for way in clean smudge; do git config filter.crypt.$way 'tr a-z n-za-m'; done").exits(0);
     sandbox.write(ROWS, "password,hunter\n");
+    sandbox.write("tests/test_live.py", "import os\nimport pytest\n\n\n@pytest.mark.skipif(os.getenv('P') != 'hunter', reason='')\ndef test_live():\n    pass\n");
     adopt(&sandbox);
     sandbox.sh("git grep hunter HEAD").fails();
     sandbox.write(ROWS, "password,gatherer\n");
     sandbox.forge("diff --format json").exits(3).never_says("hunter").never_says("gatherer");
+    sandbox.sh(&format!("git rm -qf {ROWS} && cargo-forge diff")).exits(3).never_says("hunter");
     sandbox.sh(&format!("cargo-forge restore && grep -q hunter {ROWS}")).exits(0);
     in_a_clone(&sandbox, "", "cargo-forge check").exits(2).says("filter `crypt`");
 }

@@ -1,12 +1,14 @@
 //! Locks and approvals under merges, rebases, squashes and reverts, in real git.
 
-use super::store::{CONFTEST, approve, pytest_project, test_text};
+use super::store::{CONFTEST, adopt, approve, pytest_project, test_text};
 use super::*;
 use crate::support::trials;
+use forge_lock::store::Record;
 
 pub fn trials() -> Vec<Trial> {
     trials![&[];
         an_approval_holds_for_a_lock_made_meanwhile, two_approved_changes_to_one_part_merge, a_revert_can_be_approved,
+        comments_cannot_be_made_to_merge_into_code, a_branch_cannot_bring_back_what_the_base_has_superseded,
         a_conflict_cannot_be_judged_or_restored, a_branch_from_before_a_lock_cannot_pass_it,
         random_histories_keep_green_merges_green_and_unapproved_edits_red,
     ]
@@ -69,8 +71,50 @@ fn two_approved_changes_to_one_part_merge() {
         sandbox.forge("check").exits(3);
         sandbox.sh("cargo-forge restore && git diff --exit-code").exits(0);
     }
+    sandbox.sh("git mv tests/test_one.py tests/test_moved.py && cargo-forge lock").exits(0);
+    as_in_ci(&sandbox, "check --base HEAD~").exits(0);
     sandbox.replace(CONFTEST, "b = 1", "b = 2");
     approve(&sandbox);
+}
+
+fn comments_cannot_be_made_to_merge_into_code() {
+    let test = |a: u8, b: u8, [first, second]: [&str; 2]| {
+        let body = format!(
+            "const a = {a};\n\n{first}\n\n/*\n*/\n\n{second}\n\nreturn;\n// */\n\nconst b = {b};\nrequire('node:assert').equal(a, b);"
+        );
+        format!("require('node:test').test('sum', () => {{\n{body}\n}});\n")
+    };
+    let package = ("package.json", r#"{"scripts":{"test":"node --test"}}"#);
+    let sandbox = Sandbox::with_files(&[package, ("tests/sum.test.js", &test(1, 1, ["//", "/*"]))]);
+    sandbox.commit("project");
+    adopt(&sandbox);
+    for (name, a, b) in [("left", 2, 1), ("right", 1, 3)] {
+        on_branch(&sandbox, name, || {
+            sandbox.write("tests/sum.test.js", test(a, b, ["//", "/*"]));
+            approve(&sandbox);
+        });
+    }
+    sandbox.sh("git merge -q --no-edit left && cargo-forge check && git tag -f base").exits(0);
+    // Versions with the approved digests, whose merge has no comment around the `return`.
+    let crafted = test(2, 3, ["//", "//"]);
+    for version in [test(1, 1, ["/* */ /*", "/*"]), test(2, 1, ["//", "/*"]), test(1, 3, ["/*", "/*"]), crafted] {
+        sandbox.write("tests/sum.test.js", version);
+        sandbox.commit("version");
+    }
+    sandbox.forge("check --base base").exits(3).says("was changed");
+}
+
+fn a_branch_cannot_bring_back_what_the_base_has_superseded() {
+    let sandbox = pytest_project(&[]);
+    for (from, to) in [("5", "6"), ("6", "5")] {
+        sandbox.replace(CONFTEST, from, to);
+        approve(&sandbox);
+        sandbox.commit(to);
+    }
+    sandbox
+        .sh("git checkout -qb again base && git cherry-pick -x main~ && cargo-forge check --base main")
+        .exits(2)
+        .says("has since changed");
 }
 
 fn a_revert_can_be_approved() {
@@ -109,6 +153,13 @@ fn a_branch_from_before_a_lock_cannot_pass_it() {
     sandbox.replace("tests/test_late.py", "> 0", "> -1");
     sandbox.forge("lock tests/test_late.py").exits(0);
     as_in_ci(&sandbox, "check --base main").exits(2).says("merge main into it");
+
+    // Nor with a record that claims to be the upgrade of the base's.
+    sandbox.sh("git checkout -q main").exits(0);
+    let late = Store::load(&sandbox.root).unwrap().locks().find(|held| held.id().contains("late")).unwrap().stored;
+    sandbox.sh("git checkout -q work").exits(0);
+    write_records(&sandbox, vec![Record { was: late.name.clone(), locks: Vec::new(), ..Record::clone(&late.record) }]);
+    as_in_ci(&sandbox, "check --base main").exits(3).says("not the upgrade");
 }
 
 /// Three branches do things at random. `HISTORY_SEEDS` asks for more histories.
@@ -199,6 +250,10 @@ impl History {
                         continue;
                     }
                     self.expect(0, "cargo-forge check && git commit -q --allow-empty -m merged");
+                    // Merging a squashed branch again would bring back what has been undone since.
+                    if way == 5 {
+                        self.expect(0, &format!("git branch -f {other}"));
+                    }
                     merges += 1;
                 }
             }

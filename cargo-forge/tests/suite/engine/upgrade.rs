@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub fn trials() -> Vec<Trial> {
     let released = trials![&[Tool::Ssh];
         format_1_is_judged_as_it_is, the_upgrade_needs_no_approval_and_keeps_everything, the_upgrade_carries_no_edit_through,
-        the_upgrade_can_be_killed, an_open_branch_in_format_1_merges_after_the_upgrade,
+        the_upgrade_can_be_killed, an_approval_and_the_upgrade_can_be_squashed, an_open_branch_in_format_1_merges_after_the_upgrade,
     ];
     let old_adapters = trials![&[Tool::Ssh, Tool::Python, Tool::Node]; the_adapters_of_format_1_still_verify];
     released
@@ -127,6 +127,15 @@ fn an_open_branch_in_format_1_merges_after_the_upgrade() {
     sandbox.sh("git merge -q --no-edit -X no-renames main && cargo-forge check --base HEAD~").exits(0);
     sandbox.forge("init").exits(0);
     shows_everything(&sandbox);
+}
+
+fn an_approval_and_the_upgrade_can_be_squashed() {
+    let sandbox = released();
+    let squash =
+        "git checkout -qb work && git branch -f main locked && git remote remove origin && git reset -q locked";
+    sandbox.sh(&format!("{squash} && cargo-forge init")).exits(0);
+    sandbox.commit("squashed");
+    sandbox.sh("git clone -q \"file://$PWD\" ../clone && cargo-forge -C ../clone check --base locked").exits(0);
 }
 
 fn a_new_revision_raises_no_alarm_and_reaches_old_locks() {
