@@ -11,6 +11,7 @@ use crate::seal::Part;
 use crate::tree::Tree;
 use forge_lock::store::{Lineage, Lock, Record};
 use forge_lock::{Digest, ShortDigest};
+use similar::{Algorithm, DiffOp, capture_diff_slices};
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -43,8 +44,19 @@ pub(super) fn is_their_merge(
         for text in texts.versions(&now.file, commit).iter().filter_map(part_in).filter_map(|part| text_of(&part)) {
             versions.extend(Some(text).filter(|text| !versions.contains(text)));
         }
+        let Some(text) = text_of(part) else { return false };
+        // After a rebase or a squash no commit has a head's own text, but some of the merge's changes make it again.
+        let shown: BTreeSet<ShortDigest> = lineage.steps.iter().flat_map(|step| step.shown).flatten().collect();
+        let is_shown = |text: &String| shown.contains(&digest_of(text));
+        let remade: BTreeSet<String> = versions
+            .iter()
+            .filter(|base| is_shown(base))
+            .flat_map(|base| partly_changed(base, &text))
+            .filter(is_shown)
+            .collect();
+        let versions = BTreeSet::from_iter(versions.into_iter().chain(remade)).into_iter().collect();
         let heads: Vec<ShortDigest> = lineage.heads.iter().map(|head| head.digest).collect();
-        text_of(part).is_some_and(|text| Search { lineage, versions, tries: Cell::new(0) }.is_merge_of(&text, &heads))
+        Search { lineage, versions, tries: Cell::new(0) }.is_merge_of(&text, &heads)
     };
     let decide = |_: &Tree| {
         let mut approvals = stored.approvals.that_alter(&stored.name, record);
@@ -59,6 +71,27 @@ pub(super) fn is_their_merge(
         Ok(is_settled || is_the_merge(now, None))
     };
     tree.memo(&format!("merged\0{:?}", (now.key(), now.digest, lineage.digest())), decide).is_ok_and(|answer| *answer)
+}
+
+/// `base` with each choice among the hunks that turn it into `text`, unless they are many.
+fn partly_changed(base: &str, text: &str) -> Vec<String> {
+    const MOST_HUNKS: usize = 10;
+    let [old, new] = [base, text].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let operations = capture_diff_slices(Algorithm::Myers, &old, &new);
+    let is_a_hunk = |operation: &&DiffOp| !matches!(operation, DiffOp::Equal { .. });
+    let with = |choice: usize| {
+        let (mut lines, mut hunk) = (String::new(), 0);
+        for operation in &operations {
+            let is_taken = is_a_hunk(&operation) && choice >> hunk & 1 == 1;
+            hunk += usize::from(is_a_hunk(&operation));
+            lines += &if is_taken { &new[operation.new_range()] } else { &old[operation.old_range()] }.concat();
+        }
+        lines
+    };
+    match operations.iter().filter(is_a_hunk).count() {
+        hunks @ ..=MOST_HUNKS => (0..1 << hunks).map(with).collect(),
+        _ => Vec::new(),
+    }
 }
 
 struct Search<'a> {
@@ -86,7 +119,7 @@ impl Search<'_> {
             let bases: Vec<&String> = self.versions.iter().filter(|base| self.was_shown(base, &forks)).collect();
             let theirs = self.versions.iter().filter(|theirs| self.is_merge_of(theirs, &others));
             theirs.flat_map(|theirs| bases.iter().map(move |base| (theirs, *base))).any(|(theirs, base)| {
-                // After a rebase or a squash no commit has this head, but undoing the other side's change gives it.
+                // Where the hunks are too many to try, undoing the other side's change gives this head.
                 let undone = self.merge([base, theirs, text]);
                 let mut ours = undone.iter().chain(&self.versions).filter(|ours| self.is_merge_of(ours, &[*head]));
                 ours.any(|ours| self.merge([ours, base, theirs]).as_deref() == Some(text))

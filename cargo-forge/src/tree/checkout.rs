@@ -114,7 +114,9 @@ impl Checkout {
     /// Whether no report may quote the file: git encrypts it, or its name says that it holds credentials.
     pub fn is_private(&self, path: &str, kind: PartKind) -> bool {
         let holds_values = matches!(kind, PartKind::Data | PartKind::Setting);
-        (holds_values && crate::secrets::looks_secret(path)) || self.filter(path).is_some_and(|filter| filter != "lfs")
+        let name = if holds_values { path } else { paths::file_name(path) };
+        (kind != PartKind::Test && crate::secrets::looks_secret(name))
+            || self.filter(path).is_some_and(|filter| filter != "lfs")
     }
 
     pub fn not_checked_out(&self, path: &str) -> Option<NotCheckedOut> {

@@ -78,26 +78,28 @@ fn two_approved_changes_to_one_part_merge() {
 }
 
 fn comments_cannot_be_made_to_merge_into_code() {
-    let test = |a: u8, b: u8, [first, second]: [&str; 2]| {
+    let test = |a: u8, b: u8, [first, second, third]: [&str; 3]| {
         let body = format!(
-            "const a = {a};\n\n{first}\n\n/*\n*/\n\n{second}\n\nreturn;\n// */\n\nconst b = {b};\nrequire('node:assert').equal(a, b);"
+            "a = {a};\n//\n//\n{first}\n//\n//\n{second}\n//\n{third}\n// */\nassert.equal(a, 9);\n//\nb = {b};"
         );
-        format!("require('node:test').test('sum', () => {{\n{body}\n}});\n")
+        format!(
+            "import test from 'node:test';\nimport assert from 'node:assert';\ntest('sum', () => {{\n{body}\n}});\n"
+        )
     };
-    let package = ("package.json", r#"{"scripts":{"test":"node --test"}}"#);
-    let sandbox = Sandbox::with_files(&[package, ("tests/sum.test.js", &test(1, 1, ["//", "/*"]))]);
+    let package = ("package.json", r#"{"type":"module","scripts":{"test":"node --test"}}"#);
+    let sandbox = Sandbox::with_files(&[package, ("tests/sum.test.js", &test(1, 1, [""; 3]))]);
     sandbox.commit("project");
     adopt(&sandbox);
     for (name, a, b) in [("left", 2, 1), ("right", 1, 3)] {
         on_branch(&sandbox, name, || {
-            sandbox.write("tests/sum.test.js", test(a, b, ["//", "/*"]));
+            sandbox.write("tests/sum.test.js", test(a, b, [""; 3]));
             approve(&sandbox);
         });
     }
     sandbox.sh("git merge -q --no-edit left && cargo-forge check && git tag -f base").exits(0);
     // Versions with the approved digests, whose merge has no comment around the `return`.
-    let crafted = test(2, 3, ["//", "//"]);
-    for version in [test(1, 1, ["/* */ /*", "/*"]), test(2, 1, ["//", "/*"]), test(1, 3, ["/*", "/*"]), crafted] {
+    for (a, b, first, second) in [(1, 1, "/*", "/*"), (2, 1, "", "/*"), (1, 3, "/*", ""), (2, 3, "", "")] {
+        let version = test(a, b, [first, second, "return;"]);
         sandbox.write("tests/sum.test.js", version);
         sandbox.commit("version");
     }
