@@ -63,19 +63,24 @@ pub fn measure(table: &mut Table) {
     table.time("A hook's decision, 10,000 locks / `node -e 0`", 21, hook, Job::new(&usual, "node -e 0"), |base| {
         base / 2.0
     });
-    let (one, all) = ("sed -i 's/    /  /' tests/basket_7.rs", "sed -i 's/    /  /' tests/*.rs");
+    let bumped = "sed -i s/0.1.0/0.1.1/ Cargo.toml && cargo-forge check";
+    let as_locked = "git checkout -q Cargo.toml && cargo-forge check";
     table.time(
-        "`check`, one file reformatted / none",
-        21,
-        check.after(one),
-        check.after("git checkout -q tests"),
+        "`check`, again after a version bump / before",
+        11,
+        check.after(bumped),
+        check.after(as_locked),
         |base| 1.2 * base,
     );
-    let one_core = Job::new(&usual, "RAYON_NUM_THREADS=1 cargo-forge check");
-    table.time("`check`, all reformatted / the same on one core", 5, check.after(all), one_core.after(all), |base| {
-        0.8 * base
-    });
-    usual.sh("git checkout -q tests").exits(0);
+    let (one_core, no_cache) =
+        (Job::new(&usual, "RAYON_NUM_THREADS=1 cargo-forge check"), "rm -rf \"$XDG_STATE_HOME\"/*");
+    table.time(
+        "`check`, with no cache / the same on one core",
+        5,
+        check.after(no_cache),
+        one_core.after(no_cache),
+        |base| 0.8 * base,
+    );
 
     scaling(table, "10 times the files", project(10_000, 10), project(1_000, 10));
     scaling(table, "one file of 10,000 tests / 1,000", project(1, 10_000), project(1, 1_000));

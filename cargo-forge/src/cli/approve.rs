@@ -4,8 +4,8 @@ use crate::error::{Error, Exit, Result};
 use crate::locks::Transaction;
 use crate::repo::Repo;
 use crate::report::{Finding, Report, count, listed, render_finding};
-use crate::trust::approval::{self, Person, Questions};
-use crate::trust::{Inspection, Shadow, Terms, release};
+use crate::trust::approval::{self, Questions};
+use crate::trust::{Inspection, Person, Shadow, Terms, release};
 
 use std::path::PathBuf;
 

@@ -5,8 +5,7 @@ use crate::error::Result;
 use crate::locks::{Selection, explain_damage};
 use crate::repo::Repo;
 use crate::report::{Report, count, listed};
-use crate::trust::approval::Person;
-use crate::trust::{Inspection, Terms, release};
+use crate::trust::{Inspection, Person, Terms, release};
 use std::path::PathBuf;
 
 /// Release locks, and give their files' write bits back

@@ -3,13 +3,13 @@
 //! Whatever is found is checked against the lock's digests, so any source will do.
 
 use super::{Held, Sealed, Stored, decision_path, format1, record_path, snapshot};
-use crate::git::Git;
+use crate::git::{Arrivals, Git};
 use crate::memo::Memo;
 use crate::seal::Part;
 use crate::tree::Tree;
 use forge_lock::store::{DECISIONS_DIR, Decision, Key, LOCKS_DIR};
 use forge_lock::{Digest, ShortDigest};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -52,7 +52,7 @@ struct Found {
     kept: Memo<usize, Option<Arc<Version>>>,
     seals: Memo<(usize, String), Option<Arc<Sealed>>>,
     parts: Memo<String, Option<Arc<Part>>>,
-    arrivals: Memo<String, Arc<HashMap<String, (usize, String)>>>,
+    arrivals: Memo<String, Arc<Arrivals>>,
 }
 
 impl Texts {

@@ -9,6 +9,7 @@ mod inspection;
 mod ledger;
 pub mod lock;
 mod parked;
+mod person;
 mod policy;
 pub mod recover;
 pub mod release;
@@ -19,6 +20,7 @@ pub mod upgrade;
 
 pub use inspection::Inspection;
 pub use ledger::Ledger;
+pub use person::Person;
 pub use shadow::Shadow;
 
 /// What a command judges, and against what.

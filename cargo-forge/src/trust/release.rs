@@ -1,7 +1,7 @@
 //! The ways to say that a lock should not bind as it is. Each returns the ids of the tests concerned.
 
-use super::approval::{Person, decision};
-use super::{Inspection, Ledger, Shadow};
+use super::approval::decision;
+use super::{Inspection, Ledger, Person, Shadow};
 use crate::error::Result;
 use crate::locks::{Held, Selection, Transaction, write_bits};
 use crate::repo::Repo;

@@ -8,6 +8,7 @@ pub fn trials() -> Vec<Trial> {
             only_a_test_that_shows_a_bug_is_locked, a_pass_rate_serves_a_random_subject, two_bugs_are_two_findings_however_alike_they_fail,
             a_test_must_fail_alone_and_in_one_place, a_tests_own_mistake_proves_nothing, a_program_of_the_project_may_be_run_in_a_subprocess,
             a_hang_in_python_is_proven, a_slip_behind_the_code_or_a_subprocess_proves_nothing, layout_within_a_literal_makes_another_test,
+            a_copy_honours_approvals_and_ignored_files_also_with_no_state_folder,
         ],
         trials![&[Tool::Python, Tool::Bubblewrap]; the_sandbox_is_never_why_a_test_is_proven, nor_is_a_limit_or_what_a_copy_lacks],
         trials![&[Tool::Node]; a_hang_in_javascript_is_proven, a_hang_under_node_test_is_proven, a_pending_promise_is_a_hang_and_a_misspelt_name_is_no_bug],
@@ -235,4 +236,19 @@ fn a_pending_promise_is_a_hang_and_a_misspelt_name_is_no_bug() {
     ];
     let (proven, ran) = prove(&stack, &sandbox, &tests);
     assert_eq!(proven, ["pending", "never_throws"], "{}", ran.output());
+}
+
+fn a_copy_honours_approvals_and_ignored_files_also_with_no_state_folder() {
+    let sandbox = PYTEST.project("");
+    let closed = |script: &str| {
+        sandbox.sh(&format!("touch ../closed && export XDG_STATE_HOME=$PWD/../closed/state && {script}"))
+    };
+    sandbox.write("tests/test_old.py", PYTEST.test("old", "assert total(0, 0) == 0 or open('tests/own.txt')"));
+    closed("echo own.txt >> .git/info/exclude && echo 1 > tests/own.txt && cargo-forge lock tests/test_old.py")
+        .exits(0);
+    sandbox.commit("locked");
+    sandbox.replace("tests/test_old.py", "total(0, 0)", "total(0, 1)");
+    closed("script -qec 'cargo-forge approve --yes' /dev/null").exits(0);
+    sandbox.write("tests/test_new.py", PYTEST.test("new", "assert total(1234, 3) == 3702 and open('tests/own.txt')"));
+    closed("cargo-forge prove tests/test_new.py && cargo-forge check").exits(0).says("proved and locked 1 test");
 }
