@@ -82,3 +82,51 @@ impl Hasher {
         Digest(self.0.clone().finalize().into())
     }
 }
+
+/// The first half of a [`Digest`], which is what the store keeps.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ShortDigest(u128);
+
+const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
+impl Digest {
+    pub fn short(&self) -> ShortDigest {
+        ShortDigest(self.0[..16].iter().fold(0, |number, byte| number << 8 | u128::from(*byte)))
+    }
+}
+
+impl ShortDigest {
+    /// Reads 22 digits of base 64.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut number: u128 = 0;
+        for digit in text.bytes() {
+            let value = match digit {
+                b'A'..=b'Z' => digit - b'A',
+                b'a'..=b'z' => digit - b'a' + 26,
+                b'0'..=b'9' => digit - b'0' + 52,
+                b'-' => 62,
+                b'_' => 63,
+                _ => return None,
+            };
+            number = number.checked_mul(64)? | u128::from(value);
+        }
+        (text.len() == 22).then_some(Self(number))
+    }
+
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0.to_be_bytes()
+    }
+}
+
+impl fmt::Display for ShortDigest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let digit = |place: u32| char::from(BASE64[(self.0 >> (6 * place)) as usize & 63]);
+        f.write_str(&(0..22).rev().map(digit).collect::<String>())
+    }
+}
+
+impl fmt::Debug for ShortDigest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

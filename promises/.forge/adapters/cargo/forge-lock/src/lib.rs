@@ -5,7 +5,7 @@ mod digest;
 pub mod rust;
 pub mod store;
 
-pub use digest::{Digest, Hasher};
+pub use digest::{Digest, Hasher, ShortDigest};
 
 /// The digest that text with nothing but CRLF endings had with LF endings, before a checkout changed them.
 pub fn digest_before_checkout(bytes: &[u8]) -> Option<Digest> {

@@ -75,7 +75,7 @@ impl Judged {
     fn consult(&mut self, repository: &mut Repository, path: &str) -> Result<(), String> {
         let records = repository.locks(&record_prefix(path))?;
         for locks in records.iter().filter(|locks| locks.record.file == path) {
-            let is_untouched = check::is_untouched(repository, locks);
+            let is_untouched = check::is_untouched(repository, &locks.record);
             for lock in &locks.record.locks {
                 let verdict = self.locked.entry(lock.name.clone()).or_default();
                 verdict.is_known_failure |= locks.known_failures.contains(&lock.name);

@@ -1,9 +1,9 @@
 //! Compares the recorded parts of locks with the files. It objects only where `cargo forge check` would.
 
-use crate::repository::{join, Locks, Repository};
+use crate::repository::{join, File, Locks, Repository};
 use crate::{bindings, manifest, report};
-use forge_lock::rust::{Binding, Source, FILE_KEY, SCHEME};
-use forge_lock::store::{Part, PartKind};
+use forge_lock::rust::{Binding, Source, FILE_KEY, REVISION};
+use forge_lock::store::{Part, PartKind, Reach, Record};
 
 /// One way in which the files differ from a lock.
 #[derive(Clone, PartialEq)]
@@ -21,30 +21,37 @@ impl Breach {
     }
 }
 
-/// Whether every file that sealing read is as it was.
-pub fn is_untouched(repository: &mut Repository, locks: &Locks) -> bool {
-    // Each file must be read, so that a later change to it rebuilds the caller.
-    let same =
-        locks.read.iter().filter(|(path, digest)| repository.file(path).is_some_and(|file| file.digest == **digest));
-    same.count() == locks.read.len()
+/// Whether every Rust file of the locks is as it was.
+pub fn is_untouched(repository: &mut Repository, record: &Record) -> bool {
+    let mut code = record.parts.iter().filter(|part| part.file.ends_with(".rs"));
+    code.all(|part| repository.file(&part.file).is_some_and(|file| is_as_locked(record, &part.file, &file)))
+}
+
+fn is_as_locked(record: &Record, path: &str, file: &File) -> bool {
+    record.sources.iter().any(|(source, digest)| source == path && *digest == file.digest.short())
 }
 
 /// The first breach of each lock that has one, by the lock's name.
 pub fn breaches(repository: &mut Repository, locks: &Locks) -> Vec<(String, Breach)> {
-    let record = &locks.record;
-    // Digests of another scheme can be compared only by the binary, which recomputes them from the locked text.
-    if record.scheme != SCHEME || is_untouched(repository, locks) {
+    let Locks { record, approvals, .. } = locks;
+    // Digests of another revision can be compared only by the binary, which recomputes them from the locked text.
+    if record.revision != REVISION {
         return Vec::new();
     }
-    let verdicts: Vec<Option<Breach>> = record.parts.iter().map(|part| check_part(repository, locks, part)).collect();
+    // So can a part that two branches have changed.
+    let is_merged = |part: &Part| approvals.lineage(part).is_some_and(|lineage| lineage.heads.len() > 1);
+    let verdicts: Vec<Option<Breach>> =
+        record.parts.iter().map(|part| check_part(repository, record, part).filter(|_| !is_merged(part))).collect();
     let manifest = manifest::Manifest::read(repository, &record.project);
     let ambient = new_ambient_code(repository, locks);
     let mut found = Vec::new();
     for lock in &record.locks {
-        let broken = || lock.parts.iter().copied().chain(0..record.shared).filter(|part| verdicts[*part].is_some());
+        let counts =
+            |part: &usize| verdicts[*part].is_some() && !approvals.allow_loss(record, lock, &record.parts[*part]);
+        let broken = || lock.parts.iter().chain(&record.common).copied().filter(counts);
         let first = broken().find(|part| record.parts[*part].kind == PartKind::Test).or_else(|| broken().next());
         let breach = first.and_then(|part| verdicts[part].clone()).or_else(|| ambient.clone());
-        if let Some(breach) = breach.or_else(|| manifest.unplugs(locks, lock).map(Breach::new)) {
+        if let Some(breach) = breach.or_else(|| manifest.unplugs(record, lock).map(Breach::new)) {
             found.push((lock.name.clone(), breach));
         }
     }
@@ -52,28 +59,54 @@ pub fn breaches(repository: &mut Repository, locks: &Locks) -> Vec<(String, Brea
 }
 
 /// An item that runs unasked, added to a sealed file of an integration test.
-fn new_ambient_code(repository: &mut Repository, locks: &Locks) -> Option<Breach> {
-    let tests = join(&locks.record.project, "tests/");
-    let is_code =
-        |part: &&Part| matches!(part.kind, PartKind::Test | PartKind::Support) && part.file.starts_with(&tests);
+fn new_ambient_code(repository: &mut Repository, Locks { record, approvals, .. }: &Locks) -> Option<Breach> {
+    let tests = join(&record.project, "tests/");
     let mut paths: Vec<&str> = Vec::new();
-    for part in locks.record.parts.iter().filter(is_code) {
-        if !paths.contains(&part.file.as_str()) {
+    for part in record.parts.iter().filter(|part| matches!(part.kind, PartKind::Test | PartKind::Support)) {
+        if part.file.starts_with(&tests) && !part.name.is_empty() && !paths.contains(&part.file.as_str()) {
             paths.push(&part.file);
         }
     }
-    paths.into_iter().filter(|_| locks.record.file.starts_with(&tests)).find_map(|path| {
-        let file = repository.file(path).filter(|file| locks.read.get(path) != Some(&file.digest))?;
-        let locked = repository.locked_file(locks, path)?;
-        let (before, now) = (locked.source().ok()?, file.source().ok()?);
-        let item = now.items.iter().find(|item| item.is_ambient() && before.named(&item.key).is_empty())?;
+    paths.into_iter().filter(|_| record.file.starts_with(&tests)).find_map(|path| {
+        let file = repository.file(path).filter(|file| !is_as_locked(record, path, file))?;
+        let is_known = |key: &str| {
+            let approved = approvals.mentions((PartKind::Ambient, path, key));
+            record.parts.iter().any(|part| part.file == path && part.name == key)
+                || approved.last().is_some_and(|(_, is_added, _, reach)| *is_added && *reach != Reach::Listed)
+        };
+        let mut items = file.source().ok()?.items.iter();
+        let item = items.find(|item| item.is_ambient() && !item.key.contains(" of ") && !is_known(&item.key))?;
         Some(Breach::new(format!("would run beside `{}` in {path}, which is new and runs unasked", item.key)))
     })
 }
 
-fn check_part(repository: &mut Repository, locks: &Locks, part: &Part) -> Option<Breach> {
-    let Part { kind, file: path, name, digest } = part;
-    if *kind != PartKind::Data && !path.ends_with(".rs") {
+fn check_data(repository: &mut Repository, Part { file: path, digest, .. }: &Part) -> Option<Breach> {
+    let summary = match repository.file(path) {
+        Some(file) if file.digest.short() == *digest => return None,
+        Some(file) if forge_lock::digest_before_checkout(&file.bytes).is_some_and(|lf| lf.short() == *digest) => {
+            return None
+        }
+        Some(_) => format!("reads {path}, which was changed"),
+        None => format!("needs {path}, which no longer exists"),
+    };
+    // Only the binary can tell whether a submodule or a filtered file is really checked out.
+    let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+    let is_submodule = |dir: &str| {
+        repository
+            .git(&["ls-files", "-s", "--", dir])
+            .is_some_and(|entry| entry.starts_with(b"160000") && entry.ends_with(format!("\t{dir}\n").as_bytes()))
+    };
+    let filter = repository.git(&["check-attr", "filter", "--", path]);
+    (filter.is_none_or(|filter| filter.ends_with(b": unspecified\n")) && !folders.any(is_submodule))
+        .then(|| Breach::new(summary))
+}
+
+fn check_part(repository: &mut Repository, record: &Record, part: &Part) -> Option<Breach> {
+    let Part { kind, file: path, name, digest, hint, .. } = part;
+    if *kind == PartKind::Data {
+        return check_data(repository, part);
+    }
+    if !path.ends_with(".rs") {
         return None;
     }
     let gone = |summary| Some(Breach { is_gone: *kind == PartKind::Test, ..Breach::new(summary) });
@@ -83,28 +116,18 @@ fn check_part(repository: &mut Repository, locks: &Locks, part: &Part) -> Option
             _ => format!("needs {path}, which no longer exists"),
         });
     };
-    if locks.read.get(path) == Some(&file.digest) {
+    if is_as_locked(record, path, &file) {
         return None;
-    }
-    let locked = repository.locked_file(locks, path);
-    if *kind == PartKind::Data {
-        if file.digest == *digest || forge_lock::digest_before_checkout(&file.bytes) == Some(*digest) {
-            return None;
-        }
-        let detail =
-            locked.map_or_else(String::new, |locked| report::difference(path, 1, &locked.text(), &file.text()));
-        return Some(Breach { detail, ..Breach::new(format!("reads {path}, which was changed")) });
     }
     let source = match file.source() {
         Ok(source) => source,
         Err(error) => return Some(Breach::new(format!("needs {path}, which does not parse at line {}", error.line))),
     };
-    let before = locked.as_ref().and_then(|locked| locked.source().ok());
     if *kind == PartKind::Binding {
-        return bindings::shadow(before?, source, path, &Binding::parse(name)?);
+        return bindings::shadow(hint, source, path, &Binding::parse(name)?);
     }
-    // A part that names no item of the locked text states a fact, which only the binary can work out again.
-    if before.map_or(*kind != PartKind::Test, |before| before.named(name).is_empty()) {
+    // These name no item. They state a fact, which only the binary can work out again.
+    if name.is_empty() || name.starts_with("attribute ") || name.contains(" #") {
         return None;
     }
     let Some(&first) = source.named(name).first() else {
@@ -113,17 +136,20 @@ fn check_part(repository: &mut Repository, locks: &Locks, part: &Part) -> Option
             _ => format!("needs `{name}`, which is gone from {path}"),
         });
     };
-    let (old, new) = (before.map(|before| text_of(before, name)), text_of(source, name));
-    if old.as_ref() == Some(&new) || source.digest(name) == Some(*digest) {
+    let has_locked_text = |source: &&Source| source.digest(name).is_some_and(|found| found.short() == *digest);
+    if has_locked_text(&source) {
         return None;
     }
+    let committed = repository.committed(path);
+    let before = committed.as_ref().and_then(|file| file.source().ok()).filter(has_locked_text);
     let summary = match kind {
         PartKind::Test => report::what_happened(before, source, name).to_owned(),
         _ if name == FILE_KEY => format!("is built under the attributes of {path}, which were changed"),
         _ => format!("depends on `{name}` in {path}, which was changed"),
     };
     let line = source.line_of(source.bytes(&source.items[first].tokens).start);
-    Some(Breach { detail: report::difference(path, line, &old.unwrap_or_default(), &new), ..Breach::new(summary) })
+    let [old, new] = before.map_or_else(Default::default, |before| [before, source].map(|text| text_of(text, name)));
+    Some(Breach { detail: report::difference(path, line, &old, &new), ..Breach::new(summary) })
 }
 
 /// The source that a digest covers.

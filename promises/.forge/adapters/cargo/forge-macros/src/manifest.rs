@@ -3,7 +3,7 @@
 
 use crate::repository::{join, File, Locks, Repository};
 use forge_lock::rust::{Source, GUARD_FILE, GUARD_TARGET};
-use forge_lock::store::{Input, Lock, Observed, Probe};
+use forge_lock::store::{Lock, Record};
 use std::rc::Rc;
 
 #[derive(Default)]
@@ -43,10 +43,10 @@ impl Manifest {
     }
 
     /// Why `cargo test` no longer runs a locked test, if this manifest is the cause.
-    pub fn unplugs(&self, locks: &Locks, lock: &Lock) -> Option<String> {
+    pub fn unplugs(&self, record: &Record, lock: &Lock) -> Option<String> {
         let target = lock.selector.split(' ').next()?;
         let is_another_root =
-            |path: &&str| !locks.read.keys().any(|file| file.ends_with(path.trim_start_matches(['.', '/'])));
+            |path: &&str| !record.parts.iter().any(|part| part.file.ends_with(path.trim_start_matches(['.', '/'])));
         let moved =
             self.declaration(target).and_then(|table| table.get("path")).filter(is_another_root).map(|_| "path");
         let setting = moved.or_else(|| self.switches_off(target, lock.condition.is_empty()))?;
@@ -108,7 +108,8 @@ pub fn new_runner(repository: &mut Repository, settings: &Locks) -> Option<Strin
             .iter()
             .any(|pair| sets_one(pair) && [&table.header, &pair.0].iter().any(|it| it.starts_with("target")))
     };
-    let path = paths.find(|path| Manifest::at(repository, path).0.iter().any(has_runner))?;
+    let path =
+        paths.find(|path| Manifest::at(repository, path).0.iter().any(has_runner) && !repository.is_ignored(path))?;
     Some(format!(
         "{path} now sets a `runner` for the locked tests\n\
          help: remove it; if it is wanted, a person accepts it with `cargo forge approve`"
@@ -118,11 +119,16 @@ pub fn new_runner(repository: &mut Repository, settings: &Locks) -> Option<Strin
 /// Objects to a build script where the locked settings had none: it runs before the tests, and may write anything.
 pub fn new_build_script(repository: &mut Repository, settings: &Locks) -> Option<String> {
     let path = join(&settings.record.project, "build.rs");
-    let was_absent = Input { probe: Probe::Content(path.clone()), observed: Observed::Absent };
+    let is_sealed = settings.record.parts.iter().any(|part| part.file.ends_with("build.rs"));
+    let is_named = Manifest::read(repository, &settings.record.project)
+        .0
+        .iter()
+        .any(|table| table.header == "package" && table.get("build").is_some());
     let acts = |file: Rc<File>| !file.source().is_ok_and(Source::is_inert_build_script);
     // Config can put the script on the side of the implementation, and is read only by the binary.
-    let may_be_exempt = repository.file(".forge/config.toml").is_some_and(|config| config.text().contains("build.rs"));
-    (settings.record.inputs.contains(&was_absent) && !may_be_exempt && repository.file(&path).is_some_and(acts)).then(|| {
+    let may_be_exempt =
+        repository.file(".forge/config.toml").is_some_and(|config| config.text().contains("implementation"));
+    (!is_sealed && !is_named && !may_be_exempt && repository.file(&path).is_some_and(acts)).then(|| {
         format!("{path} is new, and runs before the locked tests\nhelp: remove it; if it is wanted, a person accepts it with `cargo forge approve`")
     })
 }

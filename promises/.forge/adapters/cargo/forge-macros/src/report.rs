@@ -27,8 +27,7 @@ pub fn message(file: &str, test: &str, breach: &Breach) -> String {
 /// Names the usual ways to switch a test off.
 pub fn what_happened(before: Option<&Source>, now: &Source, key: &str) -> &'static str {
     let has = |source: &Source, name: &str| source.named(key).iter().any(|item| source.items[*item].has(name));
-    let Some(before) = before else { return "was changed" };
-    let gained = |name: &str| has(now, name) && !has(before, name);
+    let gained = |name: &str| has(now, name) && before.is_some_and(|before| !has(before, name));
     if gained("ignore") {
         "was marked #[ignore]"
     } else if gained("should_panic") {
@@ -55,6 +54,7 @@ pub fn difference(path: &str, line: usize, old: &str, new: &str) -> String {
     let mut text = format!("at {path}:{}\n", line + head);
     for (sign, lines) in [('-', &old[head..old.len() - tail]), ('+', &new[head..new.len() - tail])] {
         for line in lines.iter().take(SHOWN_LINES) {
+            let line = masked(line);
             let printable = line.chars().filter(|c| *c == '\t' || !c.is_control()).take(SHOWN_WIDTH);
             text.extend([sign, ' '].into_iter().chain(printable).chain(['\n']));
         }
@@ -63,4 +63,15 @@ pub fn difference(path: &str, line: usize, old: &str, new: &str) -> String {
         }
     }
     text
+}
+
+/// `line` without the long runs of letters and digits that a key would be.
+fn masked(line: &str) -> String {
+    let mut masked = line.to_owned();
+    for word in line.split(|c: char| !c.is_ascii_alphanumeric()) {
+        if word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_alphabetic) {
+            masked = masked.replace(word, "…");
+        }
+    }
+    masked
 }

@@ -1,12 +1,14 @@
 //! The lock store and the files that it names, each read once in a compilation.
 
 use forge_lock::rust::{Source, SyntaxError, STACK, VENDOR_DIR};
-use forge_lock::store::{self, Damage, Observed, Probe, Record, Standing};
+use forge_lock::store::{self, Approvals, Damage, Decision, Record, SharedParts, Standing};
 use forge_lock::Digest;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
+use std::process::Command;
 use std::rc::Rc;
+use std::sync::Arc;
 
 pub struct File {
     pub bytes: Vec<u8>,
@@ -15,9 +17,8 @@ pub struct File {
 }
 
 impl File {
-    fn read(path: &Path) -> Option<Rc<Self>> {
-        let bytes = std::fs::read(path).ok()?;
-        Some(Rc::new(Self { digest: Digest::of(&bytes), bytes, source: OnceCell::new() }))
+    fn new(bytes: Vec<u8>) -> Rc<Self> {
+        Rc::new(Self { digest: Digest::of(&bytes), bytes, source: OnceCell::new() })
     }
 
     pub fn text(&self) -> String {
@@ -29,12 +30,11 @@ impl File {
     }
 }
 
-/// A record with at least the locks that still bind.
+/// A record as approvals have left it, with the locks that still bind.
 pub struct Locks {
     pub record: Record,
     pub known_failures: Vec<String>,
-    /// The digest that each file had when it was locked.
-    pub read: HashMap<String, Digest>,
+    pub approvals: Rc<Approvals>,
 }
 
 pub struct Repository {
@@ -63,19 +63,31 @@ impl Repository {
         if let Some(file) = self.files.get(path) {
             return file.clone();
         }
-        let file = File::read(&self.root.join(path));
-        if file.is_some() && !path.starts_with(store::TEXT_DIR) {
+        let file = std::fs::read(self.root.join(path)).ok().map(File::new);
+        if file.is_some() {
             self.unreported.push(path.to_owned());
         }
         self.files.insert(path.to_owned(), file.clone());
         file
     }
 
-    /// A file as it was when `locks` were made.
-    pub fn locked_file(&mut self, locks: &Locks, path: &str) -> Option<Rc<File>> {
-        let digest = *locks.read.get(path)?;
-        self.file(&store::text_path(digest))
-            .filter(|file| file.digest == digest || forge_lock::digest_before_checkout(&file.bytes) == Some(digest))
+    /// What git prints, if it is there and succeeds. Only a build that is about to fail asks it.
+    pub fn git(&self, args: &[&str]) -> Option<Vec<u8>> {
+        let output = Command::new("git").current_dir(&self.root).args(args).output().ok()?;
+        output.status.success().then_some(output.stdout)
+    }
+
+    pub fn is_ignored(&self, path: &str) -> bool {
+        self.git(&["check-ignore", "--", path]).is_some()
+    }
+
+    /// A file as the last commit has it.
+    pub fn committed(&mut self, path: &str) -> Option<Rc<File>> {
+        let name = format!("HEAD:./{path}");
+        if !self.files.contains_key(&name) {
+            self.files.insert(name.clone(), self.git(&["cat-file", "blob", &name]).map(File::new));
+        }
+        self.files[&name].clone()
     }
 
     /// Items that make cargo rebuild the caller when a file that has been read changes.
@@ -92,30 +104,36 @@ impl Repository {
         };
         let mut decisions = Vec::new();
         for name in names(store::DECISIONS_DIR, store::DECISION_SUFFIX)? {
-            decisions.push(store::read_decision(&self.root, &name).map_err(damaged(store::DECISIONS_DIR, &name))?);
+            let read = store::read(&self.root, store::DECISIONS_DIR, &name);
+            let parsed = read.and_then(|bytes| Decision::parse(&name, &bytes));
+            decisions.push(Arc::new(parsed.map_err(damaged(store::DECISIONS_DIR, &name))?.0));
         }
-        let standing = Standing::of(&decisions);
+        let standing = Standing::of(decisions.iter().map(Arc::as_ref));
+        let approvals = Rc::new(Approvals::of(&mut decisions.iter()));
+        let mut lists: HashMap<String, Option<Arc<SharedParts>>> = HashMap::new();
+        let mut shared = |name: &str| {
+            let read = || SharedParts::parse(name, &store::read(&self.root, store::LOCKS_DIR, name).ok()?).ok();
+            lists.entry(name.to_owned()).or_insert_with(|| read().map(Arc::new)).clone()
+        };
         let mut found = Vec::new();
         for name in names(store::LOCKS_DIR, store::RECORD_SUFFIX)?.iter().filter(|name| name.starts_with(prefix)) {
-            let mut record = store::read_record(&self.root, name).map_err(damaged(store::LOCKS_DIR, name))?;
+            let read = store::read(&self.root, store::LOCKS_DIR, name);
+            let parsed = read.and_then(|bytes| Record::parse(name, &bytes, &mut shared));
+            let written = parsed.map_err(damaged(store::LOCKS_DIR, name))?;
+            let mut record = approvals.apply(name, &written).unwrap_or(written);
             let mut known_failures = Vec::new();
             for lock in std::mem::take(&mut record.locks) {
-                let id = record.id(&lock);
-                if standing.is_known_failure(name, &id) && !standing.is_retired(name, &id) {
+                let (identity, id) = (record.identity(name), record.id(&lock));
+                if standing.is_retired(identity, &id) {
+                    continue;
+                }
+                if standing.is_known_failure(identity, &id) {
                     known_failures.push(lock.name.clone());
                 }
-                if !standing.is_retired(name, &id) {
-                    record.locks.push(lock);
-                }
-            }
-            let mut read = HashMap::new();
-            for input in &record.inputs {
-                if let (Probe::Content(path), Observed::Bytes(digest)) = (&input.probe, input.observed) {
-                    read.insert(path.clone(), digest);
-                }
+                record.locks.push(lock);
             }
             if record.stack == STACK && !record.locks.is_empty() {
-                found.push(Locks { record, known_failures, read });
+                found.push(Locks { record, known_failures, approvals: Rc::clone(&approvals) });
             }
         }
         Ok(found)
@@ -125,8 +143,9 @@ impl Repository {
 fn damaged<'a>(dir: &'a str, name: &'a str) -> impl FnOnce(Damage) -> String + 'a {
     move |damage| {
         let remedy = match damage {
-            Damage::Newer { .. } => "upgrade cargo forge, then run `cargo forge init`".to_owned(),
-            _ => format!("put it back with `git checkout -- {dir}`, then run `cargo forge check`"),
+            Damage::Newer { .. } => "upgrade cargo forge, then run `cargo forge init`",
+            Damage::Older => "run `cargo forge init`",
+            _ => "run `cargo forge restore`",
         };
         format!("the lock store is damaged: {dir}/{name} {damage}\nhelp: {remedy}")
     }

@@ -115,3 +115,46 @@ impl Source {
         imports
     }
 }
+
+impl Binding<'_> {
+    /// What the macros are told of the locked text: a `+` for each definition of the name, then its imports.
+    #[inline] // Only the binary calls it, so users do not compile it.
+    pub fn hint(&self, source: &Source) -> String {
+        let imports: Vec<String> = self.imports(source).iter().map(|(_, import)| import.path.join("::")).collect();
+        "+".repeat(self.definitions(source).len()) + &imports.join(" ")
+    }
+
+    /// The items of `source` that would take the name over.
+    pub fn definitions<'s>(&self, source: &'s Source) -> Vec<&'s Item> {
+        let keywords: &[&str] = match self.space {
+            Space::Plain => &["fn", "const", "static", "struct", "enum", "type", "trait"],
+            Space::Prefix => &["mod", "struct", "enum", "type", "trait"],
+            Space::Macro => &["macro_rules"],
+        };
+        let mut modules = vec![self.module];
+        if self.target == Self::PRELUDE && !self.module.is_empty() {
+            modules.extend(self.module.match_indices("::").map(|(end, _)| &self.module[..end]).chain([""]));
+        }
+        let mut found = Vec::new();
+        for module in modules {
+            for keyword in keywords {
+                let key = [keyword, " ", &qualified(module, self.name)].concat();
+                found.extend(source.named(&key).first().map(|index| &source.items[*index]));
+            }
+        }
+        found
+    }
+
+    /// The imports of the name in its module, each with its item.
+    pub fn imports<'s>(&self, source: &'s Source) -> Vec<(&'s Item, Import)> {
+        let mut found = Vec::new();
+        for keyword in ["use", "extern"] {
+            let key = [keyword, " ", &qualified(self.module, keyword)].concat();
+            for item in source.named(&key).iter().map(|index| &source.items[*index]) {
+                let imports = source.imports(item.head..item.tokens.end).into_iter();
+                found.extend(imports.filter(|import| import.name == self.name).map(|import| (item, import)));
+            }
+        }
+        found
+    }
+}

@@ -22,7 +22,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// The revision of the sealing rules that these digests belong to.
-pub const SCHEME: u32 = 1;
+pub const REVISION: u32 = 2;
 
 /// The stack that Rust locks name.
 pub const STACK: &str = "cargo";

@@ -1,10 +1,10 @@
 //! The syntax that all store files share: a versioned header, lines of tab-separated fields, and `end`.
 
 use super::{Damage, FORMAT, NAME_DIGITS};
-use crate::Digest;
+use crate::{Digest, ShortDigest};
 use std::borrow::Cow;
 
-pub(super) struct Writer(String);
+pub struct Writer(String);
 
 impl Writer {
     pub fn new(header: &str) -> Self {
@@ -35,7 +35,7 @@ impl Writer {
 }
 
 /// The fields of one line. Reading past the last gives empty fields.
-pub(super) struct Fields<'a>(std::str::Split<'a, char>);
+pub struct Fields<'a>(std::str::Split<'a, char>);
 
 impl<'a> Fields<'a> {
     pub fn word(&mut self) -> &'a str {
@@ -44,6 +44,23 @@ impl<'a> Fields<'a> {
 
     pub fn digest(&mut self) -> Option<Digest> {
         Digest::parse(self.word())
+    }
+
+    pub fn short_digest(&mut self) -> Option<ShortDigest> {
+        ShortDigest::parse(self.word())
+    }
+
+    /// An empty field is 0.
+    pub fn number(&mut self) -> Option<u32> {
+        match self.word() {
+            "" => Some(0),
+            digits => digits.parse().ok(),
+        }
+    }
+
+    /// What [`ranges`] wrote. Every index is below `limit`.
+    pub fn indexes(&mut self, limit: usize) -> Option<Vec<usize>> {
+        parse_ranges(self.word(), limit)
     }
 
     pub fn text(&mut self) -> Option<String> {
@@ -72,38 +89,86 @@ impl<'a> Fields<'a> {
     }
 }
 
-pub(super) fn content_tag(text: &str) -> String {
+/// A number as a field, which is empty for 0.
+pub fn number(number: u32) -> String {
+    match number {
+        0 => String::new(),
+        number => number.to_string(),
+    }
+}
+
+/// Sorted indexes, counted from 1, as in `1-4,7`.
+#[inline] // Only the binary calls it, so users do not compile it.
+pub fn ranges(indexes: &[usize]) -> String {
+    let range = |run: &[usize]| match run {
+        [first, .., last] => format!("{}-{}", first + 1, last + 1),
+        _ => (run[0] + 1).to_string(),
+    };
+    indexes.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>().join(",")
+}
+
+pub fn parse_ranges(text: &str, limit: usize) -> Option<Vec<usize>> {
+    let mut indexes = Vec::new();
+    for range in text.split_terminator(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (first, last) = (first.parse::<usize>().ok()?.checked_sub(1)?, last.parse::<usize>().ok()?);
+        if last > limit || first >= last || indexes.last().is_some_and(|previous| *previous >= first) {
+            return None;
+        }
+        indexes.extend(first..last);
+    }
+    Some(indexes)
+}
+
+pub fn content_tag(text: &str) -> String {
     Digest::of(text).prefix(NAME_DIGITS)
 }
 
-/// Checks the frame of the file called `name`, and hands each line's keyword and fields to `each`.
-pub(super) fn parse(
+/// The hash in the name of a store file.
+pub fn tag_of(name: &str) -> &str {
+    name.rsplit('.').nth(1).unwrap_or("")
+}
+
+/// Checks the frame and the name of a store file that has the format `oldest` or a later one, and hands each line's
+/// keyword and fields to `each`. Returns its text.
+pub fn parse<'a>(
     name: &str,
-    bytes: &[u8],
-    header: &str,
-    mut each: impl FnMut(&str, &mut Fields<'_>) -> Option<()>,
-) -> Result<(), Damage> {
+    bytes: &'a [u8],
+    (header, oldest): (&str, u32),
+    each: &mut dyn FnMut(&str, &mut Fields<'_>) -> Option<()>,
+) -> Result<Cow<'a, str>, Damage> {
     let text = std::str::from_utf8(bytes).map_err(|_| Damage::NotText)?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let text = if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) };
+    parse_text(&text, (header, oldest), each)?;
+    match tag_of(name) == content_tag(&text) {
+        true => Ok(text),
+        false => Err(Damage::Edited),
+    }
+}
+
+/// The same, for a file that is not named after its content.
+pub fn parse_text(
+    text: &str,
+    (header, oldest): (&str, u32),
+    each: &mut dyn FnMut(&str, &mut Fields<'_>) -> Option<()>,
+) -> Result<(), Damage> {
     let fault = |line: usize| match text.lines().position(|line| line.starts_with("<<<<<<<")) {
         Some(marker) => Damage::ConflictMarkers { line: marker + 1 },
-        None if !text.ends_with("\nend\n") && (line > 1 || header.starts_with(&*text)) => Damage::Truncated,
+        None if !text.ends_with("\nend\n") && (line > 1 || header.starts_with(text)) => Damage::Truncated,
         None => Damage::Malformed { line },
     };
-    let (first, body) = text.split_once('\n').unwrap_or((&text, ""));
+    let (first, body) = text.split_once('\n').unwrap_or((text, ""));
     match first.strip_prefix(header).and_then(|format| format.trim().parse().ok()) {
-        Some(FORMAT) => {}
         Some(format) if format > FORMAT => return Err(Damage::Newer { format }),
-        _ => return Err(fault(1)),
+        Some(format) if format < oldest => return Err(Damage::Older),
+        Some(_) => {}
+        None => return Err(fault(1)),
     }
     let body = body.strip_suffix("end\n").ok_or_else(|| fault(body.lines().count() + 2))?;
     for (index, line) in body.split_terminator('\n').enumerate() {
         let mut fields = Fields(line.split('\t'));
         each(fields.word(), &mut fields).ok_or_else(|| fault(index + 2))?;
     }
-    match name.rsplit('.').nth(1) == Some(&content_tag(&text)) {
-        true => Ok(()),
-        false => Err(Damage::Edited),
-    }
+    Ok(())
 }

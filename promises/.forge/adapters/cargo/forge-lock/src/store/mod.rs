@@ -1,29 +1,33 @@
 //! The lock store under `.forge/`; `docs/lock-format.md` specifies it.
 //!
 //! Every file is named after its content and never edited, which is why branches merge without conflict: locking
-//! adds a [`Record`], and changing or releasing a lock adds a [`Decision`] that retires it.
+//! adds a [`Record`], and changing or releasing a lock adds a [`Decision`].
 
+mod approvals;
 mod decision;
-mod lines;
+pub mod lines;
+mod names;
+mod part;
 mod record;
 
-pub use decision::{Decision, DecisionKind, Subject, Successor};
-pub use record::{Input, Lock, Observed, Part, PartKind, Probe, Record, SETTINGS};
+pub use approvals::{Approvals, Lineage, SCOPE_DIGITS};
+pub use decision::{Amendment, Decision, DecisionKind, Reach, Replacement, Subject};
+pub use part::{Key, Part, PartKind, SharedParts};
+pub use record::{Lock, Record, RECORD_HEADER, SETTINGS};
 
-use crate::Digest;
 use std::collections::HashSet;
 use std::path::Path;
 use std::{fmt, fs, io};
 
 /// The format that this release writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 pub const FORGE_DIR: &str = ".forge";
 pub const LOCKS_DIR: &str = ".forge/locks";
 pub const DECISIONS_DIR: &str = ".forge/decisions";
-pub const TEXT_DIR: &str = ".forge/text";
 
 pub const RECORD_SUFFIX: &str = ".lock";
+pub const PARTS_SUFFIX: &str = ".parts";
 pub const DECISION_SUFFIX: &str = ".txt";
 
 const NAME_DIGITS: usize = 32;
@@ -43,6 +47,9 @@ pub enum Damage {
     Newer {
         format: u32,
     },
+    Older,
+    /// The file of shared parts with this name is missing or damaged.
+    Needs(String),
     /// Well formed, but not the content that its name promises.
     Edited,
 }
@@ -56,14 +63,11 @@ impl fmt::Display for Damage {
             Self::Truncated => write!(f, "is truncated"),
             Self::Malformed { line } => write!(f, "is corrupt at line {line}"),
             Self::Newer { format } => write!(f, "has format {format}, newer than format {FORMAT} of this release"),
+            Self::Older => write!(f, "has an older format"),
+            Self::Needs(name) => write!(f, "needs {LOCKS_DIR}/{name}, which is missing"),
             Self::Edited => write!(f, "was edited: its content does not match the hash in its name"),
         }
     }
-}
-
-/// Where the copy of a file with this digest is kept, relative to the root.
-pub fn text_path(digest: Digest) -> String {
-    format!("{TEXT_DIR}/{digest}.txt")
 }
 
 /// How the names of the records for `file` begin, so that a macro can skip the others unread.
@@ -94,15 +98,7 @@ pub fn names(root: &Path, dir: &str, suffix: &str) -> io::Result<Vec<String>> {
     Ok(names)
 }
 
-pub fn read_record(root: &Path, name: &str) -> Result<Record, Damage> {
-    Record::parse(name, &read(root, LOCKS_DIR, name)?)
-}
-
-pub fn read_decision(root: &Path, name: &str) -> Result<Decision, Damage> {
-    Decision::parse(name, &read(root, DECISIONS_DIR, name)?)
-}
-
-fn read(root: &Path, dir: &str, name: &str) -> Result<Vec<u8>, Damage> {
+pub fn read(root: &Path, dir: &str, name: &str) -> Result<Vec<u8>, Damage> {
     fs::read(root.join(dir).join(name)).map_err(|error| Damage::Unreadable(error.to_string()))
 }
 
@@ -127,7 +123,7 @@ impl Standing {
         standing
     }
 
-    /// Whether a decision replaced or released the lock on `test` in the record named `record`.
+    /// Whether a decision replaced or released the lock on `test` in the record with the identity `record`.
     pub fn is_retired(&self, record: &str, test: &str) -> bool {
         Self::holds(&self.retired, record, test)
     }
