@@ -12,6 +12,17 @@ pub const TEXT_DIR: &str = ".forge/text";
 /// Added to the name of a record that stays after the upgrade, as what a decision was about.
 pub const KEPT_SUFFIX: &str = ".old";
 
+/// The digests of the vendored crates and the pytest adapter of the last release with this format. It took its own
+/// adapters whatever had been locked, so a store may have these without naming them.
+const ADAPTERS: [&str; 2] = [
+    "8cbabc7573febe008e33f3be697da1dc91b074a6daffc1059c0d134000c59bc0",
+    "e969a1e7890f20c9d051e260200db5778bc0892358105a20f0e62228ec3a7d61",
+];
+
+pub(super) fn is_its_adapter(stored: &Stored, part: &crate::seal::Part) -> bool {
+    stored.inputs.is_some() && part.kind == PartKind::Adapter && ADAPTERS.contains(&&*part.digest.to_string())
+}
+
 pub fn text_path(digest: Digest) -> String {
     format!("{TEXT_DIR}/{digest}.txt")
 }

@@ -1,5 +1,5 @@
 use super::compare::{Change, Comparison};
-use super::{Cache, Held, Project, Sealed, Stored, Texts, ignored, merged, unjudged, upgrade};
+use super::{Cache, Held, Project, Sealed, Stored, Texts, format1, ignored, merged, unjudged, upgrade};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::report::Finding;
@@ -133,6 +133,7 @@ fn is_approved(tree: &Tree, (stored, record, lock): (&Stored, &Record, &Lock), c
         (Some(locked), None) => approvals.allow_loss(record, lock, &locked),
         (Some(locked), Some(now)) => {
             now.satisfies(locked.digest)
+                || format1::is_its_adapter(stored, now)
                 || (approvals.lineage(&locked).filter(|lineage| lineage.heads.len() > 1))
                     .is_some_and(|lineage| merged::is_their_merge(tree, (stored, record, lock), now, &lineage, texts))
         }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub fn trials() -> Vec<Trial> {
     let released = trials![&[Tool::Ssh];
         format_1_is_judged_as_it_is, the_upgrade_needs_no_approval_and_keeps_everything, the_upgrade_carries_no_edit_through,
-        the_upgrade_can_be_killed, an_approval_and_the_upgrade_can_be_squashed, an_open_branch_in_format_1_merges_after_the_upgrade,
+        the_upgrade_can_be_killed, adapters_that_format_1_renewed_after_locking_raise_no_alarm, an_approval_and_the_upgrade_can_be_squashed, an_open_branch_in_format_1_merges_after_the_upgrade,
     ];
     let old_adapters = trials![&[Tool::Ssh, Tool::Python, Tool::Node]; the_adapters_of_format_1_still_verify];
     released
@@ -71,6 +71,16 @@ fn format_1_is_judged_as_it_is() {
     stops_every_edit(&sandbox, "check");
     sandbox.sh("git rm -q .forge/decisions/approve*.sig && cargo-forge check --base locked").exits(3);
     sandbox.sh("git reset -q --hard && cargo-forge lock --all").exits(2).says("run `cargo forge init`");
+}
+
+fn adapters_that_format_1_renewed_after_locking_raise_no_alarm() {
+    let sandbox = released();
+    let earlier = "echo 'EARLIER = 1' >> .forge/pytest/forge_pytest.py && echo 'const EARLIER: u8 = 1;' >> .forge/adapters/cargo/forge-lock/src/lib.rs";
+    let rewrite = "grep -v '^read.*\\.forge/' $record > ../new && rm $record && mv ../new ${record%.*.lock}.$(sha256sum ../new | cut -c-32).lock";
+    sandbox.sh(&format!("{earlier} && for record in .forge/locks/*cargo-settings* .forge/locks/*pytest-settings*; do {rewrite}; done")).exits(0);
+    sandbox.commit("locked with earlier adapters");
+    sandbox.sh("git checkout -q HEAD~ -- .forge/pytest .forge/adapters && cargo-forge check").exits(0);
+    sandbox.sh("echo 'OTHER = 1' >> .forge/pytest/forge_pytest.py && cargo-forge check").exits(3);
 }
 
 fn the_adapters_of_format_1_still_verify() {
