@@ -118,7 +118,7 @@ impl Source {
 
 impl Binding<'_> {
     /// What the macros are told of the locked text: a `+` for each definition of the name, then its imports.
-    #[inline] // Only the binary calls it, so users do not compile it.
+    #[cfg(feature = "write")]
     pub fn hint(&self, source: &Source) -> String {
         let imports: Vec<String> = self.imports(source).iter().map(|(_, import)| import.path.join("::")).collect();
         "+".repeat(self.definitions(source).len()) + &imports.join(" ")

@@ -8,14 +8,17 @@ use std::sync::Arc;
 /// How many digits of a record's hash an amendment names it by.
 pub const SCOPE_DIGITS: usize = 12;
 
+/// One type for both indexes, since each kind of map adds to the time that users' builds take.
+type Places = HashMap<String, Vec<(usize, usize, usize)>>;
+
 #[derive(Debug, Default)]
 pub struct Approvals {
     /// In order.
     decisions: Vec<Arc<Decision>>,
     /// By file: a decision, and one of its changes.
-    changes: HashMap<String, Vec<(usize, usize)>>,
+    changes: Places,
     /// By record: a decision, one of its amendments, and the record's place in that.
-    amendments: HashMap<String, Vec<(usize, usize, usize)>>,
+    amendments: Places,
 }
 
 /// The versions that a part has had.
@@ -55,7 +58,7 @@ impl Approvals {
         }
         for (number, decision) in approvals.decisions.iter().enumerate() {
             for (at, Replacement { to: part, .. }) in decision.changes.iter().enumerate() {
-                approvals.changes.entry(part.file.clone()).or_default().push((number, at));
+                approvals.changes.entry(part.file.clone()).or_default().push((number, at, 0));
             }
             for (at, amendment) in decision.amendments.iter().enumerate() {
                 for (place, (record, _)) in amendment.locks.iter().enumerate() {
@@ -69,7 +72,7 @@ impl Approvals {
     /// `None` if no approval is about this version of the part.
     pub fn lineage(&self, part: &Part) -> Option<Lineage<'_>> {
         let mut changes = Vec::new();
-        for (decision, at) in self.changes.get(&part.file)? {
+        for (decision, at, _) in self.changes.get(&part.file)? {
             let (decision, change) = (&self.decisions[*decision], &self.decisions[*decision].changes[*at]);
             if decision.step > part.since && change.to.key() == part.key() {
                 changes.push((&**decision, change));
@@ -110,7 +113,7 @@ impl Approvals {
     }
 
     /// The decisions that say something of the record, or of a part that it was written with.
-    #[inline] // Only the binary calls it, so users do not compile it.
+    #[cfg(feature = "write")]
     pub fn that_alter(&self, name: &str, written: &Record) -> Vec<&Decision> {
         let names_it =
             |amendment: &Amendment| amendment.locks.iter().any(|(scope, _)| lines::tag_of(name).starts_with(scope));
@@ -130,7 +133,7 @@ impl Approvals {
     }
 
     /// The digest of a part that `lock` may have without listing it, because other locks gained it in the same way.
-    #[inline] // Only the binary calls it, so users do not compile it.
+    #[cfg(feature = "write")]
     pub fn allowed_gain(&self, record: &Record, lock: &Lock, key: Key<'_>) -> Option<Part> {
         let mentions = self.mentions(key);
         let is_dropped_everywhere =

@@ -1,8 +1,8 @@
-use super::lines::{self, Fields, Writer};
+use super::lines::{self, Fields};
 use super::{Damage, Lock, Part, DECISION_SUFFIX};
 use crate::{Digest, ShortDigest};
 
-const HEADER: &str = "forge-decision";
+pub(super) const DECISION_HEADER: &str = "forge-decision";
 
 /// No record holds more.
 const MOST_LOCKS: usize = 1 << 20;
@@ -95,7 +95,8 @@ pub enum Reach {
     All,
 }
 
-const REACHES: [(Reach, &str); 3] = [(Reach::Listed, "listed"), (Reach::Changed, "changed"), (Reach::All, "all")];
+pub(super) const REACHES: [(Reach, &str); 3] =
+    [(Reach::Listed, "listed"), (Reach::Changed, "changed"), (Reach::All, "all")];
 
 impl Decision {
     /// Whether it alters locks that go on binding.
@@ -103,61 +104,16 @@ impl Decision {
         self.kind == DecisionKind::Approve && !(self.changes.is_empty() && self.amendments.is_empty())
     }
 
-    /// Every part that it changes, adds or drops.
-    #[inline] // Only the binary calls it, so users do not compile it.
-    pub fn parts(&self) -> impl Iterator<Item = &Part> {
-        let amended = self.amendments.iter().flat_map(|amendment| amendment.adds.iter().chain(&amendment.drops));
-        self.changes.iter().map(|change| &change.to).chain(amended.map(|(part, _)| part))
-    }
-
-    /// The file's name and its text.
-    #[inline] // Only the binary calls it, so users do not compile it.
-    pub fn render(&self) -> (String, String) {
-        let mut out = Writer::new(HEADER);
-        out.line(&["kind", self.kind.as_str()]);
-        out.line(&["step", &self.step.to_string()]);
-        if !self.id.is_empty() {
-            out.line(&["id", &self.id, &self.after.join(" ")]);
-        }
-        out.line(&["reason", &self.reason]);
-        for subject in &self.subjects {
-            out.line(&["lock", &subject.test, "", &subject.record]);
-            if let Some(next) = &subject.successor {
-                out.line(&["becomes", &next.test, "", &next.record]);
-            }
-        }
-        for Replacement { to, from, shown } in &self.changes {
-            let [before, after] = shown.map(|text| text.map_or_else(String::new, |digest| digest.to_string()));
-            to.write(&mut out, &["change", &from.to_string(), &before, &after, &to.file]);
-        }
-        for amendment in &self.amendments {
-            let scope = |(record, locks): &(String, Vec<usize>)| format!("{record} {}", lines::ranges(locks));
-            let scopes: Vec<String> = amendment.locks.iter().map(scope).collect();
-            out.line(&["for"].into_iter().chain(scopes.iter().map(|scope| scope.trim_end())).collect::<Vec<_>>());
-            for (keyword, parts) in [("add", &amendment.adds), ("drop", &amendment.drops)] {
-                for (part, reach) in parts {
-                    part.write(&mut out, &[keyword, REACHES[*reach as usize].1, &part.file]);
-                }
-            }
-            if let Some(run) = &amendment.run {
-                out.line(&["run", &lines::number(run.cases), &run.selector, &run.condition]);
-            }
-        }
-        for (fingerprint, summary) in &self.waivers {
-            out.line(&["finding", &fingerprint.to_string(), summary]);
-        }
-        let text = out.finish();
-        (self.file_name(&text), text)
-    }
-
-    fn file_name(&self, text: &str) -> String {
+    pub(super) fn file_name(&self, text: &str) -> String {
         format!("{}.{}{DECISION_SUFFIX}", self.kind.as_str(), lines::content_tag(text))
     }
 
     /// The decision, and the text that a signature covers. Each format has only added lines, so all are read.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<(Self, String), Damage> {
         let mut decision = Self::default();
-        let text = lines::parse(name, bytes, (HEADER, 1), &mut |keyword, fields| decision.read_line(keyword, fields))?;
+        let text = lines::parse(name, bytes, (DECISION_HEADER, 1), &mut |keyword, fields| {
+            decision.read_line(keyword, fields)
+        })?;
         // Under a second name, a signed decision could be passed off as new.
         match decision.file_name(&text) == name {
             true => Ok((decision, text.into_owned())),

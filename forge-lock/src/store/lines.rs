@@ -4,35 +4,8 @@ use super::{Damage, FORMAT, NAME_DIGITS};
 use crate::{Digest, ShortDigest};
 use std::borrow::Cow;
 
-pub struct Writer(String);
-
-impl Writer {
-    pub fn new(header: &str) -> Self {
-        Self(format!("{header} {FORMAT}\n"))
-    }
-
-    pub fn line(&mut self, fields: &[&str]) {
-        // Editors trim trailing tabs, so empty fields at the end are left out.
-        let used = fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1);
-        for (index, field) in fields[..used].iter().enumerate() {
-            if index > 0 {
-                self.0.push('\t');
-            }
-            for c in field.chars() {
-                match c {
-                    '\\' => self.0.push_str("\\\\"),
-                    c if c.is_control() => self.0.push_str(&format!("\\{:02x}", u32::from(c))),
-                    c => self.0.push(c),
-                }
-            }
-        }
-        self.0.push('\n');
-    }
-
-    pub fn finish(self) -> String {
-        self.0 + "end\n"
-    }
-}
+#[cfg(feature = "write")]
+pub use super::write::{ranges, Writer};
 
 /// The fields of one line. Reading past the last gives empty fields.
 pub struct Fields<'a>(std::str::Split<'a, char>);
@@ -58,7 +31,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// What [`ranges`] wrote. Every index is below `limit`.
+    /// Indexes that are written from 1, as in `1-4,7`. Each is below `limit`.
     pub fn indexes(&mut self, limit: usize) -> Option<Vec<usize>> {
         parse_ranges(self.word(), limit)
     }
@@ -87,24 +60,6 @@ impl<'a> Fields<'a> {
             || (path.contains("..") && path.split(['/', '\\']).any(|step| step == ".."));
         (!escapes).then_some(path)
     }
-}
-
-/// A number as a field, which is empty for 0.
-pub fn number(number: u32) -> String {
-    match number {
-        0 => String::new(),
-        number => number.to_string(),
-    }
-}
-
-/// Sorted indexes, counted from 1, as in `1-4,7`.
-#[inline] // Only the binary calls it, so users do not compile it.
-pub fn ranges(indexes: &[usize]) -> String {
-    let range = |run: &[usize]| match run {
-        [first, .., last] => format!("{}-{}", first + 1, last + 1),
-        _ => (run[0] + 1).to_string(),
-    };
-    indexes.chunk_by(|a, b| a + 1 == *b).map(range).collect::<Vec<_>>().join(",")
 }
 
 pub fn parse_ranges(text: &str, limit: usize) -> Option<Vec<usize>> {

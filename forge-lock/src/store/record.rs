@@ -1,8 +1,7 @@
-use super::lines::{self, Fields, Writer};
-use super::names::{abbreviate, expand, lengthen, shorten};
-use super::{record_prefix, Damage, Part, PartKind, SharedParts, FORMAT, RECORD_SUFFIX};
-use crate::{Digest, Hasher, ShortDigest};
-use std::collections::BTreeMap;
+use super::lines::{self, Fields};
+use super::names::{expand, lengthen};
+use super::{Damage, Part, PartKind, SharedParts, FORMAT};
+use crate::ShortDigest;
 use std::sync::Arc;
 
 pub const RECORD_HEADER: &str = "forge-lock";
@@ -72,91 +71,6 @@ impl Record {
 
     pub fn parts_of<'a>(&'a self, lock: &'a Lock) -> impl Iterator<Item = &'a Part> + Clone + 'a {
         self.common.iter().chain(&lock.parts).map(|&index| &*self.parts[index])
-    }
-
-    /// The digest of everything that `lock` seals.
-    #[inline] // Only the binary calls it, so users do not compile it.
-    pub fn digest(&self, lock: &Lock) -> Digest {
-        let mut parts: Vec<&Part> = self.parts_of(lock).collect();
-        parts.sort_unstable();
-        let mut hasher = Hasher::new();
-        for part in parts {
-            hasher.field(part.kind.as_str()).field(&part.file).field(&part.name).field(part.digest.to_bytes());
-        }
-        hasher.finish()
-    }
-
-    /// The file's name and its text. `place` gives the file and the index of each part outside the test file.
-    #[inline] // Only the binary calls it, so users do not compile it.
-    pub fn render<'a>(&self, place: impl Fn(&Part) -> (&'a str, usize)) -> (String, String) {
-        let mut out = Writer::new(RECORD_HEADER);
-        for (key, value) in [("stack", &self.stack), ("project", &self.project), ("file", &self.file)] {
-            out.line(&[key, value]);
-        }
-        out.line(&["revision", &self.revision.to_string()]);
-        for (key, value) in [("follows", &self.follows), ("was", &self.was)] {
-            if !value.is_empty() {
-                out.line(&[key, value]);
-            }
-        }
-        for (path, digest) in &self.sources {
-            out.line(&["source", &digest.to_string(), &abbreviate(path, &self.file)]);
-        }
-
-        // A test's body goes on the test's own line. All other parts are numbered in the order that they are written in.
-        let is_own = |index: &usize| self.parts[*index].file == self.file;
-        let body_of = |lock: &Lock| {
-            lock.parts.iter().copied().find(|index| is_own(index) && self.parts[*index].kind == PartKind::Test)
-        };
-        let others = |lock: &'_ Lock| {
-            let body = body_of(lock);
-            lock.parts.iter().copied().filter(|index| Some(*index) != body).collect::<Vec<_>>()
-        };
-        let mut listed: Vec<usize> = self.common.iter().copied().chain(self.locks.iter().flat_map(others)).collect();
-        listed.sort_unstable();
-        listed.dedup();
-        let mut shared: BTreeMap<&str, BTreeMap<usize, usize>> = BTreeMap::new();
-        for index in listed.iter().filter(|index| !is_own(index)) {
-            let (file, at) = place(&self.parts[*index]);
-            shared.entry(file).or_default().insert(at, *index);
-        }
-        let mut order: Vec<usize> = Vec::new();
-        for (file, parts) in shared {
-            out.line(&["uses", lines::tag_of(file), &lines::ranges(&Vec::from_iter(parts.keys().copied()))]);
-            order.extend(parts.values());
-        }
-        let mut previous = [""; PartKind::COUNT];
-        for index in listed.into_iter().filter(is_own) {
-            let part = &self.parts[index];
-            let name = shorten(&part.name, std::mem::replace(&mut previous[part.kind as usize], &part.name));
-            Part { name, ..Part::clone(part) }.write(&mut out, &[]);
-            order.push(index);
-        }
-        let mut numbers = vec![0; self.parts.len()];
-        order.iter().enumerate().for_each(|(number, index)| numbers[*index] = number);
-        let ranges = |indexes: &[usize]| {
-            let mut sorted: Vec<usize> = indexes.iter().map(|index| numbers[*index]).collect();
-            sorted.sort_unstable();
-            lines::ranges(&sorted)
-        };
-        out.line(&["all", &ranges(&self.common)]);
-        let mut previous = "";
-        for lock in &self.locks {
-            let name = shorten(&lock.name, std::mem::replace(&mut previous, &lock.name));
-            let [digest, body, since] = body_of(lock).map_or_else(Default::default, |index| {
-                let part = &self.parts[index];
-                [part.digest.to_string(), abbreviate(&part.name, &lock.name), lines::number(part.since)]
-            });
-            let (parts, cases) = (ranges(&others(lock)), lines::number(lock.cases));
-            let selector = abbreviate(&lock.selector, &lock.name);
-            out.line(&["lock", &name, &digest, &body, &parts, &cases, &selector, &lock.condition, &since]);
-        }
-        let text = out.finish();
-        let prefix = match self.is_settings() {
-            true => record_prefix(format!("{}/{}/settings", self.project, self.stack).trim_start_matches('/')),
-            false => record_prefix(&self.file),
-        };
-        (format!("{prefix}{}{RECORD_SUFFIX}", lines::content_tag(&text)), text)
     }
 
     /// `shared` gives the file of shared parts with a name, if it can be read.

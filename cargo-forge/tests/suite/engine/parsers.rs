@@ -5,10 +5,10 @@ use crate::support::trials;
 use cargo_forge::harden::lanes::reply;
 use cargo_forge::hook::{Agent, payload::Payload};
 use cargo_forge::stack::{Receipt, read_receipts};
-use forge_lock::store::{Decision, Part, SharedParts};
+use forge_lock::store::{Decision, Lock, Part, PartKind, Record, SharedParts};
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[]; a_changed_store_file_never_reads_as_another, receipts_never_panic, hook_payloads_never_panic, model_replies_never_panic, audit_never_panics]
+    trials![&[]; a_changed_store_file_never_reads_as_another, every_name_comes_back_from_a_record, receipts_never_panic, hook_payloads_never_panic, model_replies_never_panic, audit_never_panics]
 }
 
 fn mutants(sample: &[u8], share: usize, mut check: impl FnMut(&[u8])) {
@@ -80,6 +80,47 @@ fn a_changed_store_file_never_reads_as_another() {
             records.chain(original.1.iter().map(SharedParts::render)).chain(original.2.iter().map(Decision::render));
         assert_eq!(written.next(), Some((name.to_owned(), text.clone())));
         mutants(text.as_bytes(), 1, |bytes| assert!([(None, None, None), original.clone()].contains(&read(bytes))));
+    }
+}
+
+fn every_name_comes_back_from_a_record() {
+    let names = [
+        "^",
+        "12^a^3",
+        "=*",
+        "50% of é",
+        "Big cart é::adds one",
+        "Big cart é::adds",
+        "def Big cart é.adds",
+        "a\tb\\",
+        " ",
+    ];
+    for (name, other) in names.iter().flat_map(|name| names.iter().map(move |other| (*name, *other))) {
+        let part = |kind, name: &str| {
+            let digest = forge_lock::Digest::of(name).short();
+            std::sync::Arc::new(Part {
+                file: "file".into(),
+                kind,
+                name: name.into(),
+                digest,
+                since: 0,
+                hint: String::new(),
+            })
+        };
+        let lock = |name: &str, selector: &str, parts| Lock {
+            name: name.into(),
+            selector: selector.into(),
+            parts,
+            ..Lock::default()
+        };
+        let record = Record {
+            file: "file".into(),
+            parts: vec![part(PartKind::Support, name), part(PartKind::Support, other), part(PartKind::Test, other)],
+            locks: vec![lock(name, other, vec![0, 2]), lock(other, name, vec![1])],
+            ..Record::default()
+        };
+        let (file, text) = record.render(|_| unreachable!("every part is in the test file"));
+        assert_eq!(Record::parse(&file, text.as_bytes(), &mut |_| None), Ok(record), "{text}");
     }
 }
 

@@ -110,10 +110,14 @@ impl Repository {
         }
         let standing = Standing::of(decisions.iter().map(Arc::as_ref));
         let approvals = Rc::new(Approvals::of(&mut decisions.iter()));
-        let mut lists: HashMap<String, Option<Arc<SharedParts>>> = HashMap::new();
+        let mut lists: Vec<(String, Arc<SharedParts>)> = Vec::new();
         let mut shared = |name: &str| {
-            let read = || SharedParts::parse(name, &store::read(&self.root, store::LOCKS_DIR, name).ok()?).ok();
-            lists.entry(name.to_owned()).or_insert_with(|| read().map(Arc::new)).clone()
+            if let Some((_, list)) = lists.iter().find(|(known, _)| known == name) {
+                return Some(Arc::clone(list));
+            }
+            let list = Arc::new(SharedParts::parse(name, &store::read(&self.root, store::LOCKS_DIR, name).ok()?).ok()?);
+            lists.push((name.to_owned(), Arc::clone(&list)));
+            Some(list)
         };
         let mut found = Vec::new();
         for name in names(store::LOCKS_DIR, store::RECORD_SUFFIX)?.iter().filter(|name| name.starts_with(prefix)) {

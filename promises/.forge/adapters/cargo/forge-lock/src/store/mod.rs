@@ -9,6 +9,8 @@ pub mod lines;
 mod names;
 mod part;
 mod record;
+#[cfg(feature = "write")]
+mod write;
 
 pub use approvals::{Approvals, Lineage, SCOPE_DIGITS};
 pub use decision::{Amendment, Decision, DecisionKind, Reach, Replacement, Subject};

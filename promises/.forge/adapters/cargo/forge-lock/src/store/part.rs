@@ -1,9 +1,9 @@
-use super::lines::{self, Fields, Writer};
+use super::lines::{self, Fields};
 use super::{Damage, FORMAT, PARTS_SUFFIX};
 use crate::ShortDigest;
 use std::sync::Arc;
 
-const HEADER: &str = "forge-parts";
+pub(super) const PARTS_HEADER: &str = "forge-parts";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum PartKind {
@@ -40,8 +40,6 @@ const KINDS: [(PartKind, &str); 9] = [
 ];
 
 impl PartKind {
-    pub(super) const COUNT: usize = KINDS.len();
-
     pub fn as_str(self) -> &'static str {
         KINDS[self as usize].1
     }
@@ -71,13 +69,6 @@ impl Part {
         (self.kind, &self.file, &self.name)
     }
 
-    /// Writes it behind `first`, which is a keyword and any fields of its own.
-    #[inline] // Only the binary calls it, so users do not compile it.
-    pub(super) fn write(&self, out: &mut Writer, first: &[&str]) {
-        let (digest, since) = (self.digest.to_string(), lines::number(self.since));
-        out.line(&[first, &[self.kind.as_str(), &digest, &self.name, &self.hint, &since]].concat());
-    }
-
     pub(super) fn read(file: String, fields: &mut Fields<'_>) -> Option<Self> {
         Self::read_rest(file, PartKind::parse(fields.word())?, fields)
     }
@@ -97,26 +88,9 @@ impl SharedParts {
         format!("shared.{tag}{PARTS_SUFFIX}")
     }
 
-    /// The file's name and its text.
-    #[inline] // Only the binary calls it, so users do not compile it.
-    pub fn render(&self) -> (String, String) {
-        let mut out = Writer::new(HEADER);
-        for parts in self.0.chunk_by(|a, b| a.file == b.file) {
-            match parts {
-                [part] => part.write(&mut out, &["at", &part.file]),
-                _ => {
-                    out.line(&["file", &parts[0].file]);
-                    parts.iter().for_each(|part| part.write(&mut out, &["part"]));
-                }
-            }
-        }
-        let text = out.finish();
-        (Self::file_name(&lines::content_tag(&text)), text)
-    }
-
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, Damage> {
         let (mut parts, mut file) = (Vec::new(), String::new());
-        lines::parse(name, bytes, (HEADER, FORMAT), &mut |keyword, fields| {
+        lines::parse(name, bytes, (PARTS_HEADER, FORMAT), &mut |keyword, fields| {
             match keyword {
                 "file" => file = fields.path()?,
                 "part" => parts.push(Arc::new(Part::read(file.clone(), fields)?)),
