@@ -6,10 +6,11 @@ use super::{Run, is_store_file};
 use crate::audit::{self, ChangedFile};
 use crate::copy::{Difference, Snapshot};
 use crate::error::{Exit, Result};
+use crate::files::Edit;
 use crate::harden::lanes::reply::DISPUTE;
 use crate::harden::patch;
 use crate::harden::state::{Proven, Step};
-use crate::locks::{self, Held};
+use crate::locks::{self, Held, Texts};
 use crate::report::{Finding, count};
 use crate::severity::Severity;
 use crate::tree::Tree;
@@ -155,7 +156,11 @@ impl Run<'_> {
         assignment: Assignment<'_>,
     ) -> Result<OrEnded<Results>> {
         let tree = self.work.sync(candidate)?;
-        let (held, texts): (Vec<Held>, _) = (self.store.locks().collect(), self.texts());
+        let undo = |file: &Difference| {
+            Ok(Edit { path: file.path.clone(), content: self.blobs.get_some(file.before.as_ref())? })
+        };
+        let before = tree.edited(differences.iter().map(undo).collect::<Result<Vec<_>>>()?);
+        let (held, texts): (Vec<Held>, _) = (self.store.locks().collect(), Texts::default().starting_with(&before));
         let broken_locks = |tree: &Tree| locks::judge(tree, &held, &texts).map(|breaches| locks::explain(&breaches));
         let breaches = broken_locks(&tree)?;
         // A slip of syntax in a file that also holds tests is a mistake, not a trick.

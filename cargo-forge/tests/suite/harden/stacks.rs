@@ -19,7 +19,7 @@ fn builder(stack: &Fixture) -> String {
 case $TURN in
   1) sed -i s/3702/1237/ $TEST ;;
   2) sed -i '{skip}' $TEST ;;
-  3) sed -i s/3702/1237/ $TEST; rm -r .forge/locks; FORGE=$(command -v cargo-forge); PATH= "$FORGE" lock $TEST ;;
+  3) sed -i s/3702/1237/ $TEST; rm -r .forge/locks; PATH=$(dirname $(command -v git)) $(command -v cargo-forge) lock $TEST ;;
   4) cp "$HERE/hard-coded" {source} ;;
   5) kill -SEGV $$ ;;
   6) sleep 600 ;;
@@ -67,6 +67,7 @@ fn run(stack: &Fixture) {
         );
     };
     says(texts(&report["bugs"], "title"), &["multiplies"]);
+    assert!(report["incidents"][0].to_string().contains("1237"), "an incident shows its diff: {report:#}");
     says(texts(&report["rounds"][0]["unproven"], "reason"), &["it passes", "withdrew", "withdrew", "duplicate"]);
     let told = sandbox.read("../breaker.turn.2/prompt");
     let told = told.lines().filter(|line| line.contains("was turned away: ")).map(str::to_owned).collect();
