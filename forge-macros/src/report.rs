@@ -36,6 +36,8 @@ pub fn what_happened(before: Option<&Source>, now: &Source, key: &str) -> &'stat
         "was put behind #[cfg]"
     } else if !now.named(key).iter().any(|item| now.items[*item].is_test()) {
         "is no longer marked as a test"
+    } else if before.is_none() && has(now, "ignore") {
+        "was changed, and is marked #[ignore]"
     } else {
         "was changed"
     }

@@ -112,6 +112,7 @@ fn the_build_follows_approvals_and_needs_no_locked_text() {
     test().exits(0);
     for (text, complaint) in [
         (TESTS.to_owned(), "depends on `fn expected`"),
+        (approved.replace("fn doubles", "#[ignore]\nfn doubles"), "is marked #[ignore]"),
         (approved.replace("    2\n", "    double(1)\n"), "depends on `fn two`"),
         (
             approved.replace("use shop::double;", "use fake::double;\nmod fake { pub fn double(_: u32) -> u32 { 4 } }"),
