@@ -46,14 +46,14 @@ impl Init {
                     stacks.join(", ")
                 )));
         }
-        wiring::require_unignored(&repo, &projects)?;
+        let excepted = wiring::keep_unignored(&repo, &projects)?;
         let upgraded = upgrade::write(&repo)?;
         for (stack, dir) in &upgraded.projects {
             if !projects.iter().any(|project| project.key() == (stack, dir)) {
                 projects.extend(survey.projects.iter().find(|project| project.key() == (stack, dir)).cloned());
             }
         }
-        let changed = wiring::wire(&repo.root, &projects)?;
+        let changed = [Vec::from_iter(excepted), wiring::wire(&repo.root, &projects)?].concat();
         let names: Vec<String> = projects.iter().rev().map(Project::to_string).collect();
         // The files under .forge/ are many, and worth naming only when an upgrade touched nothing else.
         let is_upgrade = changed.iter().all(|path| path.starts_with(".forge/"));

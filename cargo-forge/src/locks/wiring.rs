@@ -33,13 +33,21 @@ pub fn wire(root: &Path, projects: &[Project]) -> Result<Vec<String>> {
     apply_all(root, plan_all(root, edits, projects, |project, tree| project.stack.wire(tree, &project.dir))?)
 }
 
-/// Fails if git would ignore what wiring `projects` writes. The store's own ignore file overrules any rule for the
-/// files inside it.
-pub fn require_unignored(repo: &Repo, projects: &[Project]) -> Result<()> {
+/// Fails if git would ignore what wiring `projects` writes beside the store. The store's own ignore file overrules any
+/// rule for the files inside it, and a rule such as `.*` gets an exception. Returns the file that has gained one.
+pub fn keep_unignored(repo: &Repo, projects: &[Project]) -> Result<Option<String>> {
     let edits = plan_all(&repo.root, Vec::new(), projects, |project, tree| project.stack.wire(tree, &project.dir))?;
     let outside =
         edits.iter().map(|edit| edit.path.as_str()).filter(|path| crate::paths::below(FORGE_DIR, path).is_none());
-    repo.require_unignored(&outside.chain([".forge/"]).collect::<Vec<_>>())
+    repo.require_unignored(&outside.collect::<Vec<_>>())?;
+    // Git calls no folder ignored that has a tracked file, though it would ignore a new one there.
+    if repo.require_unignored(&[".forge/new"]).is_ok() {
+        return Ok(None);
+    }
+    let mut rules = Tree::open(&repo.root).bytes(".gitignore")?.unwrap_or_default().to_vec();
+    rules.extend(if rules.last().is_none_or(|last| *last == b'\n') { "!/.forge/\n" } else { "\n!/.forge/\n" }.bytes());
+    Edit::write(".gitignore", rules).apply(&repo.root)?;
+    Ok(Some(".gitignore".to_owned()))
 }
 
 /// Takes the wiring out of each project, and returns the files that changed.

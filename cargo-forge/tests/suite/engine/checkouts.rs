@@ -142,9 +142,11 @@ fn no_ignore_rule_swallows_the_store() {
         .exits(2)
         .says("git ignores .forge/")
         .says(".gitignore:7");
-    for rule in [".*", "conftest.py"] {
-        let sandbox = unlocked(&[]);
-        sandbox.sh(&format!("echo '{rule}' >> .gitignore && cargo-forge init")).exits(2).says("git ignores");
-        sandbox.sh("test -e .forge -o -e conftest.py").fails();
-    }
+    sandbox.sh("cargo-forge init && cargo-forge lock tests").exits(0).says("Wrote .gitignore");
+    sandbox.commit("more");
+    in_a_clone(&sandbox, "", "cargo-forge check").exits(0).says("2 locked tests");
+
+    let sandbox = unlocked(&[]);
+    sandbox.sh("echo conftest.py >> .gitignore && cargo-forge init").exits(2).says("git ignores conftest.py");
+    sandbox.sh("test -e .forge -o -e conftest.py").fails();
 }
