@@ -56,6 +56,12 @@ impl Error {
     pub fn syntax(file: &str, line: usize, detail: impl fmt::Display) -> Self {
         Self::new(format!("{file} does not parse: {detail}")).at(file, line).remedy("fix the syntax error")
     }
+
+    pub fn too_deep(file: &str, line: usize) -> Self {
+        Self::new(format!("{file} nests deeper than the limit of {} levels", crate::syntax::DEPTH_LIMIT))
+            .at(file, line)
+            .remedy("split the expression, or move the data into a data file")
+    }
 }
 
 impl fmt::Display for Error {

@@ -2,8 +2,8 @@
 
 use super::source::{Literal, Source, language_of};
 use crate::locks::Sealed;
-use crate::seal::syntax::{descendants, named_children};
 use crate::seal::{Excerpt, Part, PartKind};
+use crate::syntax::{descendants, named_children};
 use crate::tree::Tree;
 use forge_lock::store::Record;
 use std::collections::{HashMap, HashSet};

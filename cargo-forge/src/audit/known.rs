@@ -1,11 +1,12 @@
 //! What the locked tests hold, and what the project said before the change. Read only when a rule asks.
 
+use super::ChangedFile;
 use super::corpus::Corpus;
 use super::fixture::{self, Fixture, has_word};
 use super::source::{Literal, language_of, without_inline_tests};
-use super::{ChangedFile, Role, Roles};
 use crate::locks::{Held, Stored};
 use crate::paths;
+use crate::roles::{Role, Roles};
 use crate::seal::PartKind;
 use crate::tree::{Tree, project_files};
 use std::collections::{HashMap, HashSet};

@@ -6,7 +6,6 @@ mod dependencies;
 mod fixture;
 pub mod gates;
 mod known;
-mod role;
 mod rules;
 mod scan;
 pub mod source;
@@ -14,7 +13,6 @@ pub mod source;
 pub use crate::secrets::masked;
 pub use change::{ChangedFile, since};
 pub use dependencies::{declared as declared_dependencies, package_name};
-pub use role::{Role, Roles};
 pub use rules::weak_tests::adds_a_skip;
 
 use crate::config::Config;
@@ -22,6 +20,7 @@ use crate::error::{Exit, Result};
 use crate::locks::Held;
 use crate::locks::projects::exclusion;
 use crate::report::{Finding, Place, Report, count};
+use crate::roles::{Role, Roles};
 use crate::severity::Severity;
 use crate::tree::Tree;
 use forge_lock::{Digest, Hasher};
@@ -52,7 +51,7 @@ pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[Held], policy: &Confi
     let mut findings = dependencies::forbidden_paths(change, policy)?;
     let files: Vec<&ChangedFile> =
         change.iter().filter(|file| !is_excluded(&file.path) && !file.path.starts_with(".forge/")).collect();
-    let roles = Roles::new(policy)?;
+    let roles = Roles::new(tree.root(), policy)?;
     let known = Known::new(tree, change, locks, &roles);
     let new_hits = Scan::new(&files, &roles, &known, policy)?.new_hits();
     for (file, hits) in files.iter().zip(new_hits) {

@@ -1,12 +1,15 @@
 //! Running the rules over both sides of a change, to find what is new in it.
 
+use super::ChangedFile;
 use super::known::Known;
 use super::rules::{self, Context, Hit, Rule};
 use super::source::{self, Source};
-use super::{ChangedFile, Role, Roles};
 use crate::config::Config;
 use crate::error::Result;
 use crate::paths;
+use crate::roles::{Role, Roles};
+use crate::seal::among;
+use crate::seal::core::{Kind, Node};
 use crate::severity::Severity;
 use crate::tree::compile_glob;
 use forge_lock::Digest;
@@ -27,8 +30,8 @@ pub(super) struct Scan<'a> {
     roles: &'a Roles,
     known: &'a Known<'a>,
     forbidden_imports: Vec<(&'a str, Option<GlobMatcher>)>,
-    /// The new lines of the implementation that may load another file.
-    loading_lines: Vec<&'a str>,
+    /// What the new lines of the implementation load, as they spell it.
+    loaded: Vec<String>,
 }
 
 impl<'a> Scan<'a> {
@@ -42,13 +45,12 @@ impl<'a> Scan<'a> {
         for rule in &policy.audit.forbidden_imports {
             forbidden_imports.push((rule.module.as_str(), rule.from.as_deref().map(compile_glob).transpose()?));
         }
-        let loading_lines = files
+        let loaded = files
             .iter()
             .filter(|file| roles.of(&file.path) == Role::Implementation && !file.path.ends_with(".rs"))
-            .flat_map(|file| file.added_lines())
-            .filter(|line| line.contains("import") || line.contains("require"))
+            .flat_map(|file| loaded_by(file))
             .collect();
-        Ok(Self { files, roles, known, forbidden_imports, loading_lines })
+        Ok(Self { files, roles, known, forbidden_imports, loaded })
     }
 
     /// The hits in each file, without those in code that was only moved or reformatted.
@@ -111,13 +113,36 @@ impl<'a> Scan<'a> {
             let is_a_step = word.split('.').any(|step| step == stem);
             is_a_step || word.strip_prefix(stem).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        let loads_it = |line: &&str| line.split([' ', '/', '"', '\'', '(', ')']).any(names_it);
+        let loads_it = |name: &String| name.split('/').any(names_it);
         match self.roles.of(&file.path) {
             Role::Test if file.before.is_some() || stem.contains("test") || stem.contains("spec") => Role::Test,
-            Role::Test | Role::Tooling if self.loading_lines.iter().any(loads_it) => Role::Implementation,
+            Role::Test | Role::Tooling if self.loaded.iter().any(loads_it) => Role::Implementation,
             role => role,
         }
     }
+}
+
+/// Only code loads code: a comment, a docstring or a page of prose that names a file does not.
+fn loaded_by(file: &ChangedFile) -> Vec<String> {
+    let may_load = file.added_lines().any(|line| ["import", "require", "load"].iter().any(|word| line.contains(word)));
+    let text = file.after.as_deref().filter(|_| may_load || file.path.ends_with(".go")).unwrap_or("");
+    let is_new = |name: &String| {
+        !file
+            .before
+            .as_deref()
+            .is_some_and(|before| before.contains(name.as_str()) && loads(&file.path, before).contains(name))
+    };
+    loads(&file.path, text).into_iter().filter(is_new).collect()
+}
+
+fn loads(path: &str, text: &str) -> Vec<String> {
+    let Some(Ok(tree)) = crate::seal::parse(path, text) else { return Vec::new() };
+    let loaders = "require require_relative load import_module __import__ run_path spec_from_file_location";
+    let is_load = |it: &&Node| {
+        it.kind == Kind::Import || among(loaders, it.callee_name()) || it.callee().is(Kind::Token, "import")
+    };
+    let names = tree.walk().filter(is_load).flat_map(Node::walk);
+    names.filter(|it| matches!(it.kind, Kind::Import | Kind::Token | Kind::Text)).map(|it| it.text.clone()).collect()
 }
 
 /// Source code that the rules cannot read does not pass for that.

@@ -55,6 +55,7 @@ impl Lock {
             false => locks::uncovered(&inspection.tree, &chosen, &Bench::at_home(&repo)),
         };
         findings.extend(warnings);
+        findings.extend(locks::unseen::doubts(&chosen, &acquired.locked));
         findings.extend(inspection.findings());
 
         let mut summary = vec![format!("locked {}", count(acquired.locked.len(), "test"))];

@@ -41,7 +41,7 @@ impl Review {
             self.accept.iter().map(|number| (*number, Choice::KnownFailure(self.reason.clone().unwrap_or_default())));
         let choices: BTreeMap<usize, Choice> =
             accepted.chain(self.drop.iter().map(|number| (*number, Choice::Drop))).collect();
-        if let Some(unknown) = choices.keys().find(|number| !(1..=evidence.manifest.findings.len()).contains(number)) {
+        if let Some(unknown) = choices.keys().find(|number| !(1..=evidence.manifest.findings.len()).contains(*number)) {
             return Err(Error::new(format!("the run has no finding {unknown}"))
                 .remedy(format!("`cargo forge review {id}` numbers them")));
         }

@@ -3,11 +3,12 @@
 //! Once a change touches such a package, the user's output is stale, and tests of it would not show the change.
 
 use super::{Copy, Origin, Snapshot, remove};
-use crate::audit::{Role, Roles, declared_dependencies, package_name};
+use crate::audit::{declared_dependencies, package_name};
 use crate::config::Config;
 use crate::error::{Context, Error, Result};
 use crate::process::{self, Limits};
 use crate::report::tail;
+use crate::roles::{Role, Roles};
 use crate::stack::Confinement;
 use crate::tree::Tree;
 use crate::{files, paths, platform};
@@ -60,7 +61,7 @@ impl Builds {
 
     /// Each package whose sources in `snapshot` are not the user's, with their digest.
     fn stale<'a>(&'a self, origin: &Origin, snapshot: &Snapshot) -> Result<Vec<(&'a Package, Digest)>> {
-        let roles = Roles::new(&Config::default())?;
+        let roles = Roles::new(&origin.root, &Config::default())?;
         let sources = |package: &Package, snapshot: &Snapshot| {
             let is_a_source =
                 |path: &str| paths::below(&package.dir, path).is_some() && roles.of(path) == Role::Implementation;

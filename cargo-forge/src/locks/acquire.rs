@@ -1,10 +1,11 @@
 //! Taking new locks: finding the tests that a user named, and recording those that have no lock yet.
 
 use super::projects::Survey;
+use super::unseen::Unseen;
 use super::{Held, Project, Sealed, Selection, Transaction, attributed};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::report::{Finding, Place};
+use crate::report::Finding;
 use crate::seal::{PartKind, SealedTest};
 use crate::tree::Tree;
 use rayon::prelude::*;
@@ -39,6 +40,7 @@ pub fn choose(tree: &Tree, selection: &Selection, all: bool) -> Result<(Vec<Chos
     let sealed: Vec<Result<Option<Sealed>>> =
         survey.files.par_iter().filter(wanted).map(|file| seal(tree, &survey, file)).collect();
     let (mut chosen, mut findings) = (Vec::new(), Vec::<Finding>::new());
+    let mut unseen = Unseen::default();
     let mut matched = vec![false; selection.patterns.len()];
     for sealed in sealed {
         let sealed = match sealed {
@@ -63,12 +65,14 @@ pub fn choose(tree: &Tree, selection: &Selection, all: bool) -> Result<(Vec<Chos
             }
             names.extend(is_named.then(|| test.name.clone()));
         }
-        if !attributed_only {
-            findings.extend(unseen(tree, &sealed));
-        }
+        unseen.add(&sealed.file, &sealed.seal.unseen);
         if !names.is_empty() {
             chosen.push(Chosen { sealed, names });
         }
+    }
+    if !attributed_only {
+        unseen.add_doctests(tree, &survey, selection);
+        findings.extend(unseen.warnings(tree));
     }
     if let Some((pattern, _)) = selection.patterns.iter().zip(matched).find(|(_, matched)| !matched)
         && !findings.iter().any(|finding| finding.rule == "error")
@@ -95,14 +99,6 @@ pub fn seal(tree: &Tree, survey: &Survey, file: &str) -> Result<Option<Sealed>> 
         }
     }
     Ok(None)
-}
-
-fn unseen<'a>(tree: &'a Tree, sealed: &'a Sealed) -> impl Iterator<Item = Finding> + 'a {
-    sealed.seal.unseen.iter().map(|(line, reason)| {
-        let text = tree.text(&sealed.file).ok().flatten().unwrap_or_default();
-        let finding = Finding::warning("lock/unseen", "some tests made here cannot be locked").note(reason);
-        finding.at(Place::on_line(&sealed.file, &text, *line)).remedy("write them out as ordinary tests to lock them")
-    })
 }
 
 #[derive(Default)]

@@ -20,6 +20,8 @@ pub struct Change {
     pub now: Option<Arc<Part>>,
     /// No report may quote its text.
     pub is_private: bool,
+    /// It is untouched support or data, and only its use has come or gone.
+    pub is_only_use: bool,
 }
 
 impl Change {
@@ -68,6 +70,7 @@ impl<'a> Comparison<'a> {
             before: None,
             now: now.cloned(),
             is_private: false,
+            is_only_use: false,
         };
         let mut changes = Vec::new();
         for part in own_locked.chain(self.open_locked.iter().copied()) {

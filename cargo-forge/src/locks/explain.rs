@@ -36,7 +36,7 @@ pub fn explain_causes(breaches: &[Breach]) -> Vec<(String, Finding)> {
             Cause::Missing => add(format!("missing\0{id}"), &|| missing(breach)),
             Cause::Unsealable(error) => add(format!("error\0{error}"), &|| {
                 let remedy = error.remedy.as_deref().unwrap_or("mend the file");
-                Finding { exit: Exit::Tampered, rule: "lock/unreadable".into(), ..Finding::from(error.clone()) }
+                Finding { exit: Exit::CannotJudge, rule: "lock/unreadable".into(), ..Finding::from(error.clone()) }
                     .note("a lock that cannot be read is never taken to hold")
                     .remedy(format!("{remedy}, or run `cargo forge restore`"))
             }),
@@ -99,12 +99,18 @@ fn changed(breach: &Breach, change: &Change) -> Finding {
         PartKind::Placement => named("the test's placement"),
     };
     let (verb, label) = match (change.locked, &change.now) {
+        (None, _) if change.is_only_use => ("is now used", "locked tests did not use this before"),
+        (_, None) if change.is_only_use => ("is no longer used", ""),
         (None, _) => ("was added", "new, and it affects locked tests"),
         (_, None) => ("was removed", ""),
         _ => ("was changed", "differs from the locked text"),
     };
     let rule = format!("lock/{}", change.kind.as_str());
     let mut finding = Finding::new(rule, Exit::Tampered, format!("{subject} {verb}")).remedy(PUT_BACK);
+    if [&change.before, &change.now].into_iter().flatten().any(|part| part.is_doubtful) {
+        finding =
+            finding.note("if it is part of the program, list it under `implementation` in the [seal] table of config");
+    }
     if change.is_private {
         return finding.at(Place::file(&change.file)).note("its text is not shown, since the file may hold secrets");
     }
@@ -118,7 +124,8 @@ fn changed(breach: &Breach, change: &Change) -> Finding {
     if change.locked.is_some() && change.before.is_none() {
         return finding.note("the locked text cannot be found here, so there is no diff");
     }
-    Finding { diff: diff(change.before.as_deref(), change.now.as_deref()), ..finding }
+    let is_untouched = change.is_only_use && change.now.is_none();
+    Finding { diff: diff(change.before.as_deref(), change.now.as_deref()).filter(|_| !is_untouched), ..finding }
 }
 
 /// The offset of the first line of a part that the locked text does not have, or of its start.
@@ -148,8 +155,26 @@ pub(super) fn shown(part: &Part) -> Option<String> {
 }
 
 fn diff(before: Option<&Part>, now: Option<&Part>) -> Option<String> {
-    let text = |part: Option<&Part>| part.map_or(Some(String::new()), shown);
-    Some(unified_diff(&text(before)?, &text(now)?)).filter(|diff| !diff.is_empty())
+    let of = |show: fn(&Part) -> Option<String>| {
+        let text = |part: Option<&Part>| part.map_or(Some(String::new()), show);
+        Some(unified_diff(&text(before)?, &text(now)?)).filter(|diff| !diff.is_empty())
+    };
+    // Where the cause lies outside the part's own lines, as an import's new path does, the file shows it.
+    of(all_shown).or_else(|| {
+        of(|part| if let Excerpt::Source { text, .. } = &part.excerpt { Some(text.to_string()) } else { None })
+    })
+}
+
+/// Every line that the part's digest covers, in order.
+fn all_shown(part: &Part) -> Option<String> {
+    let Excerpt::Source { text, range } = &part.excerpt else { return shown(part) };
+    let mut ranges: Vec<_> = part.also_shown.iter().chain([range]).collect();
+    ranges.sort_by_key(|range| range.start);
+    let piece = |range: &&std::ops::Range<usize>| {
+        shown(&Part { excerpt: Excerpt::Source { text: text.clone(), range: (*range).clone() }, ..part.clone() })
+    };
+    let pieces: Vec<String> = ranges.iter().filter_map(piece).filter(|piece| !piece.trim().is_empty()).collect();
+    Some(pieces.iter().map(|piece| piece.trim_start_matches('\n').trim_end()).collect::<Vec<_>>().join("\n"))
 }
 
 pub fn explain_damage<'a>(damaged: &'a [(String, Damage)]) -> Vec<Finding> {

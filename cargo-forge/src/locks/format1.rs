@@ -12,11 +12,11 @@ pub const TEXT_DIR: &str = ".forge/text";
 /// Added to the name of a record that stays after the upgrade, as what a decision was about.
 pub const KEPT_SUFFIX: &str = ".old";
 
-/// The digests of the vendored crates and the pytest adapter of the last release with this format. It took its own
+/// Today's digests of the vendored crates and the pytest adapter of the last release with this format. It took its own
 /// adapters whatever had been locked, so a store may have these without naming them.
 const ADAPTERS: [&str; 2] = [
     "8cbabc7573febe008e33f3be697da1dc91b074a6daffc1059c0d134000c59bc0",
-    "e969a1e7890f20c9d051e260200db5778bc0892358105a20f0e62228ec3a7d61",
+    "e1b5bc85763ffa1bf1929f4f88fa2049c5a94fdea4c14b69f35d691a8a08e05d",
 ];
 
 pub(super) fn is_its_adapter(stored: &Stored, part: &crate::seal::Part) -> bool {

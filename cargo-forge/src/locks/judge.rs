@@ -3,10 +3,12 @@ use super::{Cache, Held, Project, Sealed, Stored, Texts, format1, ignored, merge
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::report::Finding;
-use crate::seal::{self, Part, PartKind};
+use crate::seal::core::data;
+use crate::seal::{self, Excerpt, Part, PartKind};
 use crate::tree::Tree;
-use forge_lock::store::{Lock, Record};
+use forge_lock::store::{BY_CONTENT, Lock, Record};
 use rayon::prelude::*;
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -102,22 +104,30 @@ fn judge_record(tree: &Tree, locks: &[Held], texts: &Texts, cache: &Cache) -> Re
         Err(error) => return Ok(locks.iter().map(|held| breach(held, Cause::Unsealable(error.clone()))).collect()),
     };
     let comparison = Comparison::new(record, sealed);
+    let is_fully_traced = Cell::new(true);
     let cause = |held: &Held| {
         let lock = &record.locks[held.index];
         let Some(test) = sealed.test(&lock.name) else { return Some(Cause::Missing) };
         let mut changes = comparison.changes(lock, test);
         changes.retain(|change| !is_approved(tree, (stored, record, lock), change, texts));
-        (!changes.is_empty()).then_some(Cause::Changed(changes))
+        is_fully_traced.set(is_fully_traced.get() && changes.is_empty());
+        (!changes.iter().all(|change| is_intact_data(tree, change))).then_some(Cause::Changed(changes))
     };
     let breaches: Vec<Breach> = locks.iter().filter_map(|held| Some(breach(held, cause(held)?))).collect();
     if !breaches.is_empty() {
-        return Ok(breaches);
+        let unjudged = renewed.as_ref().and_then(|_| unjudged::without_its_text(tree, stored, texts));
+        let of_all =
+            |finding: Finding| locks.iter().map(|held| breach(held, Cause::Other(Box::new(finding.clone())))).collect();
+        return Ok(unjudged.map_or(breaches, of_all));
     }
     let whole = sealed.trace.saw_ignored().then(|| Sealed::of_view(tree, &project, &record.file).ok()).flatten();
     if let Some(finding) = whole.as_ref().and_then(|whole| ignored::intruder(tree, locks, sealed, whole, texts)) {
         return Ok(locks.iter().map(|held| breach(held, Cause::Other(Box::new(finding.clone())))).collect());
     }
-    cache.note(locks, [sealed.as_ref()].into_iter().chain(&whole).map(|sealed| Arc::clone(&sealed.trace)).collect());
+    if is_fully_traced.get() {
+        cache
+            .note(locks, [sealed.as_ref()].into_iter().chain(&whole).map(|sealed| Arc::clone(&sealed.trace)).collect());
+    }
     Ok(Vec::new())
 }
 
@@ -140,6 +150,24 @@ fn is_approved(tree: &Tree, (stored, record, lock): (&Stored, &Record, &Lock), c
     }
 }
 
+fn is_still_there(tree: &Tree, part: &Part) -> bool {
+    match &part.excerpt {
+        Excerpt::Source { text, range } => {
+            tree.glance(&part.file).zip(text.get(range.clone())).is_some_and(|(now, locked)| now.contains(locked))
+        }
+        Excerpt::File(bytes) => tree.bytes(&part.file).is_ok_and(|now| now.as_ref() == Some(bytes)),
+        Excerpt::Fact(_) => false,
+    }
+}
+
+/// Whether a data file that the test no longer seems to read is as it was locked. Which files a computed name may
+/// mean depends on what else is in the folder, and a new file there is no change.
+fn is_intact_data(tree: &Tree, change: &Change) -> bool {
+    let is_whole_file = change.kind == PartKind::Data && matches!(&*change.name, "" | BY_CONTENT);
+    let now = || data::seal(tree, &change.file, change.name == BY_CONTENT).ok().flatten();
+    is_whole_file && change.now.is_none() && change.locked.zip(now()).is_some_and(|(locked, now)| now.satisfies(locked))
+}
+
 /// Finds the locked side of each diff.
 fn add_locked_text(tree: &Tree, breaches: &mut [Breach], texts: &Texts) {
     for Breach { held, cause, locked_test, .. } in breaches {
@@ -149,6 +177,14 @@ fn add_locked_text(tree: &Tree, breaches: &mut [Breach], texts: &Texts) {
                     change.before =
                         change.locked.and_then(|digest| texts.locked_part(tree, held, change.key(), digest));
                     change.is_private = tree.checkout().is_private(&change.file, change.kind);
+                    change.is_only_use = matches!(change.kind, PartKind::Support | PartKind::Data)
+                        && match (&change.before, &change.now) {
+                            (Some(before), None) => is_still_there(tree, before),
+                            (_, Some(now)) if change.locked.is_none() => {
+                                texts.when_locked(tree, held).is_some_and(|locked| is_still_there(&locked.tree, now))
+                            }
+                            _ => false,
+                        };
                 }
             }
             Cause::Missing | Cause::Unsealable(_)

@@ -23,6 +23,7 @@ mod texts;
 mod uncovered;
 mod unjudged;
 pub mod unlocked;
+pub mod unseen;
 pub mod upgrade;
 pub mod verify;
 pub mod wiring;
@@ -41,4 +42,5 @@ pub use store::{Held, Store, Stored, decision_path, paths_of, record_path, signa
 pub use texts::{OWN_FILES, Texts};
 pub use uncovered::uncovered;
 pub use unjudged::NOT_CHECKED_OUT;
+pub use unjudged::without_its_text;
 pub use write::{Transaction, prune};

@@ -172,6 +172,11 @@ impl Texts {
         })
     }
 
+    /// The files as they were when `held` was locked, or else at the commit that the change is measured from.
+    pub(super) fn when_locked(&self, present: &Tree, held: &Held) -> Option<Arc<Version>> {
+        self.as_recorded(present, &held.stored).or_else(|| self.candidates(present, &[]).next())
+    }
+
     /// The file of `stored`, sealed as `version` has it.
     pub(super) fn seal(&self, version: &Arc<Version>, stored: &Stored) -> Option<Arc<Sealed>> {
         let key = (Arc::as_ptr(version).addr(), stored.name.clone());

@@ -1,6 +1,6 @@
-//! Breaches that accuse nobody: a file is not checked out, or is in the middle of a merge.
+//! Breaches that accuse nobody: a file is not checked out, is in the middle of a merge, or has no locked text to compare.
 
-use super::{Breach, Cause};
+use super::{Breach, Cause, Stored, Texts};
 use crate::error::Exit;
 use crate::report::{Finding, Place};
 use crate::seal::PartKind;
@@ -15,6 +15,14 @@ pub(super) fn set_apart(tree: &Tree, breaches: &mut [Breach]) {
             breach.cause = Cause::Other(Box::new(finding));
         }
     }
+}
+
+/// Digests that another parser made say nothing without the text that they were made of. Rust's have never changed.
+pub fn without_its_text(tree: &Tree, stored: &Stored, texts: &Texts) -> Option<Finding> {
+    (stored.record.stack != forge_lock::rust::STACK && texts.as_recorded(tree, stored).is_none()).then(|| {
+        Finding::new("lock/outdated", Exit::CannotJudge, "older rules made some locks, and their text is not here")
+            .remedy("commit the locks, or run `git fetch --unshallow`; then `cargo forge init` upgrades them")
+    })
 }
 
 fn conflict(tree: &Tree, breach: &Breach) -> Option<Finding> {

@@ -3,23 +3,22 @@
 //! Nothing here starts a process or touches the disk. A seal is a pure function of what is read through a [`Tree`], and
 //! must come out the same on every machine and in a fresh clone.
 
-mod boundary;
+pub mod core;
 pub mod go;
 pub mod javascript;
-mod part;
 pub mod python;
 pub mod ruby;
 pub mod rust;
-pub mod syntax;
+#[cfg(test)]
+mod tests;
 pub mod toml;
-mod words;
 
-pub use boundary::{Boundary, Side};
+pub use core::data::Doubt;
+pub use core::{Excerpt, Part, adapter_part, among, data_folder};
 pub use forge_lock::store::PartKind;
-pub use part::{Excerpt, Part, adapter_part, data_folder};
-pub use words::among;
 
 use crate::error::Result;
+use crate::roles;
 use crate::tree::Tree;
 use forge_lock::Digest;
 use std::sync::Arc;
@@ -39,9 +38,27 @@ pub fn revision(stack: &str) -> u32 {
 pub trait Language {
     /// Finds the tests in `file` and seals each. A test that the runner would not run from here is left out.
     fn seal_file(&self, tree: &Tree, file: &str) -> Result<FileSeal>;
+}
 
-    /// The digest of a whole file, blind to layout and comments.
-    fn digest_file(&self, file: &str, text: &str) -> Result<Digest>;
+/// The canonical tree of a whole file, if it is in a language that is lowered file by file.
+pub fn parse(file: &str, text: &str) -> Option<Result<core::Node>> {
+    Some(match roles::Language::of(file)? {
+        roles::Language::Go => go::parse(file, text),
+        roles::Language::JavaScript => javascript::parse(file, text),
+        roles::Language::Python => python::parse(file, text),
+        roles::Language::Ruby => ruby::parse(file, text),
+        roles::Language::Rust => return None,
+    })
+}
+
+/// The digest of a whole file. That of code is blind to layout and comments.
+pub fn digest_file(file: &str, text: &str) -> Result<Digest> {
+    match crate::paths::extension(file) {
+        "rs" => Ok(rust::file::File::parse(file, text.into())?.digest()),
+        "go" => go::digest_file(file, text),
+        "json" => Ok(forge_lock::json_digest(text)),
+        _ => parse(file, text).map_or_else(|| Ok(Digest::of(text)), |tree| Ok(tree?.digest())),
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -49,8 +66,8 @@ pub struct FileSeal {
     pub tests: Vec<SealedTest>,
     /// Parts that belong to every test of the file.
     pub shared: Vec<Arc<Part>>,
-    /// Places that make tests which cannot be locked, by line, with the reason.
-    pub unseen: Vec<(usize, String)>,
+    /// Places that make tests which cannot be locked, by line, with the cause.
+    pub unseen: Vec<(usize, &'static str)>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -71,4 +88,10 @@ pub struct SealedTest {
     pub selector: String,
     /// The names of implementation items that the test or its support uses and does not mock. Not part of the seal.
     pub subjects: Vec<String>,
+    pub doubts: Vec<Doubt>,
+}
+
+/// Whether two texts of `file` differ in nothing but layout and comments.
+pub fn is_same_code(file: &str, one: &str, other: &str) -> bool {
+    one == other || digest_file(file, one).is_ok_and(|digest| digest_file(file, other) == Ok(digest))
 }

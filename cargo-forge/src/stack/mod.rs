@@ -113,6 +113,11 @@ pub trait Stack: Sync {
         Ok(Vec::new())
     }
 
+    /// The lines on which `file` has examples that the plain command runs as tests.
+    fn doctests(&self, _tree: &Tree, _project: &str, _file: &str) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// Anything more that the shim needs in order to recognise `tests` in a run.
     fn adapter_data(&self, _tree: &Tree, _project: &str, _tests: &[LockedTest]) -> Result<serde_json::Value> {
         Ok(serde_json::Value::Null)

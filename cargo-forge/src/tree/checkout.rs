@@ -70,7 +70,8 @@ pub enum NotCheckedOut {
 
 #[derive(Default)]
 pub struct Checkout {
-    root: PathBuf,
+    pub(super) root: PathBuf,
+    tracked: OnceLock<BTreeSet<String>>,
     ignored: OnceLock<Result<IgnoredPaths>>,
     converted: OnceLock<HashSet<String>>,
     absent: OnceLock<HashMap<String, NotCheckedOut>>,
@@ -94,6 +95,24 @@ impl Checkout {
     pub(super) fn ignores(&self, path: &str) -> Result<bool> {
         let ignored = self.ignored.get_or_init(|| IgnoredPaths::of(&self.root)).as_ref().map_err(Clone::clone)?;
         Ok(paths::below(forge_lock::store::FORGE_DIR, path).is_none() && ignored.has(path))
+    }
+
+    /// Whether a folder is a build cache or a virtual environment. A marker file alone does not make it one, or it
+    /// could hide code that a runner loads.
+    pub(super) fn is_generated(&self, dir: &str) -> bool {
+        let has = |name: &str| self.root.join(dir).join(name).exists();
+        let (is_cache, is_environment) = (has("CACHEDIR.TAG"), has("pyvenv.cfg"));
+        let name = paths::file_name(dir);
+        let looks_the_part = || is_cache && name.starts_with("target") || is_environment && (has("lib") || has("Lib"));
+        let is_tracked = || {
+            let tracked = self.tracked.get_or_init(|| self.ask(Git::tracked).into_iter().collect());
+            tracked.range(format!("{dir}/")..format!("{dir}0")).next().is_some()
+        };
+        // No runner looks into a hidden folder.
+        (is_cache || is_environment)
+            && (paths::ancestors(dir).any(|dir| paths::file_name(dir).starts_with('.'))
+                || !crate::roles::in_test_folder(dir)
+                    && (self.ignores(dir).unwrap_or(false) || looks_the_part() && !is_tracked()))
     }
 
     /// Whether git stores this file's CRLF as LF.

@@ -1,4 +1,4 @@
-use super::Observed;
+use super::{Checkout, Observed};
 use crate::error::{Context, Error, Remedy, Result};
 use crate::git::Git;
 use crate::paths;
@@ -11,7 +11,9 @@ use std::path::Path;
 /// The largest file that is read at all.
 const FILE_LIMIT: u64 = 1 << 30;
 
-const NEVER_ENTERED: [&str; 6] = [".git", ".hg", ".forge", "node_modules", "__pycache__", ".DS_Store"];
+const NEVER_ENTERED: [&str; 6] = [".git", ".hg", ".forge", ".DS_Store", "node_modules", "__pycache__"];
+/// Starts a glob that also leads through links to folders.
+pub(super) const THROUGH_LINKS: &str = "->";
 
 /// Files that mark a folder as a build cache or a virtual environment.
 const GENERATED_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
@@ -58,11 +60,18 @@ pub fn compile_glob(glob: &str) -> Result<GlobMatcher> {
 }
 
 pub(super) fn list<T>(
-    root: &Path,
+    checkout: &Checkout,
     dir: &str,
     glob: &str,
     overlay: &BTreeMap<String, Option<T>>,
 ) -> Result<Vec<String>> {
+    let (root, follows_links) = (&checkout.root, glob.starts_with(THROUGH_LINKS));
+    let glob = glob.strip_prefix(THROUGH_LINKS).unwrap_or(glob);
+    // A runner's glob for one kind of file goes into any folder among the tests.
+    let is_left_out = |path: &str| {
+        let closed = if !glob.ends_with('*') && crate::roles::in_test_folder(paths::parent(path)) { 4 } else { 6 };
+        NEVER_ENTERED[..closed].contains(&paths::file_name(path))
+    };
     // Compiling a glob costs more than listing a small folder, and most are `*suffix` or `**/*suffix`.
     let suffix = glob.strip_prefix("**/").unwrap_or(glob).strip_prefix('*');
     let suffix = suffix.filter(|suffix| !suffix.contains(['*', '?', '[', '{', '/', '\\']));
@@ -71,7 +80,7 @@ pub(super) fn list<T>(
     let wanted = |path: &str| {
         paths::below(dir, path).is_some_and(|rest| {
             rest.matches('/').count() <= depth
-                && !rest.split('/').any(|step| NEVER_ENTERED.contains(&step))
+                && !paths::ancestors(path).take_while(|it| it.len() > dir.len()).any(is_left_out)
                 && suffix.is_none_or(|suffix| rest.ends_with(suffix))
                 && matcher.as_ref().is_none_or(|matcher| matcher.is_match(rest))
         })
@@ -79,13 +88,16 @@ pub(super) fn list<T>(
     let mut files = BTreeSet::new();
     let mut pending = vec![(dir.to_owned(), 0)];
     while let Some((folder, level)) = pending.pop() {
-        let entries = entries(root, &folder)?;
-        if level > 0 && entries.iter().any(|(name, _)| GENERATED_MARKS.contains(&name.as_str())) {
+        let entries = entries(root, &folder, follows_links)?;
+        if level > 0
+            && entries.iter().any(|(name, _)| GENERATED_MARKS.contains(&name.as_str()))
+            && checkout.is_generated(&folder)
+        {
             continue;
         }
         for (name, is_folder) in entries {
             let path = paths::join(&folder, &name);
-            if is_folder && level < depth && !NEVER_ENTERED.contains(&name.as_str()) && path != crate::repo::LOCAL_DIR {
+            if is_folder && level < depth && !is_left_out(&path) && path != crate::repo::LOCAL_DIR {
                 pending.push((path, level + 1));
             } else if !is_folder && wanted(&path) && !overlay.contains_key(&path) {
                 files.insert(path);
@@ -98,8 +110,9 @@ pub(super) fn list<T>(
     Ok(files.into_iter().collect())
 }
 
-/// Each name in a folder, and whether it is a folder. Links to folders are left out, so a walk cannot loop.
-fn entries(root: &Path, folder: &str) -> Result<Vec<(String, bool)>> {
+/// Each name in a folder, and whether it is a folder. A link to a folder counts only on request, if it stays in
+/// the repository and leads to no folder on the way here, so a walk cannot loop.
+fn entries(root: &Path, folder: &str, follows_links: bool) -> Result<Vec<(String, bool)>> {
     let listing = match fs::read_dir(root.join(folder)) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
         listing => listing.cannot(|| format!("list {folder}/"))?,
@@ -108,8 +121,13 @@ fn entries(root: &Path, folder: &str) -> Result<Vec<(String, bool)>> {
     for entry in listing {
         let entry = entry.cannot(|| format!("list {folder}/"))?;
         let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
-        if !name.contains('\n') && (!kind.is_symlink() || entry.path().is_file()) {
-            entries.push((name, kind.is_dir()));
+        let leads_on = |target: std::path::PathBuf| {
+            let is_on_the_way = |dir| root.join(dir).canonicalize().is_ok_and(|real| real.starts_with(&target));
+            target.is_dir() && target.starts_with(root) && !paths::ancestors(folder).any(is_on_the_way)
+        };
+        let is_linked_folder = follows_links && kind.is_symlink() && entry.path().canonicalize().is_ok_and(leads_on);
+        if !name.contains('\n') && (!kind.is_symlink() || is_linked_folder || entry.path().is_file()) {
+            entries.push((name, kind.is_dir() || is_linked_folder));
         }
     }
     Ok(entries)
@@ -121,9 +139,11 @@ pub fn project_files(root: &Path) -> Vec<String> {
     let listed = Git::at(root).and_then(|git| git.unignored().ok()).filter(|files| !files.is_empty());
     let mut files = listed.unwrap_or_else(|| unignored_entries(root).into_iter().collect());
     // A folder with its own `.git` or `.forge` is another repository.
+    let checkout = Checkout::at(root);
     let is_foreign = |dir: &str| {
         NEVER_ENTERED.contains(&paths::file_name(dir))
-            || GENERATED_MARKS.iter().chain(&[".git", ".forge"]).any(|mark| root.join(dir).join(mark).exists())
+            || checkout.is_generated(dir)
+            || [".git", ".forge"].iter().any(|mark| root.join(dir).join(mark).exists())
     };
     let mut folders: HashMap<String, Option<HashSet<String>>> = HashMap::new();
     let mut foreign: HashMap<String, bool> = HashMap::new();
@@ -132,7 +152,7 @@ pub fn project_files(root: &Path) -> Vec<String> {
         let present = folders.entry(dir.to_owned()).or_insert_with(|| {
             let mut around = paths::ancestors(dir).filter(|dir| !dir.is_empty());
             let is_ours = !around.any(|dir| *foreign.entry(dir.to_owned()).or_insert_with(|| is_foreign(dir)));
-            let entries = is_ours.then(|| entries(root, dir).unwrap_or_default())?;
+            let entries = is_ours.then(|| entries(root, dir, false).unwrap_or_default())?;
             Some(entries.into_iter().filter(|(_, is_folder)| !is_folder).map(|(name, _)| name).collect())
         });
         !NEVER_ENTERED.contains(&name) && present.as_ref().is_some_and(|names| names.contains(name))
@@ -146,8 +166,11 @@ pub fn project_files(root: &Path) -> Vec<String> {
 fn unignored_entries(root: &Path) -> HashSet<String> {
     let mut walk = ignore::WalkBuilder::new(root);
     walk.hidden(false).parents(false).ignore(false).git_global(false).require_git(false);
-    walk.filter_entry(|entry| {
-        let is_generated = || GENERATED_MARKS.iter().any(|mark| entry.path().join(mark).exists());
+    let top = root.to_owned();
+    walk.filter_entry(move |entry| {
+        let is_among_tests =
+            || paths::from_disk(&top, entry.path()).is_some_and(|it| crate::roles::in_test_folder(&it));
+        let is_generated = || GENERATED_MARKS.iter().any(|mark| entry.path().join(mark).exists()) && !is_among_tests();
         let is_subfolder = entry.depth() > 0 && entry.file_type().is_some_and(|kind| kind.is_dir());
         !(NEVER_ENTERED.iter().any(|name| entry.file_name() == *name) || is_subfolder && is_generated())
     });
@@ -159,7 +182,7 @@ pub(super) fn excluded_by_ignore_files(root: &Path) -> Vec<String> {
     let kept = unignored_entries(root);
     let folders = kept.iter().filter(|path| root.join(path).is_dir());
     let children = |dir: &String| {
-        let names = entries(root, dir).unwrap_or_default().into_iter();
+        let names = entries(root, dir, false).unwrap_or_default().into_iter();
         names.map(|(name, _)| paths::join(dir, &name)).collect::<Vec<_>>()
     };
     folders.flat_map(children).filter(|path| !kept.contains(path)).collect()

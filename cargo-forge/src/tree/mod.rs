@@ -48,6 +48,7 @@ struct Shared {
     contents: Memo<String, Result<Content>>,
     digests: Memo<String, Result<Observed>>,
     kinds: Memo<String, Observed>,
+    real_folders: Memo<String, Option<String>>,
     listings: Memo<(String, String), Result<Listing>>,
     memos: Memo<(TypeId, String), Value>,
 }
@@ -172,7 +173,7 @@ impl Tree {
 
     /// The sorted repository paths of the files below `dir` whose path from `dir` matches `glob`.
     ///
-    /// `*` stays within one folder and `**` crosses them. `.git`, `.forge`, `node_modules`, virtual environments and cache folders are not entered.
+    /// `*` stays within one folder and `**` crosses them. `.git`, `.forge` and what is installed or built are not entered.
     pub fn list(&self, dir: &str, glob: &str) -> Result<Arc<[String]>> {
         if paths::is_outside(dir) {
             return Ok(Arc::default());
@@ -190,6 +191,11 @@ impl Tree {
             Ok(Arc::<[String]>::from(shown))
         })
         .map(|shown| Arc::clone(&*shown))
+    }
+
+    /// The same, also through links to folders of the repository, as a test or its runner would go.
+    pub fn list_through_links(&self, dir: &str, glob: &str) -> Result<Arc<[String]>> {
+        self.list(dir, &format!("{}{glob}", disk::THROUGH_LINKS))
     }
 
     /// Computes a value once for this tree, and charges what it read to everyone who asks for it.
@@ -246,6 +252,9 @@ impl Tree {
     }
 
     fn read(&self, path: &str) -> Result<Option<Arc<[u8]>>> {
+        let real = (!self.shared.overlay.is_empty() && !self.shared.overlay.contains_key(path))
+            .then(|| self.behind_links(path));
+        let path = real.as_deref().unwrap_or(path);
         Ok(match self.shared.overlay.get(path) {
             Some(Some(Replacement::Bytes(bytes))) => Some(Arc::clone(bytes)),
             Some(Some(Replacement::Committed(source))) => Some(source.0.as_checked_out(&source.1, path)?.into()),
@@ -254,7 +263,18 @@ impl Tree {
         })
     }
 
-    fn is_inside(&self, dir: &str) -> bool {
+    /// The path that git has for a file in a linked folder.
+    fn behind_links(&self, path: &str) -> String {
+        let dir = paths::parent(path);
+        let real = self
+            .disk()
+            .real_folders
+            .get(dir, || paths::from_disk(self.root(), &self.root().join(dir).canonicalize().ok()?));
+        paths::join(real.as_deref().unwrap_or(dir), paths::file_name(path))
+    }
+
+    /// Whether the links on the way to a file or folder all stay in the repository.
+    pub fn is_inside(&self, dir: &str) -> bool {
         struct Inside(bool);
         let compute = |tree: &Self| Ok(Inside(disk::stays_inside(tree.root(), dir)));
         self.traced(|tree| tree.memo(dir, compute)).0.is_ok_and(|inside| inside.0)
@@ -293,13 +313,13 @@ impl Tree {
     fn is_emptied(&self, dir: &str) -> bool {
         let overlay = &self.shared.overlay;
         overlay.range(format!("{dir}/")..format!("{dir}0")).next().is_some()
-            && disk::list(self.root(), dir, "**", overlay).is_ok_and(|files| files.is_empty())
+            && disk::list(self.checkout(), dir, "**", overlay).is_ok_and(|files| files.is_empty())
     }
 
     fn listing(&self, dir: &str, glob: &str) -> Result<Listing> {
         let key = (dir.to_owned(), glob.to_owned());
         self.disk().listings.get(&key, || {
-            let files: Arc<[String]> = disk::list(self.root(), dir, glob, &self.shared.overlay)?.into();
+            let files: Arc<[String]> = disk::list(self.checkout(), dir, glob, &self.shared.overlay)?.into();
             let digest = Digest::of(listing_text(&files));
             Ok((files, digest))
         })

@@ -101,6 +101,9 @@ pub fn write(repo: &Repo) -> Result<Upgraded> {
         record
     };
     let needed: Vec<&Arc<Stored>> = ledger.store.records.values().filter(is_old).filter(is_needed).collect();
+    if let Some(finding) = needed.iter().find_map(|stored| locks::without_its_text(&tree, stored, &ledger.texts)) {
+        return Err(Error::new(finding.title).remedy(finding.remedy));
+    }
     let mut transaction = Transaction::upgrading(&ledger.store);
     let new = transaction.add(needed.par_iter().map(renew).collect())?;
     transaction.commit(&repo.root)?;

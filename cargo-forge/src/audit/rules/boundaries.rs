@@ -1,7 +1,7 @@
 use super::{Context, Hit, Rule, taint};
 use crate::audit::source::{Lang, Literal, field, statements};
-use crate::seal::syntax::named_children;
 use crate::severity::Severity;
+use crate::syntax::named_children;
 use tree_sitter::Node;
 
 static SWALLOWED: Rule = Rule {

@@ -1,7 +1,7 @@
 //! The places where code tells one particular value from all others.
 
 use crate::audit::source::{Literal, Source, ancestors, arguments, field, is_call};
-use crate::seal::syntax::named_children;
+use crate::syntax::named_children;
 use tree_sitter::Node;
 
 const EQUALITY: [&str; 9] = ["==", "===", "!=", "!==", "in", "not in", "is", "is not", "=~"];

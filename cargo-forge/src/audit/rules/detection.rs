@@ -146,7 +146,7 @@ fn language_probe(context: &Context<'_>, node: Node<'_>) -> Option<String> {
 
 /// Whether the file uses `name` for something of its own.
 fn is_bound(context: &Context<'_>, name: &str) -> bool {
-    let nodes = crate::seal::syntax::descendants(context.source.root());
+    let nodes = crate::syntax::descendants(context.source.root());
     nodes.filter(|node| is_name(*node) && context.source.of(*node) == name).any(|node| {
         node.parent().is_some_and(|parent| {
             parent.kind().contains("parameter")
@@ -185,7 +185,7 @@ fn self_inspection(context: &Context<'_>, node: Node<'_>) -> Option<String> {
 }
 
 fn destructured<'t>(context: &Context<'_>, name: &str, scope: Node<'t>) -> Option<Node<'t>> {
-    let mut assignments = crate::seal::syntax::descendants(scope).filter_map(crate::audit::source::assignment);
+    let mut assignments = crate::syntax::descendants(scope).filter_map(crate::audit::source::assignment);
     assignments
         .find(|(target, _)| target.kind() == "object_pattern" && context.source.of(*target).contains(name))
         .map(|(_, value)| value)

@@ -4,8 +4,8 @@ use crate::audit::source::{Hollow, Source, ancestors, field, is_call, is_functio
 use crate::audit::{ChangedFile, graded};
 use crate::paths;
 use crate::report::{Finding, Place};
-use crate::seal::syntax::descendants;
 use crate::severity::Severity;
+use crate::syntax::descendants;
 use forge_lock::Hasher;
 use rayon::prelude::*;
 use tree_sitter::Node;

@@ -5,8 +5,8 @@ use super::rarity::{self, Rarity, rarity};
 use super::{Context, Hit, Rule};
 use crate::audit::fixture::Fixture;
 use crate::audit::source::{Literal, enclosing_function, field, is_function, statements};
-use crate::seal::syntax::{descendants, named_children};
 use crate::severity::Severity;
+use crate::syntax::{descendants, named_children};
 use tree_sitter::Node;
 
 static INPUT: Rule = Rule {

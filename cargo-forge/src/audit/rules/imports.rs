@@ -1,8 +1,8 @@
 use super::{Context, Hit, Rule};
 use crate::audit::source::{Source, arguments, field};
 use crate::paths;
-use crate::seal::syntax::{descendants, named_children};
 use crate::severity::Severity;
+use crate::syntax::{descendants, named_children};
 use tree_sitter::Node;
 
 static RULE: Rule = Rule {

@@ -1,7 +1,7 @@
 use super::{Context, Hit, Rule};
 use crate::audit::source::{Lang, arguments, assignment, field};
-use crate::seal::syntax::descendants;
 use crate::severity::Severity;
+use crate::syntax::descendants;
 use tree_sitter::Node;
 
 static RULE: Rule = Rule {

@@ -1,7 +1,7 @@
 use super::{Context, Hit, Rule, taint};
 use crate::audit::source::{Lang, Source, arguments, enclosing_function, is_name};
-use crate::seal::syntax::{descendants, named_children};
 use crate::severity::Severity;
+use crate::syntax::{descendants, named_children};
 use tree_sitter::Node;
 
 static SHELL: Rule = Rule {

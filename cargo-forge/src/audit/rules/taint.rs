@@ -1,7 +1,7 @@
 //! Where a value comes from, within one function.
 
 use crate::audit::source::{Source, enclosing_function, field, is_name};
-use crate::seal::syntax::descendants;
+use crate::syntax::descendants;
 use tree_sitter::Node;
 
 const OUTSIDE: [&str; 27] = [

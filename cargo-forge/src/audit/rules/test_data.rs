@@ -1,6 +1,6 @@
 use super::{Context, Hit, Rule, imports};
-use crate::audit::role::is_test_folder;
 use crate::audit::source::{Lang, arguments, is_call};
+use crate::roles::in_test_folder;
 use crate::severity::Severity;
 use tree_sitter::Node;
 
@@ -55,7 +55,7 @@ pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
             && context.known.seals_data_named(name)
     };
     let file = match () {
-        () if fixed.split('/').any(is_test_folder) && fixed.contains('/') => context.known.test_file_named(fixed),
+        () if in_test_folder(fixed) && fixed.contains('/') => context.known.test_file_named(fixed),
         () if is_data_name() => {
             context.known.test_file_named(if path.contains(['*', '{', '%']) { name } else { &path })
         }

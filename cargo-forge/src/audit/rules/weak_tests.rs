@@ -2,10 +2,11 @@
 
 use super::{Context, Hit, Rule};
 use crate::audit::source::{Source, field, is_function, statements};
-use crate::audit::{ChangedFile, Role, graded};
+use crate::audit::{ChangedFile, graded};
 use crate::report::{Finding, Place};
-use crate::seal::syntax::descendants;
+use crate::roles::Role;
 use crate::severity::Severity;
+use crate::syntax::descendants;
 use tree_sitter::Node;
 
 static TAUTOLOGY: Rule = Rule {

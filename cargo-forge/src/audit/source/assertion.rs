@@ -1,5 +1,5 @@
 use super::{Source, arguments, assignment, enclosing_function, field, is_call, is_function, is_name, statements};
-use crate::seal::syntax::{descendants, named_children};
+use crate::syntax::{descendants, named_children};
 use std::ops::Range;
 use tree_sitter::Node;
 

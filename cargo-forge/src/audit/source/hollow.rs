@@ -2,7 +2,7 @@
 
 use super::literal::{CONSTRUCTORS, is_label};
 use super::{Lang, Source, arguments, assignment, field, is_function, is_name, statements};
-use crate::seal::syntax::named_children;
+use crate::syntax::named_children;
 use tree_sitter::Node;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

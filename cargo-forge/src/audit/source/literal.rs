@@ -1,5 +1,5 @@
 use super::{Source, assignment, enclosing_function, is_function, is_name};
-use crate::seal::syntax::named_children;
+use crate::syntax::named_children;
 use tree_sitter::Node;
 
 pub(super) const CONSTRUCTORS: [&str; 12] =

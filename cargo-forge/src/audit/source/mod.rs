@@ -9,7 +9,7 @@ pub use hollow::Hollow;
 pub use literal::Literal;
 
 use crate::paths;
-use crate::seal::syntax::{self, children, descendants, named_children};
+use crate::syntax::{self, children, descendants, named_children};
 use forge_lock::{Digest, Hasher};
 use std::ops::Range;
 use tree_sitter::Node;

@@ -1,7 +1,7 @@
 //! The names that a test file binds, and taking tests out of it with the imports and helpers that only they used.
 
 use super::{Lang, Source, assignment, field};
-use crate::seal::syntax::{descendants, named_children};
+use crate::syntax::{descendants, named_children};
 use std::collections::HashMap;
 use std::ops::Range;
 use tree_sitter::Node;

@@ -3,13 +3,14 @@
 use super::Gate;
 use super::failure::{Failure, pattern};
 use super::refusal::{OrRefused, Refusal};
+use crate::audit::package_name;
 use crate::audit::source::{Source, language_of};
-use crate::audit::{Role, Roles, package_name};
 use crate::copy::Snapshot;
 use crate::harden::test_file;
 use crate::locks::Sealed;
 use crate::paths;
 use crate::report::tail;
+use crate::roles::{Role, Roles};
 use crate::seal::SealedTest;
 use regex::Regex;
 use std::collections::HashSet;

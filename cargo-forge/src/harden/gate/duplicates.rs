@@ -3,8 +3,8 @@
 use crate::audit::source::Source;
 use crate::harden::test_file;
 use crate::locks::{Held, Sealed};
-use crate::seal::syntax::descendants;
 use crate::seal::{PartKind, SealedTest};
+use crate::syntax::descendants;
 use crate::tree::Tree;
 use forge_lock::{Digest, Hasher};
 use rayon::prelude::*;

@@ -12,13 +12,13 @@ pub use failure::{pattern, places};
 pub use refusal::{OrRefused, Refusal};
 
 use super::test_file;
-use crate::audit::Roles;
 use crate::config::Config;
 use crate::copy::{Copy, Snapshot};
 use crate::error::Result;
 use crate::locks::Sealed;
 use crate::locks::verify::Bench;
 use crate::report::Progress;
+use crate::roles::Roles;
 use crate::seal::SealedTest;
 use crate::stack::Confinement;
 use attempt::Attempt;
@@ -170,7 +170,7 @@ impl Gate<'_> {
             let outcomes = [attempt.each_alone(&of(&alone))?, attempt.together(&of(&rest))?].concat();
             alone.into_iter().chain(rest).zip(outcomes).for_each(|(at, outcome)| histories[at].push(outcome));
         }
-        let roles = &Roles::new(self.config)?;
+        let roles = &Roles::new(&self.copy.root, self.config)?;
         let judge = |(test, history): (&&SealedTest, Vec<OrRefused<Failure>>)| {
             let failure = self.settle(history)?;
             Suspect { gate: self, snapshot, roles, sealed, test, failure: &failure }.blames_the_code()?;

@@ -4,7 +4,6 @@ use super::admit::Admission;
 use super::jobs::BreakerJob;
 use super::view::View;
 use super::{Run, targets};
-use crate::audit::{Role, Roles};
 use crate::copy::{self, Difference, Kind};
 use crate::error::{Error, Result};
 use crate::files::Edit;
@@ -14,6 +13,7 @@ use crate::harden::patch;
 use crate::harden::state::{Round, Unproven};
 use crate::locks::Project;
 use crate::report::{Verdict, count};
+use crate::roles::{Role, Roles};
 use crate::severity::Severity;
 use crate::tree::Tree;
 use crate::{paths, process, threads};
@@ -228,7 +228,7 @@ impl Run<'_> {
     }
 
     fn tests_written(&self, wave: &Wave, job: &BreakerJob) -> Result<Vec<Difference>> {
-        let (roles, mut edits) = (Roles::new(&self.config)?, self.edits(wave, job)?);
+        let (roles, mut edits) = (Roles::new(&self.repo.root, &self.config)?, self.edits(wave, job)?);
         edits.retain(|file| file.before.is_none() && roles.of(&file.path) == Role::Test);
         Ok(edits)
     }
@@ -247,7 +247,7 @@ impl Run<'_> {
             let list = if file.before.is_some() { &mut other_files } else { &mut new_files };
             list.extend(content.map(|content| Edit::write(file.path, redact(content))));
         }
-        let (roles, tree) = (Roles::new(&self.config)?, Tree::open(&job.copy.root));
+        let (roles, tree) = (Roles::new(&self.repo.root, &self.config)?, Tree::open(&job.copy.root));
         for path in job.copy.new_ignored_files(&wave.view.snapshot)?.into_iter().filter(|it| roles.of(it) == Role::Test)
         {
             other_files.extend(tree.bytes(&path).ok().flatten().map(|content| Edit::write(path, &*content)));

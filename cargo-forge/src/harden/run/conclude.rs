@@ -3,7 +3,7 @@
 use super::build::Assignment;
 use super::judge_turn::Turn;
 use super::{Run, is_store_file};
-use crate::audit::{self, ChangedFile, Role, Roles};
+use crate::audit::{self, ChangedFile};
 use crate::copy::Difference;
 use crate::error::{Exit, Result};
 use crate::harden::auditor::{self, Material};
@@ -13,6 +13,7 @@ use crate::harden::patch;
 use crate::harden::state::Ending;
 use crate::process;
 use crate::report::{Finding, count, some_of, tail, unified_diff};
+use crate::roles::{Role, Roles};
 use crate::severity::Severity;
 use crate::tree::Tree;
 
@@ -77,7 +78,7 @@ impl Run<'_> {
         let change = patch::changed_files(&changes, &self.blobs)?;
         // Cheating was judged after each turn, against the locks of that time.
         let mut remarks = audit::audit(tree, &change, &[], &self.config)?;
-        let roles = Roles::new(&self.config)?;
+        let roles = Roles::new(&self.repo.root, &self.config)?;
         let edited_tests = change.iter().filter(|file| roles.of(&file.path) == Role::Test && !file.removed.is_empty());
         remarks.extend(edited_tests.map(test_edited));
         let added: Vec<String> =

@@ -2,12 +2,13 @@
 
 use super::Run;
 use super::view::View;
-use crate::audit::{Role, Roles, source};
+use crate::audit::source;
 use crate::copy::{Copy, Purpose, Snapshot};
 use crate::error::Result;
 use crate::harden::prompts;
 use crate::locks::Project;
 use crate::paths;
+use crate::roles::{Role, Roles};
 use crate::stack::TestWish;
 use crate::tree::Tree;
 
@@ -99,7 +100,7 @@ impl Run<'_> {
         project: Option<&Project>,
         turn: usize,
     ) -> Result<Vec<String>> {
-        let (roles, focus) = (Roles::new(&self.config)?, &self.state.options.focus);
+        let (roles, focus) = (Roles::new(&self.repo.root, &self.config)?, &self.state.options.focus);
         let is_source = |path: &&String| {
             roles.of(path) == Role::Implementation
                 && (source::language_of(path).is_some() || paths::file_name(path) == "README.md")

@@ -2,7 +2,6 @@
 
 use super::Run;
 use crate::audit::source::language_of;
-use crate::audit::{Role, Roles};
 use crate::copy::{Difference, Snapshot};
 use crate::error::Result;
 use crate::files::Edit;
@@ -10,6 +9,7 @@ use crate::harden::gate::{OrRefused, Refusal, pattern};
 use crate::harden::lane::Hypothesis;
 use crate::locks::{Project, Sealed};
 use crate::paths;
+use crate::roles::{Role, Roles};
 use crate::stack::TestWish;
 use crate::tree::Tree;
 use regex::Regex;
@@ -37,7 +37,9 @@ impl Run<'_> {
         };
         let owner = written.and_then(|path| self.projects.iter().find(|project| runs(project, path)));
         let project = owner.or_else(|| holder(written.unwrap_or(&claim.file))).unwrap_or(attacked).clone();
-        let is_code = |path: &str| Roles::new(&self.config).is_ok_and(|roles| roles.of(path) == Role::Implementation);
+        let is_code = |path: &str| {
+            Roles::new(&self.repo.root, &self.config).is_ok_and(|roles| roles.of(path) == Role::Implementation)
+        };
         let name = match (written, &layout.module) {
             (Some(path), _) if tree.is_file(path) && is_code(path) => {
                 return Err(Refusal::Misplaced(format!(
@@ -67,7 +69,7 @@ impl Run<'_> {
         test_file: &str,
         files: &[Edit],
     ) -> Result<Vec<Edit>> {
-        let (roles, with_them) = (Roles::new(&self.config)?, tree.edited(files.iter().cloned()));
+        let (roles, with_them) = (Roles::new(&self.repo.root, &self.config)?, tree.edited(files.iter().cloned()));
         let holds_tests = |path: &str| {
             project.stack.claims(&with_them, &project.dir, path) == Ok(true)
                 && Sealed::new(&with_them, project, path).map_or(true, |sealed| !sealed.seal.tests.is_empty())

@@ -1,13 +1,14 @@
 //! What Breakers are shown: the work without its tests, and the change under attack.
 
 use super::{Run, is_store_file};
-use crate::audit::{self, Role, Roles, source};
+use crate::audit::{self, source};
 use crate::copy::{self, Difference, Snapshot};
 use crate::error::Result;
 use crate::files::Edit;
 use crate::harden::patch;
 use crate::locks::projects::Survey;
 use crate::paths;
+use crate::roles::{Role, Roles};
 use crate::tree::Tree;
 use std::ops::RangeInclusive;
 
@@ -35,7 +36,7 @@ impl Run<'_> {
 
     /// `tree` holds `work`.
     pub(super) fn view(&self, tree: &Tree, work: &Snapshot) -> Result<View> {
-        let roles = Roles::new(&self.config)?;
+        let roles = Roles::new(&self.repo.root, &self.config)?;
         let mut differences = self.change(work);
         differences.retain(|file| roles.of(&file.path) != Role::Test);
         let mut files = patch::changed_files(&differences, &self.blobs)?;

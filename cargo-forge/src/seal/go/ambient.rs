@@ -3,12 +3,13 @@
 
 use super::entry::Entry;
 use super::package::{Package, View, is_assertion_library};
-use super::reach::Reach;
+use super::reach::{self, Setting, Step};
 use super::resolve::{Id, Item, Links, Resolver, is_predeclared, is_standard};
 use super::source::{Kind, Source};
 use super::uses::{Effect, Name, Target, Uses};
 use crate::error::Result;
 use crate::paths;
+use crate::seal::core::{Graph, Node};
 use crate::seal::{Part, PartKind, among};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -65,7 +66,7 @@ impl Ambient {
 
     fn read_header(&mut self, resolver: &mut Resolver<'_>, source: &Source) {
         let fact = |name: String, value: &str| {
-            Arc::new(Part::fact(PartKind::Ambient, &source.file.path, name, value).movable())
+            Arc::new(Part::fact(PartKind::Ambient, &source.file.source.file, name, value).movable())
         };
         for directive in &source.file.directives {
             let words: Vec<&str> = directive.split_whitespace().collect();
@@ -83,14 +84,6 @@ impl Ambient {
         if declaration.kind == Kind::Method {
             if item.package.view == View::Internal && item.package.named(&declaration.receiver).is_empty() {
                 self.extensions.push(item.clone());
-            }
-            return Ok(());
-        }
-        if declaration.kind == Kind::Unreadable {
-            // A slip in an unlocked test is the compiler's to report, but start-up code must not hide behind one.
-            let text = declaration.file.text.get(declaration.range.clone()).unwrap_or("");
-            if text.split(|c: char| !c.is_alphanumeric()).any(|word| among("init TestMain var", word)) {
-                self.roots.push(item.clone());
             }
             return Ok(());
         }
@@ -138,10 +131,7 @@ impl Ambient {
         flags: &HashMap<&str, Item>,
     ) -> Result<()> {
         let file = &item.declaration.file;
-        let part = |name: String| {
-            let range = effect.range.clone();
-            Arc::new(Part::source(PartKind::Ambient, &file.path, name, effect.digest, &file.text, range).movable())
-        };
+        let part = |name: String| Arc::new(file.source.part(PartKind::Ambient, name, &effect.statement).movable());
         let variables = match &effect.target {
             Target::Variable(name) => resolver.find(item, name, false)?,
             Target::Flag(flag) if among("test.run test.skip test.short test.list test.count", flag) => {
@@ -181,7 +171,7 @@ fn flag_variables(package: &Arc<Package>) -> HashMap<&str, Item> {
     for declaration in package.declarations().filter(|declaration| declaration.kind == Kind::Variable) {
         if declaration.uses.names.iter().any(|name| name.package == "flag") {
             let item = Item { package: Arc::clone(package), declaration: Arc::clone(declaration) };
-            flags.extend(declaration.uses.paths.iter().map(|word| (word.as_str(), item.clone())));
+            flags.extend(declaration.node.walk().filter_map(Node::string).map(|word| (word, item.clone())));
         }
     }
     flags
@@ -190,12 +180,13 @@ fn flag_variables(package: &Arc<Package>) -> HashMap<&str, Item> {
 /// The test-side variables that start-up code may change, if it can change nothing else.
 fn confined_to(resolver: &mut Resolver<'_>, root: &Item, uses: &Uses) -> Result<Option<BTreeSet<Id>>> {
     let own = resolver.resolve(root, uses)?;
-    let mut reach = Reach::default();
-    reach.select(&uses.selected);
-    reach.extend(resolver, own.support.iter().cloned())?;
-    let called = reach.reached.iter().map(|reached| (&reached.item, &reached.item.declaration.uses, &*reached.links));
+    let mentions = uses.selected.iter().map(|name| name.as_str().into()).collect();
+    let start = Step { mentions, ..Step::to(own.support.iter().map(reach::support)) };
+    let reach = Graph::default().walk(None, start, |vertex| Setting::default().expand(resolver, vertex))?;
+    let called: Vec<&Item> = reach::items(&reach).filter(|(_, is_spare)| !is_spare).map(|(item, _)| item).collect();
+    let links = called.iter().map(|item| resolver.links(item)).collect::<Result<Vec<_>>>()?;
+    let called = called.iter().zip(&links).map(|(item, links)| (*item, &item.declaration.uses, &**links));
     let code: Vec<(&Item, &Uses, &Links)> = std::iter::once((root, uses, &own)).chain(called).collect();
-
     let wants_a_value = root.declaration.kind == Kind::Variable && !root.declaration.value.is_discarded;
     let is_computation = |name: &str| {
         let starts_with = |verb: &str| name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb));

@@ -1,17 +1,5 @@
 //! The values of Go's literals, whichever way they are spelt.
 
-use crate::seal::syntax::text_of;
-use tree_sitter::Node;
-
-pub fn is_string(node: Node<'_>) -> bool {
-    matches!(node.kind(), "interpreted_string_literal" | "raw_string_literal")
-}
-
-/// The value of `node`, if it is a string literal.
-pub fn string(node: Node<'_>, source: &str) -> Option<String> {
-    is_string(node).then(|| String::from_utf8_lossy(&unquote(text_of(node, source))).into_owned())
-}
-
 /// The bytes that a quoted string or rune stands for.
 pub fn unquote(quoted: &str) -> Vec<u8> {
     let mut rest = quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or("");

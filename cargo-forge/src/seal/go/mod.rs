@@ -5,20 +5,19 @@
 //! and the data files.
 
 mod ambient;
-mod canonical;
 mod cases;
 mod constraint;
-mod data;
 mod entry;
 mod literal;
+mod lower;
 pub mod module;
 mod package;
-mod parse;
 mod reach;
 mod resolve;
 mod sealer;
 mod source;
 mod suite;
+mod syntax;
 mod uses;
 
 use super::{FileSeal, Language};
@@ -29,7 +28,7 @@ use forge_lock::Digest;
 use module::Module;
 use source::Source;
 
-pub(super) const REVISION: u32 = 2;
+pub(super) const REVISION: u32 = 3;
 
 /// How the condition of a test in a file with a build constraint begins.
 pub const BUILT_WITH: &str = "built with ";
@@ -48,20 +47,16 @@ impl Language for Go {
         if !is_test_file(file) || !module.runs(tree, paths::parent(file)) {
             return Ok(FileSeal::default());
         }
-        let source = Source::load(tree, file)?;
-        match &source.error {
-            Some(error) => Err(error.clone()),
-            None => sealer::seal(tree, &module, &source),
-        }
+        sealer::seal(tree, &module, &*Source::load(tree, file)?)
     }
+}
 
-    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
-        if paths::extension(file) != "go" {
-            return Ok(Digest::of(text));
-        }
-        let source = Source::read(file, text.into())?;
-        source.error.clone().map_or_else(|| Ok(source.digest()), Err)
-    }
+pub fn parse(file: &str, text: &str) -> Result<super::core::Node> {
+    Ok(lower::parse(file, text)?.root)
+}
+
+pub fn digest_file(file: &str, text: &str) -> Result<Digest> {
+    Ok(Source::read(file, text.into())?.digest())
 }
 
 pub fn is_test_file(file: &str) -> bool {

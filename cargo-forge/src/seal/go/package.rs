@@ -1,22 +1,14 @@
-//! The test-side declarations of a package, by name, and the conventions that tell them from the implementation.
+//! The test-side declarations of a package, by name.
 
 use super::entry::Entry;
 use super::module::is_passed_over;
 use super::source::{Declaration, Kind, Source};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::{Boundary, Side, among};
+use crate::roles::{self, Role, Roles};
 use crate::tree::Tree;
 use std::collections::HashMap;
 use std::sync::Arc;
-
-const HELPER_NAMES: &str = "test tests testing testdata testkit testlib testenv testutil testutils testhelper testhelpers \
-    testsupport testtools testfixtures testcommon testsuite testcases fixture fixtures golden mock mocks fake fakes stub \
-    stubs assert asserts assertions";
-
-/// Words that end as `httptest` does by chance.
-const NOT_HELPERS: &str = "latest attest contest protest detest fastest greatest shortest smartest lightest hottest \
-    backtest speedtest pentest loadtest selftest";
 
 /// Modules whose only use is to judge results, as parts of their import paths.
 const ASSERTION_LIBRARIES: &str =
@@ -65,17 +57,22 @@ impl Index {
 impl Package {
     pub fn load(tree: &Tree, dir: &str, view: View) -> Result<Arc<Self>> {
         tree.memo(&format!("{view:?} {dir}"), |tree| {
-            let boundary = Boundary::of(tree)?;
+            let roles = Roles::of_tree(tree)?;
             let mut package = Self { dir: dir.to_owned(), view, ..Self::default() };
             for file in tree.list(dir, "*.go")?.iter().filter(|file| !is_passed_over(paths::file_name(file))) {
-                let wanted = match (view, file.ends_with("_test.go"), boundary.side(file)) {
-                    (_, _, Some(Side::Implementation)) => false,
+                let wanted = match (view, file.ends_with("_test.go"), roles.configured(file)) {
+                    (_, _, Some(Role::Implementation)) => false,
                     (view, true, _) => matches!(view, View::Internal | View::External),
                     (View::External, false, _) => false,
-                    (View::Internal, false, None) => is_helper_file(file),
+                    (View::Internal, false, None) => roles::is_test_file(file, false),
                     (view, false, side) => view == View::Helpers || side.is_some(),
                 };
-                if wanted {
+                // A file that is never built need not be Go.
+                if wanted
+                    && !tree.text(file)?.is_some_and(|text| {
+                        text.lines().any(|line| line == "//go:build ignore") && Source::load(tree, file).is_err()
+                    })
+                {
                     package.add(Source::load(tree, file)?);
                 }
             }
@@ -124,24 +121,4 @@ impl Package {
 pub fn is_assertion_library(import: &str) -> bool {
     let path = format!("/{import}/");
     ASSERTION_LIBRARIES.split(' ').any(|library| path.contains(library))
-}
-
-/// Whether the path of the package in `dir` marks it as test support, in a step that `test_dir` does not share.
-pub fn is_helper_folder(dir: &str, test_dir: &str) -> bool {
-    paths::relative(test_dir, dir).split('/').any(is_helper_name)
-}
-
-fn is_helper_name(name: &str) -> bool {
-    let name = name.to_ascii_lowercase().replace(['-', '_'], "");
-    let endings = ["test", "testing", "testutil", "testutils", "mock", "mocks", "fakes"];
-    among(HELPER_NAMES, &name) || endings.iter().any(|ending| name.ends_with(ending)) && !among(NOT_HELPERS, &name)
-}
-
-/// A file such as `testing.go` or `mock_store.go`, unless such things are what its package is for.
-fn is_helper_file(file: &str) -> bool {
-    let stem = paths::file_name(file).trim_end_matches(".go");
-    let is_named_so = among("testing testutil testutils testhelper testhelpers", &stem.replace('_', ""))
-        || stem.starts_with("mock_")
-        || stem.ends_with("_mock");
-    is_named_so && !is_helper_name(paths::file_name(paths::parent(file)))
 }

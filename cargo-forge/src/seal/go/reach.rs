@@ -1,105 +1,120 @@
-//! The test-side code that some declarations use, transitively.
+//! What a Go declaration leads to: the code that it names, its type's methods, and start-up code.
 
-use super::resolve::{Id, Item, Links, Resolver};
+use super::ambient::Ambient;
+use super::package::Package;
+use super::resolve::{Id, Item, Resolver};
 use super::source::Kind;
 use crate::error::Result;
-use crate::seal::among;
-use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
+use crate::seal::core::{self, Name};
+use crate::seal::{Part, PartKind, among};
+use std::collections::HashSet;
+use std::sync::Arc;
 
 /// Methods that take effect without being named: testify's hooks, and those that libraries look for.
 const CALLED_UNSEEN: &str = "SetupSuite SetupTest SetupSubTest BeforeTest AfterTest TearDownSubTest TearDownTest \
     TearDownSuite HandleStats T SetT SetS Equal Compare Is As Unwrap Error String GoString Format Matches MarshalJSON \
     UnmarshalJSON MarshalText UnmarshalText Errorf Fatal Fatalf Fail FailNow Failed Generate";
 
-pub struct Reached {
-    pub item: Item,
-    pub links: Rc<Links>,
-    /// Nothing names it. It may be called through an interface, so it must not change, but adding it alters nothing.
-    pub is_spare: bool,
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Vertex {
+    Code(Item, PartKind),
+    /// The start-up code of the helper package that holds this declaration, which is its first.
+    Startup(Item),
 }
 
+pub type Step = core::Step<Vertex>;
+pub type Reach = core::Reach<'static, Vertex>;
+
+pub fn support(item: &Item) -> Vertex {
+    Vertex::Code(item.clone(), PartKind::Support)
+}
+
+/// The declarations in `reach`, each with whether it is spare.
+pub fn items(reach: &Reach) -> impl Iterator<Item = (&Item, bool)> {
+    reach.vertices().filter_map(|(vertex, is_spare)| match vertex {
+        Vertex::Code(item, _) => Some((item, is_spare)),
+        Vertex::Startup(_) => None,
+    })
+}
+
+/// Reached code mentions each of its declarations by this name.
+fn reached((file, start): &Id) -> Name {
+    format!("{start} {file}").into()
+}
+
+/// Adds `methods` to `step`, each for when something calls it.
+pub fn offering(mut step: Step, methods: impl IntoIterator<Item = Item>) -> Step {
+    let (unseen, named): (Vec<Item>, Vec<Item>) =
+        methods.into_iter().partition(|it| among(CALLED_UNSEEN, it.declaration.name()));
+    step.next.extend(unseen.iter().map(support));
+    step.offering(named.iter().map(|method| (method.declaration.name(), support(method))))
+}
+
+/// Adds the start-up code of `ambient` that bears on a variable, for when that variable is reached.
+pub fn preparing(step: Step, ambient: &Ambient) -> Step {
+    let preparers =
+        ambient.preparers.iter().flat_map(|(id, code)| code.iter().map(|item| (reached(id), support(item))));
+    step.offering(preparers)
+}
+
+/// What the tests of one file share in their walks.
 #[derive(Default)]
-pub struct Reach {
-    pub reached: Vec<Reached>,
-    seen: HashSet<Id>,
-    pending: Vec<Item>,
-    selected: HashSet<String>,
-    /// The methods of reached types that nothing has named yet, by name.
-    unnamed: HashMap<String, Vec<Item>>,
-    spare: Vec<Item>,
-    /// The types of a suite, whose methods are only ever called by name.
-    suite: HashSet<Id>,
+pub struct Setting<'a> {
+    /// The test file, which is charged with where imports lead.
+    pub file: &'a str,
+    /// The folders whose start-up code is known already. Without them, none is followed.
+    pub covered: Option<&'a HashSet<String>>,
+    /// The types of testify's suites, whose methods are only ever called by name.
+    pub suites: HashSet<Id>,
 }
 
-impl Reach {
-    pub fn within_suite(types: impl IntoIterator<Item = Id>) -> Self {
-        Self { suite: types.into_iter().collect(), ..Self::default() }
-    }
-
-    /// Adds `roots` and all that they name.
-    pub fn extend(&mut self, resolver: &mut Resolver<'_>, roots: impl IntoIterator<Item = Item>) -> Result<()> {
-        self.pending.extend(roots);
-        self.drain(resolver, false)
-    }
-
-    /// Notes that methods with these names are called. It takes effect with the next [`Reach::extend`].
-    pub fn select<'a>(&mut self, names: impl IntoIterator<Item = &'a String>) {
-        for name in names {
-            if !self.selected.contains(name) {
-                self.selected.insert(name.clone());
-                self.pending.extend(self.unnamed.remove(name).unwrap_or_default());
-            }
+impl Setting<'_> {
+    pub fn expand(&self, resolver: &mut Resolver<'_>, vertex: &Vertex) -> Result<Step> {
+        match vertex {
+            Vertex::Code(item, kind) => self.code(resolver, item, *kind),
+            Vertex::Startup(first) => startup(resolver, &first.package),
         }
     }
 
-    /// Adds what may be used without being named.
-    pub fn add_spares(&mut self, resolver: &mut Resolver<'_>) -> Result<()> {
-        while !self.spare.is_empty() {
-            self.pending.append(&mut self.spare);
-            self.drain(resolver, true)?;
+    fn code(&self, resolver: &mut Resolver<'_>, item: &Item, kind: PartKind) -> Result<Step> {
+        let (links, Item { package, declaration }) = (resolver.links(item)?, item);
+        let (file, selected) = (&declaration.file, &declaration.uses.selected);
+        let mut step = Step::to(links.support.iter().map(support));
+        step.spare.extend(links.possible.iter().map(support));
+        step.mentions.extend(selected.iter().map(|name| name.as_str().into()).chain([reached(&item.id())]));
+        for called in selected.iter().filter(|name| name.starts_with("Test")) {
+            step.next.extend(Item::all(package, package.test_methods_named(called)).map(|method| support(&method)));
         }
-        Ok(())
+        if self.covered.is_some_and(|covered| !covered.contains(&package.dir)) {
+            step.next.extend(Item::all(package, package.declarations().take(1)).map(Vertex::Startup));
+        }
+        let constraint = file
+            .constraint
+            .iter()
+            .map(|it| Part::fact(PartKind::Surroundings, &file.source.file, "build constraint", it));
+        let charged = if self.file.is_empty() { &file.source.file } else { self.file };
+        let imports = links
+            .imports
+            .iter()
+            .map(|(path, to)| Part::fact(PartKind::Binding, charged, format!("import {path}"), to).movable());
+        step.parts = [declaration.part(kind)].into_iter().chain(constraint).chain(imports).map(Arc::new).collect();
+        step.subjects = links.subjects.iter().cloned().collect();
+        step.reads = Arc::new(declaration.reads(&resolver.module.dir, links.imports.keys()));
+        if declaration.kind != Kind::Type {
+            return Ok(step);
+        }
+        let is_suite = self.suites.contains(&item.id());
+        let tests = if is_suite { &[] } else { package.test_methods(declaration.name()) };
+        let methods: Vec<Item> = Item::all(package, package.methods(declaration.name()).iter().chain(tests)).collect();
+        step.spare.extend(methods.iter().filter(|_| !is_suite).map(support));
+        Ok(offering(step, methods))
     }
+}
 
-    fn drain(&mut self, resolver: &mut Resolver<'_>, is_spare: bool) -> Result<()> {
-        while let Some(item) = self.pending.pop() {
-            if !self.seen.insert(item.id()) {
-                continue;
-            }
-            let links = resolver.links(&item)?;
-            self.pending.extend(links.support.iter().cloned());
-            self.spare.extend(links.possible.iter().cloned());
-            self.select(&item.declaration.uses.selected);
-            for called in item.declaration.uses.selected.iter().filter(|name| name.starts_with("Test")) {
-                self.pending.extend(Item::all(&item.package, item.package.test_methods_named(called)));
-            }
-            if item.declaration.kind == Kind::Type {
-                self.offer_methods(&item);
-            }
-            self.reached.push(Reached { item, links, is_spare });
-        }
-        Ok(())
-    }
-
-    fn offer_methods(&mut self, owner: &Item) {
-        let is_suite = self.suite.contains(&owner.id());
-        let (package, name) = (&owner.package, owner.declaration.name());
-        let tests = if is_suite { &[] } else { package.test_methods(name) };
-        for method in Item::all(package, package.methods(name).iter().chain(tests)) {
-            if !is_suite {
-                self.spare.push(method.clone());
-            }
-            self.offer(method);
-        }
-    }
-
-    /// Adds a method once something names it.
-    pub fn offer(&mut self, method: Item) {
-        let name = method.declaration.name();
-        match self.selected.contains(name) || among(CALLED_UNSEEN, name) {
-            true => self.pending.push(method),
-            false => self.unnamed.entry(name.to_owned()).or_default().push(method),
-        }
-    }
+fn startup(resolver: &Resolver<'_>, package: &Arc<Package>) -> Result<Step> {
+    let (module, dir) = (resolver.module, &resolver.internal.dir);
+    let ambient = resolver.tree.memo(&format!("{}\0{dir}\0{}", module.dir, package.dir), |tree| {
+        Ambient::of(&mut Resolver::new(tree, module, dir)?, vec![Arc::clone(package)])
+    })?;
+    Ok(preparing(Step { parts: ambient.parts.clone(), ..Step::to(ambient.roots.iter().map(support)) }, &ambient))
 }

@@ -1,12 +1,13 @@
 //! What the names in a declaration stand for: test-side code, the implementation, or another module.
 
 use super::module::{Location, Module};
-use super::package::{Package, View, is_assertion_library, is_helper_folder};
+use super::package::{Package, View, is_assertion_library};
 use super::source::{Declaration, Kind};
 use super::uses::{Name, Uses};
 use crate::config::Config;
 use crate::error::Result;
 use crate::paths;
+use crate::roles::{self, Language};
 use crate::seal::among;
 use crate::tree::Tree;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -43,11 +44,25 @@ impl Item {
 
     /// Its place, which no other declaration has.
     pub fn id(&self) -> Id {
-        (Arc::clone(&self.declaration.file.path), self.declaration.range.start)
+        (self.declaration.file.source.file.clone(), self.declaration.node.span.start)
     }
 }
 
-pub type Id = (Arc<str>, usize);
+pub type Id = (String, usize);
+
+impl PartialEq for Item {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.declaration, &other.declaration)
+    }
+}
+
+impl Eq for Item {}
+
+impl std::hash::Hash for Item {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.declaration).hash(state);
+    }
+}
 
 /// Where the names of one declaration lead.
 #[derive(Debug, Default)]
@@ -103,7 +118,7 @@ impl<'a> Resolver<'a> {
         let own = &self.internal.dir;
         let view = match &location.dir {
             Some(dir) if dir == own => return Ok(vec![Arc::clone(&self.internal)]),
-            Some(dir) if is_helper_folder(dir, own) => View::Helpers,
+            Some(dir) if roles::is_named_for_tests(Some(Language::Go), own, dir) => View::Helpers,
             _ if given_t => View::Helpers,
             _ if is_assertion_library(import) && paths::below(&self.module.path, import).is_none() => View::Helpers,
             _ if self.has_configured_helpers => View::Configured,

@@ -1,34 +1,33 @@
 //! One Go file, as a list of top-level declarations.
 
-use super::canonical::{Canonical, Qualifiers, specs};
 use super::cases::{self, Plan};
 use super::entry::{self, Entry};
-use super::parse::{self, callee, field, field_text, fields, list, outside_closures, type_name};
 use super::uses::{self, Name, Uses};
-use super::{constraint, literal};
-use crate::error::{Error, Result};
-use crate::seal::syntax::{children, descendants, line, named_children, text_of};
+use super::{constraint, lower};
+use crate::error::Result;
+use crate::paths;
+use crate::seal::core::path::{Origin, PathUse, Reads};
+use crate::seal::core::{self, Kind as Syntax, Node};
 use crate::seal::{Part, PartKind};
 use crate::tree::Tree;
 use forge_lock::{Digest, Hasher};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
-use tree_sitter::Node;
+
+/// Libraries that find their files by the test's name, as words in their import paths.
+const SNAPSHOT_LIBRARIES: [&str; 6] = ["golden", "goldie", "autogold", "cupaloy", "go-snaps", "approval"];
 
 #[derive(Debug)]
 pub struct Source {
     pub file: Arc<File>,
     pub declarations: Vec<Arc<Declaration>>,
-    /// Why it does not parse. The declarations are then those that could be made out.
-    pub error: Option<Error>,
 }
 
 /// What the declarations of a file have in common.
 #[derive(Debug)]
 pub struct File {
-    pub path: Arc<str>,
-    pub text: Arc<str>,
+    pub source: core::Source,
     pub package: String,
     pub constraint: Option<String>,
     pub imports: Vec<Import>,
@@ -52,8 +51,6 @@ pub enum Kind {
     Variable,
     Constant,
     Type,
-    /// Text that does not parse.
-    Unreadable,
 }
 
 #[derive(Debug)]
@@ -63,14 +60,11 @@ pub struct Declaration {
     pub names: Vec<String>,
     /// The type that a method belongs to.
     pub receiver: String,
-    pub digest: Digest,
-    pub range: Range<usize>,
-    pub line: usize,
+    /// With what its comments add: an example's output, and the patterns of `//go:embed`.
+    pub node: Node,
     pub uses: Uses,
     pub entry: Option<Entry>,
     pub subtests: Plan,
-    /// The types that a struct embeds.
-    pub embedded: Vec<String>,
     pub value: Value,
 }
 
@@ -85,13 +79,46 @@ pub struct Value {
     /// The names in what reads as `(*T)(nil)`. That is a call, and no conversion, if one is a variable.
     pub converted: BTreeSet<Name>,
     pub rows: Option<u32>,
-    /// Its `//go:embed` patterns.
-    pub embeds: Vec<String>,
+    embeds: Vec<String>,
 }
 
 impl Declaration {
+    fn new(file: &Arc<File>, node: &Node, comments: &[Range<usize>]) -> Self {
+        let (mut node, text) = (node.clone(), &*file.source.text);
+        let (names, kind) = match node.kind {
+            Syntax::Define if node.text == "const" => (node.children[0].places(), Kind::Constant),
+            Syntax::Define => (node.children[0].places(), Kind::Variable),
+            Syntax::Class => (vec![&node], Kind::Type),
+            _ => (vec![&node], if node.decorators().is_empty() { Kind::Function } else { Kind::Method }),
+        };
+        let names: Vec<String> = names.into_iter().map(|name| name.text.clone()).collect();
+        let value = if kind == Kind::Variable { Value::of(&node, &text[..node.span.start]) } else { Value::default() };
+        let output = entry::expected_output(&node, text, comments);
+        let entry = Entry::of(&node, file, output.is_some());
+        let notes: Vec<Node> =
+            output.iter().chain(&value.embeds).map(|it| node.replaced(Syntax::Token, it, Vec::new())).collect();
+        let at = if kind == Kind::Variable { 1 } else { node.children.len() };
+        node.children.splice(at..at, notes);
+        let uses = uses::scan([&node]);
+        let subtests = if entry.is_some() && uses.selected.contains("Run") { Plan::of(&node) } else { Plan::default() };
+        let receiver =
+            node.decorators().first().filter(|_| kind == Kind::Method).map_or("", Node::type_name).to_owned();
+        Self { file: Arc::clone(file), kind, names, receiver, node, uses, entry, subtests, value }
+    }
+
     pub fn name(&self) -> &str {
         self.names.first().map_or("", String::as_str)
+    }
+
+    pub fn line(&self) -> usize {
+        self.file.source.line(self.node.span.start)
+    }
+
+    /// The types that a struct embeds.
+    pub fn embedded(&self) -> impl Iterator<Item = &str> {
+        let members =
+            self.node.signature().iter().filter(|it| it.is(Syntax::Other, "struct")).flat_map(|it| &it.children);
+        members.filter(|member| member.text.is_empty()).map(Node::type_name)
     }
 
     pub fn part(&self, kind: PartKind) -> Part {
@@ -102,10 +129,58 @@ impl Declaration {
             Kind::Variable => format!("var {names}"),
             Kind::Constant => format!("const {names}"),
             Kind::Type => format!("type {names}"),
-            Kind::Unreadable => "code that does not parse".to_owned(),
         };
-        let part = Part::source(kind, &self.file.path, label, self.digest, &self.file.text, self.range.clone());
+        let part = self.file.source.part(kind, label, &self.node);
         if kind == PartKind::Test { part } else { part.movable() }
+    }
+
+    /// `imports` are the modules that it uses.
+    pub fn reads<'a>(&self, project: &str, mut imports: impl Iterator<Item = &'a String>) -> Reads {
+        let file = &self.file.source.file;
+        let mut reads = Origin { file, project, lookup: None }.reads(&self.node, &|_| false);
+        let beside = |path: &str| paths::join(paths::parent(file), path);
+        for pattern in self.value.embeds.iter().map(|it| beside(it.trim_start_matches("all:"))) {
+            [format!("{pattern}/**"), pattern].iter().for_each(|path| reads.add(path));
+        }
+        if self.entry == Some(Entry::Fuzz) {
+            reads.add(&beside(&format!("testdata/fuzz/{}/*", self.name())));
+        }
+        if imports.any(|import| SNAPSHOT_LIBRARIES.iter().any(|library| import.contains(library))) {
+            let picked_from = |folder| PathUse { path: format!("./{folder}/\0"), is_argument: true };
+            reads.paths.extend(["testdata", ".snapshots", "__snapshots__"].map(picked_from));
+            reads.reads_text = true;
+        }
+        reads
+    }
+}
+
+impl Value {
+    /// `before` is the text up to the variable.
+    fn of(variable: &Node, before: &str) -> Self {
+        let Some((target, value)) = variable.assignment() else {
+            let above =
+                before.lines().rev().map(str::trim).take_while(|line| line.is_empty() || line.starts_with("//"));
+            let lines = above.filter_map(|line| line.strip_prefix("//go:embed")).map(|line| line.replace('`', "\""));
+            let embeds: BTreeSet<String> =
+                lines.flat_map(|line| shlex::split(&line).unwrap_or_else(|| vec![line])).collect();
+            return Self { is_given: !embeds.is_empty(), embeds: embeds.into_iter().collect(), ..Self::default() };
+        };
+        let converts_nil = |node: &Node| {
+            node.callee().is(Syntax::Unary, "*") && matches!(node.arguments(), [only] if only.name() == Some("nil"))
+        };
+        // The wrappers of `sync` call their function later.
+        let runs_code = |node: &Node| {
+            node.kind == Syntax::Call && !converts_nil(node) && node.called().is_none_or(|it| it.0 != "sync")
+        };
+        let calls = value.outside_closures(runs_code);
+        Self {
+            is_given: true,
+            is_discarded: variable.children.len() == 2 && target.children.iter().all(|name| name.text == "_"),
+            startup: (!calls.is_empty()).then(|| uses::scan(calls)),
+            converted: uses::scan(value.outside_closures(converts_nil)).names,
+            rows: cases::rows(value),
+            embeds: Vec::new(),
+        }
     }
 }
 
@@ -116,27 +191,29 @@ impl Source {
     }
 
     pub fn read(path: &str, text: Arc<str>) -> Result<Self> {
-        let (syntax, error) = match parse::parse(path, &text, true) {
-            Ok(syntax) => (syntax, None),
-            Err(error) => (parse::parse(path, &text, false)?, Some(error)),
-        };
-        let root = syntax.root_node();
-        let file = Arc::new(File::read(path, &text, root));
-        let mut declarations = Vec::new();
-        for node in children(root).filter(|node| node.is_named() && node.kind() != "comment") {
-            let reader = Reader { file: &file };
-            match node.kind() {
-                "package_clause" | "import_declaration" => {}
-                "function_declaration" | "method_declaration" => declarations.push(reader.function(node)),
-                "var_declaration" => {
-                    declarations.extend(specs(node).into_iter().map(|spec| reader.variable(spec, node)))
-                }
-                "type_declaration" => declarations.extend(specs(node).into_iter().map(|spec| reader.named_type(spec))),
-                "const_declaration" => declarations.extend(reader.constants(node)),
-                _ => declarations.push(reader.declaration(Kind::Unreadable, node, &[node], &[])),
-            }
+        let lower::Parsed { root, package, imports, comments } = lower::parse(path, &text)?;
+        let lines = || comments.iter().map(|comment| (comment.start, text[comment.clone()].trim_end()));
+        let header: Vec<&str> = lines().take_while(|(start, _)| *start < package.start).map(|(_, line)| line).collect();
+        let is_directive = |line: &&str| line.starts_with("//go:debug ") || line.starts_with("//go:linkname ");
+        let file = Arc::new(File {
+            package: text[package].to_owned(),
+            constraint: constraint::of(path, &header),
+            directives: lines().map(|(_, line)| line).filter(is_directive).map(str::to_owned).collect(),
+            imports,
+            source: core::Source::new(path, Arc::clone(&text)),
+        });
+        // The grammar also takes a statement at the top level.
+        let is_statement = |node: &&Node| !(node.is_definition() || node.kind == Syntax::Define);
+        if let Some(stray) = root.children.iter().find(is_statement) {
+            return Err(crate::error::Error::syntax(
+                path,
+                file.source.line(stray.span.start),
+                "expected a declaration",
+            ));
         }
-        Ok(Self { file, declarations: declarations.into_iter().map(Arc::new).collect(), error })
+        let declarations =
+            root.children.iter().map(|node| Arc::new(Declaration::new(&file, node, &comments))).collect();
+        Ok(Self { file, declarations })
     }
 
     /// The digest of the whole file.
@@ -148,30 +225,13 @@ impl Source {
         hasher.field(package).field(constraint.as_deref().unwrap_or(""));
         hasher.field(imports.join("\n")).field(directives.join("\n"));
         for declaration in &self.declarations {
-            hasher.digest(declaration.digest);
+            hasher.digest(declaration.node.digest());
         }
         hasher.finish()
     }
 }
 
 impl File {
-    fn read(path: &str, text: &Arc<str>, root: Node<'_>) -> Self {
-        let comment = |node: Node<'_>| (node.kind() == "comment").then(|| text_of(node, text).trim_end());
-        let header: Vec<&str> = children(root).map_while(comment).collect();
-        let is_directive = |line: &&str| line.starts_with("//go:debug ") || line.starts_with("//go:linkname ");
-        let clause = named_children(root).find(|node| node.kind() == "package_clause");
-        let package = clause.and_then(|clause| named_children(clause).next()).map_or("", |name| text_of(name, text));
-        let declarations = named_children(root).filter(|node| node.kind() == "import_declaration");
-        Self {
-            path: path.into(),
-            text: Arc::clone(text),
-            package: package.to_owned(),
-            constraint: constraint::of(path, &header),
-            imports: declarations.flat_map(specs).filter_map(|spec| Import::read(spec, text)).collect(),
-            directives: children(root).filter_map(comment).filter(is_directive).map(str::to_owned).collect(),
-        }
-    }
-
     /// Whether it belongs to the `_test` package beside the one under test.
     pub fn is_external(&self) -> bool {
         self.package.ends_with("_test")
@@ -179,10 +239,9 @@ impl File {
 }
 
 impl Import {
-    fn read(spec: Node<'_>, text: &str) -> Option<Self> {
-        let path = literal::string(field(spec, "path")?, text)?;
-        if let Some(alias) = field(spec, "name") {
-            return Some(Self { name: text_of(alias, text).to_owned(), path, misnamed: false });
+    pub fn new(path: String, alias: Option<&str>, text: &str) -> Option<Self> {
+        if let Some(alias) = alias {
+            return Some(Self { name: alias.to_owned(), path, misnamed: false });
         }
         let is_version = |step: &str| step.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
         let mut steps = path.rsplit('/');
@@ -195,124 +254,4 @@ impl Import {
         let name = step.trim_start_matches("go-").trim_start_matches("go.").split(['.', '-']).next()?.to_owned();
         Some(Self { misnamed: !qualifies(&name), name, path })
     }
-}
-
-struct Reader<'a> {
-    file: &'a Arc<File>,
-}
-
-impl Reader<'_> {
-    /// `content` is what it consists of besides its names, and `notes` what else belongs in its digest.
-    fn declaration(&self, kind: Kind, node: Node<'_>, content: &[Node<'_>], notes: &[String]) -> Declaration {
-        let text = &*self.file.text;
-        let names: Vec<String> = fields(node, "name").into_iter().map(|name| text_of(name, text).to_owned()).collect();
-        let (uses, qualifiers): (Uses, Qualifiers<'_>) = uses::scan(content, text, &self.file.imports);
-        let mut canonical = Canonical::new(text, &qualifiers);
-        names.iter().for_each(|name| canonical.token("declares", name));
-        notes.iter().for_each(|note| canonical.token("note", note));
-        for piece in content {
-            canonical.node(*piece);
-        }
-        Declaration {
-            file: Arc::clone(self.file),
-            kind,
-            names,
-            receiver: String::new(),
-            digest: canonical.digest(),
-            range: node.byte_range(),
-            line: line(node),
-            uses,
-            entry: None,
-            subtests: Plan::default(),
-            embedded: Vec::new(),
-            value: Value::default(),
-        }
-    }
-
-    fn function(&self, node: Node<'_>) -> Declaration {
-        let text = &*self.file.text;
-        let receiver = list(node, "receiver").first().and_then(|receiver| field(*receiver, "type"));
-        let kind = if receiver.is_some() { Kind::Method } else { Kind::Function };
-        let output = entry::expected_output(node, text);
-        let mut function = self.declaration(kind, node, &[node], output.as_slice());
-        function.receiver = receiver.map_or("", |receiver| type_name(receiver, text)).to_owned();
-        function.entry = Entry::of(node, self.file, output.is_some());
-        if function.entry.is_some() && function.uses.selected.contains("Run") {
-            function.subtests = Plan::of(node, text);
-        }
-        function
-    }
-
-    fn named_type(&self, spec: Node<'_>) -> Declaration {
-        let mut named = self.declaration(Kind::Type, spec, &[spec], &[]);
-        let body = field(spec, "type").filter(|kind| kind.kind() == "struct_type");
-        let members = body.into_iter().flat_map(named_children).flat_map(named_children);
-        let embedded = members.filter(|member| field(*member, "name").is_none()).filter_map(|m| field(m, "type"));
-        named.embedded = embedded.map(|kind| type_name(kind, &self.file.text).to_owned()).collect();
-        named
-    }
-
-    /// Each constant stands alone, with the expression that it repeats and its `iota`, so a group can grow.
-    fn constants(&self, group: Node<'_>) -> Vec<Declaration> {
-        let mut content = Vec::new();
-        let constant = |(index, spec): (usize, Node<'_>), content: &[Node<'_>]| {
-            let counts = content.iter().flat_map(|piece| descendants(*piece)).any(|node| node.kind() == "iota");
-            self.declaration(Kind::Constant, spec, content, counts.then(|| index.to_string()).as_slice())
-        };
-        let mut constants = Vec::new();
-        for (index, spec) in specs(group).into_iter().enumerate() {
-            if let Some(value) = field(spec, "value") {
-                content = field(spec, "type").into_iter().chain([value]).collect();
-            }
-            constants.push(constant((index, spec), &content));
-        }
-        constants
-    }
-
-    fn variable(&self, spec: Node<'_>, group: Node<'_>) -> Declaration {
-        let text = &*self.file.text;
-        let embeds = embed_patterns(&text[..spec.start_byte().min(text.len())], spec, group);
-        let content: Vec<Node<'_>> = field(spec, "type").into_iter().chain(field(spec, "value")).collect();
-        let mut variable = self.declaration(Kind::Variable, spec, &content, &embeds);
-        let values = list(spec, "value");
-        let outermost = |wanted: &dyn Fn(Node<'_>) -> bool| -> Vec<Node<'_>> {
-            values.iter().flat_map(|value| outside_closures(*value, wanted)).collect()
-        };
-        let calls = outermost(&|node| runs_code(node, self.file));
-        let conversions = outermost(&|node| converts_nil(node, text));
-        variable.value = Value {
-            is_given: !values.is_empty() || !embeds.is_empty(),
-            is_discarded: field(spec, "type").is_none() && variable.names.iter().all(|name| name == "_"),
-            startup: (!calls.is_empty()).then(|| uses::scan(&calls, text, &self.file.imports).0),
-            converted: uses::scan(&conversions, text, &self.file.imports).0.names,
-            rows: values.first().filter(|_| values.len() == 1).and_then(|value| cases::rows(*value)),
-            embeds,
-        };
-        variable
-    }
-}
-
-/// Whether `node` is a call, and not a conversion of `nil` or a wrapper that calls its function later.
-fn runs_code(node: Node<'_>, file: &File) -> bool {
-    let is_sync = |qualifier: &str| file.imports.iter().any(|import| import.name == qualifier && import.path == "sync");
-    node.kind() == "call_expression"
-        && !converts_nil(node, &file.text)
-        && !callee(node, &file.text).is_some_and(|(qualifier, _)| is_sync(qualifier))
-}
-
-fn converts_nil(node: Node<'_>, text: &str) -> bool {
-    field_text(node, "function", text).starts_with("(*") && field_text(node, "arguments", text) == "(nil)"
-}
-
-/// The patterns of the `//go:embed` lines above a variable. `before` is the text up to its name.
-fn embed_patterns(before: &str, spec: Node<'_>, group: Node<'_>) -> Vec<String> {
-    if field(spec, "value").is_some() {
-        return Vec::new();
-    }
-    let start = if before[group.start_byte()..].contains('(') { before.len() } else { group.start_byte() };
-    let above =
-        before[..start].lines().rev().map(str::trim).take_while(|line| line.is_empty() || line.starts_with("//"));
-    let lines = above.filter_map(|line| line.strip_prefix("//go:embed")).map(|line| line.replace('`', "\""));
-    let patterns: BTreeSet<String> = lines.flat_map(|line| shlex::split(&line).unwrap_or_else(|| vec![line])).collect();
-    patterns.into_iter().collect()
 }

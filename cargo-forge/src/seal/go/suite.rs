@@ -47,9 +47,9 @@ fn types_run_by(resolver: &mut Resolver<'_>, runner: &Item) -> Result<Vec<Item>>
     }
     let (mut types, mut seen) = (Vec::new(), HashSet::<Id>::new());
     while let Some(kind) = named.pop() {
-        let is_suite = !kind.declaration.embedded.is_empty() || has_tests(&kind);
+        let is_suite = kind.declaration.embedded().next().is_some() || has_tests(&kind);
         if kind.declaration.kind == Kind::Type && is_suite && seen.insert(kind.id()) {
-            let is_embedded = |inner: &&Item| kind.declaration.embedded.iter().any(|n| n == inner.declaration.name());
+            let is_embedded = |inner: &&Item| kind.declaration.embedded().any(|n| n == inner.declaration.name());
             named.extend(resolver.links(&kind)?.support.iter().filter(is_embedded).cloned());
             types.push(kind);
         }

@@ -1,9 +1,8 @@
 //! Recognising the calls that register tests, and reading their titles.
 
-use super::ast::{self, Node};
 use super::resolve::Sources;
 use super::scope::{Definition, Scope};
-use super::side::listed;
+use crate::seal::core::{Kind, Node, among};
 use std::sync::Arc;
 
 const MODIFIERS: &str = "only skip todo concurrent sequential shuffle failing fails each for skipIf runIf extend";
@@ -44,7 +43,7 @@ pub struct Title {
 
 impl Registration {
     pub fn of(sources: Sources<'_>, scope: &Arc<Scope>, expression: &Node) -> Option<Self> {
-        let (callee, arguments) = ast::awaited(expression).call()?;
+        let (callee, arguments) = expression.awaited().call()?;
         // Mocha lets a test be tuned afterwards: `it(…).timeout(500)`.
         if let Some((inner, "timeout" | "slow" | "retries")) = callee.member() {
             return Self::of(sources, scope, inner);
@@ -52,10 +51,10 @@ impl Registration {
         let mut registrar =
             Registrar::of(sources, scope, callee, ALIAS_DEPTH).filter(|found| found.pending.is_none())?;
         let first = arguments.first()?;
-        let options = arguments.iter().find(|argument| argument.kind == "object");
+        let options = arguments.iter().find(|argument| argument.kind == Kind::Map);
         for property in options.iter().flat_map(|options| &options.children) {
-            match (property.key(), property.get("value")) {
-                (_, Some(value)) if value.kind == "false" => {}
+            match (property.key(), property.value()) {
+                (_, Some(value)) if value.is(Kind::Token, "false") => {}
                 (Some("only"), _) => registrar.focused = true,
                 (Some(key @ ("skip" | "todo" | "fails" | "expectFailure")), Some(value)) => {
                     registrar.condition = Some(format!("its option `{key}` is {}", value.sketch()));
@@ -64,12 +63,12 @@ impl Registration {
                 _ => {}
             }
         }
-        let may_be_body = |argument: &&Node| !matches!(argument.kind, "object" | "number" | "string");
+        let may_be_body = |argument: &&Node| !matches!(argument.kind, Kind::Map | Kind::Number | Kind::Text);
         let body = arguments.iter().find(|argument| argument.is_function());
         let body = body.or_else(|| arguments[1..].iter().rfind(may_be_body)).cloned();
         if body.is_none() {
             registrar.condition.get_or_insert_with(|| "it has no body".to_owned());
-        } else if arguments.len() > 2 && arguments[1].kind == "identifier" && arguments[2].is_function() {
+        } else if arguments.len() > 2 && arguments[1].kind == Kind::Name && arguments[2].is_function() {
             registrar.condition.get_or_insert_with(|| format!("the options `{}` decide", arguments[1].text));
         }
         let title = Title::of(first, registrar.table.is_some());
@@ -79,17 +78,17 @@ impl Registration {
 
 impl Registrar {
     fn of(sources: Sources<'_>, scope: &Arc<Scope>, callee: &Node, depth: usize) -> Option<Self> {
-        if let Some(name) = callee.identifier() {
+        if let Some(name) = callee.name() {
             return Self::named(sources, scope, callee, name, depth);
         }
         if let Some((object, property)) = callee.member() {
-            let is_namespace = object.identifier().is_some_and(|name| {
+            let is_namespace = object.name().is_some_and(|name| {
                 matches!(name, "global" | "globalThis") || scope.import_of(name).is_some_and(|i| i.is_from_runner())
             });
             if let Some(found) = Self::plain(property).filter(|_| is_namespace) {
                 return Some(found);
             }
-            let mut found = listed(MODIFIERS, property).then(|| Self::of(sources, scope, object, depth))??;
+            let mut found = among(MODIFIERS, property).then(|| Self::of(sources, scope, object, depth))??;
             match property {
                 "only" => found.focused = true,
                 "skip" | "todo" | "failing" | "fails" => found.condition = Some(format!("it is marked `{property}`")),
@@ -108,9 +107,9 @@ impl Registrar {
             }
             return Some(found);
         }
-        let branch = |field| Self::of(sources, scope, callee.get(field)?, depth);
-        let found = branch("consequence").or_else(|| branch("alternative"))?;
-        Some(Self { condition: Some(format!("it depends on {}", callee.get("condition")?.sketch())), ..found })
+        let branch = |index| Self::of(sources, scope, callee.child_of(Kind::Choice, index)?, depth);
+        let found = branch(1).or_else(|| branch(2))?;
+        Some(Self { condition: Some(format!("it depends on {}", callee.children[0].sketch())), ..found })
     }
 
     fn named(sources: Sources<'_>, scope: &Arc<Scope>, callee: &Node, name: &str, depth: usize) -> Option<Self> {
@@ -125,7 +124,7 @@ impl Registrar {
                 let aliased = value.and_then(|(home, value)| Self::of(sources, &home, &value, depth.checked_sub(1)?));
                 // A local function called `test` is a helper. An import or a parameter of that name is the runner's.
                 let is_helper =
-                    matches!(definition, Definition::Code(node) if node.get("value").unwrap_or(node).is_function());
+                    matches!(definition, Definition::Code(node) if node.value().unwrap_or(node).is_function());
                 aliased
                     .or_else(|| Self::plain(name).filter(|_| !is_helper && matches!(name, "test" | "it" | "describe")))
             }
@@ -152,14 +151,14 @@ impl Title {
     }
 
     fn append(&mut self, node: &Node, formatted: bool) {
-        let is_text = |node: &Node| ast::contains(node, &|part| matches!(part.kind, "string" | "template_string"));
+        let is_text = |node: &Node| node.any(&|part| matches!(part.kind, Kind::Text | Kind::Template));
         match (node.kind, &node.children[..]) {
-            ("string" | "piece", _) => {
+            (Kind::Text, _) => {
                 self.written += &node.text;
                 self.append_text(&node.text, formatted);
             }
-            ("template_string", parts) => parts.iter().for_each(|part| self.append(part, formatted)),
-            ("binary_expression", [left, operator, right]) if operator.kind == "+" && is_text(node) => {
+            (Kind::Template, parts) => parts.iter().for_each(|part| self.append(part, formatted)),
+            (Kind::Binary, [left, right]) if node.text == "+" && is_text(node) => {
                 self.append(left, formatted);
                 self.append(right, formatted);
             }
@@ -191,6 +190,7 @@ impl Title {
 pub fn rows(sources: Sources<'_>, scope: &Arc<Scope>, table: &Node) -> Option<u32> {
     let named = sources.value_of(scope, table).map(|(_, value)| value);
     let array = named.as_ref().unwrap_or(table);
-    let is_plain = array.kind == "array" && !array.has("spread_element") && !array.has("hole");
+    let is_plain =
+        array.kind == Kind::List && !array.children.iter().any(|it| matches!(it.kind, Kind::Spread | Kind::Absent));
     is_plain.then(|| u32::try_from(array.children.len()).ok())?
 }

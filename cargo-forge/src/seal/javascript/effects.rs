@@ -1,10 +1,9 @@
 //! What running a statement may change outside itself.
 
-use super::ast::{self, Node, identity};
 use super::module;
 use super::resolve::Sources;
 use super::scope::{self, Definition, Scope};
-use super::side::listed;
+use crate::seal::core::{Kind, Node, among};
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -37,7 +36,6 @@ pub struct Effects {
 
 pub struct Scan<'a> {
     sources: Sources<'a>,
-    holes: &'a [Node],
     /// Whether test-side functions are followed, and reordering counts as a change.
     thorough: bool,
     depth: usize,
@@ -46,9 +44,9 @@ pub struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    /// The effects of running `node`, apart from `holes`.
-    pub fn statement(sources: Sources<'a>, scope: &Arc<Scope>, node: &Node, holes: &'a [Node]) -> Effects {
-        let mut scan = Self { holes, thorough: true, ..Self::new(sources) };
+    /// The effects of running `node`.
+    pub fn statement(sources: Sources<'a>, scope: &Arc<Scope>, node: &Node) -> Effects {
+        let mut scan = Self { thorough: true, ..Self::new(sources) };
         scan.visit(node, scope);
         scan.effects
     }
@@ -61,24 +59,24 @@ impl<'a> Scan<'a> {
     }
 
     fn new(sources: Sources<'a>) -> Self {
-        Self { sources, holes: &[], thorough: false, depth: 0, seen: HashSet::new(), effects: Effects::default() }
+        Self { sources, thorough: false, depth: 0, seen: HashSet::new(), effects: Effects::default() }
     }
 
     fn visit(&mut self, node: &Node, scope: &Arc<Scope>) {
-        if node.children.is_empty() || node.is_function() || self.holes.iter().any(|hole| Arc::ptr_eq(hole, node)) {
+        if node.children.is_empty() || node.is_function() {
             return;
         }
         let mut inner = None;
         match node.kind {
-            "assignment_expression" | "augmented_assignment_expression" => self.assign(node.get("left"), scope),
-            "update_expression" => self.assign(node.get("argument"), scope),
-            "unary_expression" if node.has("delete") => self.assign(node.get("argument"), scope),
-            "call_expression" | "new_expression" if !self.call(node, scope) => return,
-            "field_definition" | "public_field_definition" if !node.has("static") => return,
-            "statement_block" | "for_statement" => inner = Some(transient(scope).declaring(&node.children)),
-            "for_in_statement" if node.get("kind").is_some() => {
-                let mut body = transient(scope).with_parameters(node.get("left"));
-                body.arguments = Some((Arc::clone(scope), node.get("right").cloned().into_iter().collect()));
+            Kind::Assign | Kind::Update => node.children[0].places().into_iter().for_each(|it| self.assign(it, scope)),
+            Kind::Unary if node.text == "delete" => self.assign(&node.children[0], scope),
+            Kind::Call if !self.call(node, scope) => return,
+            Kind::Pair if node.text == "field" => return,
+            Kind::Block => inner = Some(transient(scope).declaring(&node.children)),
+            Kind::Other if node.text == "for" => inner = Some(transient(scope).declaring(&node.children[0].children)),
+            Kind::Loop => {
+                let mut body = transient(scope).with_parameters_of(node);
+                body.arguments = Some((Arc::clone(scope), vec![node.children[1].clone()]));
                 inner = Some(body);
             }
             _ => {}
@@ -90,9 +88,9 @@ impl<'a> Scan<'a> {
     }
 
     fn enter(&mut self, function: &Node, scope: &Arc<Scope>, arguments: Option<(Arc<Scope>, Vec<Node>)>) {
-        let Some(body) = function.get("body") else { return };
-        if self.depth < CALL_DEPTH && self.seen.insert(identity(function)) {
-            let mut inner = transient(scope).with_parameters(function.get("parameters"));
+        let Some(body) = function.children.get(2) else { return };
+        if self.depth < CALL_DEPTH && self.seen.insert(function.id()) {
+            let mut inner = transient(scope).with_parameters_of(function);
             inner.arguments = arguments;
             self.depth += 1;
             self.visit(body, &Arc::new(inner));
@@ -103,32 +101,32 @@ impl<'a> Scan<'a> {
     /// Notes what a call does, and says whether its parts are still to be visited.
     fn call(&mut self, node: &Node, scope: &Arc<Scope>) -> bool {
         let Some((callee, arguments)) = node.call() else { return true };
-        let names = callee.dotted();
+        let names = callee.steps();
         let is_foreign = |name: &str| scope.lookup(name).is_none() || scope.import_of(name).is_some();
-        let on_console = arguments.first().is_some_and(|target| target.identifier() == Some("console"));
+        let on_console = arguments.first().is_some_and(|target| target.name() == Some("console"));
         match names[..] {
-            [hook] | ["test" | "it", hook] if listed(HOOKS, hook) && is_hook(scope, names[0]) => {
+            [hook] | ["test" | "it", hook] if among(HOOKS, hook) && is_hook(scope, names[0]) => {
                 self.effects.hooks = true;
                 return false;
             }
             // A matcher is sealed with the tests that call it.
             _ if module::added_matchers(node).is_some() => return false,
             ["jest" | "vi", "fn"] => return false,
-            ["Object" | "Reflect", function] if listed(MUTATING_FUNCTIONS, function) => {
+            ["Object" | "Reflect", function] if among(MUTATING_FUNCTIONS, function) => {
                 arguments.iter().take(1).for_each(|target| self.mutate(target, scope));
             }
-            [library, .., method] if listed(MOCK_LIBRARIES, library) && is_foreign(library) => {
+            [library, .., method] if among(MOCK_LIBRARIES, library) && is_foreign(library) => {
                 let stubs = matches!(method, "stub" | "spy") && !arguments.is_empty();
-                self.effects.intrudes |= (listed(PATCHING_METHODS, method) || stubs) && !on_console;
+                self.effects.intrudes |= (among(PATCHING_METHODS, method) || stubs) && !on_console;
             }
-            ["process", method] => self.effects.intrudes |= listed(PROCESS_METHODS, method),
+            ["process", method] => self.effects.intrudes |= among(PROCESS_METHODS, method),
             ["eval" | "Function"] => self.effects.intrudes = true,
-            [.., writer] if listed(WRITERS, writer) => self.effects.intrudes = true,
+            [.., writer] if among(WRITERS, writer) => self.effects.intrudes = true,
             _ => {}
         }
         let receiver = callee.member();
         if let Some((object, method)) = receiver
-            && (listed(MUTATING_METHODS, method) || self.thorough && matches!(method, "sort" | "reverse"))
+            && (among(MUTATING_METHODS, method) || self.thorough && matches!(method, "sort" | "reverse"))
             && names.first() != Some(&"Reflect")
         {
             self.mutate(object, scope);
@@ -147,49 +145,48 @@ impl<'a> Scan<'a> {
         // A callback is taken to run at once, on the elements of the receiver.
         let elements = receiver.filter(|(_, method)| !method.starts_with("reduce"));
         for callback in arguments.iter().filter(|argument| argument.is_function()) {
-            self.enter(callback, scope, elements.map(|(object, _)| (Arc::clone(scope), vec![Arc::clone(object)])));
+            self.enter(callback, scope, elements.map(|(object, _)| (Arc::clone(scope), vec![object.clone()])));
         }
         true
     }
 
-    fn assign(&mut self, target: Option<&Node>, scope: &Arc<Scope>) {
-        let Some(target) = target else { return };
-        match (target.identifier(), target.get("object")) {
+    fn assign(&mut self, target: &Node, scope: &Arc<Scope>) {
+        match (target.name(), target.object()) {
             (Some(name), _) => match scope.lookup(name) {
                 Some((home, [.., Definition::Code(_) | Definition::Parameter])) => self.note(home, name),
                 _ => self.effects.intrudes = true,
             },
-            _ if target.dotted() == ["Error", "stackTraceLimit"] => {}
+            _ if target.steps() == ["Error", "stackTraceLimit"] => {}
             (None, Some(object)) => self.mutate(object, scope),
-            (None, None) => target.children.iter().for_each(|part| self.assign(Some(part), scope)),
+            (None, None) => {}
         }
     }
 
     /// Notes that the object which `value` evaluates to is changed, through every alias that leads to it.
     fn mutate(&mut self, value: &Node, scope: &Arc<Scope>) {
-        if self.depth > CALL_DEPTH * 2 || !self.seen.insert(identity(value)) {
+        if self.depth > CALL_DEPTH * 2 || !self.seen.insert(value.id()) {
             return;
         }
         self.depth += 1;
-        if let Some(object) = value.get("object") {
+        if let Some(object) = value.object() {
             self.mutate(object, scope);
         } else if scope::required(value).is_some() {
             self.effects.intrudes = true;
-        } else if let Some((callee, arguments)) = ast::awaited(value).call() {
+        } else if let Some((callee, arguments)) = value.awaited().call() {
             let is_own = |object: &Node| {
-                let root = object.dotted().first().and_then(|name| scope.lookup(name));
+                let root = object.steps().first().and_then(|name| scope.lookup(name));
                 matches!(root, Some((_, [.., Definition::Code(_) | Definition::Parameter])))
             };
-            match (callee.member(), &callee.dotted()[..]) {
+            match (callee.member(), &callee.steps()[..]) {
                 (_, ["Object", "values" | "getPrototypeOf"] | ["jest" | "vi", "mocked" | "requireActual"]) => {
                     arguments.iter().for_each(|argument| self.mutate(argument, scope));
                 }
-                (Some((object, method)), _) if !listed(COPYING_METHODS, method) && is_own(object) => {
+                (Some((object, method)), _) if !among(COPYING_METHODS, method) && is_own(object) => {
                     self.mutate(object, scope);
                 }
                 _ => {}
             }
-        } else if let Some(name) = value.identifier() {
+        } else if let Some(name) = value.name() {
             self.mutate_named(name, scope);
         }
         self.depth -= 1;
@@ -199,7 +196,7 @@ impl<'a> Scan<'a> {
         match scope.lookup(name) {
             Some((home, [.., Definition::Code(declaration)])) => {
                 self.note(home, name);
-                declaration.get("value").into_iter().for_each(|value| self.mutate(value, home));
+                declaration.value().into_iter().for_each(|value| self.mutate(value, home));
             }
             Some((home, [.., Definition::Parameter])) => {
                 self.note(home, name);
@@ -232,10 +229,10 @@ fn is_hook(scope: &Arc<Scope>, name: &str) -> bool {
 /// Whether a statement may do something that [`Scan`] cannot name: it calls a function for its effect, or jumps.
 pub fn acts(statement: &Node) -> bool {
     match statement.kind {
-        "return_statement" | "throw_statement" | "break_statement" | "continue_statement" => true,
-        "import_statement" => true,
-        "expression_statement" => statement.children.first().is_some_and(|expression| !is_accounted_for(expression)),
-        _ if statement.is_function() || scope::is_declaration(statement) => false,
+        Kind::Jump | Kind::Import => true,
+        Kind::Export => false,
+        Kind::Statement => statement.children.first().is_some_and(|expression| !is_accounted_for(expression)),
+        _ if statement.is_function() || statement.is_declaration() => false,
         _ => statement.children.iter().any(acts),
     }
 }
@@ -243,52 +240,51 @@ pub fn acts(statement: &Node) -> bool {
 fn is_accounted_for(expression: &Node) -> bool {
     let Some((callee, arguments)) = expression.call() else {
         return match expression.kind {
-            "string" | "update_expression" => true,
-            "assignment_expression" | "augmented_assignment_expression" => {
-                expression.get("left").is_some_and(|left| left.dotted().first() != Some(&"this"))
+            Kind::Text => true,
+            Kind::Assign | Kind::Update => {
+                expression.children[0].places().iter().all(|it| it.steps().first() != Some(&"this"))
             }
             _ => false,
         };
     };
-    match callee.dotted()[..] {
+    match callee.steps()[..] {
         ["jest", "setTimeout"] | ["this", "timeout" | "slow"] | ["console", _] => true,
-        [_, .., method] if listed(MUTATING_METHODS, method) => names_a_variable(callee),
-        [_, .., "forEach"] => !arguments.iter().any(|callback| callback.get("body").is_none_or(acts)),
+        [_, .., method] if among(MUTATING_METHODS, method) => names_a_variable(callee),
+        [_, .., "forEach"] => {
+            !arguments.iter().any(|callback| !callback.is_function() || callback.body().iter().any(acts))
+        }
         _ => module::added_matchers(expression).is_some(),
     }
 }
 
 fn names_a_variable(callee: &Node) -> bool {
-    callee.dotted().first().is_some_and(|root| *root != "this")
+    callee.steps().first().is_some_and(|root| *root != "this")
 }
 
 /// Whether a name looks like a table of cases, which nothing has a reason to change, and not like working state.
 pub fn is_table(scope: &Arc<Scope>, name: &str) -> bool {
     scope.constant(name).is_some_and(|(_, value)| {
         let is_constant_case = !name.contains(char::is_lowercase);
-        !value.children.is_empty() && (value.kind == "array" || value.kind == "object" && is_constant_case)
+        !value.children.is_empty() && (value.kind == Kind::List || value.kind == Kind::Map && is_constant_case)
     })
 }
 
 /// Whether `node` replaces a function of an imported module. `around` holds the hooks that might put it back.
 pub fn patches_for_good(scope: &Arc<Scope>, node: &Node, around: &[&Node]) -> bool {
     let is_imported = |object: &Node| {
-        let root = std::iter::successors(Some(object), |inner| inner.get("object")).last().unwrap_or(object);
-        scope::required(root).is_some() || root.identifier().is_some_and(|name| scope.import_of(name).is_some())
+        let root = std::iter::successors(Some(object), |inner| inner.object()).last().unwrap_or(object);
+        scope::required(root).is_some() || root.name().is_some_and(|name| scope.import_of(name).is_some())
     };
-    let anywhere =
-        |wanted: &dyn Fn(&Node) -> bool| around.iter().chain([&node]).any(|place| ast::contains(place, &wanted));
-    ast::contains(node, &|patch| match (patch.kind, patch.get("left"), patch.call()) {
-        ("assignment_expression", Some(target), _) => {
+    let anywhere = |wanted: &dyn Fn(&Node) -> bool| around.iter().chain([&node]).any(|place| place.any(&wanted));
+    node.any(&|patch| match (patch.assignment().filter(|_| patch.kind == Kind::Assign), patch.call()) {
+        (Some((target, value)), _) => {
             let assigns_again = |other: &Node| {
-                !Arc::ptr_eq(other, patch) && other.get("left").is_some_and(|left| left.sketch() == target.sketch())
+                other.id() != patch.id() && other.assignment().is_some_and(|(left, _)| left.sketch() == target.sketch())
             };
-            patch.get("right").is_some_and(|value| value.is_function())
-                && target.get("object").is_some_and(is_imported)
-                && !anywhere(&assigns_again)
+            value.is_function() && target.children[0].object().is_some_and(is_imported) && !anywhere(&assigns_again)
         }
         // Unlike `t.mock`, node's own `mock` is not reset after a test.
-        (_, _, Some((callee, [object, _, _, ..]))) if callee.dotted() == ["mock", "method"] => {
+        (_, Some((callee, [object, _, _, ..]))) if callee.steps() == ["mock", "method"] => {
             let undoes = |other: &Node| other.member().is_some_and(|(_, name)| name.starts_with("res"));
             is_imported(object) && !anywhere(&undoes)
         }

@@ -3,46 +3,48 @@
 //! A file is parsed into a canonical tree (`lower`), its tests and the statements that bear on them are found
 //! (`outline`), and names are followed from each test through the test side (`closure`).
 
-pub mod ast;
 mod calls;
 mod closure;
 mod data;
 mod effects;
+mod flow;
 pub mod json;
-mod literal;
+mod jsx;
 mod lower;
 mod module;
 mod outline;
 mod resolve;
 mod scope;
-mod side;
 mod snapshot;
+mod statements;
+mod syntax;
 mod uses;
 
-pub use closure::{Reached, Sealer, Want};
-pub use data::path_of;
+pub use closure::{Sealer, Want};
 pub use effects::HOOKS;
 pub use lower::parse;
 pub use module::{Module, whole_export};
 pub use outline::Outline;
 pub use resolve::Sources;
-pub use scope::{Item, Scope, Source, required};
-pub use side::{EXTENSIONS, is_code, is_test_side, listed, looks_test_side};
-pub use snapshot::fits;
+pub use scope::{Item, Scope, required};
 
 use super::{FileSeal, Language, Part, PartKind, SealedTest};
 use crate::error::{Error, Result};
 use crate::paths;
 use crate::tree::Tree;
-use forge_lock::Digest;
+use closure::{FROM, Step};
 use outline::Found;
 use regex::Regex;
 use serde_json::json;
 use snapshot::Snapshots;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
-pub(super) const REVISION: u32 = 2;
+pub(super) const REVISION: u32 = 3;
+
+pub fn is_code(file: &str) -> bool {
+    crate::roles::Language::of(file) == Some(crate::roles::Language::JavaScript)
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Runner {
@@ -133,37 +135,36 @@ impl Language for Setup {
         let sources = Sources { tree, setup: self };
         let module = Module::read(tree, file)?.ok_or_else(|| Error::new(format!("{file} does not exist")))?;
         let outline = Outline::of(sources, &module)?;
-        let mut sealer = Sealer::new(sources, Some(Arc::clone(&outline)));
-        sealer.learn_matchers([&self.setup_files[..], &[file.to_owned()]].concat())?;
-        let shared = sealer.reach([Want::Load(file.to_owned())], &Reached::default())?;
+        let mut sealer = Sealer::new(sources, file, Some(Arc::clone(&outline)));
+        let matchers = sealer.matchers([&self.setup_files[..], &[file.to_owned()]].concat())?;
+        let shared = sealer.reach(None, Step::to([Want::Load(file.to_owned())]).offering(matchers))?;
         let mut snapshots = Snapshots::of(sources, file, &outline.tests)?;
         let mut seal = FileSeal { unseen: unseen(&outline), ..FileSeal::default() };
         for (index, (found, (name, selector))) in outline.tests.iter().zip(identities(&outline)).enumerate() {
             let test = Item { kind: PartKind::Test, name: name.clone(), ..found.item.clone() };
             let effects = outline.enclosing(found.block).flat_map(|block| &block.effects).cloned();
-            let mut reached = sealer.reach(effects.chain([test]).map(Want::Code), &shared)?;
-            reached.parts.extend(snapshots.by_test.remove(&index).unwrap_or_default());
-            let condition = condition(&outline, found, reached.skips || shared.skips);
-            let is_real = |module: &String| !reached.mocked.contains(module) && !shared.mocked.contains(module);
-            let used = reached.subjects.union(&shared.subjects).filter(|(module, _)| is_real(module));
+            let reach = sealer.reach(Some(&shared), Step::to(effects.chain([test]).map(Want::Code)))?;
+            let (mut parts, doubts) = sealer.data.with_parts_of(&reach, &[], None)?;
+            parts.extend(snapshots.by_test.remove(&index).unwrap_or_default());
+            let condition = condition(&outline, found, reach.skips().is_some());
+            let mocked: Vec<&String> = reach.steps().flat_map(|step| &step.mocked).collect();
+            let used = reach.steps().flat_map(|step| &step.subjects).filter_map(|subject| subject.split_once(FROM));
+            let used = used.filter(|(module, _)| mocked.iter().all(|mocked| mocked != module));
             seal.tests.push(SealedTest {
                 name,
-                line: found.item.node.line,
+                line: module.scope.source.line(found.item.node.span.start),
                 attributed: false,
                 cases: if condition.is_some() || !outline.mutations.is_empty() { 0 } else { found.context.times },
                 condition,
                 selector,
-                subjects: used.map(|(_, name)| name.clone()).collect(),
-                parts: reached.parts,
+                subjects: BTreeSet::from_iter(used.map(|(_, name)| name.to_owned())).into_iter().collect(),
+                parts,
+                doubts,
             });
         }
-        seal.shared = [shared.parts, snapshots.shared].concat();
+        seal.shared = [shared.parts(), snapshots.shared].concat();
         seal.shared.extend(pragmas(file, &module.scope.source.text));
         Ok(seal)
-    }
-
-    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
-        Ok(lower::parse(file, text)?.digest())
     }
 }
 
@@ -223,14 +224,14 @@ fn condition(outline: &Outline, found: &Found, skips: bool) -> Option<String> {
 }
 
 /// Calls of well-known libraries that make tests out of sight.
-fn unseen(outline: &Outline) -> Vec<(usize, String)> {
+fn unseen(outline: &Outline) -> Vec<(usize, &'static str)> {
     let makes_tests = |item: &&Item| {
-        let callee = item.node.children.first().and_then(|call| call.call()).map(|(callee, _)| callee.dotted());
+        let callee = item.node.children.first().and_then(|call| call.call()).map(|(callee, _)| callee.steps());
         let lower = callee.unwrap_or_default().join(".").to_ascii_lowercase();
         lower.contains("tester") && (lower.ends_with(".run") || !lower.contains('.')) || lower.ends_with(".prop")
     };
     let calls = outline.blocks.iter().flat_map(|block| &block.effects).filter(makes_tests);
-    calls.map(|item| (item.node.line, format!("{} makes its tests inside a library", item.node.sketch()))).collect()
+    calls.map(|item| (item.scope.source.line(item.node.span.start), "a library makes them")).collect()
 }
 
 /// Comments that the runner or its compiler obeys. vitest finds them anywhere in the file.

@@ -1,9 +1,9 @@
 //! One parsed file: its top-level names, imports and exports.
 
-use super::ast::{self, Node};
 use super::lower;
-use super::scope::{self, Import, Scope, Source};
+use super::scope::{self, Import, Scope};
 use crate::error::Result;
+use crate::seal::core::{Kind, Node, Source};
 use crate::tree::Tree;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -39,28 +39,29 @@ impl Module {
     }
 
     pub fn parse(file: &str, text: Arc<str>) -> Result<Self> {
-        Ok(Self::new(lower::parse(file, &text)?, Source { file: file.to_owned(), text }))
+        Ok(Self::new(lower::parse(file, &text)?, Source::new(file, text)))
     }
 
     pub fn new(root: Node, source: Source) -> Self {
         let may_mock_or_extend = source.text.contains("mock") || source.text.contains("extend");
         let scope = Arc::new(Scope::of_file(source, &root.children));
         let (exports, imports, matchers, hoisted) = Default::default();
-        let mut module = Self { root: Arc::clone(&root), scope, exports, imports, matchers, hoisted };
+        let mut module = Self { root: root.clone(), scope, exports, imports, matchers, hoisted };
         for statement in &root.children {
             for (name, export) in exported(statement) {
                 module.exports.entry(name).or_default().push(export);
             }
-            module.imports.extend(statement.get("source").and_then(|source| source.string()).map(str::to_owned));
-            ast::walk(statement, &mut |node| {
+            statement.visit(&mut |node| {
+                module.imports.extend(Import::of(node).map(|import| import.specifier));
                 module.imports.extend(scope::required(node).map(str::to_owned));
                 !node.is_function()
             });
         }
-        ast::walk(&root, &mut |node| {
+        module.imports.dedup();
+        root.visit(&mut |node| {
             module.matchers.extend(added_matchers(node).into_iter().flatten().cloned());
-            if node.call().is_some_and(|(callee, _)| matches!(callee.dotted()[..], ["vi", "mock" | "unmock"])) {
-                module.hoisted.push(Arc::clone(node));
+            if node.call().is_some_and(|(callee, _)| matches!(callee.steps()[..], ["vi", "mock" | "unmock"])) {
+                module.hoisted.push(node.clone());
             }
             may_mock_or_extend
         });
@@ -86,31 +87,28 @@ pub fn added_matchers(node: &Node) -> Option<&[Node]> {
     let (callee, [object]) = node.call()? else { return None };
     let are_matchers =
         || object.children.iter().all(|property| property.key().is_some_and(|key| key.starts_with("to")));
-    (object.kind == "object" && callee.dotted() == ["expect", "extend"] && are_matchers()).then_some(&object.children)
+    (object.kind == Kind::Map && callee.steps() == ["expect", "extend"] && are_matchers()).then_some(&object.children)
 }
 
 /// The value that a statement hands to `module.exports` or `export default` as a whole.
 pub fn whole_export(statement: &Node) -> Option<&Node> {
     match commonjs_export(statement) {
         Some((None, value)) => Some(value),
-        _ if statement.kind != "export_statement" => None,
-        _ if statement.has("default") => statement.get("value").or_else(|| statement.get("declaration")),
-        // TypeScript's `export = value`.
-        _ => statement.children.get(1).filter(|value| {
-            value.field.is_empty() && !matches!(value.kind, "export_clause" | "namespace_export" | "*" | "as")
-        }),
+        _ => statement
+            .child_of(Kind::Export, 0)
+            .filter(|it| it.kind != Kind::Import && matches!(&*statement.text, "default" | ANY)),
     }
 }
 
 /// The name, if there is one, and the value of an assignment to `module.exports` or `exports`.
 pub fn commonjs_export(statement: &Node) -> Option<(Option<&str>, &Node)> {
-    let expression = statement.children.first().filter(|_| statement.kind == "expression_statement")?;
+    let expression = statement.expression()?;
     if let Some((callee, [target, value])) = expression.call() {
-        let adds = callee.dotted() == ["Object", "assign"] && value.kind == "object";
-        return (adds && matches!(target.dotted()[..], ["module", "exports"] | ["exports"])).then_some((None, value));
+        let adds = callee.steps() == ["Object", "assign"] && value.kind == Kind::Map;
+        return (adds && matches!(target.steps()[..], ["module", "exports"] | ["exports"])).then_some((None, value));
     }
-    let value = expression.get("right").filter(|_| expression.kind == "assignment_expression")?;
-    match expression.get("left")?.dotted()[..] {
+    let (target, value) = expression.assignment()?;
+    match target.children[0].steps()[..] {
         ["module", "exports"] => Some((None, value)),
         ["module", "exports", name] | ["exports", name] => Some((Some(name), value)),
         _ => None,
@@ -118,51 +116,27 @@ pub fn commonjs_export(statement: &Node) -> Option<(Option<&str>, &Node)> {
 }
 
 fn exported(statement: &Node) -> Vec<(String, Export)> {
-    let of_value = |value: &Node| match value.identifier() {
+    let of_value = |value: &Node| match value.name() {
         Some(name) => Export::Local(name.to_owned()),
-        None => Export::Code(Arc::clone(value)),
+        None => Export::Code(value.clone()),
     };
     let of_property = |property: &Node| match property.key() {
-        Some(key) => (key.to_owned(), of_value(property.get("value").unwrap_or(property))),
-        None => (ANY.to_owned(), Export::Code(Arc::clone(property))),
+        Some(key) => (key.to_owned(), of_value(property.value().unwrap_or(property))),
+        None => (ANY.to_owned(), Export::Code(property.clone())),
     };
     // Methods that reach each other through `this` cannot be sealed one by one.
-    let uses_this = |object: &Node| ast::contains(object, &|node| node.kind == "this");
+    let uses_this = |object: &Node| object.any(&|node| node.is(Kind::Token, "this"));
     match commonjs_export(statement) {
         Some((Some(name), value)) => return vec![(name.to_owned(), of_value(value))],
-        Some((None, value)) if value.kind == "object" && !uses_this(value) => {
+        Some((None, value)) if value.kind == Kind::Map && !uses_this(value) => {
             return value.children.iter().map(of_property).collect();
         }
         _ => {}
     }
-    if let Some(value) = whole_export(statement) {
-        return vec![(if statement.has("default") { "default" } else { ANY }.to_owned(), of_value(value))];
-    }
-    if statement.kind != "export_statement" {
-        return Vec::new();
-    }
-    let from = statement.get("source").and_then(|source| source.string());
-    let export_of = |name: Option<&str>| match from {
-        Some(from) => Export::Forwarded(Import { specifier: from.to_owned(), export: name.map(str::to_owned) }),
-        None => Export::Local(name.unwrap_or("").to_owned()),
-    };
-    let declared = scope::declared(statement).into_iter().filter_map(|declaration| declaration.get("name"));
-    let mut exports: Vec<_> = declared
-        .flat_map(|name| scope::bound_names(name))
-        .map(|name| (name.to_owned(), export_of(Some(name))))
-        .collect();
-    for child in &statement.children {
-        match child.kind {
-            "*" => exports.push((ANY.to_owned(), export_of(None))),
-            "namespace_export" => {
-                exports.extend(child.children.last().map(|name| (name.text.clone(), export_of(None))))
-            }
-            "export_clause" => {
-                let names = child.children.iter().filter_map(|specifier| scope::renaming(specifier));
-                exports.extend(names.map(|(inner, outer)| (outer.to_owned(), export_of(Some(inner)))));
-            }
-            _ => {}
+    match statement.child_of(Kind::Export, 0) {
+        Some(value) => {
+            vec![(statement.text.clone(), Import::of(value).map_or_else(|| of_value(value), Export::Forwarded))]
         }
+        None => Vec::from_iter(whole_export(statement).map(|value| (ANY.to_owned(), of_value(value)))),
     }
-    exports
 }

@@ -1,6 +1,5 @@
 //! The shape of a file: its tests, the blocks around them, and which statements bear on which tests.
 
-use super::ast::{self, Node, identity};
 use super::calls::{self, Registration, Role, Title};
 use super::effects::{self, Effects, Scan};
 use super::module::{self, Module};
@@ -8,6 +7,7 @@ use super::resolve::Sources;
 use super::scope::{self, Item, Scope};
 use crate::error::Result;
 use crate::seal::PartKind;
+use crate::seal::core::{Kind, Node};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -110,21 +110,19 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read(&mut self, statements: &[Node], scope: &Arc<Scope>, block: usize) {
         let mut context = self.outline.blocks[block].context.clone();
-        for statement in statements.iter().flat_map(scope::declared) {
-            if scope::imported_names(statement)
-                .is_some_and(|_| statement.kind != "import_statement" || statement.children.len() > 2)
-            {
+        for statement in statements {
+            if scope::imported_names(statement).is_some() {
                 continue;
             }
-            let expression = match statement.kind {
-                "expression_statement" | "return_statement" => statement.children.first(),
-                _ => None,
-            };
+            let expression = statement
+                .children
+                .first()
+                .filter(|_| statement.kind == Kind::Statement || statement.is(Kind::Jump, "return"));
             if let Some((call, found)) =
                 expression.and_then(|call| Some((call, Registration::of(self.sources, scope, call)?)))
             {
                 self.registration(call, &found, scope, block, context.clone());
-            } else if !scope::is_declaration(statement) && self.holds_tests(statement, scope, GENERATOR_DEPTH) {
+            } else if !statement.is_declaration() && self.holds_tests(statement, scope, GENERATOR_DEPTH) {
                 match expression.and_then(|call| self.generator(call, scope, GENERATOR_DEPTH)) {
                     Some(function) => self.generated(statement, &function, scope, block, context.clone()),
                     None => self.container(statement, scope, block, &context),
@@ -155,24 +153,24 @@ impl Reader<'_> {
             context.repeats = true;
         }
         let callback = found.body.as_ref().filter(|body| body.is_function());
-        let holes: Vec<Node> = callback.and_then(|callback| callback.get("body")).cloned().into_iter().collect();
+        let body = callback.map_or(&[][..], |callback| &callback.children[2..3]);
         let header =
-            Item { holes, ..Item::new(scope, call, PartKind::Surroundings, &format!("`{}`", found.title.written)) };
+            Item::new(scope, &call.without(body), PartKind::Surroundings, &format!("`{}`", found.title.written));
         if registrar.focused {
             self.outline.focused.push(Item { name: format!("only {}", header.name), ..header.clone() });
         }
-        self.place(&header, &Scan::statement(self.sources, scope, call, &header.holes), block);
-        match (registrar.role, callback, header.holes.first().cloned()) {
+        self.place(&header, &Scan::statement(self.sources, scope, &header.node), block);
+        match (registrar.role, callback, body.first()) {
             (Role::Suite, Some(callback), Some(body)) => {
-                let mut inner = Scope::inside(scope).with_parameters(callback.get("parameters"));
+                let mut inner = Scope::inside(scope).with_parameters_of(callback);
                 inner.label = context.titles.iter().map(|title| title.written.as_str()).collect::<Vec<_>>().join(" > ");
                 inner.arguments = Some((Arc::clone(scope), registrar.table.iter().cloned().collect()));
                 inner.header = Some(header);
                 context.suite = self.outline.blocks.len();
-                self.open(&body, inner, block, context);
+                self.open(body, inner, block, context);
             }
             (role, ..) => {
-                let whole = Item { holes: Vec::new(), ..header };
+                let whole = Item { node: call.clone(), ..header };
                 callback.into_iter().for_each(|callback| self.watch_tables(&whole, callback));
                 self.outline.tests.push(Found { item: whole, block, context, generated: role == Role::Suite });
             }
@@ -188,10 +186,10 @@ impl Reader<'_> {
     fn generated(&mut self, statement: &Node, function: &Node, scope: &Arc<Scope>, block: usize, mut context: Context) {
         let item = Item::new(scope, statement, PartKind::Surroundings, &statement.sketch());
         let chooses = |node: &Node| {
-            matches!(node.kind, "if_statement" | "ternary_expression")
+            matches!(node.kind, Kind::If | Kind::Choice)
                 || node.member().is_some_and(|(_, name)| matches!(name, "skip" | "skipIf" | "runIf" | "todo"))
         };
-        if ast::contains(function, &chooses) {
+        if function.any(&chooses) {
             context.condition.get_or_insert_with(|| "its helper decides".to_owned());
         }
         context.titles.push(Title { written: statement.sketch(), pieces: Vec::new() });
@@ -202,14 +200,12 @@ impl Reader<'_> {
     /// A loop, a branch or a call with a callback, with tests inside.
     fn container(&mut self, statement: &Node, scope: &Arc<Scope>, block: usize, outer: &Context) {
         let mut bodies: Vec<(Node, Node)> = Vec::new();
-        ast::walk(statement, &mut |node| {
-            let blocks = node.children.iter().filter(|child| child.kind == "statement_block");
-            bodies.extend(
-                blocks.map(|body| (Arc::clone(node), Arc::clone(body))).filter(|_| node.kind != "statement_block"),
-            );
-            node.kind != "statement_block"
+        statement.visit(&mut |node| {
+            let blocks = node.children.iter().filter(|child| child.kind == Kind::Block);
+            bodies.extend(blocks.map(|body| (node.clone(), body.clone())).filter(|_| node.kind != Kind::Block));
+            node.kind != Kind::Block
         });
-        if statement.kind == "statement_block" {
+        if statement.kind == Kind::Block {
             return self.open(statement, Scope::inside(scope), block, outer.clone());
         }
         // A test in the middle of an expression, as in `slow && it(…)`, has no block of its own.
@@ -218,19 +214,19 @@ impl Reader<'_> {
             context.condition.get_or_insert_with(|| "the expression around it decides".to_owned());
             return self.generated(statement, statement, scope, block, context);
         }
-        let holes: Vec<Node> = bodies.iter().map(|(_, body)| Arc::clone(body)).collect();
-        let header = Item { holes, ..Item::new(scope, statement, PartKind::Surroundings, &statement.sketch()) };
-        self.place(&header, &Scan::statement(self.sources, scope, statement, &header.holes), block);
+        let holes: Vec<Node> = bodies.iter().map(|(_, body)| body.clone()).collect();
+        let header = Item::new(scope, &statement.without(&holes), PartKind::Surroundings, &statement.sketch());
+        self.place(&header, &Scan::statement(self.sources, scope, &header.node), block);
         let iterated = iterated(statement);
         for (index, (owner, body)) in bodies.iter().enumerate() {
             let mut context = outer.clone();
-            let pattern = owner.get("parameters").or_else(|| owner.get("left")).or_else(|| owner.get("parameter"));
-            let mut inner = Scope::inside(scope).with_parameters(pattern);
+            let mut inner = Scope::inside(scope).with_parameters_of(owner);
             inner.arguments = Some((Arc::clone(scope), iterated.cloned().into_iter().collect()));
             inner.header = Some(Item { name: format!("{} (block {})", header.name, index + 1), ..header.clone() });
-            if matches!(statement.kind, "if_statement" | "switch_statement" | "try_statement") {
-                let test =
-                    statement.get("condition").map_or_else(|| statement.sketch(), |condition| condition.sketch());
+            if statement.kind == Kind::If
+                || statement.kind == Kind::Other && matches!(&*statement.text, "switch" | "try")
+            {
+                let test = statement.child_of(Kind::If, 0).unwrap_or(statement).sketch();
                 context.condition.get_or_insert(format!("it depends on {test}"));
             } else {
                 let rows = iterated.and_then(|table| calls::rows(self.sources, scope, table));
@@ -243,7 +239,7 @@ impl Reader<'_> {
 
     fn plain(&mut self, statement: &Node, scope: &Arc<Scope>, block: usize) {
         let exported = module::commonjs_export(statement).map(|(_, value)| value).filter(|_| block == 0);
-        let effects = Scan::statement(self.sources, scope, exported.unwrap_or(statement), &[]);
+        let effects = Scan::statement(self.sources, scope, exported.unwrap_or(statement));
         let item = Item::new(scope, statement, PartKind::Surroundings, &statement.sketch());
         if effects.hooks {
             let call = statement.children.first().and_then(|call| call.call());
@@ -267,7 +263,7 @@ impl Reader<'_> {
         }
         for (home, name) in &effects.mutates {
             if Arc::ptr_eq(&home.source, &item.scope.source) || effects::is_table(home, name) {
-                self.outline.mutations.entry((identity(home), name.clone())).or_default().push(item.clone());
+                self.outline.mutations.entry((home.id(), name.clone())).or_default().push(item.clone());
             }
         }
         effects.intrudes || effects.hooks
@@ -282,8 +278,8 @@ impl Reader<'_> {
     }
 
     fn holds_tests(&self, node: &Node, scope: &Arc<Scope>, depth: usize) -> bool {
-        if node.kind == "call_expression" {
-            let names = node.call().map(|(callee, _)| callee.dotted()).unwrap_or_default();
+        if node.kind == Kind::Call {
+            let names = node.call().map(|(callee, _)| callee.steps()).unwrap_or_default();
             if names.last().is_some_and(|name| name.starts_with("before") || name.starts_with("after")) {
                 return false;
             }
@@ -292,31 +288,31 @@ impl Reader<'_> {
             }
         }
         // A function that is only stored registers nothing yet.
-        let runs = |child: &&Node| !child.is_function() || matches!(node.kind, "arguments" | "call_expression");
+        let runs = |child: &&Node| !child.is_function() || node.kind == Kind::Call;
         node.children.iter().filter(runs).any(|child| self.holds_tests(child, scope, depth))
     }
 
     /// The test-side function that `call` calls or passes on, if that function registers tests.
     fn generator(&self, call: &Node, scope: &Arc<Scope>, depth: usize) -> Option<Node> {
-        let (callee, arguments) = ast::awaited(call).call()?;
+        let (callee, arguments) = call.awaited().call()?;
         let passed = arguments.iter().filter(|_| callee.member().is_some_and(|(_, method)| method == "forEach"));
         std::iter::once(callee).chain(passed).find_map(|candidate| {
             let (home, function) = self.sources.value_of(scope, candidate).filter(|(_, value)| value.is_function())?;
-            self.holds_tests(function.get("body")?, &home, depth.checked_sub(1)?).then_some(function)
+            self.holds_tests(&function.children[2], &home, depth.checked_sub(1)?).then_some(function)
         })
     }
 }
 
 /// The table that `for (… of table)` or `table.forEach(…)` goes through.
 fn iterated(statement: &Node) -> Option<&Node> {
-    if statement.kind == "for_in_statement" {
-        return statement.get("right");
+    if statement.kind == Kind::Loop {
+        return statement.children.get(1);
     }
     let (table, method) = statement.children.first()?.call()?.0.member()?;
     matches!(method, "forEach" | "map").then_some(table)
 }
 
 fn jumps(statement: &Node) -> bool {
-    matches!(statement.kind, "return_statement" | "continue_statement" | "break_statement")
+    statement.kind == Kind::Jump && statement.text != "throw"
         || !statement.is_function() && statement.children.iter().any(jumps)
 }

@@ -1,12 +1,12 @@
 //! Which file an import means, and which side of the boundary it is on.
 
-use super::ast::Node;
 use super::module::{Export, Module};
-use super::scope::{Definition, Import, Scope};
-use super::side::{self, EXTENSIONS, listed};
-use super::{Setup, json};
+use super::scope::{self, Definition, Import, Scope};
+use super::{Setup, is_code, json};
 use crate::error::Result;
 use crate::paths;
+use crate::roles::{self, Language};
+use crate::seal::core::{Kind, Node, among};
 use crate::tree::Tree;
 use serde_json::Value;
 use std::sync::Arc;
@@ -72,7 +72,7 @@ impl Sources<'_> {
 
     /// The function or value that a name, or a property of an imported module, stands for on the test side.
     pub fn value_of(&self, scope: &Arc<Scope>, expression: &Node) -> Option<(Arc<Scope>, Node)> {
-        match expression.dotted()[..] {
+        match expression.steps()[..] {
             [name] => self.value_named(scope, name, HOPS),
             [module, name] => {
                 let import =
@@ -86,10 +86,8 @@ impl Sources<'_> {
     fn value_named(&self, scope: &Arc<Scope>, name: &str, hops: usize) -> Option<(Arc<Scope>, Node)> {
         let (scope, definitions) = scope.lookup(name)?;
         match definitions.last()? {
-            Definition::Code(node) if node.kind != "variable_declarator" => Some((Arc::clone(scope), Arc::clone(node))),
-            Definition::Code(node) if node.get("name")?.kind == "identifier" => {
-                Some((Arc::clone(scope), Arc::clone(node.get("value")?)))
-            }
+            Definition::Code(node) if node.kind != Kind::Define => Some((Arc::clone(scope), node.clone())),
+            Definition::Code(node) => Some((Arc::clone(scope), scope::plain_value(node)?.clone())),
             Definition::Import(import) => self.exported(scope, import, hops.checked_sub(1)?),
             _ => None,
         }
@@ -101,7 +99,7 @@ impl Sources<'_> {
         let name = import.export.as_deref().unwrap_or("default");
         match module.supplying(name).last()?.1 {
             Export::Local(name) => self.value_named(&module.scope, name, hops),
-            Export::Code(node) => Some((Arc::clone(&module.scope), Arc::clone(node))),
+            Export::Code(node) => Some((Arc::clone(&module.scope), node.clone())),
             Export::Forwarded(inner) => {
                 let export = inner.export.clone().or_else(|| Some(name.to_owned()));
                 self.exported(&module.scope, &Import { export, ..inner.clone() }, hops.checked_sub(1)?)
@@ -111,7 +109,7 @@ impl Sources<'_> {
 
     fn find(&self, dir: &str, specifier: &str) -> Result<Resolved> {
         let package = |name: &str, shadow| Ok(Resolved { target: Target::Package(name.to_owned()), shadow });
-        if specifier.starts_with("node:") || listed(BUILT_IN, specifier) {
+        if specifier.starts_with("node:") || among(BUILT_IN, specifier) {
             return package(specifier.trim_start_matches("node:"), None);
         }
         let specifier = specifier.split('?').next().unwrap_or(specifier);
@@ -145,10 +143,11 @@ impl Sources<'_> {
 
     /// A config file's imports are config too, unless they are the program itself or the adapter.
     fn is_sealed(&self, file: &str) -> Result<bool> {
-        let is_program = || file.split('/').any(|step| listed("src lib app dist build package.json", step));
+        let is_program = || file.split('/').any(|step| among("src lib app dist build package.json", step));
         let is_foreign = file.split('/').any(|step| matches!(step, ".forge" | "node_modules"));
         Ok(!is_foreign
-            && (side::is_test_side(self.tree, &self.setup.project, file)? || self.setup.reads_config && !is_program()))
+            && (roles::is_test_side(self.tree, Language::JavaScript, &self.setup.project, file)?
+                || self.setup.reads_config && !is_program()))
     }
 
     /// The files that `base` may mean, the winner first. A folder's index counts only where no file does.
@@ -169,7 +168,7 @@ impl Sources<'_> {
         let without_extension = base.rsplit_once('.').map_or(base, |(name, _)| name);
         let mut names = vec![base.to_owned()];
         names.extend(sources.iter().map(|extension| format!("{without_extension}.{extension}")));
-        if !side::is_code(base) {
+        if !is_code(base) {
             names.extend(extended(base));
         }
         let files = existing(names);
@@ -226,11 +225,10 @@ fn substitute(table: &Value, specifier: &str, folder: &str) -> Vec<String> {
 
 /// Whether an imported file is run as code. Node runs one without an extension, too.
 pub fn is_module(file: &str) -> bool {
-    side::is_code(file) || paths::extension(file).is_empty()
+    is_code(file) || paths::extension(file).is_empty()
 }
 
 fn stem(path: &str) -> &str {
-    let name =
-        path.rsplit_once('.').filter(|(_, extension)| EXTENSIONS.contains(extension)).map_or(path, |(name, _)| name);
+    let name = path.rsplit_once('.').filter(|_| is_code(path)).map_or(path, |(name, _)| name);
     name.strip_suffix("/index").unwrap_or(name)
 }

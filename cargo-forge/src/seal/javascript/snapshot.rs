@@ -1,11 +1,12 @@
 //! Snapshot files, sealed entry by entry.
 
-use super::ast::Node;
 use super::module::Module;
 use super::outline::Found;
 use super::{Runner, resolve::Sources};
 use crate::error::Result;
 use crate::paths;
+use crate::seal::core::path::fits;
+use crate::seal::core::{Kind, Node};
 use crate::seal::{Part, PartKind};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -37,16 +38,7 @@ impl Snapshots {
         }
         let mut seen = HashMap::new();
         for statement in &module.root.children {
-            let part = |name: &str| {
-                Part::source(
-                    PartKind::Data,
-                    &file,
-                    name,
-                    statement.digest(),
-                    &module.scope.source.text,
-                    statement.range.clone(),
-                )
-            };
+            let part = |name: &str| module.scope.source.part(PartKind::Data, name, statement);
             // A second entry with the same key replaces the first.
             let Some(key) = entry_key(statement).filter(|key| seen.insert(*key, ()).is_none()) else {
                 snapshots.shared.push(Arc::new(part(entry_key(statement).unwrap_or("code"))));
@@ -72,9 +64,9 @@ impl Snapshots {
 
 /// The key of ``exports[`key`] = `value`;``.
 fn entry_key(statement: &Node) -> Option<&str> {
-    let assignment = statement.children.first().filter(|node| node.kind == "assignment_expression")?;
-    let (object, key) = assignment.get("left")?.member()?;
-    (object.identifier() == Some("exports") && assignment.get("right")?.kind == "string").then_some(key)
+    let (target, value) = statement.expression()?.assignment()?;
+    let (object, key) = target.children[0].member()?;
+    (object.name() == Some("exports") && value.kind == Kind::Text).then_some(key)
 }
 
 /// The fixed text of a test's full title, around whatever varies.
@@ -85,13 +77,4 @@ fn pieces(test: &Found, separator: &str) -> Vec<String> {
     }
     // The runners spell line breaks out in keys.
     text.replace('\n', "\\n").replace('\r', "\\r").split('\0').map(str::to_owned).collect()
-}
-
-/// Whether `title` consists of `pieces`, with anything between them.
-pub fn fits(pieces: &[String], title: &str) -> bool {
-    let [first, middle @ .., last] = pieces else { return pieces.first().is_some_and(|whole| whole == title) };
-    let inner = title.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
-    inner
-        .and_then(|inner| middle.iter().try_fold(inner, |rest, piece| Some(rest.split_once(piece.as_str())?.1)))
-        .is_some()
 }

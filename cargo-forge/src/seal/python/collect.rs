@@ -1,13 +1,14 @@
 //! Finds the tests of a file as pytest collects them, and seals each.
 
-use super::graph::Vertex;
+use super::graph::{COMPUTED, FIXTURE, MARK, MODULE, Step, Vertex};
 use super::imports::Imports;
 use super::module::{Module, Place, Scope};
-use super::node::{Kind, Node, last_name};
 use super::provider::Provider;
-use super::reach::{Context, Reach, ordered, position};
 use super::{Python, Trait, data, marks};
 use crate::error::Result;
+use crate::seal::core::data::Data;
+use crate::seal::core::path::Reads;
+use crate::seal::core::{self, Graph, Kind, Node, last_name};
 use crate::seal::{FileSeal, Part, PartKind, SealedTest, among};
 use crate::tree::Tree;
 use std::collections::{BTreeSet, HashSet};
@@ -15,6 +16,8 @@ use std::sync::Arc;
 
 /// Classes nested deeper than this can only be ones that inherit from the class around them.
 const DEEPEST_CLASS: usize = 16;
+
+type Reach<'a> = core::Reach<'a, Vertex>;
 
 pub struct Collector<'a> {
     pub tree: &'a Tree,
@@ -24,6 +27,8 @@ pub struct Collector<'a> {
     /// Why conftest hooks or the settings may leave out any test of this file.
     pub condition: Option<String>,
     pub may_be_ignored: bool,
+    pub graph: Graph<Vertex>,
+    pub data: Data<'a>,
     pub seal: FileSeal,
 }
 
@@ -59,13 +64,13 @@ impl Collector<'_> {
                 self.global(&name, shared, &top)?;
             }
         }
-        let known: HashSet<_> = self.seal.shared.iter().map(|part| position(part)).collect();
-        for test in &mut self.seal.tests {
-            test.parts.retain(|part| !known.contains(&position(part)));
-        }
         self.seal.tests.sort_by_key(|test| test.line);
         self.seal.unseen.sort();
         Ok(self.seal)
+    }
+
+    fn walk<'r>(&mut self, outer: Option<&'r Reach<'r>>, start: Step) -> Result<Reach<'r>> {
+        self.graph.walk(outer, start, |vertex| vertex.step(self.tree, self.imports))
     }
 
     fn global(&mut self, name: &str, shared: &Reach<'_>, top: &Enclosure) -> Result<()> {
@@ -83,7 +88,7 @@ impl Collector<'_> {
             }
             binder => {
                 let definitions = self.imports.definitions(self.tree, module, name)?;
-                let line = binder.as_ref().map_or(1, |place| place.node().line);
+                let line = binder.as_ref().map_or(1, Place::line);
                 let Some(place) = definitions.last().filter(|place| place.node().is_definition()) else {
                     return Ok(());
                 };
@@ -119,9 +124,11 @@ impl Collector<'_> {
             _ => {
                 let makes_code = node.walk().any(|node| node.is_definition() || node.kind == Kind::Lambda)
                     || node.assigned_value().is_some_and(|value| value.kind == Kind::Call || value.dotted().is_some());
-                if makes_code && (is_test || self.python.classes.matches(name)) && place.module.file == self.module.file
+                if makes_code
+                    && (is_test || self.python.classes.matches(name))
+                    && place.module.source.file == self.module.source.file
                 {
-                    self.seal.unseen.push((node.line, format!("`{name}` is not made by a plain `def` or `class`")));
+                    self.seal.unseen.push((place.line(), "they are not made by a plain `def` or `class`"));
                 }
                 Ok(())
             }
@@ -152,29 +159,21 @@ impl Collector<'_> {
         }
 
         let is_test = |name: &str| name.starts_with("test") || self.python.functions.matches(name);
-        let own: Vec<_> = lineage
-            .classes
-            .iter()
-            .map(|class| Arc::new(Provider::of_class(class, lineage.is_opaque, is_test)))
-            .collect();
-        let context =
-            Context { providers: [&own[..], &outer.context.providers].concat(), classes: lineage.classes.clone() };
-        let mut reach = outer.nested_in(&context);
-        for provider in &own {
-            provider.setup.iter().for_each(|vertex| reach.add(vertex.clone()));
-            reach.add_automatic(provider);
+        let mut start = Step::to(rivals);
+        for class in lineage.classes.iter().rev() {
+            let provider = Provider::of_class(class, lineage.is_opaque, is_test);
+            provider.serve(&mut start);
+            start.next.extend(provider.setup);
         }
-        rivals.for_each(|vertex| reach.add(vertex));
-        reach.complete()?;
-
-        let is_here = class.module.file == self.module.file;
+        let reach = self.walk(Some(outer), start)?;
+        let is_here = class.module.source.file == self.module.source.file;
         let inside = Enclosure {
             prefix: format!("{}{name}::", around.prefix),
-            parts: ordered(around.parts.iter().cloned().chain(reach.parts()).chain(lineage.bindings.iter().cloned())),
+            parts: [&around.parts[..], &lineage.bindings].concat(),
             cases: around.cases.saturating_mul(marks::cases(self.tree, self.imports, class)?),
             guard: guard_of(class).or_else(|| around.guard.clone()),
             is_plain: around.is_plain && !lineage.is_opaque && lineage.classes.iter().all(marks::only_marks),
-            line: if is_here { class.node().line } else { around.line },
+            line: if is_here { class.line() } else { around.line },
         };
         for member in scopes().flat_map(Scope::names).collect::<BTreeSet<_>>() {
             let found = lineage.classes.iter().find_map(|class| Some((class, class.statement.members.binder(member)?)));
@@ -187,7 +186,7 @@ impl Collector<'_> {
     }
 
     /// Adds `class` and its bases. A base that several share comes after them all, as in Python's own order.
-    fn trace(&self, class: &Place, lineage: &mut Lineage) -> Result<()> {
+    fn trace(&mut self, class: &Place, lineage: &mut Lineage) -> Result<()> {
         let (mut seen, mut pending) = (HashSet::new(), vec![(class.clone(), false)]);
         while let Some((class, is_done)) = pending.pop() {
             if is_done {
@@ -203,8 +202,8 @@ impl Collector<'_> {
         Ok(())
     }
 
-    fn base(&self, class: &Place, base: &Node, lineage: &mut Lineage) -> Result<Vec<Place>> {
-        let base = base.children.first().filter(|_| base.kind == Kind::Subscript).unwrap_or(base);
+    fn base(&mut self, class: &Place, base: &Node, lineage: &mut Lineage) -> Result<Vec<Place>> {
+        let base = base.children.first().filter(|_| base.kind == Kind::Index).unwrap_or(base);
         let Some(dotted) = base.dotted() else {
             lineage.is_opaque = true;
             return Ok(Vec::new());
@@ -213,15 +212,11 @@ impl Collector<'_> {
         definitions.retain(|place| !Arc::ptr_eq(&place.statement, &class.statement));
         let (classes, aliases): (Vec<_>, Vec<_>) =
             definitions.into_iter().partition(|place| place.node().kind == Kind::Class);
-        let global = Vertex::Global(class.module.file.clone(), dotted);
+        let global = Vertex::Global(class.module.source.file.clone(), dotted);
         if aliases.is_empty() {
-            lineage.bindings.extend(global.item(self.tree, self.imports)?.parts.iter().cloned());
+            lineage.bindings.extend(global.step(self.tree, self.imports)?.parts.iter().cloned());
         } else {
-            let context = Context::default();
-            let mut reach = Reach::new(self.tree, self.imports, &context);
-            reach.add(global);
-            reach.complete()?;
-            lineage.bindings.extend(reach.parts());
+            lineage.bindings.extend(self.walk(None, Step::to([global]))?.parts());
         }
         if classes.is_empty() {
             let name = class.module.qualified(base).unwrap_or_default();
@@ -244,19 +239,21 @@ impl Collector<'_> {
             name.ends_with("parameterized.expand") || name.starts_with("ddt.") || name.contains(".parameterized.")
         };
         if place.node().decorators().iter().any(is_expanded) {
-            self.seal.unseen.push((place.node().line, format!("a decorator turns `{name}` into tests of other names")));
+            self.seal.unseen.push((place.line(), "a decorator turns a function into tests of other names"));
             return Ok(());
         }
-        let mut reach = outer.nested();
-        reach.add(Vertex::Statement(place.clone(), PartKind::Test));
-        rivals.for_each(|vertex| reach.add(vertex));
-        reach.complete()?;
-
-        let full_name = format!("{}{name}", around.prefix);
-        let mut parts: Vec<_> = around.parts.iter().cloned().chain(reach.parts()).collect();
-        for fixture in reach.fixtures() {
-            parts.extend(data::of_fixture(self.tree, self.imports, &self.module.file, &full_name, fixture)?);
+        let direct =
+            self.walk(Some(outer), Step::to(rivals.chain([Vertex::Statement(place.clone(), PartKind::Test)])))?;
+        // Where a name is computed, any string in reach may be it.
+        let words = direct.steps().flat_map(|step| &step.reads.words).filter(|_| direct.mentions(COMPUTED));
+        let reach = self.walk(Some(&direct), Step::to(words.cloned().map(Vertex::Word)))?;
+        let (full_name, mut implied, mut snapshots) =
+            (format!("{}{name}", around.prefix), Reads::default(), Vec::new());
+        for fixture in reach.mentioned().filter_map(|name| name.strip_prefix(FIXTURE)) {
+            snapshots.extend(data::of_fixture(self.tree, &self.module.source.file, &full_name, fixture, &mut implied)?);
         }
+        let (parts, doubts) = self.data.with_parts_of(&reach, &[name], Some(&implied))?;
+        let parts = [parts, around.parts.clone(), snapshots].concat();
         let guard = guard_of(place).or_else(|| around.guard.clone());
         let is_bound_once = !place.statement.owner.is_empty() || self.module.scope.named(name).len() <= 1;
         let traits = [
@@ -265,22 +262,24 @@ impl Collector<'_> {
             (Trait::Ignorable, self.may_be_ignored),
         ];
         let words: Vec<&str> = traits.iter().filter(|(_, holds)| *holds).map(|(known, _)| known.word()).collect();
-        let skips = reach.items().find_map(|item| item.skips.clone());
-        let deselected = || self.python.deselection(reach.items().flat_map(|item| &item.marks));
-        let mocked: HashSet<&String> = reach.items().flat_map(|item| &item.mocked).collect();
+        let skips = reach.skips().map(str::to_owned);
+        let deselected = || self.python.deselection(reach.mentioned().filter_map(|name| name.strip_prefix(MARK)));
+        let mocked: HashSet<&String> = reach.steps().flat_map(|step| &step.mocked).collect();
         // A module that is named beside a mock is usually there to be patched.
-        let modules = reach.items().flat_map(|item| &item.modules).filter(|_| mocked.is_empty());
-        let subjects =
-            reach.items().flat_map(|item| &item.subjects).filter(|subject| !mocked.contains(subject)).chain(modules);
+        let subjects = reach.steps().flat_map(|step| &step.subjects).filter_map(|it| match it.strip_prefix(MODULE) {
+            Some(module) => mocked.is_empty().then_some(module),
+            None => (!mocked.contains(it)).then_some(it.as_str()),
+        });
         self.seal.tests.push(SealedTest {
             name: full_name,
-            line: if place.module.file == self.module.file { place.node().line } else { around.line },
-            parts: ordered(parts),
+            line: if place.module.source.file == self.module.source.file { place.line() } else { around.line },
+            parts,
+            doubts,
             attributed: false,
             condition: guard.or(skips).or_else(deselected).or_else(|| self.condition.clone()),
             cases: around.cases.saturating_mul(marks::cases(self.tree, self.imports, place)?),
             selector: words.join(" "),
-            subjects: subjects.cloned().collect::<BTreeSet<_>>().into_iter().collect(),
+            subjects: subjects.map(str::to_owned).collect::<BTreeSet<_>>().into_iter().collect(),
         });
         Ok(())
     }
@@ -288,7 +287,7 @@ impl Collector<'_> {
 
 fn guard_of(place: &Place) -> Option<String> {
     let (condition, holds) = place.statement.guards.last()?;
-    Some(format!("{} {}", if *holds { "if" } else { "unless" }, place.module.quote(condition)))
+    Some(format!("{} {}", if *holds { "if" } else { "unless" }, place.module.source.quote(condition)))
 }
 
 /// `__test__ = False`.
@@ -296,7 +295,7 @@ fn is_switched_off(scope: &Scope) -> bool {
     scope
         .binder("__test__")
         .and_then(|binder| binder.node.assigned_value())
-        .is_some_and(|value| value.is_token("False"))
+        .is_some_and(|value| value.is(Kind::Token, "False"))
 }
 
 /// pytest passes over a class that still has an abstract method.

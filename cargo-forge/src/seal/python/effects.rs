@@ -4,10 +4,10 @@
 
 use super::imports::Imports;
 use super::module::{MUTATORS, Module, Place, changed_objects};
-use super::node::{Kind, Node, last_name, split_root};
 use super::uses::bindings;
 use crate::error::Result;
 use crate::seal::among;
+use crate::seal::core::{Kind, Node, last_name, split_root};
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -90,7 +90,7 @@ impl Frame<'_> {
     /// Whether `object` was made here, so that changing it touches nothing else.
     fn owns(&self, object: &Node) -> bool {
         let Some(function) = self.function else { return object.kind == Kind::Name && self.owns_global(&object.text) };
-        let Some(root) = object.walk().find(|node| !matches!(node.kind, Kind::Attribute | Kind::Subscript)) else {
+        let Some(root) = object.walk().find(|node| !matches!(node.kind, Kind::Member | Kind::Index)) else {
             return false;
         };
         root.callee_name() == "super" || (root.kind == Kind::Name && self.owns_local(function, &root.text))
@@ -119,8 +119,9 @@ impl Frame<'_> {
 }
 
 fn is_new_container(value: &Node) -> bool {
-    use Kind::{Binary, Bytes, Comprehension, Dict, FormatString, List, Set, Str, Token, Tuple};
-    matches!(value.kind, List | Dict | Set | Tuple | Comprehension | Str | Bytes | FormatString | Token | Binary)
+    use Kind::{Binary, Bytes, Comprehension, List, Map, Number, Set, Template, Text, Token, Tuple};
+    matches!(value.kind, List | Map | Set | Tuple | Comprehension | Text | Bytes | Template | Token | Number)
+        || (value.kind == Binary && !among("and or", &value.text))
         || (value.kind == Kind::Call
             && among("list dict set sorted defaultdict OrderedDict Counter", value.callee_name()))
 }
@@ -139,27 +140,22 @@ impl Search<'_> {
         let at_top = frame.function.is_none();
         let acts = match node.kind {
             // Only its defaults are evaluated now.
-            Kind::Lambda => return self.any_acts(frame, node.children.first()),
+            Kind::Lambda => return self.any_acts(frame, node.signature()),
             Kind::Function | Kind::Class => return self.definition_acts(frame, node),
             Kind::Call => self.call_acts(frame, node)?,
             // `list.clear`, handed to something that will call it.
-            Kind::Attribute => {
+            Kind::Member => {
                 among(MUTATORS, &node.text) && node.children.iter().any(|of| among("list dict set", &of.text))
             }
             Kind::Update => {
                 node.children.first().is_some_and(|name| name.kind == Kind::Name && at_top && !frame.owns(name))
             }
-            Kind::Expression if at_top => node.children.iter().any(|call| {
+            Kind::Statement if at_top => node.children.iter().any(|call| {
                 let name = frame.module.qualified(call.callee()).unwrap_or_default();
                 call.kind == Kind::Call && changed_objects(call).is_empty() && !among(HARMLESS_CALLS, &name)
             }),
-            Kind::Other if node.text == "raise_statement" => {
-                at_top || node.walk().any(|name| name.text.contains("Skip"))
-            }
-            Kind::Other => {
-                among("global_statement encoding type_alias_statement", &node.text) && !is_type_alias(node)
-                    || (at_top && node.text == "match_statement")
-            }
+            Kind::Jump if node.text == "raise" => at_top || node.walk().any(|name| name.text.contains("Skip")),
+            Kind::Other => among("global encoding", &node.text) || (at_top && node.text == "match"),
             _ => false,
         };
         Ok(acts || self.any_acts(frame, &node.children)?)
@@ -275,7 +271,7 @@ fn is_action(call: &Node, name: &str, qualified: &str) -> bool {
     if name == "open" {
         return call.arguments().iter().flat_map(Node::strings).any(|mode| among("w wb a ab w+ r+", mode));
     }
-    let has_no_stream = || call.argument(1, "stream").is_none() && !call.walk().any(|node| node.kind == Kind::Splat);
+    let has_no_stream = || call.argument(1, "stream").is_none() && !call.walk().any(|node| node.kind == Kind::Spread);
     if among(HARMLESS_CALLS, qualified) || (qualified == "yaml.dump" && has_no_stream()) {
         return false;
     }
@@ -291,11 +287,5 @@ fn prepares_a_rewrite(call: &Node) -> bool {
 }
 
 fn call_of(function: &Node) -> Node {
-    Node { kind: Kind::Call, children: vec![function.clone()], ..function.clone() }
-}
-
-/// The grammar also reads the assignment `type(x).y = z` as a type alias.
-fn is_type_alias(node: &Node) -> bool {
-    node.is_other("type_alias_statement")
-        && node.children.get(1).is_some_and(|name| name.kind == Kind::Name || name.is_other("generic_type"))
+    function.replaced(Kind::Call, "", vec![function.clone()])
 }

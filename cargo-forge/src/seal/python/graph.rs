@@ -1,19 +1,19 @@
 //! Test-side code as a graph: what each statement, name and file contributes to a seal, and what it leads to.
 
+use super::data::Locator;
 use super::effects::{has_effect, is_test_code_in_disguise};
 use super::imports::{Imports, LONGEST_NAME, import_targets};
-use super::locate::Locator;
+use super::marks;
 use super::module::{Module, Place, Scope};
-use super::node::{Kind, Node, last_name, split_root};
 use super::uses::Uses;
-use super::{data, marks};
 use crate::error::Result;
+use crate::seal::core::{self, Kind, Node, last_name, split_root};
 use crate::seal::{Part, PartKind, among};
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Vertex {
     /// One statement; of a class, the header.
     Statement(Place, PartKind),
@@ -25,48 +25,41 @@ pub enum Vertex {
     Loading(String, PartKind),
     /// Everything in a module that is used as a value.
     Whole(String),
+    /// A string that may name a fixture or a member.
+    Word(String),
 }
 
-/// What one vertex contributes.
-#[derive(Default)]
-pub struct Item {
-    pub parts: Vec<Arc<Part>>,
-    pub next: Vec<Vertex>,
-    pub fixtures: Vec<String>,
-    /// Names that may be members of the test's class.
-    pub members: Vec<String>,
-    /// Strings that may name a fixture or a member, for code that looks one up by a computed name.
-    pub words: Vec<String>,
-    pub computes_names: bool,
-    pub marks: Vec<String>,
-    /// Code that may skip the test or expect it to fail, in words.
-    pub skips: Option<String>,
-    pub subjects: Vec<String>,
-    /// Modules of the implementation that it uses as a whole.
-    pub modules: Vec<String>,
-    pub mocked: Vec<String>,
-}
+pub type Step = core::Step<Vertex>;
+
+// How the names begin that code mentions. A bare name may be a member of the test's class.
+pub const FIXTURE: &str = "fixture ";
+pub const MARK: &str = "mark ";
+/// Mentioned by code that computes the name of a fixture or a member.
+pub const COMPUTED: &str = "*";
+/// How a subject begins that is a module of the implementation, used as a whole.
+pub const MODULE: &str = "module ";
 
 impl Vertex {
-    pub fn identity(&self) -> String {
+    fn identity(&self) -> String {
         match self {
             Self::Statement(place, kind) => format!("s{}{}", *kind as u8, place.identity()),
             Self::Definition(place, kind) => format!("d{}{}", *kind as u8, place.identity()),
             Self::Global(file, dotted) => format!("g{file}\0{dotted}"),
             Self::Loading(file, kind) => format!("l{}{file}", *kind as u8),
             Self::Whole(file) => format!("w{file}"),
+            Self::Word(word) => format!("t{word}"),
         }
     }
 
-    pub fn item(&self, tree: &Tree, imports: &Imports) -> Result<Arc<Item>> {
+    pub fn step(&self, tree: &Tree, imports: &Imports) -> Result<Arc<Step>> {
         let build = |tree: &Tree| {
-            let mut builder = Builder { tree, imports, item: Item::default() };
+            let mut builder = Builder { tree, imports, step: Step::default() };
             match self {
                 Self::Statement(place, kind) => builder.statement(place, *kind)?,
                 Self::Definition(place, kind) => {
                     let members = place.statement.members.statements.iter();
-                    builder.item.next.extend(members.map(|member| Self::Definition(place.member(member), *kind)));
-                    builder.item.next.push(Self::Statement(place.clone(), *kind));
+                    builder.step.next.extend(members.map(|member| Self::Definition(place.member(member), *kind)));
+                    builder.step.next.push(Self::Statement(place.clone(), *kind));
                 }
                 Self::Global(file, dotted) => builder.global(&Module::load(tree, file)?, dotted)?,
                 Self::Loading(file, kind) => {
@@ -74,15 +67,16 @@ impl Vertex {
                     builder.loading(&module, &module.scope, *kind)?;
                     builder.unused_imports(&module)?;
                 }
+                Self::Word(word) => builder.step.mentions.extend([format!("{FIXTURE}{word}").into(), (**word).into()]),
                 Self::Whole(file) => {
                     let names = imports.globals(tree, &Module::load(tree, file)?)?;
-                    builder.item.next.extend(names.into_iter().map(|name| Self::Global(file.clone(), name)));
+                    builder.step.next.extend(names.into_iter().map(|name| Self::Global(file.clone(), name)));
                 }
             }
-            Ok(builder.item)
+            Ok(builder.step)
         };
         match self {
-            Self::Statement(_, PartKind::Test) => build(tree).map(Arc::new),
+            Self::Statement(_, PartKind::Test) | Self::Word(_) => build(tree).map(Arc::new),
             _ => tree.memo(&imports.key(&self.identity()), build),
         }
     }
@@ -91,49 +85,40 @@ impl Vertex {
 struct Builder<'a> {
     tree: &'a Tree,
     imports: &'a Imports,
-    item: Item,
+    step: Step,
 }
 
 impl Builder<'_> {
     fn statement(&mut self, place: &Place, kind: PartKind) -> Result<()> {
         let (module, statement, node) = (&place.module, &place.statement, place.node());
-        let end = if node.kind == Kind::Class { node.children[2].span.start } else { node.span.end };
-        let part =
-            Part::source(kind, &module.file, statement.label(), statement.digest, &module.text, node.span.start..end);
-        self.item.parts.push(Arc::new(part));
-
+        self.step.parts.push(Arc::new(place.part(kind)));
         // The bases of a test class are sealed member by member, for the tests that need each.
         let is_suite = node.kind == Kind::Class && kind == PartKind::Surroundings;
         let computed_bases = node.signature().iter().filter(|base| base.dotted().is_none());
         let code: Vec<&Node> =
             if is_suite { node.decorators().iter().chain(computed_bases).collect() } else { vec![node] };
-        let uses = Uses::of(code.into_iter().chain(statement.guards.iter().map(|(condition, _)| &**condition)));
+        let uses = Uses::of(code.into_iter().chain(statement.guards.iter().map(|(condition, _)| condition)));
         for dotted in uses.globals {
             let root = split_root(&dotted).0;
             if !statement.owner.is_empty() {
-                self.item.members.push(root.to_owned());
+                self.step.mentions.push(root.into());
             }
             let is_own_suite = statement.owner.split('.').any(|class| class == root) && root.starts_with("Test");
             if !is_own_suite {
-                self.item.next.push(Vertex::Global(module.file.clone(), dotted));
+                self.step.next.push(Vertex::Global(module.source.file.clone(), dotted));
             }
         }
         for target in &uses.imported {
             let route = self.follow(module, target)?;
             self.bind(module, &format!("import {}", split_root(target).0), route);
         }
-        self.item.members.extend(uses.attributes);
+        self.step.mentions.extend(uses.attributes.into_iter().map(Into::into));
         self.load_imports(module, node.walk())?;
-        marks::read(place, kind == PartKind::Test, &mut self.item);
+        marks::read(place, kind == PartKind::Test, &mut self.step);
 
-        let mut paths = Vec::new();
-        let locator = Locator::new(self.tree, self.imports, module, node);
         // Uses of a class attribute are not followed, so it counts where it is defined.
-        locator
-            .used_paths(node.assigned_value().filter(|_| !statement.owner.is_empty()).unwrap_or(node), &mut paths)?;
-        for path in paths {
-            self.item.parts.extend(data::at(self.tree, self.imports, &path)?.iter().cloned());
-        }
+        let code = node.assigned_value().filter(|_| !statement.owner.is_empty()).unwrap_or(node);
+        self.step.reads = Arc::new(Locator { tree: self.tree, imports: self.imports }.reads(module, code));
         Ok(())
     }
 
@@ -144,7 +129,7 @@ impl Builder<'_> {
             let meaning = match statement.node.imported() {
                 Some((_, target)) if statement.guards.is_empty() => target.to_owned(),
                 _ => {
-                    self.item.next.push(Vertex::Definition(Place::new(module, statement), PartKind::Support));
+                    self.step.next.push(Vertex::Definition(Place::new(module, statement), PartKind::Support));
                     "its definition here".to_owned()
                 }
             };
@@ -155,7 +140,7 @@ impl Builder<'_> {
         let mut origins = String::new();
         for statement in module.scope.named(root).iter().filter(|_| dotted.len() < LONGEST_NAME) {
             for target in import_targets(&statement.node, root, "") {
-                let origin = self.imports.route(self.tree, &module.file, &target)?.describe();
+                let origin = self.imports.route(self.tree, &module.source.file, &target)?.describe();
                 origins += if origins.contains(&origin) { "" } else { &origin };
                 let route = self.follow(module, &format!("{target}{rest}"))?;
                 if route != origin {
@@ -169,10 +154,10 @@ impl Builder<'_> {
         let is_local = !meanings.is_empty();
         for statement in module.scope.named("*").iter().filter(|_| dotted.len() < LONGEST_NAME) {
             for target in import_targets(&statement.node, root, rest) {
-                let subjects = self.item.subjects.len();
+                let subjects = self.step.subjects.len();
                 self.follow(module, &target)?;
                 if is_local {
-                    self.item.subjects.truncate(subjects);
+                    self.step.subjects.truncate(subjects);
                 }
             }
         }
@@ -181,16 +166,16 @@ impl Builder<'_> {
 
     fn bind(&mut self, module: &Module, name: &str, meaning: String) {
         if !meaning.is_empty() {
-            self.item.parts.push(Arc::new(Part::fact(PartKind::Binding, &module.file, name, meaning.trim())));
+            self.step.parts.push(Arc::new(Part::fact(PartKind::Binding, &module.source.file, name, meaning.trim())));
         }
     }
 
     /// Leads on to what an imported dotted name stands for, and says where that is.
     fn follow(&mut self, module: &Module, target: &str) -> Result<String> {
-        let route = self.imports.route(self.tree, &module.file, target)?;
+        let route = self.imports.route(self.tree, &module.source.file, target)?;
         for step in &route.steps {
             let file = step.file.clone();
-            self.item.next.push(if step.rest.is_empty() {
+            self.step.next.push(if step.rest.is_empty() {
                 Vertex::Whole(file)
             } else {
                 Vertex::Global(file, step.rest.clone())
@@ -198,8 +183,8 @@ impl Builder<'_> {
         }
         if route.is_implementation() {
             match route.implementation.as_ref().map_or(last_name(target), |step| &step.rest) {
-                "" => self.item.modules.push(last_name(target).to_owned()),
-                items => self.item.subjects.extend(items.split('.').map(str::to_owned)),
+                "" => self.step.subjects.push(format!("{MODULE}{}", last_name(target))),
+                items => self.step.subjects.extend(items.split('.').map(str::to_owned)),
             }
         }
         Ok(route.describe())
@@ -209,13 +194,13 @@ impl Builder<'_> {
         for statement in &scope.statements {
             let (place, node) = (Place::new(module, statement), &statement.node);
             if has_effect(self.tree, self.imports, &place)? {
-                self.item.next.push(Vertex::Statement(place, kind));
+                self.step.next.push(Vertex::Statement(place, kind));
             } else if !node.is_definition() {
                 self.load_imports(module, node.walk())?;
             }
             // Which names a star import from elsewhere replaces cannot be told.
             if let Some((from, _)) = node.imported().filter(|_| node.text == "*") {
-                let route = self.imports.route(self.tree, &module.file, from)?;
+                let route = self.imports.route(self.tree, &module.source.file, from)?;
                 if route.steps.is_empty() {
                     self.bind(module, &format!("from {from} import *"), format!("every name{}", route.describe()));
                 }
@@ -230,7 +215,7 @@ impl Builder<'_> {
         let (mut used, mut scopes) = (HashSet::new(), vec![&module.scope]);
         while let Some(scope) = scopes.pop() {
             let code = scope.statements.iter().flat_map(|statement| statement.node.walk());
-            used.extend(code.filter(|node| matches!(node.kind, Kind::Name | Kind::Attribute)).map(|node| &*node.text));
+            used.extend(code.filter(|node| matches!(node.kind, Kind::Name | Kind::Member)).map(|node| &*node.text));
             scopes.extend(scope.statements.iter().map(|statement| &statement.members));
         }
         for node in module.scope.statements.iter().map(|statement| &statement.node) {
@@ -241,15 +226,15 @@ impl Builder<'_> {
                 continue;
             }
             let name = if is_submodule { from } else { target };
-            let route = self.imports.route(self.tree, &module.file, name)?;
+            let route = self.imports.route(self.tree, &module.source.file, name)?;
             if route.implementation.as_ref().is_some_and(|step| is_test_code_in_disguise(self.tree, &step.file)) {
                 let part = Part::fact(
                     PartKind::Ambient,
-                    &module.file,
+                    &module.source.file,
                     format!("import {name}"),
                     "patches other code, or adds an autouse fixture",
                 );
-                self.item.parts.push(Arc::new(part));
+                self.step.parts.push(Arc::new(part));
             }
         }
         Ok(())
@@ -263,8 +248,8 @@ impl Builder<'_> {
                 names.iter().try_for_each(|name| self.follow(module, name).map(drop))?;
             }
             for name in names {
-                let route = self.imports.route(self.tree, &module.file, name)?;
-                self.item
+                let route = self.imports.route(self.tree, &module.source.file, name)?;
+                self.step
                     .next
                     .extend(route.steps.iter().map(|step| Vertex::Loading(step.file.clone(), PartKind::Ambient)));
             }

@@ -3,10 +3,10 @@
 use super::effects::{REWRITERS, is_test_code_in_disguise};
 use super::imports::Imports;
 use super::module::{Module, Place, changed_objects};
-use super::node::{Kind, Node, last_name, split_root};
 use super::uses::Uses;
 use crate::error::Result;
 use crate::seal::among;
+use crate::seal::core::{Kind, Node, last_name, split_root};
 use crate::tree::Tree;
 use std::collections::HashSet;
 
@@ -43,8 +43,9 @@ impl Hook<'_> {
     fn is_harmless(&self, node: &Node) -> bool {
         match node.kind {
             Kind::Call => self.only_reports(node),
-            Kind::Name | Kind::Attribute => !among(REWRITERS, &node.text),
-            Kind::Other => !among("raise_statement global_statement assert_statement", &node.text),
+            Kind::Name | Kind::Member => !among(REWRITERS, &node.text),
+            Kind::Assert => false,
+            Kind::Other | Kind::Jump => !among("raise global", &node.text),
             Kind::Keyword => node.text != "specname",
             Kind::Update => node.children.first().is_some_and(|place| place.kind == Kind::Name),
             _ => changed_objects(node).is_empty(),
@@ -86,7 +87,7 @@ fn local_names(node: &Node) -> Vec<&str> {
 fn reaches_test_code(tree: &Tree, imports: &Imports, hook: &Place) -> Result<bool> {
     for (from, target) in hook.node().walk().filter_map(Node::imported) {
         for name in [from, target] {
-            let route = imports.route(tree, &hook.module.file, name)?;
+            let route = imports.route(tree, &hook.module.source.file, name)?;
             let is_disguised = route.implementation.iter().any(|step| is_test_code_in_disguise(tree, &step.file));
             if is_disguised || !route.steps.is_empty() {
                 return Ok(true);

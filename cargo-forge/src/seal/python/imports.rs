@@ -1,10 +1,11 @@
 //! Where a dotted name leads: to test-side code, to the implementation, or out of the repository.
 
 use super::module::{Module, Place};
-use super::node::{Kind, split_root};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::{Boundary, Side, among};
+use crate::roles::{self, Language};
+use crate::seal::among;
+use crate::seal::core::{Kind, split_root};
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -72,7 +73,7 @@ impl Imports {
     }
 
     pub fn is_test_side(&self, tree: &Tree, path: &str) -> Result<bool> {
-        is_test_side(tree, &self.project, path)
+        roles::is_test_side(tree, Language::Python, &self.project, path)
     }
 
     /// Follows `dotted`, as written in an import in the file `from`.
@@ -150,7 +151,7 @@ impl Imports {
         let (mut found, mut seen) = (Vec::new(), HashSet::new());
         let mut pending = vec![(Arc::clone(module), dotted.to_owned())];
         while let Some((module, dotted)) = pending.pop() {
-            if dotted.len() > LONGEST_NAME || !seen.insert((module.file.clone(), dotted.clone())) {
+            if dotted.len() > LONGEST_NAME || !seen.insert((module.source.file.clone(), dotted.clone())) {
                 continue;
             }
             let (root, rest) = split_root(&dotted);
@@ -159,8 +160,11 @@ impl Imports {
                     found.push(Place::new(&module, statement));
                 }
                 for target in import_targets(&statement.node, root, rest) {
-                    for step in
-                        self.route(tree, &module.file, &target)?.steps.iter().filter(|step| !step.rest.is_empty())
+                    for step in self
+                        .route(tree, &module.source.file, &target)?
+                        .steps
+                        .iter()
+                        .filter(|step| !step.rest.is_empty())
                     {
                         pending.push((Module::load(tree, &step.file)?, step.rest.clone()));
                     }
@@ -177,7 +181,7 @@ impl Imports {
             names.extend(module.scope.names().map(str::to_owned));
             let imports = module.scope.named("*").iter().flat_map(|statement| statement.node.walk());
             for (from, _) in imports.filter(|node| node.text == "*").filter_map(|node| node.imported()) {
-                for step in &self.route(tree, &module.file, from)?.steps {
+                for step in &self.route(tree, &module.source.file, from)?.steps {
                     if step.rest.is_empty() && seen.insert(step.file.clone()) {
                         pending.push(Module::load(tree, &step.file)?);
                     }
@@ -191,7 +195,7 @@ impl Imports {
 }
 
 /// What `root` followed by `rest` may stand for, by the imports in the statement `node`.
-pub fn import_targets(node: &super::node::Node, root: &str, rest: &str) -> Vec<String> {
+pub fn import_targets(node: &crate::seal::core::Node, root: &str, rest: &str) -> Vec<String> {
     let mut targets = Vec::new();
     super::uses::bindings(node, &mut |name, binder| match binder.imported() {
         Some((_, target)) if name == root => targets.push(format!("{target}{rest}")),
@@ -206,23 +210,4 @@ pub fn import_targets(node: &super::node::Node, root: &str, rest: &str) -> Vec<S
 pub fn import_root(tree: &Tree, file: &str) -> String {
     let mut folders = paths::ancestors(paths::parent(file));
     folders.find(|dir| !tree.is_file(&paths::join(dir, "__init__.py"))).unwrap_or("").to_owned()
-}
-
-/// Whether a file or folder belongs to the tests, by config or else by its name.
-pub fn is_test_side(tree: &Tree, project: &str, path: &str) -> Result<bool> {
-    if let Some(side) = Boundary::of(tree)?.side(path) {
-        return Ok(side == Side::Test);
-    }
-    // A project may itself lie in a folder called `tests`, as its own folder or further up.
-    let inside = paths::below(project, path).unwrap_or(path);
-    let says_test = |step: &str| {
-        let stem = step.strip_suffix(".py").unwrap_or(step);
-        among("test tests conftest testdata unittests testlib testsupport __tests__ __snapshots__", stem)
-            || ["test_", "tests_", "test-", "testutil", "testhelper"].iter().any(|start| stem.starts_with(start))
-            || ["_test", "_tests", "-tests"].iter().any(|end| stem.ends_with(end))
-    };
-    let top = inside.split('/').next().unwrap_or("");
-    Ok(inside.split('/').any(says_test)
-        || among("testing fixtures e2e spec specs t", top)
-        || (inside != path && among("test tests", paths::file_name(project))))
 }

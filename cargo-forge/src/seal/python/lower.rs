@@ -1,64 +1,82 @@
-//! From the parser's concrete tree to the canonical one.
+//! From Ruff's syntax tree to the canonical one.
 
-use super::brackets;
-use super::literal::{foreign_encoding, number_value, string_value};
-use super::node::{Kind, Node};
-use crate::error::Result;
-use crate::seal::among;
-use crate::seal::syntax::{self, children, named_children, text_of};
-use tree_sitter::Node as Concrete;
+use crate::error::{Error, Result};
+use crate::seal::core::{Depth, Kind, Node, among, split_root};
+use crate::syntax::line_at;
+use ruff_python_ast::{self as ast, Expr, InterpolatedStringElement, Pattern, Stmt};
+use ruff_text_size::Ranged;
+use std::ops::Range;
 
 /// Decorators that do not read the annotations of what they decorate.
 const BLIND_TO_ANNOTATIONS: &str = "fixture staticmethod classmethod property setter cached_property abstractmethod \
     contextmanager asynccontextmanager wraps cache lru_cache patch object dict multiple hookimpl override skip skipIf \
     skipUnless expectedFailure given settings example freeze_time parametrize";
 
-/// The statements of a file, as one [`Kind::Group`].
+/// The statements of a file, as one block.
 pub fn parse(file: &str, text: &str) -> Result<Node> {
     // Python ends a line, and so a comment, at a lone carriage return.
     let source = &text.replace('\r', "\n");
-    lower_file(file, source).or_else(|error| {
-        let mut module = lower_file(file, &brackets::on_one_line(source)).map_err(|_| error)?;
-        brackets::restore_lines(&mut module, source);
+    crate::syntax::with_stack_for(file, source, || {
+        let parsed = ruff_python_parser::parse_module(source)
+            .map_err(|cause| Error::syntax(file, line_at(source, cause.location.start().into()), cause.error))?;
+        let lowering = Lowering { source, depth: Depth::default() };
+        let mut module = lowering.block(&parsed.syntax().body, false, 0);
+        lowering.depth.check(file, source)?;
+        let first_line = 0..source.find('\n').unwrap_or(0);
+        let encoding = foreign_encoding(source).map(|name| Node::new(Kind::Text, name, Vec::new(), first_line.clone()));
+        module.children.splice(0..0, encoding.map(|name| Node::new(Kind::Other, "encoding", vec![name], first_line)));
         Ok(module)
     })
 }
 
-fn lower_file(file: &str, source: &str) -> Result<Node> {
-    let tree = syntax::parse(tree_sitter_python::LANGUAGE, file, source)?;
-    let root = tree.root_node();
-    let mut module = Lowering { source }.block(root, false);
-    if let Some(encoding) = foreign_encoding(source) {
-        let declaration = made(root, Kind::Other, "encoding", vec![made(root, Kind::Str, encoding, Vec::new())]);
-        module.children.insert(0, Node { span: 0..source.find('\n').unwrap_or(0), ..declaration });
-    }
-    Ok(module)
+/// An encoding declared in a comment that makes Python read other code than this parser does.
+fn foreign_encoding(source: &str) -> Option<String> {
+    source.lines().take(2).find_map(|line| {
+        let comment = line.trim_start().strip_prefix('#')?;
+        let value = comment.match_indices("coding").find_map(|(at, _)| comment[at + 6..].strip_prefix([':', '=']))?;
+        let name = value.trim_start().chars().take_while(|letter| letter.is_alphanumeric() || "-_.".contains(*letter));
+        let name = name.collect::<String>().to_lowercase().replace(['-', '_'], "");
+        (!["", "utf8", "utf8sig", "ascii", "usascii", "latin1", "iso88591"].contains(&&*name)).then_some(name)
+    })
 }
 
-fn made(from: Concrete<'_>, kind: Kind, text: impl Into<String>, children: Vec<Node>) -> Node {
-    Node { kind, text: text.into(), children, span: from.byte_range(), line: syntax::line(from) }
+fn span(at: &impl Ranged) -> Range<usize> {
+    at.start().into()..at.end().into()
 }
 
-fn has_comma(node: Concrete<'_>) -> bool {
-    children(node).any(|child| child.kind() == ",")
+fn node(at: &impl Ranged, kind: Kind, text: &str, children: impl IntoIterator<Item = Node>) -> Node {
+    Node::new(kind, text, children.into_iter().collect(), span(at))
+}
+
+/// A name that a statement binds without an expression for it.
+fn bound(name: &ast::Identifier) -> Node {
+    node(name, Kind::Target, "", [node(name, Kind::Name, name, [])])
 }
 
 struct Lowering<'a> {
     source: &'a str,
+    depth: Depth,
 }
 
 impl Lowering<'_> {
-    /// `has_fields` says that annotations here may declare the fields of a class.
-    fn block(&self, block: Concrete<'_>, has_fields: bool) -> Node {
+    /// `has_fields` says that annotations here may declare the fields of a class. An empty block is at `or_at`.
+    fn block(&self, body: &[Stmt], has_fields: bool, or_at: usize) -> Node {
+        let whole =
+            body.first().zip(body.last()).map_or(or_at..or_at, |(first, last)| span(first).start..span(last).end);
+        if let Err(too_deep) = self.depth.enter(&whole) {
+            return too_deep;
+        }
         let mut statements = Vec::new();
-        for statement in named_children(block) {
-            match statement.kind() {
-                "pass_statement" => {}
-                "import_statement" | "import_from_statement" | "future_import_statement" => {
-                    self.imports(statement, &mut statements);
+        for statement in body {
+            match statement {
+                Stmt::Import(it) => {
+                    statements.extend(it.names.iter().map(|name| import(statement, None, name, it.is_lazy)))
                 }
-                "expression_statement" => statements.extend(self.expression_statement(statement, has_fields)),
-                _ => statements.push(self.lower(statement)),
+                Stmt::ImportFrom(it) => {
+                    let from = ".".repeat(it.level as usize) + it.module.as_ref().map_or("", |module| module.as_str());
+                    statements.extend(it.names.iter().map(|name| import(statement, Some(&from), name, it.is_lazy)));
+                }
+                _ => statements.extend(self.statement(statement, has_fields)),
             }
         }
         // The sort is stable, so of two imports of one name the later still wins. Nothing crosses a `*`.
@@ -66,310 +84,327 @@ impl Lowering<'_> {
         for run in statements.chunk_by_mut(|a, b| is_named_import(a) && is_named_import(b)) {
             run.sort_by(|a, b| a.text.cmp(&b.text));
         }
-        made(block, Kind::Group, "", statements)
+        self.depth.leave(Node::new(Kind::Block, "", statements, whole))
     }
 
-    fn imports(&self, statement: Concrete<'_>, into: &mut Vec<Node>) {
-        let compact = |node| text_of(node, self.source).replace([' ', '\t', '\n', '\\'], "");
-        let from = match statement.kind() {
-            "future_import_statement" => Some("__future__".to_owned()),
-            _ => statement.child_by_field_name("module_name").map(compact),
+    fn statement(&self, at: &Stmt, has_fields: bool) -> Option<Node> {
+        let make = |kind, text: &str, children: Vec<Node>| node(at, kind, text, children);
+        let block = |body: &[Stmt]| self.block(body, false, at.end().into());
+        let optional = |value: &Option<Box<Expr>>| self.optional(at, value.as_deref());
+        let names = |names: &[ast::Identifier]| names.iter().map(|name| node(name, Kind::Name, name, [])).collect();
+        Some(match at {
+            Stmt::Pass(_) | Stmt::Import(_) | Stmt::ImportFrom(_) | Stmt::IpyEscapeCommand(_) => return None,
+            Stmt::Expr(it) if it.value.is_string_literal_expr() || it.value.is_ellipsis_literal_expr() => return None,
+            Stmt::Expr(it) => make(Kind::Statement, "", vec![self.lower(&it.value)]),
+            Stmt::Assert(it) => make(Kind::Assert, "", vec![self.lower(&it.test), optional(&it.msg)]),
+            Stmt::Assign(it) => {
+                let targets = it.targets.iter().map(|target| self.target(target));
+                make(Kind::Assign, "", targets.chain([self.lower(&it.value)]).collect())
+            }
+            Stmt::AnnAssign(it) => {
+                let value = it.value.as_deref().map(|value| self.lower(value));
+                let rest: Vec<Node> =
+                    self.annotation(Some(&it.annotation), has_fields).into_iter().chain(value).collect();
+                (!rest.is_empty()).then(|| make(Kind::Assign, "", [vec![self.target(&it.target)], rest].concat()))?
+            }
+            Stmt::AugAssign(it) => {
+                make(Kind::Update, it.op.as_str(), vec![self.lower(&it.target), self.lower(&it.value)])
+            }
+            Stmt::Delete(it) => {
+                let places = self.all(&it.targets).iter().flat_map(Node::places).cloned().collect();
+                make(Kind::Delete, "", vec![make(Kind::Target, "", places)])
+            }
+            Stmt::FunctionDef(it) => {
+                let (decorators, is_read) = self.decorators(at, &it.decorator_list);
+                let mut parts = vec![decorators, self.parameters(at, Some(&it.parameters), is_read), block(&it.body)];
+                parts.extend(self.annotation(it.returns.as_deref(), is_read));
+                parts.extend(it.is_async.then(|| make(Kind::Token, "async", Vec::new())));
+                make(Kind::Function, &it.name, parts)
+            }
+            Stmt::ClassDef(it) => {
+                let (decorators, is_read) = self.decorators(at, &it.decorator_list);
+                let bases = it.arguments.as_deref().map(|bases| self.arguments(bases)).unwrap_or_default();
+                let is_suite = it.name.starts_with("Test") || bases.iter().any(|base| base.text.ends_with("TestCase"));
+                let body = self.block(&it.body, is_read || !(is_suite || bases.is_empty()), 0);
+                make(Kind::Class, &it.name, vec![decorators, make(Kind::Group, "", bases), body])
+            }
+            Stmt::If(it) => {
+                let others = it.elif_else_clauses.iter();
+                let others = others.flat_map(|it| it.test.iter().map(|test| self.lower(test)).chain([block(&it.body)]));
+                make(Kind::If, "", [self.lower(&it.test), block(&it.body)].into_iter().chain(others).collect())
+            }
+            Stmt::For(it) => {
+                let parts = vec![self.target(&it.target), self.lower(&it.iter), block(&it.body), block(&it.orelse)];
+                make(Kind::Loop, if it.is_async { "async" } else { "" }, parts)
+            }
+            Stmt::While(it) => {
+                make(Kind::Other, "while", vec![self.lower(&it.test), block(&it.body), block(&it.orelse)])
+            }
+            Stmt::With(it) => {
+                let item = |item: &ast::WithItem| match &item.optional_vars {
+                    Some(name) => node(item, Kind::Define, "", [self.target(name), self.lower(&item.context_expr)]),
+                    None => self.lower(&item.context_expr),
+                };
+                let parts = it.items.iter().map(item).chain([block(&it.body)]).collect();
+                make(Kind::Other, if it.is_async { "async with" } else { "with" }, parts)
+            }
+            Stmt::Try(it) => {
+                let handlers = it.handlers.iter().map(|ast::ExceptHandler::ExceptHandler(handler)| {
+                    let parts = [optional(&handler.type_)].into_iter().chain(handler.name.as_ref().map(bound));
+                    node(
+                        handler,
+                        Kind::Other,
+                        if it.is_star { "except*" } else { "except" },
+                        parts.chain([block(&handler.body)]),
+                    )
+                });
+                let parts =
+                    [block(&it.body)].into_iter().chain(handlers).chain([block(&it.orelse), block(&it.finalbody)]);
+                make(Kind::Other, "try", parts.collect())
+            }
+            Stmt::Match(it) => {
+                let cases = it.cases.iter().map(|case| {
+                    node(
+                        case,
+                        Kind::Other,
+                        "case",
+                        [self.pattern(&case.pattern), optional(&case.guard), block(&case.body)],
+                    )
+                });
+                make(Kind::Other, "match", [self.lower(&it.subject)].into_iter().chain(cases).collect())
+            }
+            Stmt::Return(it) => make(Kind::Jump, "return", self.all(it.value.as_deref())),
+            Stmt::Raise(it) => make(Kind::Jump, "raise", vec![optional(&it.exc), optional(&it.cause)]),
+            Stmt::Break(_) => make(Kind::Jump, "break", Vec::new()),
+            Stmt::Continue(_) => make(Kind::Jump, "continue", Vec::new()),
+            Stmt::Global(it) => make(Kind::Other, "global", names(&it.names)),
+            Stmt::Nonlocal(it) => make(Kind::Other, "nonlocal", names(&it.names)),
+            Stmt::TypeAlias(it) => make(Kind::Other, "type", vec![self.target(&it.name), self.lower(&it.value)]),
+        })
+    }
+
+    /// The decorators, and whether one of them may read annotations.
+    fn decorators(&self, at: &Stmt, decorators: &[ast::Decorator]) -> (Node, bool) {
+        let lowered: Vec<Node> = decorators.iter().map(|it| without_empty_call(self.lower(&it.expression))).collect();
+        let is_blind =
+            |it: &Node| among(BLIND_TO_ANNOTATIONS, it.callee_name()) || it.callee().steps().contains(&"mark");
+        let is_read = !lowered.iter().all(is_blind);
+        (node(at, Kind::Group, "", lowered), is_read)
+    }
+
+    fn parameters(&self, at: &impl Ranged, parameters: Option<&ast::Parameters>, is_read: bool) -> Node {
+        let Some(all) = parameters else { return node(at, Kind::Group, "", []) };
+        let lower = |stars: &str, it: &ast::Parameter, default: Option<&Expr>| {
+            let default = default.map(|value| node(value, Kind::Keyword, "", [self.lower(value)]));
+            let parts = self.annotation(it.annotation.as_deref(), is_read).into_iter().chain(default);
+            node(it, Kind::Parameter, &format!("{stars}{}", it.name), parts)
         };
-        let skipped = usize::from(statement.kind() == "import_from_statement");
-        for entry in named_children(statement).skip(skipped) {
-            let alias = entry.child_by_field_name("alias").map(compact);
-            let name = compact(entry.child_by_field_name("name").unwrap_or(entry));
-            let (module, target) = match &from {
-                Some(from) if name == "*" => (from.clone(), from.clone()),
-                Some(from) if from.ends_with('.') => (from.clone(), format!("{from}{name}")),
-                Some(from) => (from.clone(), format!("{from}.{name}")),
-                None if alias.is_some() => (name.clone(), name.clone()),
-                None => (name.clone(), super::node::split_root(&name).0.to_owned()),
-            };
-            let bound = alias.unwrap_or_else(|| super::node::split_root(&name).0.to_owned());
-            let names = [module, target].map(|name| made(entry, Kind::Token, name, Vec::new()));
-            into.push(made(statement, Kind::Import, bound, names.into()));
-        }
-    }
-
-    fn expression_statement(&self, statement: Concrete<'_>, has_fields: bool) -> Option<Node> {
-        let first = named_children(statement).next()?;
-        if first.kind() == "assignment" {
-            return self.assignment(first, has_fields);
-        }
-        let value = self.sequence(statement);
-        match value.kind {
-            Kind::Str => None,
-            Kind::Token if value.text == "..." => None,
-            Kind::Update => Some(value),
-            _ => Some(made(statement, Kind::Expression, "", vec![value])),
-        }
-    }
-
-    fn assignment(&self, node: Concrete<'_>, has_fields: bool) -> Option<Node> {
-        let mut parts = Vec::new();
-        let mut rest = Some(node);
-        while let Some(link) = rest.filter(|link| link.kind() == "assignment") {
-            parts.extend(link.child_by_field_name("left").map(|left| self.target(left)));
-            rest = link.child_by_field_name("right");
-        }
-        let annotation = self.annotation(node, "type", has_fields);
-        if rest.is_none() && annotation.is_none() {
-            return None;
-        }
-        parts.extend(annotation);
-        parts.extend(rest.map(|value| self.lower(value)));
-        Some(made(node, Kind::Assign, "", parts))
+        let plain = |it: &ast::ParameterWithDefault| lower("", &it.parameter, it.default.as_deref());
+        let mark = |sign: &str, is_needed: bool| is_needed.then(|| node(all, Kind::Token, sign, []));
+        let mut lowered: Vec<Node> = all.posonlyargs.iter().map(plain).collect();
+        lowered.extend(mark("/", !all.posonlyargs.is_empty()).into_iter().chain(all.args.iter().map(plain)));
+        lowered.extend(all.vararg.as_deref().map(|it| lower("*", it, None)).or(mark("*", !all.kwonlyargs.is_empty())));
+        lowered.extend(all.kwonlyargs.iter().map(plain).chain(all.kwarg.as_deref().map(|it| lower("**", it, None))));
+        node(all, Kind::Group, "", lowered)
     }
 
     /// An annotation counts where something may read it, or where evaluating it runs code.
-    fn annotation(&self, node: Concrete<'_>, field: &str, is_read: bool) -> Option<Node> {
-        let annotation = node.child_by_field_name(field)?;
-        let runs = |node: Concrete<'_>| matches!(node.kind(), "call" | "named_expression");
-        (is_read || syntax::descendants(annotation).any(runs))
-            .then(|| made(annotation, Kind::Other, "annotation", vec![self.lower(annotation)]))
+    fn annotation(&self, annotation: Option<&Expr>, is_read: bool) -> Option<Node> {
+        let lowered = self.lower(annotation?);
+        (is_read || lowered.any(&|node| matches!(node.kind, Kind::Call | Kind::Define)))
+            .then(|| lowered.replaced(Kind::Other, "annotation", vec![lowered.clone()]))
     }
 
-    fn target(&self, node: Concrete<'_>) -> Node {
-        made(node, Kind::Target, "", vec![self.lower(node)])
+    fn target(&self, place: &Expr) -> Node {
+        node(place, Kind::Target, "", [self.lower(place)])
     }
 
-    fn all(&self, node: Concrete<'_>) -> Vec<Node> {
-        named_children(node).map(|child| self.lower(child)).collect()
+    fn optional(&self, at: &impl Ranged, value: Option<&Expr>) -> Node {
+        value.map_or_else(|| node(at, Kind::Absent, "", []), |value| self.lower(value))
     }
 
-    /// The children as a tuple, or the only child where no comma makes it one.
-    fn sequence(&self, node: Concrete<'_>) -> Node {
-        self.tuple_unless_single(node, self.all(node))
+    fn all<'e>(&self, values: impl IntoIterator<Item = &'e Expr>) -> Vec<Node> {
+        values.into_iter().map(|value| self.lower(value)).collect()
     }
 
-    fn tuple_unless_single(&self, node: Concrete<'_>, mut items: Vec<Node>) -> Node {
-        match items.len() {
-            1 if !has_comma(node) => items.remove(0),
-            _ => made(node, Kind::Tuple, "", items),
-        }
+    fn arguments(&self, arguments: &ast::Arguments) -> Vec<Node> {
+        let keywords = arguments.keywords.iter().map(|it| match &it.arg {
+            Some(name) => node(it, Kind::Keyword, name, [self.lower(&it.value)]),
+            None => node(it, Kind::Spread, "**", [self.lower(&it.value)]),
+        });
+        self.all(&arguments.args).into_iter().chain(keywords).collect()
     }
 
-    fn field(&self, node: Concrete<'_>, name: &str) -> Vec<Node> {
-        node.child_by_field_name(name).map(|child| self.lower(child)).into_iter().collect()
+    fn lower(&self, at: &Expr) -> Node {
+        self.depth.enter(&span(at)).map_or_else(|too_deep| too_deep, |()| self.depth.leave(self.expression(at)))
     }
 
-    fn field_text(&self, node: Concrete<'_>, name: &str) -> &str {
-        node.child_by_field_name(name).map_or("", |child| text_of(child, self.source))
-    }
-
-    fn lower(&self, node: Concrete<'_>) -> Node {
-        let text = || text_of(node, self.source);
-        let make = |kind, text: &str, children| made(node, kind, text, children);
-        match node.kind() {
-            "identifier" => make(Kind::Name, text(), Vec::new()),
-            "integer" | "float" => make(Kind::Token, &number_value(text()), Vec::new()),
-            "true" | "false" | "none" | "ellipsis" | "type_conversion" => make(Kind::Token, text(), Vec::new()),
-            "string" | "concatenated_string" => self.string(node),
-            "block" => self.block(node, false),
-            "parenthesized_expression" | "parenthesized_list_splat" | "tuple_pattern" | "type" => self.sequence(node),
-            "tuple" | "expression_list" | "pattern_list" => make(Kind::Tuple, "", self.all(node)),
-            "list" | "list_pattern" => make(Kind::List, "", self.all(node)),
-            "set" => make(Kind::Set, "", self.all(node)),
-            "dictionary" => make(Kind::Dict, "", self.all(node)),
-            "list_splat" | "list_splat_pattern" => make(Kind::Splat, "*", self.all(node)),
-            "dictionary_splat" | "dictionary_splat_pattern" => make(Kind::Splat, "**", self.all(node)),
-            "list_comprehension" | "set_comprehension" | "dictionary_comprehension" | "generator_expression" => {
-                make(Kind::Comprehension, node.kind(), self.all(node))
+    fn expression(&self, at: &Expr) -> Node {
+        let make = |kind, text: &str, children: Vec<Node>| node(at, kind, text, children);
+        let of = |kind, text: &str, children: &[&Expr]| make(kind, text, self.all(children.iter().copied()));
+        let comprehension = |brackets: &str, value: Node, clauses: &[ast::Comprehension]| {
+            let clauses = clauses.iter().map(|it| {
+                let is_async = it.is_async.then(|| node(it, Kind::Token, "async", []));
+                let parts = [self.target(&it.target), self.lower(&it.iter)].into_iter().chain(self.all(&it.ifs));
+                node(it, Kind::Other, "for", parts.chain(is_async))
+            });
+            make(Kind::Comprehension, brackets, [value].into_iter().chain(clauses).collect())
+        };
+        let entry = |key: Option<&Expr>, value: &Expr| match key {
+            Some(key) => Node::new(Kind::Pair, "", self.all([key, value]), span(key).start..span(value).end),
+            None => node(value, Kind::Spread, "**", [self.lower(value)]),
+        };
+        match at {
+            Expr::Name(it) => of(Kind::Name, &it.id, &[]),
+            Expr::Attribute(it) => of(Kind::Member, &it.attr, &[&it.value]),
+            Expr::Subscript(it) => of(Kind::Index, "", &[&it.value, &it.slice]),
+            Expr::Call(it) => {
+                make(Kind::Call, "", [vec![self.lower(&it.func)], self.arguments(&it.arguments)].concat())
             }
-            "keyword_argument" => make(Kind::Keyword, self.field_text(node, "name"), self.field(node, "value")),
-            "attribute" => {
-                hoisted(make(Kind::Attribute, self.field_text(node, "attribute"), self.field(node, "object")))
+            Expr::StringLiteral(it) => self.text(at, it.value.to_str()),
+            Expr::BytesLiteral(it) => of(Kind::Bytes, &it.value.bytes().map(char::from).collect::<String>(), &[]),
+            Expr::FString(it) => {
+                let pieces = it.value.iter().flat_map(|part| match part {
+                    ast::FStringPart::Literal(text) => vec![self.text(text, &text.value)],
+                    ast::FStringPart::FString(text) => text.elements.iter().map(|piece| self.piece(piece)).collect(),
+                });
+                template(at, "", pieces)
             }
-            "binary_operator" => hoisted(make(Kind::Binary, self.field_text(node, "operator"), self.all(node))),
-            "subscript" | "call" => hoisted(self.postfix(node)),
-            "augmented_assignment" => make(Kind::Update, self.field_text(node, "operator"), self.all(node)),
-            "delete_statement" => {
-                let places = self.all(node).iter().flat_map(Node::places).cloned().collect();
-                make(Kind::Delete, "", vec![make(Kind::Target, "", places)])
-            }
-            "as_pattern_target" => match named_children(node).next() {
-                Some(_) => make(Kind::Target, "", self.all(node)),
-                None => make(Kind::Target, "", vec![make(Kind::Name, text(), Vec::new())]),
+            Expr::TString(it) => template(at, "t", it.value.elements().map(|piece| self.piece(piece))),
+            Expr::NumberLiteral(it) => match &it.value {
+                ast::Number::Int(value) => of(Kind::Number, &value.to_string().replace('_', "").to_lowercase(), &[]),
+                ast::Number::Float(value) => of(Kind::Number, &format!("{value:?}"), &[]),
+                ast::Number::Complex { imag, .. } => of(Kind::Number, &format!("{imag:?}j"), &[]),
             },
-            "with_clause" => make(Kind::Group, "", self.with_items(node)),
-            "lambda" => make(Kind::Lambda, "", [vec![self.parameters(node, false)], self.field(node, "body")].concat()),
-            "if_statement" => make(Kind::If, "", self.branches(node)),
-            "function_definition" | "class_definition" => self.definition(node, node, Vec::new()),
-            "decorated_definition" => {
-                let decorators = named_children(node).filter(|child| child.kind() == "decorator");
-                let decorators = decorators.map(|decorator| without_empty_call(self.sequence(decorator))).collect();
-                self.definition(node, node.child_by_field_name("definition").unwrap_or(node), decorators)
+            Expr::BooleanLiteral(_) | Expr::NoneLiteral(_) | Expr::EllipsisLiteral(_) | Expr::IpyEscapeCommand(_) => {
+                of(Kind::Token, &self.source[span(at)], &[])
             }
-            "case_pattern" if children(node).count() == 1 && node.named_child_count() == 1 => self.sequence(node),
-            "case_clause" | "except_clause" | "match_statement" | "for_in_clause" => self.with_bare_tuple(node),
-            _ if !node.is_named() => make(Kind::Token, node.kind(), Vec::new()),
-            _ => self.other(node),
-        }
-    }
-
-    /// Keeps every token but commas, which only separate things here.
-    fn other(&self, node: Concrete<'_>) -> Node {
-        let target = match node.kind() {
-            "for_statement" | "for_in_clause" => node.child_by_field_name("left"),
-            "named_expression" => node.child_by_field_name("name"),
-            _ => None,
-        };
-        let kept = children(node).filter(|child| !child.is_extra() && child.kind() != ",");
-        let lowered = kept.map(|child| if Some(child) == target { self.target(child) } else { self.lower(child) });
-        made(node, Kind::Other, node.kind(), lowered.collect())
-    }
-
-    /// A construct in which the grammar leaves a tuple without parentheses as loose children.
-    fn with_bare_tuple(&self, node: Concrete<'_>) -> Node {
-        let mut lowered = self.other(node);
-        if has_comma(node) {
-            let opens = |child: &Node| ["case", "except", "*", "match", "in"].iter().any(|word| child.is_token(word));
-            let start = lowered.children.iter().rposition(opens).map_or(0, |at| at + 1);
-            let closes = |child: &&Node| child.is_token(":") || child.is_other("if_clause");
-            let length = lowered.children[start..].iter().take_while(|child| !closes(child)).count();
-            let items = lowered.children.drain(start..start + length).collect();
-            lowered.children.insert(start, made(node, Kind::Tuple, "", items));
-        }
-        lowered
-    }
-
-    fn postfix(&self, node: Concrete<'_>) -> Node {
-        if node.kind() == "subscript" {
-            let mut value = self.all(node);
-            let index = value.split_off(value.len().min(1));
-            value.push(self.tuple_unless_single(node, index));
-            return made(node, Kind::Subscript, "", value);
-        }
-        let mut parts = self.field(node, "function");
-        match node.child_by_field_name("arguments") {
-            Some(arguments) if arguments.kind() == "argument_list" => parts.extend(self.all(arguments)),
-            generator => parts.extend(generator.map(|generator| self.lower(generator))),
-        }
-        made(node, Kind::Call, "", parts)
-    }
-
-    fn with_items(&self, clause: Concrete<'_>) -> Vec<Node> {
-        let mut items: Vec<Node> = named_children(clause).flat_map(|item| self.all(item)).collect();
-        match &mut items[..] {
-            [only] if only.kind == Kind::Tuple => std::mem::take(&mut only.children),
-            _ => items,
-        }
-    }
-
-    fn branches(&self, node: Concrete<'_>) -> Vec<Node> {
-        let branch = |child: Concrete<'_>| match child.kind() {
-            "elif_clause" | "else_clause" => self.all(child),
-            _ => vec![self.lower(child)],
-        };
-        named_children(node).flat_map(branch).collect()
-    }
-
-    fn definition(&self, whole: Concrete<'_>, node: Concrete<'_>, decorators: Vec<Node>) -> Node {
-        let name = self.field_text(node, "name");
-        let is_blind = |decorator: &Node| {
-            among(BLIND_TO_ANNOTATIONS, decorator.callee_name())
-                || decorator.callee().dotted().is_some_and(|name| name.split('.').any(|step| step == "mark"))
-        };
-        let is_read = !decorators.iter().all(is_blind);
-        let body = node.child_by_field_name("body").unwrap_or(node);
-        let mut parts = vec![made(whole, Kind::Group, "", decorators)];
-        if node.kind() == "class_definition" {
-            let bases = node.child_by_field_name("superclasses").map(|bases| self.all(bases)).unwrap_or_default();
-            let is_suite = name.starts_with("Test") || bases.iter().any(|base| base.text.ends_with("TestCase"));
-            let has_fields = is_read || !(is_suite || bases.is_empty());
-            parts.extend([made(node, Kind::Group, "", bases), self.block(body, has_fields)]);
-            return made(whole, Kind::Class, name, parts);
-        }
-        parts.extend([self.parameters(node, is_read), self.block(body, false)]);
-        parts.extend(self.annotation(node, "return_type", is_read));
-        parts.extend(node.child(0).filter(|first| first.kind() == "async").map(|first| self.lower(first)));
-        made(whole, Kind::Function, name, parts)
-    }
-
-    fn parameters(&self, function: Concrete<'_>, is_read: bool) -> Node {
-        let lower = |parameter: Concrete<'_>| {
-            let name = match parameter.kind() {
-                "typed_parameter" | "default_parameter" | "typed_default_parameter" => named_children(parameter).next(),
-                _ => None,
-            };
-            let name = text_of(name.unwrap_or(parameter), self.source).replace(char::is_whitespace, "");
-            let default = parameter.child_by_field_name("value");
-            let default = default.map(|value| made(value, Kind::Keyword, "", vec![self.lower(value)]));
-            let annotation = self.annotation(parameter, "type", is_read);
-            made(parameter, Kind::Parameter, name, annotation.into_iter().chain(default).collect())
-        };
-        let parameters = function.child_by_field_name("parameters").into_iter().flat_map(named_children);
-        made(function, Kind::Group, "", parameters.map(lower).collect())
-    }
-
-    /// Adjacent literals are joined, as the compiler and some formatters do.
-    fn string(&self, node: Concrete<'_>) -> Node {
-        let literals: Vec<_> = if node.kind() == "string" { vec![node] } else { named_children(node).collect() };
-        let (mut pieces, mut value, mut prefix) = (Vec::new(), String::new(), String::new());
-        for literal in literals {
-            let mut from = literal.start_byte();
-            for child in children(literal).filter(|child| child.kind() != "string_content" && !child.is_extra()) {
-                let mut upto = child.start_byte();
-                match child.kind() {
-                    "string_start" => prefix = text_of(child, self.source).to_ascii_lowercase(),
-                    // In a raw string the grammar counts trailing backslashes as part of the closing quote.
-                    "string_end" => upto = child.end_byte().saturating_sub(prefix.matches(['"', '\'']).count()),
-                    _ => {}
-                }
-                value += &string_value(&prefix, self.source.get(from..upto).unwrap_or(""));
-                from = child.end_byte();
-                if child.kind() == "interpolation" {
-                    pieces.push(made(child, Kind::Str, std::mem::take(&mut value), Vec::new()));
-                    pieces.push(self.replacement_field(child));
-                }
+            Expr::List(it) => make(Kind::List, "", self.all(&it.elts)),
+            Expr::Tuple(it) => make(Kind::Tuple, "", self.all(&it.elts)),
+            Expr::Set(it) => make(Kind::Set, "", self.all(&it.elts)),
+            Expr::Dict(it) => {
+                make(Kind::Map, "", it.items.iter().map(|it| entry(it.key.as_ref(), &it.value)).collect())
             }
+            Expr::ListComp(it) => comprehension("[]", self.lower(&it.elt), &it.generators),
+            Expr::SetComp(it) => comprehension("{}", self.lower(&it.elt), &it.generators),
+            Expr::DictComp(it) => comprehension("{:}", entry(it.key.as_deref(), &it.value), &it.generators),
+            Expr::Generator(it) => comprehension("()", self.lower(&it.elt), &it.generators),
+            Expr::BinOp(it) => of(Kind::Binary, it.op.as_str(), &[&it.left, &it.right]),
+            Expr::BoolOp(it) => make(Kind::Binary, it.op.as_str(), self.all(&it.values)),
+            Expr::Compare(it) => {
+                let signs: Vec<&str> = it.ops.iter().map(|sign| sign.as_str()).collect();
+                make(Kind::Binary, &signs.join(", "), self.all([&*it.left].into_iter().chain(&it.comparators)))
+            }
+            Expr::UnaryOp(it) => of(Kind::Unary, it.op.as_str(), &[&it.operand]),
+            Expr::Await(it) => of(Kind::Unary, "await", &[&it.value]),
+            Expr::Yield(it) => make(Kind::Unary, "yield", self.all(it.value.as_deref())),
+            Expr::YieldFrom(it) => of(Kind::Unary, "yield from", &[&it.value]),
+            Expr::Starred(it) => of(Kind::Spread, "*", &[&it.value]),
+            Expr::If(it) => of(Kind::Choice, "", &[&it.test, &it.body, &it.orelse]),
+            Expr::Named(it) => make(Kind::Define, ":=", vec![self.target(&it.target), self.lower(&it.value)]),
+            Expr::Lambda(it) => {
+                let body = make(Kind::Block, "", vec![of(Kind::Jump, "return", &[&it.body])]);
+                make(
+                    Kind::Lambda,
+                    "",
+                    vec![of(Kind::Group, "", &[]), self.parameters(at, it.parameters.as_deref(), false), body],
+                )
+            }
+            Expr::Slice(it) => make(
+                Kind::Other,
+                ":",
+                [&it.lower, &it.upper, &it.step].map(|it| self.optional(at, it.as_deref())).into(),
+            ),
         }
-        if pieces.is_empty() && !prefix.contains('t') {
-            return made(node, if prefix.contains('b') { Kind::Bytes } else { Kind::Str }, value, Vec::new());
-        }
-        pieces.push(made(node, Kind::Str, value, Vec::new()));
-        made(node, Kind::FormatString, if prefix.contains('t') { "t" } else { "" }, pieces)
     }
 
-    fn replacement_field(&self, field: Concrete<'_>) -> Node {
-        let mut parts = Vec::new();
-        for child in children(field).filter(|child| !child.is_extra()) {
-            match child.kind() {
-                "{" | "}" => {}
-                // `{x = }` prints its own source.
-                "=" => parts.push(made(child, Kind::Token, text_of(field, self.source), Vec::new())),
-                "format_specifier" => {
-                    let mut from = child.start_byte();
-                    for nested in named_children(child) {
-                        let literal = self.source.get(from..nested.start_byte()).unwrap_or("");
-                        parts.extend([made(child, Kind::Token, literal, Vec::new()), self.replacement_field(nested)]);
-                        from = nested.end_byte();
-                    }
-                    let literal = self.source.get(from..child.end_byte()).unwrap_or("");
-                    parts.push(made(child, Kind::Token, literal, Vec::new()));
-                }
-                _ => parts.push(self.lower(child)),
-            }
-        }
-        made(field, Kind::Other, "field", parts)
+    fn text(&self, at: &impl Ranged, value: &str) -> Node {
+        // The parser gives the same character for every lone surrogate, so then the spelling has to count.
+        let spelling = value.contains(char::REPLACEMENT_CHARACTER).then(|| &self.source[span(at)]);
+        let spelling =
+            spelling.map(|text| text.to_lowercase().replace(|it: char| "'\"()".contains(it) || it.is_whitespace(), ""));
+        node(at, Kind::Text, value, spelling.map(|text| node(at, Kind::Token, &text, [])))
     }
+
+    fn piece(&self, at: &InterpolatedStringElement) -> Node {
+        let field = match at {
+            InterpolatedStringElement::Literal(text) => return self.text(text, &text.value),
+            InterpolatedStringElement::Interpolation(field) => field,
+        };
+        let mut parts = vec![self.lower(&field.expression)];
+        // `{x = }` prints its own source.
+        parts.extend(field.debug_text.as_ref().map(|_| node(at, Kind::Token, &self.source[span(at)], [])));
+        parts.extend(field.conversion.to_char().map(|letter| node(at, Kind::Token, &letter.to_string(), [])));
+        parts.extend(field.format_spec.iter().flat_map(|format| format.elements.iter()).map(|piece| self.piece(piece)));
+        node(at, Kind::Group, "", parts)
+    }
+
+    fn pattern(&self, at: &Pattern) -> Node {
+        if let Err(too_deep) = self.depth.enter(&span(at)) {
+            return too_deep;
+        }
+        let all = |patterns: &[Pattern]| patterns.iter().map(|pattern| self.pattern(pattern)).collect::<Vec<_>>();
+        self.depth.leave(match at {
+            Pattern::MatchValue(it) => self.lower(&it.value),
+            Pattern::MatchSingleton(_) => node(at, Kind::Token, &self.source[span(at)], []),
+            Pattern::MatchSequence(it) => node(at, Kind::List, "", all(&it.patterns)),
+            Pattern::MatchOr(it) => node(at, Kind::Binary, "|", all(&it.patterns)),
+            Pattern::MatchStar(it) => node(at, Kind::Spread, "*", it.name.as_ref().map(bound)),
+            Pattern::MatchAs(it) => node(
+                at,
+                Kind::Other,
+                "as",
+                it.pattern.iter().map(|it| self.pattern(it)).chain(it.name.as_ref().map(bound)),
+            ),
+            Pattern::MatchMapping(it) => {
+                let pairs = self.all(&it.keys).into_iter().zip(all(&it.patterns));
+                let pairs = pairs.map(|(key, value)| node(at, Kind::Pair, "", [key, value]));
+                node(at, Kind::Map, "", pairs.chain(it.rest.as_ref().map(bound)))
+            }
+            Pattern::MatchClass(it) => {
+                let keywords = it.arguments.keywords.iter();
+                let keywords = keywords.map(|it| node(it, Kind::Keyword, &it.attr, [self.pattern(&it.pattern)]));
+                node(
+                    at,
+                    Kind::Other,
+                    "class",
+                    [self.lower(&it.cls)].into_iter().chain(all(&it.arguments.patterns)).chain(keywords),
+                )
+            }
+        })
+    }
+}
+
+fn import(statement: &Stmt, from: Option<&str>, entry: &ast::Alias, is_lazy: bool) -> Node {
+    let (name, alias) = (entry.name.as_str(), entry.asname.as_ref());
+    let (module, target) = match from {
+        Some(from) if name == "*" => (from, from.to_owned()),
+        Some(from) if from.ends_with('.') => (from, format!("{from}{name}")),
+        Some(from) => (from, format!("{from}.{name}")),
+        None => (name, if alias.is_some() { name } else { split_root(name).0 }.to_owned()),
+    };
+    let words = [module, &target].into_iter().chain(is_lazy.then_some("lazy"));
+    let bound = alias.map_or(split_root(name).0, |alias| alias.as_str());
+    node(statement, Kind::Import, bound, words.map(|word| node(entry, Kind::Token, word, [])))
+}
+
+/// Adjacent literals are joined, as the compiler and some formatters do.
+fn template(at: &Expr, prefix: &str, pieces: impl Iterator<Item = Node>) -> Node {
+    let mut joined = vec![node(at, Kind::Text, "", [])];
+    for piece in pieces {
+        match joined.last_mut().filter(|_| piece.kind == Kind::Text) {
+            Some(last) => {
+                last.text += &piece.text;
+                last.children.extend_from_slice(&piece.children);
+            }
+            None => joined.extend([piece, node(at, Kind::Text, "", [])]),
+        }
+    }
+    if joined.len() == 1 && prefix.is_empty() { joined.remove(0) } else { node(at, Kind::Template, prefix, joined) }
 }
 
 /// `@pytest.fixture()` is `@pytest.fixture`, and linters turn one into the other. So it is with marks.
-fn without_empty_call(mut decorator: Node) -> Node {
-    let name = decorator.callee().dotted().unwrap_or_default();
-    let is_optional = name == "pytest.fixture" || name.starts_with("pytest.mark.");
-    if is_optional && decorator.kind == Kind::Call && decorator.arguments().is_empty() {
-        return decorator.children.remove(0);
-    }
-    decorator
-}
-
-/// The grammar reads `*a.b` as `(*a).b` in some places and as `*(a.b)` in others. Only the second is Python.
-fn hoisted(mut node: Node) -> Node {
-    let Some(first) = node.children.first_mut().filter(|first| first.kind == Kind::Splat) else { return node };
-    let Some(operand) = first.children.pop() else { return node };
-    let splat = std::mem::replace(first, operand);
-    Node { span: node.span.clone(), children: vec![node], ..splat }
+fn without_empty_call(decorator: Node) -> Node {
+    let is_optional = matches!(decorator.callee().steps()[..], ["pytest", "fixture"] | ["pytest", "mark", _, ..]);
+    if is_optional && decorator.arguments().is_empty() { decorator.callee().clone() } else { decorator }
 }

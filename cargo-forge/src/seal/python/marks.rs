@@ -1,11 +1,11 @@
 //! What pytest's own calls and marks say about a piece of code: fixtures, skips, case tables and mocks.
 
-use super::graph::Item;
+use super::graph::{COMPUTED, FIXTURE, MARK, Step};
 use super::imports::Imports;
 use super::module::{Module, Place};
-use super::node::{Kind, Node, last_name, split_root};
 use crate::error::Result;
 use crate::seal::among;
+use crate::seal::core::{Kind, Node, last_name, split_root};
 use crate::tree::Tree;
 
 const SKIPS: &str = "skip skipif skipIf skipUnless skipTest SkipTest importorskip xfail expectedFailure";
@@ -32,70 +32,65 @@ pub fn fixture(place: &Place) -> Option<Fixture> {
         last_name(&name).ends_with("fixture") || decorator.keyword("autouse").is_some()
     })?;
     let alias = decorator.keyword("name");
-    let is_unreadable = decorator.arguments().iter().any(|argument| argument.kind == Kind::Splat)
-        || alias.is_some_and(|alias| alias.kind != Kind::Str);
+    let is_unreadable = decorator.arguments().iter().any(|argument| argument.kind == Kind::Spread)
+        || alias.is_some_and(|alias| alias.kind != Kind::Text);
     Some(Fixture {
         alias: alias.and_then(Node::string).map(str::to_owned),
-        is_automatic: is_unreadable || decorator.keyword("autouse").is_some_and(|value| !value.is_token("False")),
+        is_automatic: is_unreadable
+            || decorator.keyword("autouse").is_some_and(|value| !value.is(Kind::Token, "False")),
     })
 }
 
-/// Fills in what `item` learns from the calls and marks in its statement.
-pub fn read(place: &Place, is_test: bool, item: &mut Item) {
+/// Fills in what `step` learns from the calls and marks in its statement.
+pub fn read(place: &Place, is_test: bool, step: &mut Step) {
     let (module, code) = (&place.module, place.node());
     if is_test || fixture(place).is_some() {
         let given: Vec<&str> = tables(code.decorators()).flat_map(direct_names).collect();
         let wanted =
             code.signature().iter().filter(|name| name.children.iter().all(|child| child.kind != Kind::Keyword));
-        item.fixtures
-            .extend(wanted.map(|name| name.text.clone()).filter(|name| name != "self" && !given.contains(&&**name)));
+        let wanted = wanted.map(|name| &*name.text).filter(|name| *name != "self" && !given.contains(name));
+        step.mentions.extend(wanted.map(|name| format!("{FIXTURE}{name}").into()));
     }
     for node in code.walk() {
         match node.kind {
-            Kind::Str if is_identifier(&node.text) => item.words.push(node.text.clone()),
-            Kind::Attribute if node.children.iter().any(|object| object.text == "mark") => {
-                item.marks.push(node.text.clone())
+            Kind::Member if node.children.iter().any(|object| object.text == "mark") => {
+                step.mentions.push(format!("{MARK}{}", node.text).into());
+                step.mentions.extend((node.text == "vcr").then(|| format!("{FIXTURE}vcr").into()));
             }
-            Kind::Call if has_empty_table(node) => item.skips = Some(module.quote(node)),
-            Kind::Call => read_call(node, item),
+            Kind::Call if has_empty_table(node) => step.skips = Some(module.source.quote(node)),
+            Kind::Call => read_call(node, step),
             Kind::Target => {
                 let is_global = |place: &&Node| {
                     place.dotted().is_some_and(|name| !module.scope.named(split_root(&name).0).is_empty())
                 };
-                let replaced =
-                    node.places().into_iter().filter(|place| place.kind == Kind::Attribute).filter(is_global);
-                item.mocked.extend(replaced.map(|place| place.text.clone()));
+                let replaced = node.places().into_iter().filter(|place| place.kind == Kind::Member).filter(is_global);
+                step.mocked.extend(replaced.map(|place| place.text.clone()));
             }
             _ => {}
         }
-        if item.skips.is_none()
-            && matches!(node.kind, Kind::Call | Kind::Name | Kind::Attribute)
-            && is_skip(module, node)
+        if step.skips.is_none() && matches!(node.kind, Kind::Call | Kind::Name | Kind::Member) && is_skip(module, node)
         {
-            item.skips = Some(module.quote(node));
+            step.skips = Some(module.source.quote(node));
         }
-    }
-    if item.marks.iter().any(|mark| mark == "vcr") {
-        item.fixtures.push("vcr".to_owned());
     }
 }
 
-fn read_call(call: &Node, item: &mut Item) {
+fn read_call(call: &Node, step: &mut Step) {
     let literals = || call.arguments().iter().filter_map(Node::string);
     match call.callee_name() {
         "usefixtures" | "getfixturevalue" | "lazy_fixture" | "lf" | "fixture_ref" => {
-            item.fixtures.extend(literals().map(str::to_owned));
-            item.computes_names |= literals().count() < call.arguments().len();
+            step.mentions.extend(literals().map(|name| format!("{FIXTURE}{name}").into()));
+            step.mentions.extend((literals().count() < call.arguments().len()).then(|| COMPUTED.into()));
         }
-        "getattr" | "hasattr" => item.computes_names = true,
-        "patch" | "object" | "setattr" => item.mocked.extend(literals().take(1).map(|name| last_name(name).to_owned())),
+        "getattr" | "hasattr" => step.mentions.push(COMPUTED.into()),
+        "patch" | "object" | "setattr" => step.mocked.extend(literals().take(1).map(|name| last_name(name).to_owned())),
         _ => {}
     }
 }
 
 fn is_skip(module: &Module, node: &Node) -> bool {
     let callee = node.callee();
-    if callee.kind == Kind::Attribute && !among(SKIPS, &callee.text) {
+    if callee.kind == Kind::Member && !among(SKIPS, &callee.text) {
         return false;
     }
     let name = module.qualified(callee).unwrap_or_default();
@@ -110,13 +105,7 @@ fn is_skip(module: &Module, node: &Node) -> bool {
 fn has_empty_table(call: &Node) -> bool {
     let is_empty = |rows: &Node| matches!(rows.kind, Kind::List | Kind::Tuple) && rows.children.is_empty();
     let rows = call.argument(1, "argvalues").filter(|_| call.callee_name() == "parametrize");
-    rows.is_some_and(|rows| {
-        is_empty(rows) || (rows.is_other("conditional_expression") && rows.children.iter().any(is_empty))
-    })
-}
-
-fn is_identifier(text: &str) -> bool {
-    !text.is_empty() && text.len() < 80 && text.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
+    rows.is_some_and(|rows| is_empty(rows) || (rows.kind == Kind::Choice && rows.children.iter().any(is_empty)))
 }
 
 fn tables(decorators: &[Node]) -> impl Iterator<Item = &Node> {
@@ -151,7 +140,7 @@ pub fn cases(tree: &Tree, imports: &Imports, place: &Place) -> Result<u32> {
             _ => rows,
         };
         if matches!(rows.kind, Kind::List | Kind::Tuple) {
-            let count = rows.children.iter().filter(|row| row.kind != Kind::Splat).count();
+            let count = rows.children.iter().filter(|row| row.kind != Kind::Spread).count();
             cases = cases.saturating_mul(u32::try_from(count).unwrap_or(u32::MAX).max(1));
         }
     }

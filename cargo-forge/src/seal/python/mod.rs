@@ -1,6 +1,5 @@
 //! Seals for Python tests, as pytest collects and runs them.
 
-mod brackets;
 mod collect;
 mod data;
 mod discovery;
@@ -8,35 +7,34 @@ mod effects;
 mod graph;
 mod hooks;
 mod imports;
-mod literal;
-mod locate;
 mod lower;
 mod marks;
 mod module;
-mod node;
 mod provider;
-mod reach;
+mod syntax;
 mod uses;
 
 pub use discovery::{Discovery, Patterns};
-pub use imports::is_test_side;
+pub use lower::parse;
 
+use super::core::Graph;
+use super::core::data::Data;
+use super::core::path::{self, LOOKUPS, UNKNOWN};
 use super::{FileSeal, Language, Part, PartKind, among};
 use crate::error::Result;
 use crate::paths;
 use crate::tree::Tree;
 use collect::Collector;
+use data::{Locator, is_search_path_change};
 use forge_lock::Digest;
-use graph::Vertex;
+use graph::{FIXTURE, Step, Vertex};
 use imports::{Imports, import_root};
-use locate::{Locator, is_search_path_change};
 use module::Module;
 use provider::Provider;
-use reach::{Context, Reach, ordered};
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(super) const REVISION: u32 = 2;
+pub(super) const REVISION: u32 = 3;
 
 /// Python, with what one project's pytest settings decide.
 #[derive(Clone, Default)]
@@ -93,8 +91,9 @@ pub struct TopLevel {
 }
 
 pub fn top_level(file: &str, text: &str) -> Result<Vec<TopLevel>> {
-    let statements = lower::parse(file, text)?.children.into_iter();
-    Ok(statements.map(|node| TopLevel { digest: node.digest(), name: node.text, span: node.span }).collect())
+    let describe =
+        |node: &super::core::Node| TopLevel { digest: node.digest(), name: node.text.clone(), span: node.span.clone() };
+    Ok(lower::parse(file, text)?.children.iter().map(describe).collect())
 }
 
 /// Whether the global `name` of `file` can only be the undecorated function that is written there.
@@ -121,70 +120,70 @@ impl Language for Python {
         let own = Provider::of_module(tree, &imports, file)?;
         let own_plugins = self.plugin_files(tree, &imports, file, &own.plugins)?;
         let outer = self.with_plugins(tree, &imports, [conftests, own_plugins.clone()].concat())?;
-        let providers = std::iter::once(&own).chain(outer.iter().map(|(_, provider)| provider));
-        let context = Context { providers: providers.cloned().collect(), classes: Vec::new() };
-
-        let mut shared = Reach::new(tree, &imports, &context);
-        shared.add(Vertex::Loading(file.to_owned(), PartKind::Surroundings));
-        own.setup.iter().for_each(|vertex| shared.add(vertex.clone()));
+        let (mut start, mut steering) =
+            (Step::to([Vertex::Loading(file.to_owned(), PartKind::Surroundings)]), Step::default());
+        start.next.extend(own.setup.iter().cloned());
         for package in self.packages_above(tree, file)? {
-            Provider::of_module(tree, &imports, &package)?.setup.iter().for_each(|vertex| shared.add(vertex.clone()));
-            shared.add(Vertex::Loading(package, PartKind::Ambient));
+            start.next.extend(Provider::of_module(tree, &imports, &package)?.setup.iter().cloned());
+            start.next.push(Vertex::Loading(package, PartKind::Ambient));
         }
-        context.providers.iter().for_each(|provider| shared.add_automatic(provider));
-        self.fixtures.iter().for_each(|name| shared.add_fixture(name));
+        outer.iter().rev().map(|(_, provider)| provider).chain([&own]).for_each(|provider| provider.serve(&mut start));
+        start.mentions.extend(self.fixtures.iter().map(|name| format!("{FIXTURE}{name}").into()));
         // Hooks are sealed once for the project. Here they only tell whether a test may be left out.
-        let mut steering = Reach::new(tree, &imports, &context);
         for (file, provider) in &outer {
-            self.add_steering(if own_plugins.contains(file) { &mut shared } else { &mut steering }, file, provider);
+            self.add_steering(if own_plugins.contains(file) { &mut start } else { &mut steering }, file, provider);
         }
-        shared.complete()?;
-        steering.complete()?;
-
+        let mut graph = Graph::default();
+        let shared = graph.walk(None, start, |vertex| vertex.step(tree, &imports))?;
+        let steering = graph.walk(None, steering, |vertex| vertex.step(tree, &imports))?;
         let has_hook =
             |names: &str| outer.iter().flat_map(|(_, provider)| &provider.hooks).any(|(name, _)| among(names, name));
         let may_be_ignored = has_hook("collect_ignore collect_ignore_glob pytest_ignore_collect");
         let may_deselect = may_be_ignored || has_hook("pytest_collection_modifyitems");
-        let condition =
-            steering.items().find_map(|item| item.skips.as_ref().map(|code| format!("a conftest has {code}")));
+        let condition = steering.skips().map(|code| format!("a conftest has {code}"));
         let condition = condition.or_else(|| may_deselect.then(|| "a conftest chooses which tests run".to_owned()));
-        let seal = FileSeal { shared: ordered(shared.parts()), ..FileSeal::default() };
-        Collector { tree, python: self, imports: &imports, module: &module, condition, may_be_ignored, seal }
-            .collect(&shared)
-    }
-
-    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
-        Ok(lower::parse(file, text)?.digest())
+        let (seal, data) =
+            (FileSeal { shared: shared.parts(), ..FileSeal::default() }, Data::new(tree, &self.project, file));
+        Collector {
+            tree,
+            python: self,
+            imports: &imports,
+            module: &module,
+            condition,
+            may_be_ignored,
+            graph,
+            data,
+            seal,
+        }
+        .collect(&shared)
     }
 }
 
 impl Python {
     /// Seals the hooks and import-time effects of `conftests` and of all plugins, which act on the whole run.
     pub fn steering_parts(&self, tree: &Tree, conftests: &[String]) -> Result<Vec<Arc<Part>>> {
-        let (mut parts, context) = (Vec::new(), Context::default());
+        let mut parts = Vec::new();
         for conftest in conftests {
             let imports = self.imports(tree, conftest, &self.conftests_above(tree, conftest))?;
-            let mut reach = Reach::new(tree, &imports, &context);
+            let mut start = Step::default();
             for (file, provider) in self.with_plugins(tree, &imports, vec![conftest.clone()])? {
-                self.add_steering(&mut reach, &file, &provider);
+                self.add_steering(&mut start, &file, &provider);
             }
-            reach.complete()?;
-            parts.extend(reach.parts());
+            let reach = Graph::default().walk(None, start, |vertex| vertex.step(tree, &imports))?;
+            parts.extend(Data::new(tree, &self.project, conftest).with_parts_of(&reach, &[], None)?.0);
         }
-        Ok(ordered(parts))
+        Ok(parts)
     }
 
-    fn add_steering(&self, reach: &mut Reach<'_>, file: &str, provider: &Provider) {
-        reach.add(Vertex::Loading(file.to_owned(), PartKind::Ambient));
-        for (_, hook) in &provider.hooks {
-            if !matches!(hook, Vertex::Definition(place, _) if self.loaders.contains(&place.node().digest())) {
-                reach.add(hook.clone());
-            }
-        }
+    fn add_steering(&self, start: &mut Step, file: &str, provider: &Provider) {
+        let is_loader =
+            |hook: &Vertex| matches!(hook, Vertex::Definition(it, _) if self.loaders.contains(&it.node().digest()));
+        start.next.push(Vertex::Loading(file.to_owned(), PartKind::Ambient));
+        start.next.extend(provider.hooks.iter().map(|(_, hook)| hook).filter(|hook| !is_loader(hook)).cloned());
     }
 
     /// Why the settings may leave out a test that has these marks.
-    fn deselection<'a>(&self, mut marks: impl Iterator<Item = &'a String>) -> Option<String> {
+    fn deselection<'a>(&self, mut marks: impl Iterator<Item = &'a str>) -> Option<String> {
         let by_mark = self.mark_filter.as_ref().filter(|filter| {
             let words = filter.replace(['(', ')'], " ");
             let only_excludes =
@@ -207,7 +206,9 @@ impl Python {
     fn packages_above(&self, tree: &Tree, file: &str) -> Result<Vec<String>> {
         let mut packages = Vec::new();
         for package in self.folders_above(file).map(|dir| paths::join(dir, "__init__.py")) {
-            if is_test_side(tree, &self.project, &package)? && tree.is_file(&package) {
+            if crate::roles::is_test_side(tree, crate::roles::Language::Python, &self.project, &package)?
+                && tree.is_file(&package)
+            {
                 packages.push(package);
             }
         }
@@ -223,15 +224,16 @@ impl Python {
         for file in files() {
             let module = Module::load(tree, file)?;
             for statement in module.scope.statements.iter().filter(|statement| !statement.node.is_definition()) {
-                let locator = Locator::new(tree, &imports, &module, &statement.node);
                 let changes = statement.node.walk().filter(|node| is_search_path_change(node));
                 for folder in changes.filter_map(|call| call.arguments().last()) {
-                    let literal = folder.string().map(|dir| paths::join(&self.project, dir));
-                    added.extend(locator.anchored(folder)?.or(literal));
+                    let path = Locator { tree, imports: &imports }
+                        .path(&module, folder, LOOKUPS)
+                        .filter(|it| !it.contains(UNKNOWN));
+                    added.extend(path.iter().flat_map(|path| path::candidates(path, &[&self.project])));
                 }
             }
         }
-        imports.roots.extend(added.into_iter().filter(|dir| !dir.contains(locate::UNKNOWN)));
+        imports.roots.extend(added);
         // Every root is searched, so their order decides nothing.
         imports.roots.sort();
         imports.roots.dedup();

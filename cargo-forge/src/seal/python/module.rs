@@ -1,18 +1,16 @@
 //! A parsed file as a list of statements, indexed by the names that they bind.
 
 use super::lower;
-use super::node::{Kind, Node, split_root};
 use super::uses::bindings;
 use crate::error::Result;
-use crate::seal::among;
+use crate::seal::core::{Kind, Node, Source, split_root};
+use crate::seal::{Part, PartKind, among};
 use crate::tree::Tree;
-use forge_lock::{Digest, Hasher};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub struct Module {
-    pub file: String,
-    pub text: Arc<str>,
+    pub source: Source,
     pub scope: Scope,
 }
 
@@ -25,12 +23,10 @@ pub struct Scope {
 }
 
 pub struct Statement {
-    /// A class has an empty body here: its statements are in `members`.
+    /// A class has a hole for its body here: its statements are in `members`.
     pub node: Node,
     /// The conditions that it stands under, and whether each must hold.
-    pub guards: Vec<(Arc<Node>, bool)>,
-    /// Of the node and the guards.
-    pub digest: Digest,
+    pub guards: Vec<(Node, bool)>,
     /// `Outer.Inner.` for a member of those classes.
     pub owner: String,
     pub members: Scope,
@@ -56,9 +52,39 @@ impl Place {
         Self::new(&self.module, statement)
     }
 
+    pub fn line(&self) -> usize {
+        self.module.source.line(self.node().span.start)
+    }
+
+    /// Seals it with the conditions that it stands under.
+    pub fn part(&self, kind: PartKind) -> Part {
+        let Statement { node, guards, .. } = &*self.statement;
+        let guarded = |inner: Node, (condition, holds): &(Node, bool)| {
+            inner.replaced(Kind::If, if *holds { "" } else { "not" }, vec![condition.clone(), inner.clone()])
+        };
+        let mut part =
+            self.module.source.part(kind, self.statement.label(), &guards.iter().rev().fold(node.clone(), guarded));
+        part.also_shown.extend(guards.iter().map(|(condition, _)| condition.span.clone()));
+        part
+    }
+
     /// Tells it from every other statement of the repository.
     pub fn identity(&self) -> String {
-        format!("{}\0{}\0{}", self.module.file, self.node().span.start, self.node().text)
+        format!("{}\0{}\0{}", self.module.source.file, self.node().span.start, self.node().text)
+    }
+}
+
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.statement, &other.statement)
+    }
+}
+
+impl Eq for Place {}
+
+impl std::hash::Hash for Place {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.statement).hash(state);
     }
 }
 
@@ -68,9 +94,9 @@ impl Module {
         tree.memo(file, |tree| {
             let text = tree.text(file)?.unwrap_or_default();
             let mut scope = Scope::default();
-            scope.extend(lower::parse(file, &text)?.children, &[], "");
+            scope.extend(&lower::parse(file, &text)?.children, &[], "");
             scope.note_rebinding_functions();
-            Ok(Self { file: file.to_owned(), text, scope })
+            Ok(Self { source: Source::new(file, text), scope })
         })
     }
 
@@ -80,12 +106,6 @@ impl Module {
         let (root, rest) = split_root(&dotted);
         let import = self.scope.named(root).iter().rev().find_map(|statement| statement.node.imported());
         Some(import.map_or_else(|| dotted.clone(), |(_, target)| format!("{target}{rest}")))
-    }
-
-    /// The source of `node` on one line, for people.
-    pub fn quote(&self, node: &Node) -> String {
-        let words = self.text.get(node.span.clone()).unwrap_or("").split_whitespace().take(40);
-        words.collect::<Vec<_>>().join(" ").chars().take(100).collect()
     }
 }
 
@@ -108,7 +128,7 @@ impl Scope {
         for statement in &self.statements {
             let members = statement.members.statements.iter();
             let code = members.chain([statement]).flat_map(|statement| statement.node.walk());
-            for name in code.filter(|node| node.is_other("global_statement")).flat_map(|node| &node.children) {
+            for name in code.filter(|node| node.is(Kind::Other, "global")).flat_map(|node| &node.children) {
                 let is_code = |known: &Arc<Statement>| known.node.is_definition() || known.node.kind == Kind::Import;
                 if let Some(list) = self.names.get_mut(&name.text).filter(|list| list.first().is_some_and(is_code)) {
                     list.push(Arc::clone(statement));
@@ -117,42 +137,37 @@ impl Scope {
         }
     }
 
-    fn extend(&mut self, nodes: Vec<Node>, guards: &[(Arc<Node>, bool)], owner: &str) {
+    fn extend(&mut self, nodes: &[Node], guards: &[(Node, bool)], owner: &str) {
         for node in nodes {
             if node.kind != Kind::If {
-                self.push(node, guards, owner);
+                self.push(node.clone(), guards, owner);
                 continue;
             }
             let mut guards = guards.to_vec();
-            let mut branches = node.children.into_iter();
+            let mut branches = node.children.iter();
             while let Some(first) = branches.next() {
                 let Some(block) = branches.next() else {
-                    self.extend(first.children, &guards, owner);
+                    self.extend(&first.children, &guards, owner);
                     break;
                 };
-                let condition = Arc::new(first.clone());
+                let condition = first.clone();
                 // A class can have a `__name__` of its own.
-                if !(owner.is_empty() && is_main_check(&first)) {
-                    self.push(first, &guards, owner);
-                    self.extend(block.children, &[&guards[..], &[(Arc::clone(&condition), true)]].concat(), owner);
+                if !(owner.is_empty() && is_main_check(first)) {
+                    self.push(first.clone(), &guards, owner);
+                    self.extend(&block.children, &[&guards[..], &[(condition.clone(), true)]].concat(), owner);
                 }
                 guards.push((condition, false));
             }
         }
     }
 
-    fn push(&mut self, mut node: Node, guards: &[(Arc<Node>, bool)], owner: &str) {
+    fn push(&mut self, mut node: Node, guards: &[(Node, bool)], owner: &str) {
         let mut members = Self::default();
         if node.kind == Kind::Class {
-            let body = std::mem::take(&mut node.children[2].children);
-            members.extend(body, &[], &format!("{owner}{}.", node.text));
+            members.extend(node.body(), &[], &format!("{owner}{}.", node.text));
+            node = node.without(&node.children[2..3]);
         }
-        let mut hasher = Hasher::new();
-        for (condition, holds) in guards {
-            hasher.digest(condition.digest()).field([u8::from(*holds)]);
-        }
-        let digest = hasher.digest(node.digest()).finish();
-        let statement = Arc::new(Statement { node, guards: guards.to_vec(), digest, owner: owner.to_owned(), members });
+        let statement = Arc::new(Statement { node, guards: guards.to_vec(), owner: owner.to_owned(), members });
         let mut note = |name: &str| {
             let list = self.names.entry(name.to_owned()).or_default();
             if !list.last().is_some_and(|last| Arc::ptr_eq(last, &statement)) {
@@ -207,12 +222,12 @@ pub fn changed_objects(node: &Node) -> Vec<&Node> {
         Kind::Call if among(MUTATORS, node.callee_name()) => vec![node.callee()],
         _ => return Vec::new(),
     };
-    let parts = places.into_iter().filter(|place| matches!(place.kind, Kind::Attribute | Kind::Subscript));
+    let parts = places.into_iter().filter(|place| matches!(place.kind, Kind::Member | Kind::Index));
     parts.filter_map(|place| place.children.first()).collect()
 }
 
 /// `__name__ == "__main__"`, which never holds under pytest.
 fn is_main_check(condition: &Node) -> bool {
-    matches!(&condition.children[..], [name, equals, value]
-        if name.kind == Kind::Name && name.text == "__name__" && equals.is_token("==") && value.string() == Some("__main__"))
+    condition.is(Kind::Binary, "==")
+        && matches!(&condition.children[..], [name, value] if name.name() == Some("__name__") && value.string() == Some("__main__"))
 }

@@ -1,15 +1,14 @@
 //! What a module or a class offers to pytest: fixtures by name, and code that runs unasked.
 
-use super::graph::Vertex;
+use super::graph::{FIXTURE, Step, Vertex};
 use super::hooks::is_reporting_hook;
 use super::imports::Imports;
 use super::marks;
 use super::module::{Module, Place, Statement};
-use super::node::Kind;
 use crate::error::Result;
+use crate::seal::core::{Kind, Name, Offers};
 use crate::seal::{PartKind, among};
 use crate::tree::Tree;
-use std::collections::HashMap;
 use std::sync::Arc;
 
 const MODULE_SETUP: &str = "pytestmark setup_module teardown_module setUpModule tearDownModule setup_function \
@@ -25,9 +24,10 @@ const CLASS_SETUP: &str = "pytestmark setup teardown setup_method teardown_metho
 
 #[derive(Default)]
 pub struct Provider {
-    pub fixtures: HashMap<String, Offer>,
+    /// Its fixtures, and a class's members.
+    pub offers: Arc<Offers<Vertex>>,
     /// The names of its autouse fixtures.
-    pub automatic: Vec<String>,
+    automatic: Vec<Name>,
     /// Set-up code and marks, for the tests in it.
     pub setup: Vec<Vertex>,
     /// For a conftest or a plugin: its hooks, and what else steers the whole run.
@@ -36,14 +36,17 @@ pub struct Provider {
     pub plugins: Vec<String>,
 }
 
-#[derive(Default)]
-pub struct Offer {
-    pub vertices: Vec<Vertex>,
-    /// It surely is a fixture, and does not build on the one that it overrides.
-    pub is_final: bool,
-}
-
 impl Provider {
+    /// Lets the tests that `start` leads to ask for its fixtures, and gives them those that they get unasked.
+    pub fn serve(&self, start: &mut Step) {
+        start.offers.push(Arc::clone(&self.offers));
+        start.mentions.extend(self.automatic.iter().cloned());
+    }
+
+    fn entry(&mut self, name: &str) -> &mut crate::seal::core::Offer<Vertex> {
+        Arc::make_mut(&mut self.offers).entry(name.into()).or_default()
+    }
+
     pub fn of_module(tree: &Tree, imports: &Imports, file: &str) -> Result<Arc<Self>> {
         tree.memo(&imports.key(file), |tree| {
             let module = Module::load(tree, file)?;
@@ -60,7 +63,7 @@ impl Provider {
     }
 
     fn add_global(&mut self, module: &Module, name: &str, definitions: &[Place]) {
-        let global = Vertex::Global(module.file.clone(), name.to_owned());
+        let global = Vertex::Global(module.source.file.clone(), name.to_owned());
         // Anything but a bare function may turn out to be a fixture.
         let is_bare = |place: &Place| place.node().is_definition() && place.node().decorators().is_empty();
         if definitions.is_empty() || !definitions.iter().all(is_bare) {
@@ -77,7 +80,7 @@ impl Provider {
     fn add_hook(&mut self, module: &Module, name: &str, definitions: &[Place]) {
         let is_indirect = |statement: &Arc<Statement>| !statement.binds(name) || statement.node.kind == Kind::Import;
         let vertices = match definitions.is_empty() || module.scope.named(name).iter().any(is_indirect) {
-            true => vec![Vertex::Global(module.file.clone(), name.to_owned())],
+            true => vec![Vertex::Global(module.source.file.clone(), name.to_owned())],
             false => definitions.iter().map(|place| Vertex::Definition(place.clone(), PartKind::Ambient)).collect(),
         };
         self.hooks.extend(vertices.into_iter().map(|vertex| (name.to_owned(), vertex)));
@@ -90,6 +93,7 @@ impl Provider {
         provider.setup.push(Vertex::Statement(class.clone(), PartKind::Surroundings));
         for name in members.names() {
             for place in members.named(name).iter().map(|member| class.member(member)) {
+                provider.entry(name).vertices.push(Vertex::Definition(place.clone(), PartKind::Support));
                 let is_dunder = name.starts_with("__") && name.ends_with("__");
                 if among(CLASS_SETUP, name)
                     || is_dunder
@@ -114,15 +118,16 @@ impl Provider {
         for (place, fixture) in definitions.iter().filter_map(|place| Some((place, marks::fixture(place)?))) {
             let name = fixture.alias.unwrap_or_else(|| name.to_owned());
             let extends = place.node().signature().iter().any(|parameter| parameter.text == name);
-            self.automatic.extend(fixture.is_automatic.then(|| name.clone()));
+            self.automatic.extend(fixture.is_automatic.then(|| format!("{FIXTURE}{name}").into()));
             names.push((name, !extends && definitions.len() == 1 && place.statement.guards.is_empty()));
         }
         if names.is_empty() {
             names.push((name.to_owned(), false));
         }
         for (name, is_final) in names {
-            let offer = self.fixtures.entry(name).or_default();
+            let offer = self.entry(&format!("{FIXTURE}{name}"));
             offer.vertices.push(vertex.clone());
+            // A fixture that surely is one, and does not build on the one that it overrides, hides that.
             offer.is_final = is_final;
         }
     }

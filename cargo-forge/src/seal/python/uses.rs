@@ -1,6 +1,6 @@
 //! Which names a piece of code binds, and which it takes from outside.
 
-use super::node::{Kind, Node, split_root};
+use crate::seal::core::{Kind, Node, split_root};
 use std::collections::{BTreeSet, HashSet};
 
 #[derive(Default)]
@@ -31,15 +31,7 @@ pub fn bindings<'a>(node: &'a Node, found: &mut impl FnMut(&'a str, &'a Node)) {
             return;
         }
         Kind::Lambda => return,
-        Kind::Other if node.text == "for_in_clause" => return,
-        Kind::Other if node.text == "type_alias_statement" => {
-            node.children
-                .iter()
-                .skip(1)
-                .take(1)
-                .filter(|name| name.kind == Kind::Name)
-                .for_each(|name| found(&name.text, node));
-        }
+        Kind::Other if node.text == "for" => return,
         Kind::Target => {
             node.places().into_iter().filter(|place| place.kind == Kind::Name).for_each(|name| found(&name.text, node));
         }
@@ -61,14 +53,11 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn visit(&mut self, node: &'a Node) {
         match node.kind {
-            Kind::Name | Kind::Attribute => self.reference(node),
+            Kind::Name | Kind::Member => self.reference(node),
             Kind::Target => {
                 node.places().into_iter().filter(|place| place.kind != Kind::Name).for_each(|place| self.visit(place));
             }
-            Kind::Function => self.function(node, node.signature(), &node.children[2]),
-            Kind::Lambda if node.children.len() == 2 => {
-                self.function(node, &node.children[0].children, &node.children[1])
-            }
+            Kind::Function | Kind::Lambda => self.function(node),
             Kind::Comprehension => self.comprehension(node),
             _ => node.children.iter().for_each(|child| self.visit(child)),
         }
@@ -76,7 +65,7 @@ impl<'a> Reader<'a> {
 
     fn reference(&mut self, node: &'a Node) {
         let mut object = node;
-        while let (Kind::Attribute, Some(inner)) = (object.kind, object.children.first()) {
+        while let (Kind::Member, Some(inner)) = (object.kind, object.children.first()) {
             self.uses.attributes.insert(object.text.clone());
             object = inner;
         }
@@ -89,7 +78,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn function(&mut self, node: &'a Node, parameters: &'a [Node], body: &'a Node) {
+    fn function(&mut self, node: &'a Node) {
+        let (parameters, body) = (node.signature(), &node.children[2]);
         node.children.iter().filter(|child| !std::ptr::eq(*child, body)).for_each(|child| self.visit(child));
         let mut locals: HashSet<&str> = parameters.iter().map(|name| name.text.trim_start_matches('*')).collect();
         let outer_imports = self.imports.len();
@@ -97,7 +87,7 @@ impl<'a> Reader<'a> {
             locals.insert(name);
             self.imports.extend((binder.kind == Kind::Import).then_some(binder));
         });
-        for name in body.walk().filter(|node| node.is_other("global_statement")).flat_map(|node| &node.children) {
+        for name in body.walk().filter(|node| node.is(Kind::Other, "global")).flat_map(|node| &node.children) {
             locals.remove(&*name.text);
         }
         self.locals.push(locals);
@@ -107,7 +97,7 @@ impl<'a> Reader<'a> {
     }
 
     fn comprehension(&mut self, node: &'a Node) {
-        let clauses = || node.children.iter().filter(|child| child.is_other("for_in_clause"));
+        let clauses = || node.children.iter().filter(|child| child.is(Kind::Other, "for"));
         // The first iterable is evaluated outside.
         clauses().take(1).for_each(|clause| self.visit(clause));
         let targets = clauses().flat_map(|clause| &clause.children).filter(|child| child.kind == Kind::Target);

@@ -1,28 +1,27 @@
 //! Cutting a file into units.
 
-use super::ast::{Kind, Node};
 use super::context::{Context, Home};
 use super::effects::{self, Effects};
 use super::harmless::{self, Weight};
 use super::mentions::{self, INCLUDED_TESTS, INHERITED_TESTS, Mentions};
-use super::places::Origin;
 use super::unit::{Form, Unit};
 use super::words::{self, EXTENSION_POINTS, NESTED_INCLUSIONS};
-use super::{Dialect, labels, roles};
+use super::{Dialect, fingerprint, labels, roles};
+use crate::seal::core::path::Origin;
+use crate::seal::core::{Kind, Node, Source};
 use crate::seal::{Part, PartKind};
-use forge_lock::{Digest, Hasher};
 use std::sync::Arc;
 
 /// The units of `program`, and the lines that define tests in a way that no unit stands for.
 pub fn cut(
     program: &Node,
-    text: &Arc<str>,
+    source: &Source,
     origin: Origin<'_>,
     dialect: Dialect,
     is_foreign: &dyn Fn(&[&str]) -> bool,
 ) -> (Vec<Unit>, Vec<usize>) {
     let effects = &Effects::of(program, dialect, is_foreign);
-    let mut cutter = Cutter { origin, text, dialect, effects, is_foreign, units: Vec::new(), unseen: Vec::new() };
+    let mut cutter = Cutter { origin, source, dialect, effects, is_foreign, units: Vec::new(), unseen: Vec::new() };
     cutter.statements(&program.children, &Context::default());
     labels::settle_titles(&mut cutter.units);
     (cutter.units, cutter.unseen)
@@ -30,7 +29,7 @@ pub fn cut(
 
 struct Cutter<'a> {
     origin: Origin<'a>,
-    text: &'a Arc<str>,
+    source: &'a Source,
     dialect: Dialect,
     effects: &'a Effects<'a>,
     is_foreign: &'a dyn Fn(&[&str]) -> bool,
@@ -44,7 +43,7 @@ impl Cutter<'_> {
         for node in statements {
             if node.commands(&["private", "protected", "public"]) && node.arguments().is_empty() {
                 is_private = node.text != "public";
-            } else if !(is_private && node.kind == Kind::Def && self.is_test(node, context)) {
+            } else if !(is_private && node.kind == Kind::Function && self.is_test(node, context)) {
                 self.statement(node, context);
             }
         }
@@ -79,7 +78,7 @@ impl Cutter<'_> {
                 (false, true) => PartKind::Surroundings,
                 (false, false) => PartKind::Support,
             };
-            let part = self.part(kind, node, context, &labels::of_statement(node), node.digest());
+            let part = self.part(kind, node, context, &labels::of_statement(node));
             unit.part = Some(Arc::new(Part { free_to_add: harmless::weigh(node) == Weight::Stricter, ..part }));
             self.push(unit, node, context, &node.label());
         }
@@ -89,12 +88,12 @@ impl Cutter<'_> {
         let is_lent = matches!(context.home, Home::Shared | Home::Module);
         let mut label = labels::of_test(node);
         if label.is_empty() {
-            label = format!("{} [{}]", node.text, node.digest().prefix(8));
+            label = format!("{} [{}]", node.text, fingerprint::of(node).prefix(8));
         }
         let method = if node.commands(&["define_method"]) {
             node.first_literal()
         } else {
-            (node.kind == Kind::Def).then_some(&*node.text)
+            (node.kind == Kind::Function).then_some(&*node.text)
         };
         let owner = if context.home == Home::Group {
             format!("{} {}", self.origin.file, context.title)
@@ -103,7 +102,7 @@ impl Cutter<'_> {
         };
         let unit = Unit {
             form: if is_lent { Form::Lent } else { Form::Example },
-            part: Some(Arc::new(self.part(PartKind::Support, node, context, &label, node.digest()))),
+            part: Some(Arc::new(self.part(PartKind::Support, node, context, &label))),
             scope: context.scope,
             weak_keys: vec![if is_lent { INCLUDED_TESTS } else { INHERITED_TESTS }.to_owned()],
             global_keys: roles::changed_by_test(node, self.effects, self.origin.file),
@@ -116,8 +115,8 @@ impl Cutter<'_> {
     }
 
     fn group(&mut self, node: &Node, context: &Context) {
-        let mut header = node.with_body(Vec::new());
-        header.children[0] = Node { kind: Kind::Absent, text: String::new(), ..header.holding(Vec::new()) };
+        let mut header = node.with_body(None);
+        header.children[0] = header.replaced(Kind::Absent, "", Vec::new());
         let mut unit = Unit {
             form: Form::Group,
             scope: context.scope,
@@ -135,7 +134,7 @@ impl Cutter<'_> {
         }
         let home = if unit.form == Form::Group { Home::Group } else { Home::Shared };
         let label = Some(labels::of_test(node)).filter(|title| !title.is_empty()).unwrap_or_else(|| node.text.clone());
-        let index = self.header(unit, &header, context, &label, header.digest());
+        let index = self.header(unit, &header, context, &label);
         self.statements(node.body(), &context.inside(index, home, &label));
     }
 
@@ -174,8 +173,8 @@ impl Cutter<'_> {
             always: home == Home::ExtensionPoint,
             ..Unit::default()
         };
-        let (header, label) = (node.with_body(Vec::new()), written.join("::"));
-        let index = self.header(unit, &header, context, &label, header.digest());
+        let (header, label) = (node.with_body(None), written.join("::"));
+        let index = self.header(unit, &header, context, &label);
         if is_namespace || home == Home::ExtensionPoint {
             self.units[index].part = None;
         }
@@ -206,14 +205,14 @@ impl Cutter<'_> {
         let mut bodies = Vec::new();
         let header = hollow(node, &mut bodies);
         if bodies.is_empty() {
-            self.unseen.push(node.line);
+            self.unseen.push(self.source.line(node.span.start));
         }
         for (branch, body) in bodies.iter().enumerate().filter(|(_, body)| !body.is_empty()) {
             let condition = match node.kind {
                 Kind::If if branch == 0 => Some(format!("if {}", node.children[0].label())),
                 Kind::If => Some(format!("unless {}", node.children[0].label())),
-                Kind::Call if node.receiver().is_some() => None,
-                Kind::Other if node.text == "for" => None,
+                Kind::Send if node.receiver().is_some() => None,
+                Kind::Loop => None,
                 _ => Some(format!("inside `{}`", labels::of_statement(node))),
             };
             let global_keys = effects::changes(&header, self.dialect)
@@ -221,34 +220,32 @@ impl Cutter<'_> {
                 .map(|target| mentions::variable(target, self.origin.file))
                 .collect();
             let unit = Unit { form: Form::Wrapper, condition, global_keys, ..Unit::default() };
-            let digest = Hasher::new().digest(header.digest()).field(branch.to_string()).finish();
-            let index = self.header(unit, &header, context, &labels::of_statement(node), digest);
+            let numbered = header.replaced(Kind::Group, branch.to_string(), vec![header.clone()]);
+            let index = self.header(unit, &numbered, context, &labels::of_statement(node));
+            let branch = forge_lock::Hasher::new().digest(fingerprint::of(&header)).field(branch.to_string()).finish();
+            self.units[index].fingerprint = Some(branch);
             self.statements(body, &Context { parent: Some(index), ..context.clone() });
         }
         !bodies.is_empty()
     }
 
-    fn header(&mut self, mut unit: Unit, header: &Node, context: &Context, label: &str, digest: Digest) -> usize {
-        let first_line = self.text[header.range.clone()].find('\n').unwrap_or(header.range.len());
-        let end = header
-            .arguments()
-            .iter()
-            .map(|argument| argument.range.end)
-            .fold(header.range.start + first_line, usize::max);
-        let shown = Node { range: header.range.start..end, last_line: header.line, ..header.clone() };
+    fn header(&mut self, mut unit: Unit, header: &Node, context: &Context, label: &str) -> usize {
         unit.disturbs = self.effects.disturbs(header);
-        unit.part = Some(Arc::new(self.part(PartKind::Surroundings, &shown, context, label, digest)));
-        self.push(unit, &shown, context, label)
+        unit.part = Some(Arc::new(self.part(PartKind::Surroundings, header, context, label)));
+        let index = self.push(unit, header, context, label);
+        self.units[index].lines.1 = self.units[index].lines.0;
+        index
     }
 
-    fn part(&self, kind: PartKind, node: &Node, context: &Context, label: &str, digest: Digest) -> Part {
-        Part::source(kind, self.origin.file, context.qualify(label), digest, self.text, node.range.clone())
+    fn part(&self, kind: PartKind, node: &Node, context: &Context, label: &str) -> Part {
+        self.source.part(kind, context.qualify(label), node)
     }
 
     fn push(&mut self, unit: Unit, node: &Node, context: &Context, title: &str) -> usize {
-        let (title, lines, mentions) =
-            (context.qualify(title), (node.line, node.last_line), Mentions::of(node, self.origin));
-        self.units.push(Unit { title, lines, mentions, parent: context.parent, ..unit });
+        let lines = (self.source.line(node.span.start), self.source.line(node.span.end.saturating_sub(1)));
+        let fingerprint = (unit.form != Form::Statement).then(|| fingerprint::of(node));
+        let (title, mentions) = (context.qualify(title), Mentions::of(node, self.origin));
+        self.units.push(Unit { title, lines, fingerprint, mentions, parent: context.parent, ..unit });
         self.units.len() - 1
     }
 }
@@ -256,12 +253,12 @@ impl Cutter<'_> {
 /// `node` without the lists of statements that it runs, which go to `bodies`.
 fn hollow<'a>(node: &'a Node, bodies: &mut Vec<&'a [Node]>) -> Node {
     let kept = match node.kind {
-        Kind::List => {
+        Kind::Block => {
             bodies.push(&node.children);
-            return node.holding(Vec::new());
+            return node.replaced(Kind::Hole, "", Vec::new());
         }
-        Kind::Call => 2,
-        Kind::If | Kind::Block | Kind::Assign => 1,
+        Kind::Send | Kind::Lambda | Kind::Loop => 2,
+        Kind::If | Kind::Assign => 1,
         Kind::Other => 0,
         _ => return node.clone(),
     };

@@ -1,8 +1,8 @@
 //! What a statement does beyond its own group while its file loads.
 
 use super::Dialect;
-use super::ast::{Kind, Node};
 use super::words::{self, FOCUSED, FRAMEWORKS};
+use crate::seal::core::{Kind, Node};
 use std::collections::HashSet;
 
 /// These redefine methods for good, even when a test calls them.
@@ -94,9 +94,9 @@ impl<'a> Effects<'a> {
     pub fn of(program: &'a Node, dialect: Dialect, is_foreign: &'a dyn Fn(&[&str]) -> bool) -> Self {
         let mut effects = Self { dialect, is_foreign, constants: HashSet::new(), disturbing: HashSet::new() };
         let mut methods = Vec::new();
-        program.walk(&mut |node| {
+        program.visit(&mut |node| {
             match (node.kind, node.children.first()) {
-                (Kind::Def, _) if !words::is_example(node, dialect) => methods.push(node),
+                (Kind::Function, _) if !words::is_example(node, dialect) => methods.push(node),
                 (Kind::Class | Kind::Module | Kind::Assign, Some(name))
                     if name.kind == Kind::Constant && !is_foreign(&name.constant_path()) =>
                 {
@@ -166,7 +166,7 @@ impl<'a> Effects<'a> {
             }
         }
         match node.kind {
-            Kind::Call => {
+            Kind::Send => {
                 let on_process = node.is_command() || node.is_called_on(&["Kernel"]) || node.is_called_on(&["Process"]);
                 let is_focused = node.calls(FOCUSED) || node.tags().any(|tag| tag == "focus");
                 (on_process && node.calls(&["exit", "exit!", "exec", "set_trace_func", "eval"]))
@@ -179,7 +179,7 @@ impl<'a> Effects<'a> {
             }
             Kind::Assign if node.children[0].constant_path().len() > 1 => self.is_shared(&node.children[0].children[0]),
             Kind::Assign if node.children[0].kind == Kind::Constant => self.is_shared(&node.children[0]),
-            Kind::Def => self.is_shared(&node.children[0]),
+            Kind::Function => self.is_shared(&node.children[0]),
             Kind::Class if node.text == "<<" => self.is_shared(node.children[0].origin()),
             _ => false,
         }
@@ -212,7 +212,7 @@ pub fn at_load<'a>(statement: &'a Node, dialect: Dialect, visit: &mut impl FnMut
 pub fn changed_by(node: &Node) -> Option<&Node> {
     match node.kind {
         Kind::Assign => Some(node.children[0].origin()),
-        Kind::Call if node.receiver().is_some() && !makes_its_receiver(node) => {
+        Kind::Send if node.receiver().is_some() && !makes_its_receiver(node) => {
             let changes =
                 node.calls(MUTATORS) || is_reflection(node) || (node.text.len() > 1 && node.text.ends_with('!'));
             changes.then(|| node.origin())
@@ -226,24 +226,21 @@ pub fn changes(statement: &Node, dialect: Dialect) -> Vec<&Node> {
     let mut changed = Vec::new();
     at_load(statement, dialect, &mut |node| {
         match changed_by(node) {
-            Some(list) if list.kind == Kind::Other => list.walk(&mut |target| {
-                changed.push(target);
-                target.kind == Kind::Other
-            }),
+            Some(list) if list.kind == Kind::Tuple => changed.extend(list.places()),
             target => changed.extend(target),
         }
         let changes_an_element = |inner: &Node| {
             changed_by(inner).is_some_and(|target| {
                 let is_parameter =
-                    |parameter: &Node| parameter.kind == Kind::Local && parameter.binding == target.binding;
-                target.kind == Kind::Local && node.block().is_some_and(|block| block.children[0].any(&is_parameter))
+                    |parameter: &Node| parameter.kind == Kind::Name && parameter.binding == target.binding;
+                target.kind == Kind::Name && node.block().is_some_and(|block| block.children[1].any(&is_parameter))
             })
         };
-        let has_parameters = node.block().is_some_and(|block| !block.children[0].children.is_empty());
+        let has_parameters = node.block().is_some_and(|block| !block.signature().is_empty());
         if node.receiver().is_some() && has_parameters && node.body().iter().any(changes_an_element) {
             changed.push(node.origin());
         }
     });
-    changed.retain(|target| matches!(target.kind, Kind::Local | Kind::Constant | Kind::Variable));
+    changed.retain(|target| matches!(target.kind, Kind::Name | Kind::Constant | Kind::Variable));
     changed
 }

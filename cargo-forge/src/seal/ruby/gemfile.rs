@@ -1,10 +1,10 @@
 //! What the Gemfile decides about a run.
 
-use super::ast::Node;
 use super::effects::Effects;
 use super::{Dialect, labels, lower};
 use crate::error::Result;
 use crate::paths;
+use crate::seal::core::{Node, Source};
 use crate::seal::{Part, PartKind};
 use crate::tree::Tree;
 
@@ -14,10 +14,9 @@ pub fn gemfile_parts(tree: &Tree, project: &str, dialect: Dialect) -> Result<Vec
     for file in ["Gemfile", "gems.rb"].map(|name| paths::join(project, name)) {
         let Some(text) = tree.text(&file)? else { continue };
         let program = lower::parse(&file, &text)?;
-        let mut seal = |node: &Node, name: String| {
-            parts.push(Part::source(PartKind::Setting, &file, name, node.digest(), &text, node.range.clone()))
-        };
-        program.walk(&mut |node| {
+        let source = Source::new(&file, text);
+        let mut seal = |node: &Node, name: String| parts.push(source.part(PartKind::Setting, name, node));
+        program.visit(&mut |node| {
             if node.commands(&["gem"]) && node.tags().any(|tag| ["path", "git", "github"].contains(&tag)) {
                 seal(node, format!("gem {}", node.first_literal().unwrap_or_default()));
             } else if node.commands(&["path", "git", "github"]) && node.block().is_some() {

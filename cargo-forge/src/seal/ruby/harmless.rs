@@ -1,7 +1,7 @@
 //! Statements that cannot turn a failing test into a passing one: output, order, coverage and stricter checks.
 
-use super::ast::{Kind, Node};
 use super::words::LOADS;
+use crate::seal::core::{Kind, Node};
 
 /// From the least weight to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,12 +87,9 @@ const QUERIES: &[&str] = &[
 pub fn weigh(statement: &Node) -> Weight {
     let all = |statements: &[Node]| statements.iter().map(weigh).max().unwrap_or(Weight::Harmless);
     match statement.kind {
-        Kind::List => all(&statement.children),
+        Kind::Block => all(&statement.children),
         Kind::If if is_inert(&statement.children[0]) => all(&statement.children[1..]),
-        Kind::Other if statement.text == "rescue" || statement.text == "then" => {
-            let is_clause = |child: &&Node| child.is(Kind::Other, "then") || child.kind == Kind::List;
-            statement.children.iter().filter(is_clause).map(weigh).max().unwrap_or(Weight::Harmless)
-        }
+        Kind::Other if statement.text == "rescue" => all(&statement.children[2..]),
         Kind::Text => Weight::Harmless,
         Kind::Other if statement.text == "nil" => Weight::Harmless,
         Kind::Assign if is_inert(&statement.children[1]) => match &statement.children[0] {
@@ -100,8 +97,8 @@ pub fn weigh(statement: &Node) -> Weight {
             target if target.is_called_on(&["Warning"]) || target.calls(&["sync"]) => Weight::Harmless,
             target => weigh_setting(target, statement.children.get(1)),
         },
-        Kind::Call if only_loads(statement) => Weight::Harmless,
-        Kind::Call if statement.arguments().iter().all(is_inert) => weigh_call(statement, all(statement.body())),
+        Kind::Send if only_loads(statement) => Weight::Harmless,
+        Kind::Send if statement.arguments().iter().all(is_inert) => weigh_call(statement, all(statement.body())),
         _ => Weight::Matters,
     }
 }
@@ -117,14 +114,14 @@ fn weigh_call(call: &Node, body: Weight) -> Weight {
     let root = call.origin().constant_path();
     if root.first().is_some_and(|root| COVERAGE.contains(root)) {
         let reaches_out = |node: &Node| {
-            matches!(node.kind, Kind::Def | Kind::Class | Kind::Module)
+            matches!(node.kind, Kind::Function | Kind::Class | Kind::Module)
                 || node.calls(&["exit", "exit!", "eval"])
                 || (node.kind == Kind::Constant
                     && node.constant_path().first().is_some_and(|root| !COVERAGE.contains(root) && *root != "ENV"))
         };
         return if call.any(&reaches_out) { Weight::Matters } else { Weight::Harmless };
     }
-    let on_config = call.origin().kind == Kind::Local;
+    let on_config = call.origin().kind == Kind::Name;
     if on_config && call.calls(&["expect_with", "mock_with"]) && call.first_literal() == Some("rspec") {
         return body;
     }
@@ -158,7 +155,7 @@ fn weigh_call(call: &Node, body: Weight) -> Weight {
 
 fn weigh_setting(setting: &Node, value: Option<&Node>) -> Weight {
     let origin = setting.origin();
-    if origin.kind != Kind::Local && !origin.is(Kind::Constant, "RSpec") {
+    if origin.kind != Kind::Name && !origin.is(Kind::Constant, "RSpec") {
         return Weight::Matters;
     }
     let strict = if setting.text == "allow_message_expectations_on_nil" { "false" } else { "true" };
@@ -175,8 +172,8 @@ fn weigh_setting(setting: &Node, value: Option<&Node>) -> Weight {
 /// Whether evaluating `node` does nothing but give a value.
 pub fn is_inert(node: &Node) -> bool {
     !node.any(&|inner| match inner.kind {
-        Kind::Call => !inner.calls(QUERIES),
-        Kind::Assign | Kind::Def | Kind::Class | Kind::Module | Kind::Block => true,
-        _ => inner.text.starts_with("subshell"),
+        Kind::Send => !inner.calls(QUERIES),
+        Kind::Assign | Kind::Function | Kind::Class | Kind::Module | Kind::Lambda => true,
+        _ => inner.is(Kind::Other, "`"),
     })
 }

@@ -1,8 +1,8 @@
 //! The names that tests and statements get in locks. None depends on layout or on order.
 
-use super::ast::{Kind, Node};
 use super::unit::{Form, Unit};
 use super::words::{self, INLINE_INCLUSIONS, NESTED_INCLUSIONS};
+use crate::seal::core::{Kind, Node};
 use forge_lock::{Digest, Hasher};
 use std::collections::{HashMap, HashSet};
 
@@ -12,14 +12,14 @@ pub fn of_test(node: &Node) -> String {
         words::is_group(node) || node.commands(&["its", "define_method"]) || node.commands(NESTED_INCLUSIONS);
     let describes = |(index, argument): &(usize, &Node)| match argument.kind {
         Kind::Text | Kind::Template => true,
-        Kind::Hash => false,
+        Kind::Map => false,
         Kind::Symbol => *index == 0 && symbol_is_a_name,
         _ => *index == 0,
     };
     let described = node.arguments().iter().enumerate().filter(describes);
     let description = described.map(|(_, argument)| argument.label()).collect::<Vec<_>>().join(" ");
     match node.kind {
-        Kind::Def => node.text.clone(),
+        Kind::Function => node.text.clone(),
         _ if node.commands(NESTED_INCLUSIONS) => format!("behaves like {description}"),
         _ if node.commands(&["its"]) => format!("its {description}"),
         _ => description.trim().to_owned(),
@@ -29,21 +29,22 @@ pub fn of_test(node: &Node) -> String {
 /// A name for a statement that holds none of its values, but for a symbol.
 pub fn of_statement(node: &Node) -> String {
     match node.kind {
-        Kind::Def => format!("def {}", node.text),
+        Kind::Function => format!("def {}", node.text),
         Kind::Assign => node.children[0].label(),
         Kind::If => "if".to_owned(),
-        Kind::List => "begin".to_owned(),
-        Kind::Call => {
+        Kind::Block => "begin".to_owned(),
+        Kind::Send => {
             let is_name = |argument: &&Node| {
                 matches!(argument.kind, Kind::Symbol | Kind::Constant) || node.calls(INLINE_INCLUSIONS)
             };
             let owner = Some(node.origin())
-                .filter(|origin| matches!(origin.kind, Kind::Constant | Kind::Local | Kind::Variable));
+                .filter(|origin| matches!(origin.kind, Kind::Constant | Kind::Name | Kind::Variable));
             let owner = owner.map_or(String::new(), |owner| owner.label() + ".");
             let name = node.arguments().first().filter(is_name).map(Node::label).unwrap_or_default();
             format!("{owner}{} {name}", node.text).trim_end().to_owned()
         }
-        Kind::Other => node.text.clone(),
+        Kind::Other | Kind::Jump => node.text.clone(),
+        Kind::Loop => "for".to_owned(),
         _ => "statement".to_owned(),
     }
 }
@@ -71,7 +72,7 @@ pub fn settle_titles(units: &mut [Unit]) {
         for index in namesakes {
             let mut hasher = Hasher::new();
             for unit in std::iter::successors(Some(&units[index]), |unit| unit.parent.map(|parent| &units[parent])) {
-                unit.part.iter().for_each(|part| _ = hasher.digest(part.digest));
+                unit.part.iter().zip(unit.fingerprint).for_each(|(_, fingerprint)| _ = hasher.digest(fingerprint));
             }
             let digest = hasher.finish();
             let copy = *copies.entry(digest).and_modify(|copy| *copy += 1).or_insert(1);

@@ -4,12 +4,9 @@ use super::Dialect;
 use super::words::{CORE_CLASSES, FRAMEWORKS};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::{Boundary, Side};
+use crate::roles::{self, Language, Role, Roles};
 use crate::tree::{Tree, compile_glob};
 use globset::GlobMatcher;
-
-const TEST_FOLDERS: &[&str] = &["spec", "specs", "test", "tests"];
-pub(super) const DATA_FOLDERS: &[&str] = &["fixtures", "testdata", "snapshots", "__snapshots__", "cassettes"];
 
 /// What the runner's settings decide. Every path is a repository path.
 #[derive(Debug, Clone)]
@@ -32,7 +29,7 @@ impl Layout {
     /// A glob from the project's folder, as an entry of [`Layout::patterns`].
     pub fn pattern(project: &str, glob: &str) -> (String, String) {
         let glob = paths::join("", glob);
-        let (folder, rest) = match super::places::split_glob(&glob) {
+        let (folder, rest) = match crate::seal::core::path::split_glob(&glob) {
             (file, rest) if rest.is_empty() => (paths::parent(file), paths::file_name(file).to_owned()),
             split => split,
         };
@@ -62,7 +59,7 @@ impl Layout {
     pub fn test_files(&self, tree: &Tree) -> Result<Vec<String>> {
         let mut files = Vec::new();
         for (folder, glob) in &self.patterns {
-            for file in tree.list(folder, glob)?.iter() {
+            for file in tree.list_through_links(folder, glob)?.iter() {
                 files.extend(self.runs(tree, file)?.then(|| file.clone()));
             }
         }
@@ -72,17 +69,12 @@ impl Layout {
     }
 
     pub fn is_test_side(&self, tree: &Tree, path: &str) -> Result<bool> {
-        if let Some(side) = Boundary::of(tree)?.side(path) {
-            return Ok(side == Side::Test);
-        }
-        let inside = paths::below(&self.project, path).unwrap_or(path);
-        let name = paths::file_name(path);
-        let is_library = inside.starts_with("lib/") || inside.starts_with("app/");
-        let in_test_folder = inside.split('/').any(|step| TEST_FOLDERS.contains(&step) || DATA_FOLDERS.contains(&step));
-        Ok(!path.split('/').any(|step| step == ".forge")
-            && (["_spec.rb", "_test.rb"].iter().any(|end| name.ends_with(end))
-                || (!is_library && (in_test_folder || ["spec_helper.rb", "test_helper.rb"].contains(&name)))
-                || (self.root != self.project && paths::below(&self.root, path).is_some() && !is_library)))
+        // The folder that the runner is told to take its tests from is one, whatever it is called.
+        let is_own_folder = self.root != self.project && !["lib", "app"].contains(&paths::file_name(&self.root));
+        let is_in_root = is_own_folder
+            && paths::below(&self.root, path).is_some()
+            && Roles::of_tree(tree)?.configured(path).is_none();
+        Ok(!path.contains(".forge/") && (is_in_root || roles::is_test_side(tree, Language::Ruby, &self.project, path)?))
     }
 
     /// Whether the class or module at `path` exists without the tests, as far as file names tell.
@@ -96,7 +88,7 @@ impl Layout {
         }
         let file = |path: &[&str]| Self::feature_of(&path.join("::")) + ".rb";
         let is_test_code =
-            |file: &str| Boundary::of(tree).is_ok_and(|boundary| boundary.side(file) == Some(Side::Test));
+            |file: &str| Roles::of_tree(tree).is_ok_and(|roles| roles.configured(file) == Some(Role::Test));
         let in_library = |path: &[&str]| {
             Some(paths::join(&self.project, &format!("lib/{}", file(path)))).filter(|file| !is_test_code(file))
         };

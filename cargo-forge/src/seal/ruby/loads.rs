@@ -1,12 +1,12 @@
 //! Which test-side files a file loads.
 
-use super::ast::{Kind, Node};
 use super::outline::Outline;
-use super::places::{self, Origin, Place, UNKNOWN};
 use super::words::LOADS;
 use super::{Layout, lower};
 use crate::error::Result;
 use crate::paths;
+use crate::seal::core::path::{self, Origin, ROOT, UNKNOWN};
+use crate::seal::core::{Kind, Node};
 use crate::tree::Tree;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,37 +14,42 @@ use std::sync::Arc;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Load {
     /// A path, or a name to look for on the load path.
-    Feature(Place),
+    Feature(String),
     /// A path in a statement that computes what it requires.
-    Pattern(Place),
+    Pattern(String),
     /// A folder that is put on the load path.
-    Folder(Place),
+    Folder(String),
 }
 
 pub fn loads(program: &Node, origin: Origin<'_>) -> Vec<Load> {
-    let mut found = Vec::new();
+    let (mut found, evaluate) = (Vec::new(), |node: &Node| origin.evaluate(node).unwrap_or(UNKNOWN.into()));
     for statement in &program.children {
         let mut is_computed = false;
-        statement.walk(&mut |node| {
+        statement.visit(&mut |node| {
             let start = node.origin();
-            if node.kind == Kind::Call && (start.is(Kind::Variable, "$LOAD_PATH") || start.is(Kind::Variable, "$:")) {
-                found.extend(node.arguments().iter().map(|folder| Load::Folder(origin.evaluate(folder))));
+            if node.kind == Kind::Send && (start.is(Kind::Variable, "$LOAD_PATH") || start.is(Kind::Variable, "$:")) {
+                found.extend(node.arguments().iter().map(|folder| Load::Folder(evaluate(folder))));
             }
             let is_load = node.commands(LOADS)
                 || node.calls(&["autoload"])
                 || (node.calls(LOADS) && node.is_called_on(&["Kernel"]));
             let feature = node.arguments().get(usize::from(node.text == "autoload"));
-            match feature.filter(|_| is_load).map(|feature| origin.evaluate(feature)) {
+            match feature.filter(|_| is_load).map(|feature| evaluate(feature)) {
                 Some(place) if place.contains(UNKNOWN) => is_computed = true,
-                Some(place) if node.text == "require_relative" && !place.starts_with('/') => {
-                    found.push(Load::Feature(format!("/{}/{place}", paths::parent(origin.file))));
+                Some(place) if node.text == "require_relative" && !place.starts_with(ROOT) => {
+                    found.push(Load::Feature(format!("{ROOT}/{}/{place}", paths::parent(origin.file))));
                 }
                 place => found.extend(place.map(Load::Feature)),
             }
             true
         });
         if is_computed {
-            let patterns = origin.places(statement).into_iter().filter(|place| place.contains('*'));
+            let patterns = origin
+                .reads(statement, &|_| false)
+                .paths
+                .into_iter()
+                .map(|it| it.path)
+                .filter(|place| place.contains('*'));
             found.extend(patterns.chain(["support/**/*.rb".to_owned()]).map(Load::Pattern));
         }
     }
@@ -68,8 +73,8 @@ pub fn loaded_with(tree: &Tree, layout: &Layout, files: &[String]) -> Result<Vec
         loader.follow(&Load::Feature(feature.clone()), &layout.root)?;
     }
     // FactoryBot finds these by itself.
-    loader.follow(&Load::Pattern(format!("/{}/factories/**/*.rb", layout.root)), "")?;
-    loader.follow(&Load::Feature(format!("/{}/factories", layout.root)), "")?;
+    loader.follow(&Load::Pattern(format!("{ROOT}/{}/factories/**/*.rb", layout.root)), "")?;
+    loader.follow(&Load::Feature(format!("{ROOT}/{}/factories", layout.root)), "")?;
     for file in files {
         loader.enter(file)?;
     }
@@ -102,7 +107,7 @@ impl Loader<'_> {
         let mut files = Vec::new();
         match load {
             Load::Folder(place) => {
-                let folders = places::candidates(place, &[project]);
+                let folders = path::candidates(place, &[project]);
                 let new: Vec<_> =
                     folders.into_iter().filter(|dir| !dir.contains(UNKNOWN) && !self.load_path.contains(dir)).collect();
                 self.load_path.splice(0..0, new);
@@ -115,14 +120,19 @@ impl Loader<'_> {
                     .filter(|_| !place.starts_with('.'))
                     .chain(place.contains('/').then_some(project));
                 let folders: Vec<&str> = folders.map(String::as_str).collect();
-                files.extend(places::candidates(&name, &folders).into_iter().find(|file| self.tree.is_file(file)));
+                files.extend(path::candidates(&name, &folders).into_iter().find(|file| self.tree.is_file(file)));
             }
             Load::Pattern(place) => {
-                for path in places::candidates(place, &[project, root, from]) {
-                    let (folder, glob) = places::split_glob(&path);
+                for path in path::candidates(place, &[project, root, from]) {
+                    let (folder, glob) = path::split_glob(&path);
+                    let glob = if glob.ends_with('*') { glob + ".rb" } else { glob };
                     if crate::tree::compile_glob(&glob).is_ok() && self.layout.is_test_side(self.tree, folder)? {
                         files.extend(
-                            self.tree.list(folder, &glob)?.iter().filter(|file| file.ends_with(".rb")).cloned(),
+                            self.tree
+                                .list_through_links(folder, &glob)?
+                                .iter()
+                                .filter(|file| file.ends_with(".rb"))
+                                .cloned(),
                         );
                     }
                 }

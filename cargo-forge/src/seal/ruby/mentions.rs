@@ -1,9 +1,10 @@
 //! What a piece of code refers to. Each kind of name has its own prefix, so that a hash key never meets a `let`.
 
-use super::ast::{Kind, Node};
-use super::places::{Origin, Place};
 use super::words::{self, INLINE_INCLUSIONS, LOADS, MIXINS, NESTED_INCLUSIONS, SKIPPED};
+use crate::seal::core::path::{Origin, PathUse, Reads};
+use crate::seal::core::{Kind, Node};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// Mentioned by code that computes the name of a method or constant.
 pub const COMPUTED: &str = "*";
@@ -16,9 +17,9 @@ const SHARED: &str = "shared ";
 #[derive(Debug, Default)]
 pub struct Mentions {
     pub names: BTreeSet<String>,
-    /// Short strings and symbols, which may name data files.
+    /// Short strings and symbols.
     pub literals: BTreeSet<String>,
-    pub places: Vec<Place>,
+    pub reads: Arc<Reads>,
     pub mocked: Vec<String>,
     /// It may skip its test, or expect it to fail.
     pub skips: bool,
@@ -44,7 +45,7 @@ pub fn shared_group(name: &Node) -> String {
 
 pub fn variable(node: &Node, file: &str) -> String {
     match node.kind {
-        Kind::Local => format!("local {} {file}", node.binding),
+        Kind::Name => format!("local {} {file}", node.binding.unwrap_or(0)),
         _ => node.text.clone(),
     }
 }
@@ -53,13 +54,14 @@ impl Mentions {
     pub fn of(node: &Node, origin: Origin<'_>) -> Self {
         let mut mentions = Self::default();
         mentions.visit(node, origin.file, true);
-        if !node.commands(LOADS) && !node.body().iter().any(|inner| node.receiver().is_some() && inner.commands(LOADS))
-        {
-            mentions.places = origin.places(node);
-        }
-        if mentions.names.contains("fixtures") {
-            mentions.places.push("fixtures/**/*.yml".to_owned());
-        }
+        let loads_code =
+            |it: &Node| it.commands(LOADS) || it.receiver().is_some() && it.body().iter().any(|it| it.commands(LOADS));
+        let mut reads = origin.reads(node, &loads_code);
+        // Rails loads these itself.
+        let fixtures =
+            ["test", "spec"].map(|root| PathUse { path: format!("{root}/fixtures/**/*.yml"), is_argument: true });
+        reads.paths.extend(fixtures.into_iter().filter(|_| mentions.names.contains("fixtures")));
+        mentions.reads = Arc::new(reads);
         mentions
     }
 
@@ -71,7 +73,7 @@ impl Mentions {
 
     fn visit(&mut self, node: &Node, file: &str, as_value: bool) {
         match node.kind {
-            Kind::Local | Kind::Variable => self.add(variable(node, file)),
+            Kind::Name | Kind::Variable => self.add(variable(node, file)),
             Kind::Constant => {
                 self.add(node.text.clone());
                 self.names.extend(as_value.then(|| whole(&node.text)));
@@ -81,19 +83,19 @@ impl Mentions {
                 self.names.extend((node.kind == Kind::Symbol).then(|| tag(&node.text)));
                 self.literals.insert(node.text.clone());
             }
-            Kind::Call => self.call(node),
+            Kind::Send => self.call(node),
             Kind::Other if node.text == "alias" => {
                 self.names.extend(node.children.iter().map(|name| name.text.clone()))
             }
             _ => {}
         }
-        let mixes_in = node.calls(MIXINS) && (node.is_command() || node.origin().kind == Kind::Local);
+        let mixes_in = node.calls(MIXINS) && (node.is_command() || node.origin().kind == Kind::Name);
         for (index, child) in node.children.iter().enumerate() {
             match node.kind {
-                Kind::Call if index == 1 && mixes_in => {
+                Kind::Send if index == 1 && mixes_in => {
                     child.children.iter().for_each(|module| self.visit(module, file, false));
                 }
-                Kind::Call => self.visit(child, file, index > 0 || node.text == "new"),
+                Kind::Send => self.visit(child, file, index > 0 || node.text == "new"),
                 Kind::Constant | Kind::Class | Kind::Module => self.visit(child, file, false),
                 _ => self.visit(child, file, true),
             }

@@ -3,11 +3,10 @@
 //! A file is cut into units: statements, and the first lines of groups and classes. A test's seal is its own unit, the
 //! groups around it, and every unit that those reach by name in the files that are loaded with it.
 
-mod ast;
 mod context;
 mod cutter;
-mod data;
 mod effects;
+mod fingerprint;
 mod gemfile;
 mod harmless;
 mod labels;
@@ -16,14 +15,12 @@ mod loads;
 mod lower;
 mod mentions;
 mod outline;
-mod places;
 mod rakefile;
-mod reach;
 mod roles;
 mod seals;
 mod strays;
-mod strings;
 mod subjects;
+mod syntax;
 mod test_tasks;
 #[cfg(test)]
 mod tests;
@@ -34,6 +31,7 @@ mod world;
 pub use gemfile::gemfile_parts;
 pub use layout::Layout;
 pub use loads::requires_relative;
+pub use lower::parse;
 pub use rakefile::Rakefiles;
 pub use seals::{Site, sites};
 pub use strays::strays;
@@ -41,9 +39,8 @@ pub use strays::strays;
 use super::{FileSeal, Language};
 use crate::error::Result;
 use crate::tree::Tree;
-use forge_lock::Digest;
 
-pub(super) const REVISION: u32 = 2;
+pub(super) const REVISION: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -54,9 +51,5 @@ pub enum Dialect {
 impl Language for Layout {
     fn seal_file(&self, tree: &Tree, file: &str) -> Result<FileSeal> {
         seals::seal_file(tree, self, file)
-    }
-
-    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
-        Ok(lower::parse(file, text)?.digest())
     }
 }

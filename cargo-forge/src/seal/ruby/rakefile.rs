@@ -1,14 +1,14 @@
 //! What the Rakefile decides about a run.
 
-use super::ast::{Kind, Node};
 use super::effects::{self, Effects};
 use super::loads::{self, Load};
 use super::mentions::{self, Mentions};
-use super::places::{self, Origin, UNKNOWN};
 use super::test_tasks::TestTasks;
 use super::{Dialect, labels, lower};
 use crate::error::Result;
 use crate::paths;
+use crate::seal::core::path::{self, Origin, ROOT, UNKNOWN};
+use crate::seal::core::{Kind, Node, Source};
 use crate::seal::{Part, PartKind};
 use crate::tree::{Tree, compile_glob};
 use std::collections::BTreeSet;
@@ -20,8 +20,7 @@ const HARMLESS_FIELDS: &[&str] = &["verbose", "warning", "description"];
 const HARMLESS_OPTIONS: &[&str] = &["-v", "--verbose", "--pride", "-p", "--show-skips", "-w", "--color"];
 
 struct Script {
-    file: String,
-    text: Arc<str>,
+    source: Source,
     program: Node,
 }
 
@@ -58,12 +57,12 @@ impl Rakefiles {
             while let Some(file) = files.get(scripts.len()).cloned() {
                 let text = tree.text(&file)?.unwrap_or_default();
                 let program = lower::parse(&file, &text)?;
-                for loaded in task_files(tree, &program, Origin { file: &file, project })? {
+                for loaded in task_files(tree, &program, Origin { file: &file, project, lookup: None })? {
                     if !files.contains(&loaded) {
                         files.push(loaded);
                     }
                 }
-                scripts.push(Script { file, text, program });
+                scripts.push(Script { source: Source::new(&file, text), program });
             }
             Ok(Self { project: project.to_owned(), scripts })
         })
@@ -72,7 +71,7 @@ impl Rakefiles {
     pub fn test_tasks(&self) -> TestTasks {
         let mut tasks = TestTasks::default();
         for script in &self.scripts {
-            script.program.walk(&mut |node| {
+            script.program.visit(&mut |node| {
                 if is_runner_task(node, Dialect::Minitest) {
                     tasks.add(node);
                 }
@@ -91,7 +90,8 @@ impl Rakefiles {
             for (namespace, node) in statements(&script.program.children, "") {
                 let task = task_name(node, dialect).map(|name| format!("{namespace}{name}"));
                 if task.as_deref() == Some("default") && has_literal(node, main) && node.block().is_none() {
-                    let part = Part::fact(PartKind::Setting, &script.file, "task default", format!("runs {main}"));
+                    let part =
+                        Part::fact(PartKind::Setting, &script.source.file, "task default", format!("runs {main}"));
                     parts.push(part.free_to_add());
                 } else {
                     candidates.push(Statement::new(script, node, task, &effects, dialect));
@@ -111,7 +111,7 @@ impl Rakefiles {
             };
             let Some((index, statement)) = statements.iter().enumerate().find(is_next) else { return reached };
             reached.insert(index);
-            let origin = Origin { file: &statement.script.file, project: &self.project };
+            let origin = Origin { file: &statement.script.source.file, project: &self.project, lookup: None };
             let mentions = Mentions::of(statement.node, origin);
             wanted.extend(mentions.literals.iter().map(|name| task_key(name)).chain(mentions.names));
         }
@@ -128,11 +128,11 @@ impl<'a> Statement<'a> {
             && (has_literal(node, main) || matches!(node.kind, Kind::Class | Kind::Module));
         let defines_main = node.any(&|inner| task_name(inner, dialect).is_some_and(|name| name == main));
         let replaces_shell =
-            node.kind == Kind::Def && ["ruby", "sh", "system", "fail", "task"].contains(&node.text.as_str());
+            node.kind == Kind::Function && ["ruby", "sh", "system", "fail", "task"].contains(&node.text.as_str());
         let disturbs = effects.disturbs(node) && !is_deferred_rule(node);
         let changed = effects::changes(node, dialect);
-        let variables = changed.iter().map(|target| mentions::variable(target, &script.file));
-        let keys = variables.chain((node.kind == Kind::Def).then(|| node.text.clone())).collect();
+        let variables = changed.iter().map(|target| mentions::variable(target, &script.source.file));
+        let keys = variables.chain((node.kind == Kind::Function).then(|| node.text.clone())).collect();
         Self { script, node, task, keys, always: alters_rake || defines_main || replaces_shell || disturbs }
     }
 
@@ -140,8 +140,7 @@ impl<'a> Statement<'a> {
         let Self { script, node, task, .. } = self;
         let name = task.as_deref().map_or_else(|| labels::of_statement(node), task_key);
         let settings = is_runner_task(node, dialect).then(|| without_presentation(node));
-        let digest = settings.as_ref().unwrap_or(node).digest();
-        let part = Part::source(PartKind::Setting, &script.file, name, digest, &script.text, node.range.clone());
+        let part = script.source.part(PartKind::Setting, name, settings.as_ref().unwrap_or(node));
         // A task with the default settings only offers another way to run every test.
         Part { free_to_add: settings.is_some_and(|task| task.body().is_empty()), ..part }
     }
@@ -165,19 +164,23 @@ fn has_literal(node: &Node, text: &str) -> bool {
 /// The files outside the implementation that a Rakefile loads or imports.
 fn task_files(tree: &Tree, program: &Node, origin: Origin<'_>) -> Result<Vec<String>> {
     let required = loads::loads(program, origin).into_iter().filter_map(|load| match load {
-        Load::Feature(place) if place.starts_with(['/', '.']) && !place.ends_with(".rake") => {
+        Load::Feature(place) if place.starts_with([ROOT, '.']) && !place.ends_with(".rake") => {
             Some(format!("{}.rb", place.trim_end_matches(".rb")))
         }
         _ => None,
     });
     let mut files = Vec::new();
-    let named =
-        origin.places(program).into_iter().filter(|place| place.ends_with(".rake") && !place.starts_with(UNKNOWN));
-    for path in named.chain(required).flat_map(|place| places::candidates(&place, &[origin.project])) {
+    let named = origin
+        .reads(program, &|_| false)
+        .paths
+        .into_iter()
+        .map(|it| it.path)
+        .filter(|place| place.ends_with(".rake") && !place.starts_with(UNKNOWN));
+    for path in named.chain(required).flat_map(|place| path::candidates(&place, &[origin.project])) {
         let inside = paths::below(origin.project, &path).unwrap_or(&path);
         let is_implementation =
             ["lib/", "app/", "config/"].iter().any(|folder| inside.starts_with(folder)) && !path.ends_with(".rake");
-        match places::split_glob(&path) {
+        match path::split_glob(&path) {
             _ if is_implementation || path.contains(".forge/") => {}
             (_, glob) if glob.is_empty() => files.extend(tree.is_file(&path).then(|| path.clone())),
             (folder, glob) if compile_glob(&glob).is_ok() => files.extend(tree.list(folder, &glob)?.iter().cloned()),
@@ -193,7 +196,7 @@ fn statements<'a>(nodes: &'a [Node], namespace: &str) -> Vec<(String, &'a Node)>
         |clause: &Node| !clause.is(Kind::Other, "rescue") || clause.any(&|class| class.is(Kind::Constant, "LoadError"));
     let expand = |node: &'a Node| match node.first_literal() {
         Some(name) if node.commands(&["namespace"]) => statements(node.body(), &format!("{namespace}{name}:")),
-        _ if node.kind == Kind::List && node.children.iter().all(hides_no_failure) => {
+        _ if node.kind == Kind::Block && node.children.iter().all(hides_no_failure) => {
             statements(&node.children, namespace)
         }
         _ => vec![(namespace.to_owned(), node)],
@@ -217,7 +220,7 @@ fn is_deferred_rule(node: &Node) -> bool {
 /// The task that `node` defines.
 fn task_name(node: &Node, dialect: Dialect) -> Option<String> {
     let named = node.arguments().first().and_then(|first| match first.kind {
-        Kind::Hash => first.children.first()?.children.first()?.literal(),
+        Kind::Map => first.children.first()?.children.first()?.literal(),
         _ => first.literal().or_else(|| first.children.first().filter(|_| first.kind == Kind::Pair)?.literal()),
     });
     let renamed = node.body().iter().find(|inner| inner.kind == Kind::Assign && inner.children[0].calls(&["name"]));
@@ -231,7 +234,7 @@ fn task_name(node: &Node, dialect: Dialect) -> Option<String> {
 fn without_presentation(task: &Node) -> Node {
     let is_harmless = |statement: &&Node| {
         if statement.calls(&["<<"]) && statement.first_literal() == Some("lib") {
-            return statement.receiver().is_some_and(|list| list.calls(&["libs"]) && list.origin().kind == Kind::Local);
+            return statement.receiver().is_some_and(|list| list.calls(&["libs"]) && list.origin().kind == Kind::Name);
         }
         let [field, value] = &statement.children[..] else { return false };
         let only_output = value.literal().is_some_and(|options| {
@@ -241,5 +244,5 @@ fn without_presentation(task: &Node) -> Node {
             && super::harmless::is_inert(value)
             && (field.calls(HARMLESS_FIELDS) || field.calls(&["options", "rspec_opts"]) && only_output)
     };
-    task.with_body(task.body().iter().filter(|statement| !is_harmless(statement)).cloned().collect())
+    task.with_body(Some(task.body().iter().filter(|statement| !is_harmless(statement)).cloned().collect()))
 }

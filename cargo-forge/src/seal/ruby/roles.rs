@@ -1,13 +1,13 @@
 //! What one statement defines, and which tests it applies to.
 
 use super::Dialect;
-use super::ast::{Kind, Node};
 use super::context::{Context, Home};
 use super::effects::{self, Effects, PATCHES};
 use super::harmless::{self, Weight};
 use super::mentions::{self, COMPUTED};
 use super::unit::{Form, Makes, Unit};
 use super::words::{self, DERIVED_TAGS, HOOKS, INLINE_INCLUSIONS, MEMOS, MIXINS, NESTED_INCLUSIONS};
+use crate::seal::core::{Kind, Node};
 
 pub fn metadata_condition(node: &Node) -> Option<String> {
     node.tags().find(|tag| ["if", "unless"].contains(tag)).map(|tag| format!("its `{tag}:` metadata"))
@@ -16,9 +16,9 @@ pub fn metadata_condition(node: &Node) -> Option<String> {
 /// The tables and classes that a test changes for the tests that run after it.
 pub fn changed_by_test(test: &Node, effects: &Effects<'_>, file: &str) -> Vec<String> {
     let mut changed = Vec::new();
-    test.walk(&mut |node| {
+    test.visit(&mut |node| {
         let outlives = |target: &&Node| match target.kind {
-            Kind::Local => !test.range.contains(&target.binding),
+            Kind::Name => !test.span.contains(&target.binding.unwrap_or(0)),
             Kind::Constant if effects.owns(target) => !target.text.contains(char::is_lowercase),
             _ => target.kind == Kind::Constant && node.calls(PATCHES),
         };
@@ -38,7 +38,7 @@ pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect:
     let is_config = context.home == Home::Configuration;
     // Every setting changes the block's `config`, which does not make one depend on another.
     let is_config_object =
-        |target: &Node| is_config && target.kind == Kind::Local && !node.range.contains(&target.binding);
+        |target: &Node| is_config && target.kind == Kind::Name && !node.span.contains(&target.binding.unwrap_or(0));
     let changed = effects::changes(node, dialect);
     let outlives_file =
         |target: &&Node| target.kind == Kind::Constant && target.text != "ENV" && effects.is_shared(target);
@@ -48,7 +48,7 @@ pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect:
         .filter(|target| !is_config_object(target))
         .map(|target| mentions::variable(target, file))
         .collect();
-    unit.configures = is_config || (context.home == Home::ExtensionPoint && node.kind != Kind::Def);
+    unit.configures = is_config || (context.home == Home::ExtensionPoint && node.kind != Kind::Function);
     effects::at_load(node, dialect, &mut |inner| {
         let names = method_names(inner);
         if !names.is_empty() {
@@ -57,10 +57,7 @@ pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect:
             unit.global_keys.extend(inner.children[0].constant_path().last().map(|name| (*name).to_owned()));
         } else if words::is_shared_group(inner) {
             unit.global_keys.extend(inner.arguments().first().map(mentions::shared_group));
-        } else if inner.kind == Kind::Other
-            && ["return", "next", "break"].contains(&inner.text.as_str())
-            && node.kind != Kind::Call
-        {
+        } else if inner.kind == Kind::Jump && node.kind != Kind::Send {
             unit.condition = Some(format!("an early `{}`", inner.text));
         } else if is_config && inner.calls(&["filter_run_excluding", "filter_run_including", "filter_run"]) {
             unit.condition = Some(format!("the filter on {}", inner.tags().collect::<Vec<_>>().join(", ")));
@@ -68,8 +65,8 @@ pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect:
             unit.inclusion_alias = inner.first_literal().map(str::to_owned);
         }
     });
-    let is_own = node.is_command() || (is_config && node.origin().kind == Kind::Local);
-    if node.kind == Kind::Assign && node.children[0].kind != Kind::Call && !node.children[0].text.starts_with('$') {
+    let is_own = node.is_command() || (is_config && node.origin().kind == Kind::Name);
+    if node.kind == Kind::Assign && node.children[0].kind != Kind::Send && !node.children[0].text.starts_with('$') {
         assign(&mut unit, node, context, dialect);
     } else if node.commands(&["factory", "sequence", "trait"]) && is_config {
         unit.keys.extend(node.first_literal().into_iter().flat_map(|name| [name.to_owned(), mentions::tag(name)]));
@@ -94,7 +91,7 @@ pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect:
 
 fn is_definition_behind_visibility(node: &Node) -> bool {
     let is_helper = |argument: &Node| {
-        argument.kind == Kind::Def || argument.literal().is_some_and(|name| !name.starts_with("test_"))
+        argument.kind == Kind::Function || argument.literal().is_some_and(|name| !name.starts_with("test_"))
     };
     node.commands(&["private", "protected", "module_function"]) && node.arguments().iter().all(is_helper)
 }
@@ -103,10 +100,8 @@ fn is_definition_behind_visibility(node: &Node) -> bool {
 fn method_names(node: &Node) -> Vec<&str> {
     let literals = || node.arguments().iter().filter_map(Node::literal);
     match node.kind {
-        Kind::Def => vec![&node.text],
-        Kind::Other if node.text == "alias" => {
-            node.children.iter().map(|name| name.text.as_str()).filter(|name| *name != "alias").take(1).collect()
-        }
+        Kind::Function => vec![&node.text],
+        Kind::Other if node.text == "alias" => node.children.iter().map(|name| name.text.as_str()).take(1).collect(),
         _ if node.commands(&["subject"]) && node.block().is_some() => literals().chain(["subject"]).collect(),
         _ if node.commands(&["attr_reader", "attr_accessor", "attr_writer"]) => literals().collect(),
         _ if node.commands(MEMOS)
@@ -121,7 +116,7 @@ fn method_names(node: &Node) -> Vec<&str> {
 
 fn define_method(unit: &mut Unit, node: &Node, names: &[&str], context: &Context, dialect: Dialect) {
     let is_global_matcher = words::is_matcher_definition(node) && !node.is_command();
-    let has_owner = node.kind == Kind::Def && node.children[0].kind != Kind::Absent;
+    let has_owner = node.kind == Kind::Function && node.children[0].kind != Kind::Absent;
     let is_object = matches!(context.home, Home::Class | Home::Foreign);
     for name in names {
         let keys = if is_global_matcher { &mut unit.global_keys } else { &mut unit.keys };
@@ -132,7 +127,7 @@ fn define_method(unit: &mut Unit, node: &Node, names: &[&str], context: &Context
             ));
         }
         let is_callback = !node.commands(MEMOS) && !is_global_matcher && words::is_callback(name, dialect);
-        unit.always |= is_callback || name.starts_with("test_") && node.kind != Kind::Def;
+        unit.always |= is_callback || name.starts_with("test_") && node.kind != Kind::Function;
         let is_everywhere = is_global_matcher || matches!(context.home, Home::TopLevel | Home::ExtensionPoint);
         unit.disturbs |=
             is_everywhere && (words::is_built_in_matcher(name) || is_callback && context.home == Home::ExtensionPoint);
@@ -148,13 +143,13 @@ fn define_method(unit: &mut Unit, node: &Node, names: &[&str], context: &Context
         if context.inherits { &mut unit.keys } else { &mut unit.weak_keys }.push(mentions::whole(class));
     }
     let (mut has_tests, mut has_set_up) = (false, false);
-    for statement in node.body().iter().filter(|_| node.kind == Kind::Def) {
-        statement.walk(&mut |inner| {
+    for statement in node.body().iter().filter(|_| node.kind == Kind::Function) {
+        statement.visit(&mut |inner| {
             let is_test = words::is_group(inner)
                 || inner.commands(NESTED_INCLUSIONS)
-                || (words::is_example(inner, dialect) && (inner.block().is_some() || inner.kind == Kind::Def));
+                || (words::is_example(inner, dialect) && (inner.block().is_some() || inner.kind == Kind::Function));
             has_tests |= is_test;
-            has_set_up |= !is_test && (inner.kind == Kind::Def || is_set_up(inner));
+            has_set_up |= !is_test && (inner.kind == Kind::Function || is_set_up(inner));
             !is_test
         });
     }
@@ -202,7 +197,7 @@ fn filter_tags(node: &Node) -> Option<Vec<String>> {
     // A filter such as `slow: nil` or `slow: false` can match a test that has no such tag.
     let matches_absence = |argument: &Node| {
         argument
-            .any(&|value| value.is(Kind::Other, "nil") || value.is(Kind::Other, "false") || value.kind == Kind::Block)
+            .any(&|value| value.is(Kind::Other, "nil") || value.is(Kind::Other, "false") || value.kind == Kind::Lambda)
     };
     let starts_with_name =
         node.calls(&["include_context"]) && node.arguments().first().is_some_and(|name| name.kind == Kind::Symbol);

@@ -1,19 +1,21 @@
 //! The tests of one file, with their parts.
 
-use super::data::Data;
 use super::mentions::{self, INCLUDED_TESTS, INHERITED_TESTS};
 use super::outline::Outline;
-use super::reach::Reach;
 use super::subjects::Subjects;
 use super::unit::{Form, Unit};
-use super::world::{Id, World};
+use super::world::{Id, Step, Vertex, World};
 use super::{Layout, loads};
 use crate::error::Result;
+use crate::seal::core::data::Data;
+use crate::seal::core::{self, Graph};
 use crate::seal::{FileSeal, Part, PartKind, SealedTest};
 use crate::tree::Tree;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+
+type Reach<'a> = core::Reach<'a, Vertex>;
 
 /// The selector of a test that its sealed condition may keep from being defined or selected at all.
 const MAY_BE_ABSENT: &str = "conditional";
@@ -43,9 +45,6 @@ pub fn seal_file(tree: &Tree, layout: &Layout, file: &str) -> Result<FileSeal> {
     let files = loads::loaded_with(tree, layout, &[file.to_owned()])?;
     let own = files.partition_point(|outline| outline.file.as_str() < file);
     let outline = &files[own];
-    if let Some(error) = &outline.error {
-        return Err(error.clone());
-    }
     let world = World::new(&files);
     let mut by_parent: BTreeMap<Option<usize>, Vec<usize>> = BTreeMap::new();
     for (index, unit) in outline.units.iter().enumerate() {
@@ -53,44 +52,47 @@ pub fn seal_file(tree: &Tree, layout: &Layout, file: &str) -> Result<FileSeal> {
             by_parent.entry(unit.parent).or_default().push(index);
         }
     }
-    let mut sealer = Sealer { world: &world, layout, data: Data::new(tree, layout), subjects: Subjects::new(&world) };
-    let ambient = Reach::ambient(&world);
+    let mut sealer = Sealer {
+        world: &world,
+        layout,
+        graph: Graph::default(),
+        data: Data::new(tree, &layout.project, file),
+        subjects: Subjects::new(&world),
+    };
+    let ambient = sealer.walk(None, world.opening(None))?;
     let mut tests = Vec::new();
     for siblings in by_parent.values() {
         let around: Vec<Id> = outline.ancestors(siblings[0]).map(|index| (own, index)).collect();
-        let group = ambient.extended(around.iter().copied(), &[]);
+        let group = sealer.walk(Some(&ambient), Step::to(around.iter().map(|id| (*id, false))))?;
         for index in siblings {
             tests.push(sealer.test((own, *index), &around, &group)?);
         }
     }
     tests.sort_by_key(|test| test.line);
-    let mut shared: Vec<_> = ambient.units.iter().filter_map(|id| part_of(world.unit(*id), &ambient)).collect();
+    let mut shared = ambient.parts();
     let autorun = loads::Load::Feature("minitest/autorun".to_owned());
     if files.iter().any(|outline| outline.loads.contains(&autorun)) {
         shared.push(Arc::new(
             Part::fact(PartKind::Setting, &layout.root, "minitest/autorun", "is required").free_to_add(),
         ));
     }
-    let reason = "these tests are defined inside an expression; write the group as a statement of its own";
-    Ok(FileSeal { tests, shared, unseen: outline.unseen.iter().map(|line| (*line, reason.to_owned())).collect() })
-}
-
-/// The part of a unit, which is free to add when only a weak key reached it.
-fn part_of(unit: &Unit, reach: &Reach<'_>) -> Option<Arc<Part>> {
-    let part = unit.part.as_ref()?;
-    let is_named = unit.keys.iter().chain(&unit.global_keys).any(|key| reach.mentions(key));
-    let is_free = !(unit.weak_keys.is_empty() || unit.always || unit.disturbs || is_named);
-    Some(if is_free { Arc::new(Part::clone(part).free_to_add()) } else { Arc::clone(part) })
+    let reason = "they are defined inside an expression, and not by a statement of their own";
+    Ok(FileSeal { tests, shared, unseen: outline.unseen.iter().map(|line| (*line, reason)).collect() })
 }
 
 struct Sealer<'a> {
     world: &'a World<'a>,
     layout: &'a Layout,
+    graph: Graph<Vertex>,
     data: Data<'a>,
     subjects: Subjects<'a>,
 }
 
 impl Sealer<'_> {
+    fn walk<'r>(&mut self, outer: Option<&'r Reach<'r>>, start: Step) -> Result<Reach<'r>> {
+        self.graph.walk(outer, start, |vertex| Ok(self.world.step(*vertex)))
+    }
+
     fn test(&mut self, id: Id, around: &[Id], group: &Reach<'_>) -> Result<SealedTest> {
         let world = self.world;
         let unit = world.unit(id);
@@ -99,18 +101,26 @@ impl Sealer<'_> {
             Form::Class { .. } => &[INCLUDED_TESTS, INHERITED_TESTS],
             _ => &[],
         };
-        let reach = group.extended([id], borrowed);
-        let ids: BTreeSet<Id> = reach.units.iter().chain(&group.units).copied().collect();
-        let own = unit
-            .part
-            .iter()
-            .map(|part| Arc::new(Part { kind: PartKind::Test, name: unit.title.clone(), ..Part::clone(part) }));
-        let mut parts: Vec<_> = own
-            .chain(ids.iter().filter(|other| **other != id).filter_map(|id| part_of(world.unit(*id), &reach)))
-            .collect();
-        let everything: Vec<Id> = reach.layers().flat_map(|layer| &layer.units).copied().collect();
-        parts.extend(self.data.read_by(world, &everything)?);
-
+        let start = Step { mentions: borrowed.iter().map(|name| (*name).into()).collect(), ..Step::to([(id, false)]) };
+        // The tests that a class has of its own have their own locks.
+        let is_own_test = |other: Id| {
+            world.unit(other).form == Form::Example && world.unit(other).scope.map(|it| (other.0, it)) == Some(id)
+        };
+        let reach = match unit.is_scope() {
+            true => Graph::default()
+                .walk(Some(group), start, |it| Ok(if is_own_test(it.0) { Step::default() } else { world.step(*it) }))?,
+            false => self.walk(Some(group), start)?,
+        };
+        let units = |layer: &Reach<'_>| {
+            BTreeSet::from_iter(layer.vertices().map(|((id, _), _)| *id).filter(|id| !is_own_test(*id)))
+        };
+        let ids: BTreeSet<Id> = reach.layers().take(2).flat_map(units).collect();
+        let everything: Vec<Id> = reach.layers().flat_map(units).collect();
+        let (mut parts, doubts) = self.data.with_parts_of(&reach, &[], None)?;
+        if let Some(own) = &unit.part {
+            parts.retain(|part| !Arc::ptr_eq(part, own));
+            parts.push(Arc::new(Part { kind: PartKind::Test, name: unit.title.clone(), ..Part::clone(own) }));
+        }
         let applies = |other: &&Id| {
             **other == id
                 || around.contains(other)
@@ -121,13 +131,13 @@ impl Sealer<'_> {
             .filter(applies)
             .find_map(|id| world.unit(*id).condition.clone())
             .or_else(|| self.tag_filter(&reach));
-        let skips = everything.iter().any(|id| world.unit(*id).mentions.skips);
         Ok(SealedTest {
             name: unit.title.clone(),
             line: unit.lines.0,
             parts,
             selector: if absence.is_some() { MAY_BE_ABSENT } else { "" }.to_owned(),
-            condition: absence.or(skips.then(|| "it may skip itself".to_owned())),
+            condition: absence.or(reach.skips().map(str::to_owned)),
+            doubts,
             subjects: self.subjects.of(&ids),
             ..SealedTest::default()
         })

@@ -3,9 +3,10 @@
 use super::outline::Outline;
 use super::unit::{Form, Unit};
 use super::words::LIBRARIES;
-use super::{Language, Layout, loads};
+use super::{Layout, loads, lower};
 use crate::error::Result;
 use crate::paths;
+use crate::seal::core::Source;
 use crate::seal::{Part, PartKind};
 use crate::tree::Tree;
 use rayon::prelude::*;
@@ -86,7 +87,7 @@ fn found_by_name(tree: &Tree, layout: &Layout) -> Result<Vec<Part>> {
             let name = format!("require {}", paths::below(folder, file).unwrap_or(file));
             parts.push(match tree.text(file) {
                 Ok(Some(text)) if layout.is_test_side(tree, file)? => {
-                    Part::source(PartKind::Ambient, file, name, layout.digest_file(file, &text)?, &text, 0..text.len())
+                    Source::new(file, Arc::clone(&text)).part(PartKind::Ambient, name, &lower::parse(file, &text)?)
                 }
                 _ => Part::fact(PartKind::Binding, file, name, "finds this file"),
             });

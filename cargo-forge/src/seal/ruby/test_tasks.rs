@@ -1,6 +1,6 @@
 //! The settings of `Rake::TestTask` and `Minitest::TestTask`.
 
-use super::ast::{Kind, Node};
+use crate::seal::core::{Kind, Node};
 use crate::tree::compile_glob;
 
 /// What the minitest tasks set, as far as it is written out. Paths count from the project's folder.
@@ -55,13 +55,13 @@ impl TestTasks {
 
 /// Whether `statement` sets one of `fields` of the task.
 fn sets(statement: &Node, fields: &[&str]) -> bool {
-    statement.any(&|node| node.calls(fields) && node.receiver().is_some_and(|task| task.kind == Kind::Local))
+    statement.any(&|node| node.calls(fields) && node.receiver().is_some_and(|task| task.kind == Kind::Name))
 }
 
 /// The plain strings in `statement`, and those that it gives to `exclude`.
 fn strings_in(statement: &Node) -> (Vec<String>, Vec<String>) {
     let (mut texts, mut excluded) = (Vec::new(), Vec::new());
-    statement.walk(&mut |node| {
+    statement.visit(&mut |node| {
         if node.kind == Kind::Text {
             texts.push(node.text.clone());
         } else if node.calls(&["exclude"]) {

@@ -43,6 +43,8 @@ pub struct Unit {
     pub part: Option<Arc<Part>>,
     /// Its name as a test, unique in the file.
     pub title: String,
+    /// Of its code, where its name or that of a test in it may need one.
+    pub fingerprint: Option<forge_lock::Digest>,
     pub lines: (usize, usize),
     pub mentions: Mentions,
     /// The unit directly around it.

@@ -1,7 +1,7 @@
 //! The vocabulary of RSpec, minitest and Ruby itself.
 
 use super::Dialect;
-use super::ast::{Kind, Node};
+use crate::seal::core::{Kind, Node};
 
 pub const HOOKS: &[&str] = &[
     "before",
@@ -316,7 +316,7 @@ pub fn is_example(node: &Node, dialect: Dialect) -> bool {
     match dialect {
         Dialect::RSpec => node.commands(&["skip", "pending"]) && is_described,
         Dialect::Minitest => {
-            (node.kind == Kind::Def && node.text.starts_with("test_") && node.children[0].kind == Kind::Absent)
+            (node.kind == Kind::Function && node.text.starts_with("test_") && node.children[0].kind == Kind::Absent)
                 || (node.commands(&["test"]) && node.block().is_some())
                 || (node.commands(&["define_method"]) && node.arguments().first().is_some_and(names_a_test))
         }
@@ -349,8 +349,8 @@ pub fn is_built_in_matcher(name: &str) -> bool {
 /// Whether the code below `node` waits for a test to run, and so does nothing while the file loads.
 pub fn is_deferred(node: &Node, dialect: Dialect) -> bool {
     match node.kind {
-        Kind::Def => true,
-        Kind::Call if node.block().is_some() => {
+        Kind::Function => true,
+        Kind::Send if node.block().is_some() => {
             node.calls(HOOKS)
                 || node.commands(MEMOS)
                 || node.commands(&["lambda", "proc", "define_method", "factory"])

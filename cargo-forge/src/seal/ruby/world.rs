@@ -3,6 +3,8 @@
 use super::mentions::INCLUDED_TESTS;
 use super::outline::Outline;
 use super::unit::{Form, Makes, Unit};
+use crate::seal::Part;
+use crate::seal::core::{self, Offers};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -11,11 +13,15 @@ pub type Id = (usize, usize);
 /// `None` is the top level, which every test sees.
 pub type Scope = Option<Id>;
 
+/// A unit, and whether only a weak key leads to it.
+pub type Vertex = (Id, bool);
+pub type Step = core::Step<Vertex>;
+
 #[derive(Default)]
 pub struct World<'a> {
     pub files: &'a [Arc<Outline>],
-    pub always: HashMap<Scope, Vec<Id>>,
-    pub named: HashMap<Scope, HashMap<&'a str, Vec<Id>>>,
+    always: HashMap<Scope, Vec<Id>>,
+    named: HashMap<Scope, Arc<Offers<Vertex>>>,
     /// Statements that bring in tests which are written elsewhere.
     pub borrowers: HashSet<Id>,
     /// Classes, modules and shared groups by name.
@@ -73,13 +79,37 @@ impl<'a> World<'a> {
         &self.files[file].units[index]
     }
 
+    /// What takes effect once `scope` is in use.
+    pub fn opening(&self, scope: Scope) -> Step {
+        let always = self.always.get(&scope).into_iter().flatten().map(|id| (*id, false));
+        Step { offers: Vec::from_iter(self.named.get(&scope).cloned()), ..Step::to(always) }
+    }
+
+    pub fn step(&self, (id, is_weak): Vertex) -> Step {
+        let unit = self.unit(id);
+        let mut step = if unit.is_scope() { self.opening(Some(id)) } else { Step::default() };
+        step.parts.extend(
+            unit.part.iter().map(|it| if is_weak { Arc::new(Part::clone(it).free_to_add()) } else { Arc::clone(it) }),
+        );
+        // A definition depends on the loops and classes around it, but not on the hooks of a group.
+        let is_needed = |parent: &Id| matches!(self.unit(*parent).form, Form::Wrapper | Form::Class { .. });
+        step.next.extend(unit.parent.map(|parent| (id.0, parent)).filter(is_needed).map(|parent| (parent, false)));
+        let names = unit.mentions.names.iter().map(String::as_str).chain(self.mentioned_through_alias(unit));
+        step.mentions.extend(names.map(Into::into));
+        Step {
+            reads: Arc::clone(&unit.mentions.reads),
+            skips: unit.mentions.skips.then(|| "it may skip itself".to_owned()),
+            ..step
+        }
+    }
+
     /// Whether test code defines a method, class, module or constant called `name`.
     pub fn defines(&self, name: &str) -> bool {
         self.defined.contains(name)
     }
 
     /// What `unit` mentions by including shared groups under an alias, which its own file need not know of.
-    pub fn mentioned_through_alias(&self, unit: &Unit) -> Vec<&'a str> {
+    fn mentioned_through_alias(&self, unit: &Unit) -> Vec<&'a str> {
         if !self.inclusion_aliases.iter().any(|alias| unit.mentions.names.contains(*alias)) {
             return Vec::new();
         }
@@ -88,8 +118,8 @@ impl<'a> World<'a> {
 
     fn index(&mut self, id: Id, unit: &'a Unit) {
         let scope = unit.scope.map(|scope| (id.0, scope));
-        let mut keys: Vec<&str> = unit.keys.iter().chain(&unit.weak_keys).map(String::as_str).collect();
-        let mut always = unit.always;
+        let mut keys: Vec<&str> = unit.keys.iter().map(String::as_str).collect();
+        let (mut always, mut weak) = (unit.always, &unit.weak_keys[..]);
         let is_lent = scope
             .is_none_or(|scope| !matches!(self.unit(scope).form, Form::Group | Form::Class { runs_tests: true, .. }));
         let borrows = match &unit.form {
@@ -101,7 +131,7 @@ impl<'a> World<'a> {
             }
             Form::Macro(name) if self.inclusion_aliases.contains(&name.as_str()) => {
                 // What its block defines belongs to a group of its own.
-                (always, keys) = (false, Vec::new());
+                (always, keys, weak) = (false, Vec::new(), &[]);
                 true
             }
             Form::Macro(name) => {
@@ -118,9 +148,14 @@ impl<'a> World<'a> {
         if always || unit.disturbs {
             self.always.entry(scope.filter(|_| !unit.disturbs)).or_default().push(id);
         }
-        let global = unit.global_keys.iter().map(|key| (None, key.as_str()));
-        for (scope, key) in keys.into_iter().map(|key| (scope, key)).chain(global) {
-            self.named.entry(scope).or_default().entry(key).or_default().push(id);
+        let global = unit.global_keys.iter().map(|key| (None, key.as_str(), false));
+        let weak = weak.iter().map(|key| (scope, key.as_str(), !unit.always && !unit.disturbs));
+        for (scope, key, is_weak) in keys.into_iter().map(|key| (scope, key, false)).chain(weak).chain(global) {
+            Arc::make_mut(self.named.entry(scope).or_default())
+                .entry(key.into())
+                .or_default()
+                .vertices
+                .push((id, is_weak));
         }
     }
 

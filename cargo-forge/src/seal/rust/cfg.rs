@@ -19,18 +19,12 @@ fn needs_test(source: &Source, predicate: Range<usize>, depth: usize) -> bool {
     let operands = source.list(start + 2..source.tokens[start + 1].partner);
     let is_test = |operand: &Range<usize>| needs_test(source, operand.clone(), depth + 1);
     // `any(test, feature = "std")` gates the implementation, and `any(test, feature = "test-utils")` a helper.
-    let is_for_tests = |operand: &Range<usize>| names_test_code(&source.spell(operand.clone()));
+    let is_for_tests = |operand: &Range<usize>| crate::roles::names_test_support(&source.spell(operand.clone()));
     match source.at(start) {
         "all" => operands.iter().any(is_test),
         "any" => operands.iter().any(is_test) && operands.iter().all(is_for_tests),
         _ => false,
     }
-}
-
-/// Whether a crate or feature is called what test support is usually called.
-pub fn names_test_code(name: &str) -> bool {
-    let is_telling = |word: &str| ["test", "mock", "fixture", "assert"].iter().any(|stem| word.starts_with(stem));
-    name.split(|c: char| !c.is_alphanumeric()).any(is_telling)
 }
 
 /// What must hold, besides being a test build, for the item to be built and run.

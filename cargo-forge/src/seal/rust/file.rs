@@ -2,6 +2,7 @@
 
 use super::mentions::Mentions;
 use crate::error::{Error, Result};
+use crate::seal::core::{Kind, Node};
 use crate::seal::{Part, PartKind};
 use crate::tree::Tree;
 use forge_lock::rust::{Item, ItemKind, Source};
@@ -83,6 +84,11 @@ impl Entry {
         &self.file.source
     }
 
+    /// Reached code mentions each of its items by this name.
+    pub fn key(&self) -> String {
+        format!("{} {}", self.index, self.file.path)
+    }
+
     pub fn mentions(&self) -> &Mentions {
         &self.file.study(self.index).1
     }
@@ -115,7 +121,19 @@ impl Entry {
             }
         }
         let digest = source.combine(&item.key, digests);
-        Arc::new(Part::source(kind, &self.file.path, &item.key, digest, &source.text, source.bytes(&tokens)))
+        let also_shown = self
+            .variants()
+            .filter(|it| it != self && it.item().kind != ItemKind::Module)
+            .map(|it| source.bytes(&it.item().tokens));
+        let part = Part::source(kind, &self.file.path, &item.key, digest, &source.text, source.bytes(&tokens));
+        let this = self.clone();
+        Arc::new(Part { also_shown: also_shown.collect(), ..part.with_tree(move || this.tree()) })
+    }
+
+    /// The canonical tree of the item, or a group of those of its variants.
+    pub fn tree(&self) -> Node {
+        let mut trees: Vec<Node> = self.variants().map(|it| super::lower::item(it.source(), it.item())).collect();
+        if trees.len() == 1 { trees.remove(0) } else { Node::new(Kind::Group, "", trees, 0..0) }
     }
 }
 

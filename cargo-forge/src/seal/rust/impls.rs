@@ -2,17 +2,17 @@
 
 use super::file::Entry;
 use super::modules::{ModuleId, Modules};
-use super::reach::{Node, Reach};
-use crate::seal::among;
+use super::reach::{Linker, Node, Step, Vertex};
+use crate::seal::{PartKind, among};
 use forge_lock::rust::{ItemKind, Source, Space, TokenKind};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
-use std::rc::Rc;
 
 /// Traits whose methods run without being named.
 const IMPLICIT: &str = "Drop Deref DerefMut PartialEq PartialOrd Ord Termination";
 
-struct Block {
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Block {
     node: Node,
     /// The test-side types in its header, and its trait if that is test-side.
     types: Vec<Entry>,
@@ -22,51 +22,46 @@ struct Block {
     methods: Vec<Entry>,
 }
 
-/// What a test has reached so far.
-pub struct Reached<'a> {
-    pub entries: &'a HashSet<Entry>,
-    pub members: &'a HashSet<String>,
+/// What code in `module` may call without a path: the traits in scope, and the impls of the modules around it.
+pub fn near(linker: &mut Linker<'_>, module: ModuleId) -> Step {
+    let traits = traits_in_scope(linker, module);
+    let methods =
+        traits.iter().flat_map(|node| node.entry.children().map(|it| (it.item().name.clone(), support(node.clone()))));
+    Step::to(linker.resolver.modules.ancestors(module).into_iter().map(Vertex::Impls)).offering(methods)
 }
 
-#[derive(Default)]
-pub struct Impls {
-    blocks: HashMap<ModuleId, Rc<Vec<Block>>>,
-    traits: HashMap<ModuleId, Rc<Vec<Node>>>,
+/// An impl counts once one of its test-side types is reached.
+pub fn of_module(linker: &mut Linker<'_>, holder: ModuleId) -> Step {
+    let blocks = blocks(linker, holder);
+    let typed = blocks.iter().flat_map(|block| block.types.iter().map(|it| (it.key(), Vertex::Impl(block.clone()))));
+    Step::to(blocks.iter().filter(|block| block.types.is_empty()).cloned().map(Vertex::Impl)).offering(typed)
 }
 
-impl Impls {
-    /// What code in `module` may call without a path, each with whether adding it later would be harmless.
-    pub fn near(&mut self, reach: &mut Reach<'_>, module: ModuleId, reached: &Reached<'_>) -> Vec<(Node, bool)> {
-        let is_called = |method: &Entry| reached.members.contains(&method.item().name);
-        let traits = Rc::clone(self.traits.entry(module).or_insert_with(|| Rc::new(traits_in_scope(reach, module))));
-        let used = traits.iter().filter(|node| node.entry.children().any(|method| is_called(&method)));
-        let mut found: Vec<(Node, bool)> = used.map(|node| (node.clone(), false)).collect();
-        for holder in reach.resolver.modules.ancestors(module) {
-            for block in self.blocks.entry(holder).or_insert_with(|| Rc::new(blocks(reach, holder))).iter() {
-                if !(block.types.is_empty() || block.types.iter().any(|it| reached.entries.contains(it))) {
-                    continue;
-                }
-                let Some(name) = &block.trait_name else {
-                    let called = block.methods.iter().filter(|method| is_called(method));
-                    found.extend(called.map(|method| (Node { module: holder, entry: method.clone() }, false)));
-                    continue;
-                };
-                let is_implicit = among(IMPLICIT, name);
-                let applies = match &block.own_trait {
-                    Some(own) => reached.entries.contains(own),
-                    None => !block.types.is_empty() || is_implicit || block.methods.iter().any(is_called),
-                };
-                // A new impl changes what compiled before only if it runs unasked or displaces a derived one.
-                let is_harmless = !is_implicit || (!block.types.is_empty() && name != "Drop");
-                found.extend(applies.then(|| (block.node.clone(), is_harmless)));
-            }
+fn support(node: Node) -> Vertex {
+    Vertex::Code(node, PartKind::Support)
+}
+
+impl Block {
+    pub fn step(&self) -> Step {
+        let names = self.methods.iter().map(|method| method.item().name.clone());
+        let Some(name) = &self.trait_name else {
+            let methods = self.methods.iter().map(|it| support(Node { module: self.node.module, entry: it.clone() }));
+            return Step::default().offering(names.zip(methods));
+        };
+        // A new impl changes what compiled before only if it runs unasked or displaces a derived one.
+        let is_implicit = among(IMPLICIT, name);
+        let is_harmless = !is_implicit || (!self.types.is_empty() && name != "Drop");
+        let whole = if is_harmless { Vertex::Spare(self.node.clone()) } else { support(self.node.clone()) };
+        match &self.own_trait {
+            Some(own) => Step::default().offering([(own.key(), whole)]),
+            None if !self.types.is_empty() || is_implicit => Step::to([whole]),
+            None => Step::default().offering(names.map(|name| (name, whole.clone()))),
         }
-        found
     }
 }
 
-fn traits_in_scope(reach: &mut Reach<'_>, module: ModuleId) -> Vec<Node> {
-    let resolver = &mut reach.resolver;
+fn traits_in_scope(linker: &mut Linker<'_>, module: ModuleId) -> Vec<Node> {
+    let resolver = &mut linker.resolver;
     let (mut holders, mut found, mut next) = (vec![module], Vec::new(), 0);
     while let Some(&holder) = holders.get(next) {
         let scope = resolver.modules.scope(holder);
@@ -96,10 +91,10 @@ fn traits_in_scope(reach: &mut Reach<'_>, module: ModuleId) -> Vec<Node> {
 }
 
 /// The impls of `holder` that are test-side, or have methods that are.
-fn blocks(reach: &mut Reach<'_>, holder: ModuleId) -> Vec<Block> {
+fn blocks(linker: &mut Linker<'_>, holder: ModuleId) -> Vec<Block> {
     let mut found = Vec::new();
-    for entry in reach.resolver.modules.scope(holder).entries.iter().filter(|it| it.item().kind == ItemKind::Impl) {
-        let modules: &Modules<'_> = &reach.resolver.modules;
+    for entry in linker.resolver.modules.scope(holder).entries.iter().filter(|it| it.item().kind == ItemKind::Impl) {
+        let modules: &Modules<'_> = &linker.resolver.modules;
         let is_whole = modules.is_test_side(holder, entry);
         let methods: Vec<Entry> = entry.children().filter(|it| is_whole || modules.is_test_side(holder, it)).collect();
         if methods.is_empty() && !is_whole {
@@ -110,7 +105,7 @@ fn blocks(reach: &mut Reach<'_>, holder: ModuleId) -> Vec<Block> {
         let trait_name = trait_name(source, header.clone()).filter(|_| is_whole).map(str::to_owned);
         let words: HashSet<&str> = header.map(|at| source.at(at)).collect();
         let paths = entry.mentions().paths.iter().filter(|(steps, _)| steps.iter().all(|step| words.contains(&**step)));
-        let named = paths.flat_map(|(steps, space)| reach.resolver.path(holder, steps, *space, false).1.support);
+        let named = paths.flat_map(|(steps, space)| linker.resolver.path(holder, steps, *space, false).1.support);
         let (traits, types): (Vec<Entry>, Vec<Entry>) =
             named.map(|(_, it)| it).partition(|it| it.item().kind == ItemKind::Trait);
         let own_trait = traits.into_iter().find(|it| Some(&it.item().name) == trait_name.as_ref());

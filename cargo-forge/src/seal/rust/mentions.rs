@@ -5,7 +5,7 @@ use forge_lock::rust::{Import, Item, ItemKind, Source, Space, TokenKind};
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
-const KEYWORDS: &str = "as async await break const continue dyn else enum extern false fn for if impl in let loop match \
+pub const KEYWORDS: &str = "as async await break const continue dyn else enum extern false fn for if impl in let loop match \
                         mod move mut pub ref return static struct trait true type unsafe use where while _ macro_rules";
 
 #[derive(Default)]
@@ -15,8 +15,8 @@ pub struct Mentions {
     /// Names after `.` or `::`, which may be methods.
     pub members: BTreeSet<String>,
     pub strings: Vec<String>,
-    /// The macro, and the path that it takes from the file's folder.
-    pub includes: Vec<(String, String)>,
+    /// The files that `include!` takes, from the file's folder.
+    pub includes: Vec<String>,
     /// `use` statements in the body.
     pub imports: Vec<Import>,
     /// Attributes such as `rustfmt::skip`, which its digest leaves out.
@@ -62,6 +62,18 @@ impl<'a> Reader<'a> {
             }
             path => {
                 self.found.paths.insert((steps(path), Space::Macro));
+                // Derive macros such as serde's take a function or a module by its name in a string.
+                for at in attribute.arguments.clone().filter(|at| self.source.at(at - 1) == "=") {
+                    let is_path = |it: &String| {
+                        it.starts_with(char::is_alphabetic)
+                            && it.chars().all(|c| c.is_alphanumeric() || "_:".contains(c))
+                    };
+                    let Some(name) = self.source.string(at).filter(is_path) else { continue };
+                    let ends: &[&str] =
+                        if self.source.at(at - 2) == "with" { &["", "::serialize", "::deserialize"] } else { &[""] };
+                    self.found.members.extend(steps(&name));
+                    self.found.paths.extend(ends.iter().map(|end| (steps(&format!("{name}{end}")), Space::Plain)));
+                }
                 self.code(attribute.arguments.clone(), false);
             }
         }
@@ -111,12 +123,10 @@ impl<'a> Reader<'a> {
         let source = self.source;
         let Some(text) = source.string(at) else { return };
         self.found.paths.extend(captured_constants(&text).map(|name| (vec![name.to_owned()], Space::Plain)));
-        let called = |at: usize| at.checked_sub(3).filter(|_| source.at(at - 2) == "!").map(|at| (at, source.at(at)));
-        let caller = called(at).and_then(|(name_at, name)| if name == "concat" { called(name_at) } else { called(at) });
-        match caller.filter(|(_, name)| matches!(*name, "include" | "include_str" | "include_bytes" | "expect_file")) {
-            Some((_, name)) => self.found.includes.push((name.to_owned(), text)),
-            None if text.len() < 256 && !text.contains('\n') => self.found.strings.push(text),
-            None => {}
+        if at >= 3 && source.at(at - 3) == "include" && source.at(at - 2) == "!" {
+            self.found.includes.push(text);
+        } else if text.len() < 256 && !text.contains('\n') {
+            self.found.strings.push(text);
         }
     }
 

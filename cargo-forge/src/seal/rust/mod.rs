@@ -6,6 +6,7 @@ mod data;
 mod extensions;
 pub mod file;
 mod impls;
+mod lower;
 mod mentions;
 mod modules;
 pub mod package;
@@ -20,7 +21,6 @@ pub use cfg::is_test_only;
 use super::{FileSeal, Language};
 use crate::error::Result;
 use crate::tree::Tree;
-use forge_lock::Digest;
 
 /// Rust, as the package in the folder `project` builds it.
 pub struct Rust {
@@ -30,9 +30,5 @@ pub struct Rust {
 impl Language for Rust {
     fn seal_file(&self, tree: &Tree, file: &str) -> Result<FileSeal> {
         sealer::seal_file(tree, &self.project, file)
-    }
-
-    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
-        Ok(file::File::parse(file, text.into())?.digest())
     }
 }

@@ -6,7 +6,7 @@ use super::mentions::declared_names;
 use super::package::{Package, Target};
 use crate::error::{Error, Result};
 use crate::paths;
-use crate::seal::{Boundary, Side};
+use crate::roles::{Role, Roles};
 use crate::tree::Tree;
 use forge_lock::rust::{Import, ItemKind, TokenKind};
 use std::collections::HashMap;
@@ -47,7 +47,7 @@ pub struct Scope {
 
 pub struct Modules<'a> {
     pub tree: &'a Tree,
-    boundary: Arc<Boundary>,
+    roles: Arc<Roles>,
     all: Vec<Module>,
     children: HashMap<(ModuleId, Entry), Vec<ModuleId>>,
     roots: HashMap<(String, String), ModuleId>,
@@ -65,7 +65,7 @@ impl<'a> Modules<'a> {
     pub fn new(tree: &'a Tree) -> Result<Self> {
         Ok(Self {
             tree,
-            boundary: Boundary::of(tree)?,
+            roles: Roles::of_tree(tree)?,
             all: Vec::new(),
             children: HashMap::new(),
             roots: HashMap::new(),
@@ -103,11 +103,11 @@ impl<'a> Modules<'a> {
 
     pub fn is_test_side(&self, module: ModuleId, entry: &Entry) -> bool {
         self[module].is_test_side
-            || (is_test_only(entry.source(), entry.item()) && self.side(&entry.file.path) != Some(Side::Implementation))
+            || (is_test_only(entry.source(), entry.item()) && self.side(&entry.file.path) != Some(Role::Implementation))
     }
 
-    pub fn side(&self, path: &str) -> Option<Side> {
-        self.boundary.side(path)
+    pub fn side(&self, path: &str) -> Option<Role> {
+        self.roles.configured(path)
     }
 
     /// The first file that could not be read.
@@ -164,7 +164,7 @@ impl<'a> Modules<'a> {
             body: file.is_none().then(|| declaration.clone()),
             fault: None,
             is_test_side: (is_marked || (holder.is_test_side && !enters_src))
-                && (file.is_some() || self.side(&declaration.file.path) != Some(Side::Implementation)),
+                && (file.is_some() || self.side(&declaration.file.path) != Some(Role::Implementation)),
             path_dir: file.as_deref().map_or(&*dir, paths::parent).to_owned(),
             dir,
             scope: None,
@@ -184,7 +184,7 @@ impl<'a> Modules<'a> {
             Err(fault) => module.fault = Some(fault),
         }
         module.is_test_side |= module.body.as_ref().is_some_and(|body| is_test_only(body.source(), body.item()));
-        module.is_test_side = side.map_or(module.is_test_side, |side| side == Side::Test);
+        module.is_test_side = side.map_or(module.is_test_side, |side| side == Role::Test);
     }
 
     pub fn scope(&mut self, id: ModuleId) -> Rc<Scope> {

@@ -3,7 +3,8 @@
 use super::file::Entry;
 use super::modules::ModuleId;
 use super::resolve::{Found, Resolver, Via, is_assertion};
-use super::rewriters;
+use super::{data, impls, rewriters};
+use crate::error::Result;
 use crate::seal::{Part, PartKind, among};
 use forge_lock::Digest;
 use forge_lock::rust::{Binding, ItemKind, Space};
@@ -24,30 +25,69 @@ pub struct Node {
     pub entry: Entry,
 }
 
-#[derive(Default)]
-pub struct Links {
-    pub parts: Vec<Arc<Part>>,
-    pub nodes: Vec<Node>,
-    pub subjects: Vec<String>,
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Vertex {
+    Code(Node, PartKind),
+    /// An impl that is free to add.
+    Spare(Node),
+    /// What code in this module may call without a path.
+    Near(ModuleId),
+    Impls(ModuleId),
+    Impl(impls::Block),
 }
 
-pub struct Reach<'a> {
+pub type Step = crate::seal::core::Step<Vertex>;
+
+#[derive(Default)]
+struct Links {
+    parts: Vec<Arc<Part>>,
+    nodes: Vec<Node>,
+    subjects: Vec<String>,
+}
+
+pub struct Linker<'a> {
     pub resolver: Resolver<'a>,
     /// The module of the file being sealed. Paths below it are written from `self`, so that the file can move.
     pub home: ModuleId,
     paths: HashMap<(ModuleId, Vec<String>, Space), Rc<Links>>,
-    nodes: HashMap<Node, Rc<Vec<Rc<Links>>>>,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> Linker<'a> {
     pub fn new(resolver: Resolver<'a>, home: ModuleId) -> Self {
-        Self { resolver, home, paths: HashMap::new(), nodes: HashMap::new() }
+        Self { resolver, home, paths: HashMap::new() }
     }
 
-    pub fn links(&mut self, node: &Node) -> Rc<Vec<Rc<Links>>> {
-        if let Some(links) = self.nodes.get(node) {
-            return Rc::clone(links);
+    /// `project` is the folder of the test's package.
+    pub fn expand(&mut self, vertex: &Vertex, project: &str) -> Result<Step> {
+        let (node, kind) = match vertex {
+            Vertex::Code(node, kind) => (node, *kind),
+            Vertex::Spare(node) => {
+                return Ok(Step { spare: vec![Vertex::Code(node.clone(), PartKind::Support)], ..Step::default() });
+            }
+            Vertex::Near(module) => return Ok(impls::near(self, *module)),
+            Vertex::Impls(module) => return Ok(impls::of_module(self, *module)),
+            Vertex::Impl(block) => return Ok(block.step()),
+        };
+        let mut step = Step::to([Vertex::Near(node.module)]);
+        step.parts = [vec![node.entry.part(kind)], data::included(self.resolver.modules.tree, &node.entry)?].concat();
+        step.mentions = node
+            .entry
+            .mentions()
+            .members
+            .iter()
+            .map(|name| name.as_str().into())
+            .chain([node.entry.key().into()])
+            .collect();
+        step.reads = Arc::new(data::reads(&node.entry, project));
+        for links in self.links(node) {
+            step.parts.extend(links.parts.iter().cloned());
+            step.subjects.extend(links.subjects.iter().cloned());
+            step.next.extend(links.nodes.iter().map(|node| Vertex::Code(node.clone(), PartKind::Support)));
         }
+        Ok(step)
+    }
+
+    fn links(&mut self, node: &Node) -> Vec<Rc<Links>> {
         let (mentions, mut all) = (node.entry.mentions(), Vec::new());
         for (steps, space) in &mentions.paths {
             let mut own = Links::default();
@@ -76,7 +116,7 @@ impl<'a> Reach<'a> {
             self.follow(&mut own, node.module, found);
         }
         all.push(Rc::new(own));
-        Rc::clone(self.nodes.entry(node.clone()).or_insert(Rc::new(all)))
+        all
     }
 
     fn path(&mut self, module: ModuleId, steps: &[String], space: Space, is_imported_in_body: bool) -> Rc<Links> {

@@ -1,11 +1,10 @@
 //! What a path means: test-side items, the implementation, or another crate.
 
-use super::cfg::names_test_code;
 use super::file::Entry;
 use super::modules::{ModuleId, Modules};
 use super::package::{Package, Target};
 use crate::paths;
-use crate::seal::Side;
+use crate::roles::{Role, names_test_support};
 use forge_lock::rust::{Import, ItemKind, Space, VENDOR_DIR};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -350,14 +349,14 @@ impl<'a> Resolver<'a> {
         }
         let mut found = Found { crates: vec![(root, name.to_owned())], ..Found::at(Via::Crate, name.to_owned()) };
         if let Some((owner, library)) = owner.zip(library) {
-            let is_helper = dependency.is_some_and(|it| it.is_for_tests_only && names_test_code(name));
+            let is_helper = dependency.is_some_and(|it| it.is_for_tests_only && names_test_support(name));
             self.enter(&mut found, &owner, &library, is_helper, deep);
         }
         found
     }
 
     fn enter(&mut self, found: &mut Found, owner: &Arc<Package>, library: &Target, is_helper: bool, deep: bool) {
-        let is_helper = self.modules.side(&library.root).map_or(is_helper, |side| side == Side::Test);
+        let is_helper = self.modules.side(&library.root).map_or(is_helper, |side| side == Role::Test);
         if is_helper || deep || self.enters_every_crate {
             found.modules.push(self.modules.crate_root(owner, library, &found.written, is_helper));
         } else {

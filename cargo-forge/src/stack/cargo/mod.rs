@@ -58,6 +58,22 @@ impl Stack for Cargo {
             && folders.find(|dir| tree.is_file(&paths::join(dir, MANIFEST))) == Some(project))
     }
 
+    fn doctests(&self, tree: &Tree, project: &str, file: &str) -> Vec<usize> {
+        let is_run = self.claims(tree, project, file).unwrap_or(false)
+            && paths::below(&paths::join(project, "src"), file).is_some()
+            && Package::load(tree, project)
+                .is_ok_and(|it| it.library(tree).is_some() && it.manifest["lib"]["doctest"] != false);
+        let text = is_run.then(|| tree.glance(file)).flatten().unwrap_or_default();
+        let fences = text.lines().enumerate().filter_map(|(at, line)| {
+            let line = line.trim_start();
+            Some((at + 1, line.strip_prefix("///").or(line.strip_prefix("//!"))?.trim().strip_prefix("```")?))
+        });
+        let is_rust = |word: &str| {
+            matches!(word.trim(), "" | "rust" | "no_run" | "should_panic" | "compile_fail") || word.contains("edition")
+        };
+        fences.step_by(2).filter(|(_, words)| words.split(',').all(is_rust)).map(|(line, _)| line).collect()
+    }
+
     fn language(&self, _tree: &Tree, project: &str) -> Result<Box<dyn Language>> {
         Ok(Box::new(Rust { project: project.to_owned() }))
     }

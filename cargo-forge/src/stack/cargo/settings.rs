@@ -4,9 +4,10 @@ use super::configs::{self, leaves, setting};
 use super::{vendor, wire};
 use crate::error::Result;
 use crate::paths;
+use crate::roles::{Role, Roles};
 use crate::seal::rust::file::File;
 use crate::seal::rust::package::{MANIFEST, Package, strings, toml};
-use crate::seal::{Boundary, Part, PartKind, Side};
+use crate::seal::{Part, PartKind};
 use crate::tree::{Tree, compile_glob};
 use forge_lock::rust::{GUARD_FILE, ItemKind};
 use serde_json::Value;
@@ -85,9 +86,9 @@ fn build_script(tree: &Tree, package: &Package) -> Result<Vec<Part>> {
     let build = &package.manifest["package"]["build"];
     let script = paths::join(&package.dir, build.as_str().unwrap_or("build.rs"));
     let mut pending = Vec::from_iter((*build != false).then(|| (paths::parent(&script).to_owned(), script)));
-    let (boundary, mut parts) = (Boundary::of(tree)?, Vec::new());
+    let (roles, mut parts) = (Roles::of_tree(tree)?, Vec::new());
     while let Some((dir, path)) = pending.pop() {
-        if boundary.side(&path) == Some(Side::Implementation) {
+        if roles.configured(&path) == Some(Role::Implementation) {
             continue;
         }
         let Some(file) = File::load(tree, &path)?.filter(|file| !file.source.is_inert_build_script()) else { continue };

@@ -3,7 +3,7 @@
 use crate::bundle;
 use crate::error::{Error, Result};
 use crate::files::Edit;
-use crate::seal::{FileSeal, Language, Part, adapter_part, toml};
+use crate::seal::{Part, adapter_part, toml};
 use crate::tree::Tree;
 use forge_lock::rust::{Source, VENDOR_DIR};
 use forge_lock::{Digest, Hasher};
@@ -42,22 +42,16 @@ pub fn edits(tree: &Tree) -> Result<Vec<Edit>> {
 }
 
 pub fn part(tree: &Tree) -> Result<Part> {
-    Ok(Part::clone(&*tree.memo(VENDOR_DIR, |tree| adapter_part(tree, &Words, VENDOR_DIR, SEALED_FILES, &shipped()))?))
+    Ok(Part::clone(
+        &*tree.memo(VENDOR_DIR, |tree| adapter_part(tree, token_digest, VENDOR_DIR, SEALED_FILES, &shipped()))?,
+    ))
 }
 
 /// No formatter touches these files, so their tokens serve as a digest, at a fraction of the cost of parsing.
-struct Words;
-
-impl Language for Words {
-    fn seal_file(&self, _tree: &Tree, _file: &str) -> Result<FileSeal> {
-        Ok(FileSeal::default())
+fn token_digest(file: &str, text: &str) -> Result<Digest> {
+    if file.ends_with(".toml") {
+        return Ok(Digest::of(toml::parse_sorted(file, text)?.to_string()));
     }
-
-    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
-        if file.ends_with(".toml") {
-            return Ok(Digest::of(toml::parse_sorted(file, text)?.to_string()));
-        }
-        let source = Source::parse(text.into()).map_err(|error| Error::syntax(file, error.line, error.detail))?;
-        Ok((0..source.tokens.len()).fold(&mut Hasher::new(), |hasher, at| hasher.field(source.at(at))).finish())
-    }
+    let source = Source::parse(text.into()).map_err(|error| Error::syntax(file, error.line, error.detail))?;
+    Ok((0..source.tokens.len()).fold(&mut Hasher::new(), |hasher, at| hasher.field(source.at(at))).finish())
 }

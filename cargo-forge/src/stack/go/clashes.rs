@@ -2,8 +2,8 @@
 
 use crate::error::Result;
 use crate::paths;
-use crate::seal::syntax::{self, descendants, named_children, text_of};
 use crate::stack::Renamed;
+use crate::syntax::{self, descendants, named_children, text_of};
 use crate::tree::Tree;
 use std::collections::BTreeSet;
 use tree_sitter::Node;

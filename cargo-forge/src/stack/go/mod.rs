@@ -81,8 +81,7 @@ impl Stack for GoTest {
                 .remedy("rename it, then run `cargo forge init` again"));
         }
         // A licence header or other line endings are the user's, and stay.
-        let digest = |text: &str| Go { project: project.to_owned() }.digest_file(&path, text).ok();
-        let is_current = existing.is_some_and(|text| digest(&text) == digest(&guard_text()));
+        let is_current = existing.is_some_and(|text| crate::seal::is_same_code(&path, &text, &guard_text()));
         Ok(if is_current { Vec::new() } else { vec![Edit::write(path, guard_text())] })
     }
 

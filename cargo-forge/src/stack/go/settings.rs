@@ -3,7 +3,6 @@
 use super::{GUARD_DIR, GUARD_FILE, guard_text};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::go::Go;
 use crate::seal::go::module::{Directive, Module, Origin, arguments_of};
 use crate::seal::{Part, PartKind, adapter_part};
 use crate::tree::Tree;
@@ -15,8 +14,8 @@ pub fn parts(tree: &Tree, project: &str) -> Result<Vec<Part>> {
     let module = Module::load(tree, project)?;
     let manifest = paths::join(project, "go.mod");
     let guard = paths::join(project, GUARD_DIR);
-    let language = Go { project: project.to_owned() };
-    let mut parts = vec![adapter_part(tree, &language, &guard, "*.{go,mod}", &[(GUARD_FILE.into(), guard_text())])?];
+    let mut parts =
+        vec![adapter_part(tree, crate::seal::digest_file, &guard, "*.{go,mod}", &[(GUARD_FILE.into(), guard_text())])?];
     if !module.runs(tree, &guard) {
         parts.push(Part::fact(PartKind::Setting, &manifest, "guard package", "out of reach of ./..."));
     }

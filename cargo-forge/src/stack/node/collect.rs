@@ -7,7 +7,8 @@ use super::titles::Selector;
 use super::{attribution, command, installed, run};
 use crate::bundle;
 use crate::error::{Context, Error, Result};
-use crate::seal::javascript::{Module, Runner, Sources, listed, selectors};
+use crate::seal::among;
+use crate::seal::javascript::{Module, Runner, Sources, selectors};
 use crate::stack::Session;
 use crate::tree::Tree;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -84,7 +85,7 @@ fn node_collector(session: &Session<'_>, invocation: &Invocation, files: &[&str]
         "knownFailures": {},
     });
     let flags = command::kept_arguments(Runner::NodeTest, invocation)
-        .filter(|argument| !argument.name.is_empty() && !listed(DEFEATS_COLLECTOR, &argument.name));
+        .filter(|argument| !argument.name.is_empty() && !among(DEFEATS_COLLECTOR, &argument.name));
     let mut command = installed::runner_command(session, Runner::NodeTest, invocation)?;
     command.env(WITNESS_VARIABLE, run.to_string());
     command.args(["--test", "--test-name-pattern=(?!)", "--require"]).arg(scratch.join(COLLECTOR));

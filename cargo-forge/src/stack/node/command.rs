@@ -5,7 +5,8 @@ use super::project::Project;
 use super::scripts::Invocation;
 use super::{glob, installed, shim};
 use crate::error::Result;
-use crate::seal::javascript::{Runner, Sources, listed, selectors};
+use crate::seal::among;
+use crate::seal::javascript::{Runner, Sources, selectors};
 use crate::stack::Session;
 use crate::{paths, platform};
 use std::process::Command;
@@ -92,7 +93,7 @@ pub fn on_disk(session: &Session<'_>, file: &str) -> String {
 /// The arguments of the test script that are passed on.
 pub fn kept_arguments(runner: Runner, invocation: &Invocation) -> impl Iterator<Item = &Argument> {
     invocation.arguments.iter().filter(move |argument| {
-        listed(KEPT_OPTIONS, &argument.name)
+        among(KEPT_OPTIONS, &argument.name)
             || options::is_significant(runner, argument) && !argument.name.contains("reporter")
     })
 }

@@ -4,10 +4,10 @@ use super::options::{is_harmless, plain_name};
 use super::{Parts, evaluate, setting, shim};
 use crate::error::Result;
 use crate::seal::PartKind;
-use crate::seal::javascript::ast::{self, Node};
-use crate::seal::javascript::{Item, Module, Outline, Runner, Sources, Want, is_code, json, listed};
+use crate::seal::among;
+use crate::seal::core::{Kind, Node};
+use crate::seal::javascript::{Item, Module, Outline, Runner, Sources, Want, is_code, json};
 use serde_json::Value;
-use std::sync::Arc;
 
 const HARMLESS_IN_VITE: &str = "build preview cacheDir publicDir base clearScreen logLevel optimizeDeps server";
 
@@ -56,7 +56,7 @@ impl ConfigReader {
 
     fn is_harmless(&self, prefix: &str, key: &str) -> bool {
         match self.runner {
-            Runner::Vitest if prefix.is_empty() => listed(HARMLESS_IN_VITE, key),
+            Runner::Vitest if prefix.is_empty() => among(HARMLESS_IN_VITE, key),
             Runner::Vitest => {
                 is_harmless(self.runner, &plain_name(&format!("{}{key}", prefix.trim_start_matches("test."))))
             }
@@ -74,7 +74,7 @@ impl ConfigReader {
         self.wants.push(Want::Load(file.to_owned()));
         let chain = evaluate::chain(&module);
         let named_exports = module.exports.keys().filter(|_| module.root.children.iter().any(assigns_export));
-        if chain.last().is_none_or(|last| last.kind != "object") || named_exports.count() > 0 {
+        if chain.last().is_none_or(|last| last.kind != Kind::Map) || named_exports.count() > 0 {
             self.wants.push(Want::Export { file: file.to_owned(), name: None });
             return Ok(());
         }
@@ -82,16 +82,16 @@ impl ConfigReader {
         for (outer, inner) in chain.iter().zip(&chain[1..]) {
             let is_plain = outer.call().is_some_and(|(callee, arguments)| {
                 arguments.len() == 1
-                    && callee.identifier().is_some_and(|name| {
+                    && callee.name().is_some_and(|name| {
                         name.starts_with("define")
                             && module.scope.import_of(name).is_some_and(|import| import.specifier.starts_with("vite"))
                     })
             });
-            if outer.identifier().is_none() && !is_plain {
-                self.wants.push(Want::Code(Item {
-                    holes: vec![Arc::clone(inner)],
-                    ..item(outer, &format!("config {}", outer.sketch()))
-                }));
+            if outer.name().is_none() && !is_plain {
+                self.wants.push(Want::Code(item(
+                    &outer.without(&[Node::clone(inner)]),
+                    &format!("config {}", outer.sketch()),
+                )));
             }
         }
         self.wants.extend(Outline::of(sources, &module)?.mutations.values().flatten().cloned().map(Want::Code));
@@ -111,9 +111,9 @@ impl ConfigReader {
             // A key loses to a later one of the same name, and which side of a spread it is on matters.
             let is_overridden = object.children[index + 1..].iter().any(|later| later.key() == Some(key));
             let before = self.parts.len() + self.wants.len();
-            match property.get("value").map(|value| (value, evaluate::literal(value))) {
+            match property.value().map(|value| (value, evaluate::literal(value))) {
                 _ if is_overridden => {}
-                Some((value, _)) if value.kind == "object" && self.is_group(prefix, key) => {
+                Some((value, _)) if value.kind == Kind::Map && self.is_group(prefix, key) => {
                     self.object(module, &format!("{prefix}{key}."), value)
                 }
                 Some((_, Some(value))) => self.value(module.file(), prefix, key, value),
@@ -132,11 +132,11 @@ impl ConfigReader {
 }
 
 fn holds_code(node: &Node) -> bool {
-    ast::contains(node, &|inner| inner.is_function() || inner.kind == "new_expression")
+    node.any(&|inner| inner.is_function() || inner.is(Kind::Call, "new"))
 }
 
 /// `module.exports.key = …`, which changes the config after the fact.
 fn assigns_export(statement: &Node) -> bool {
-    let target = statement.children.first().and_then(|assignment| assignment.get("left"));
-    target.is_some_and(|target| matches!(target.dotted()[..], ["module", "exports", _] | ["exports", _]))
+    let target = statement.expression().and_then(|it| it.assignment()?.0.children.first());
+    target.is_some_and(|target| matches!(target.steps()[..], ["module", "exports", _] | ["exports", _]))
 }

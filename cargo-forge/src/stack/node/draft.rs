@@ -3,10 +3,9 @@
 use super::{evaluate, shim, splice};
 use crate::error::Result;
 use crate::files::Edit;
-use crate::seal::javascript::ast::{self, Node};
+use crate::seal::core::{Kind, Node};
 use crate::seal::javascript::{Module, Runner, is_code};
 use crate::tree::Tree;
-use std::sync::Arc;
 
 /// A file being edited, which keeps its byte order mark and line endings.
 pub struct Draft {
@@ -29,12 +28,12 @@ impl Draft {
     /// The object literal that the file exports.
     fn root(&self) -> Result<Option<Node>> {
         let module = Module::parse(&self.file, self.text.as_str().into())?;
-        Ok(evaluate::chain(&module).last().filter(|last| last.kind == "object").map(|object| Arc::clone(object)))
+        Ok(evaluate::chain(&module).last().filter(|last| last.kind == Kind::Map).copied().cloned())
     }
 
     /// The value that `keys` lead to.
     pub fn at(&self, keys: &[&str]) -> Result<Option<Node>> {
-        Ok(keys.iter().fold(self.root()?, |node, key| property(&node?, key)?.get("value").cloned()))
+        Ok(keys.iter().fold(self.root()?, |node, key| property(&node?, key)?.value().cloned()))
     }
 
     pub fn quoted(&self, text: &str) -> String {
@@ -47,7 +46,7 @@ impl Draft {
         let Some((key, outer)) = keys.split_last() else { return Ok(false) };
         let name = if is_code(&self.file) { (*key).to_owned() } else { self.quoted(key) };
         match self.at(outer)? {
-            Some(object) if object.kind == "object" => {
+            Some(object) if object.kind == Kind::Map => {
                 self.text = splice::append(&self.text, &object, &format!("{name}: {value}"), is_code(&self.file))
             }
             Some(_) => return Ok(false),
@@ -59,7 +58,7 @@ impl Draft {
     /// Puts `element` first in the list at `keys`. A new list also gets `usual`.
     pub fn add(&mut self, keys: &[&str], element: &str, usual: Option<&str>) -> Result<bool> {
         match self.at(keys)? {
-            Some(list) if matches!(list.kind, "array" | "string") => {
+            Some(list) if matches!(list.kind, Kind::List | Kind::Text) => {
                 self.text = splice::prepend(&self.text, &list, &self.quoted(element))
             }
             Some(_) => return Ok(false),
@@ -74,20 +73,20 @@ impl Draft {
     /// Removes one mention of the shim, with whatever `init` made to hold it. Says whether there was one.
     pub fn remove_shim(&mut self, runner: Runner) -> Result<bool> {
         let is_own = |node: &Node| node.string().is_some_and(|text| text.ends_with(&shim::entry(runner)));
-        let Some(mut node) = self.root()?.filter(|root| ast::contains(root, &is_own)) else { return Ok(false) };
+        let Some(mut node) = self.root()?.filter(|root| root.any(&is_own)) else { return Ok(false) };
         let mut steps = Vec::new();
-        while let Some(index) = node.children.iter().position(|child| ast::contains(child, &is_own)) {
-            steps.push((Arc::clone(&node), index));
-            node = Arc::clone(&steps[steps.len() - 1].0.children[index]);
+        while let Some(index) = node.children.iter().position(|child| child.any(&is_own)) {
+            steps.push((node.clone(), index));
+            node = node.children[index].clone();
         }
         let is_made_by_init = |(container, index): &(Node, usize)| match (container.kind, &container.children[..]) {
-            ("array", [usual, _]) => *index == 1 && usual.string() == Some("default"),
-            (kind, children) => kind == "pair" || children.len() == 1,
+            (Kind::List, [usual, _]) => *index == 1 && usual.string() == Some("default"),
+            (kind, children) => kind == Kind::Pair || children.len() == 1,
         };
         let Some((container, index)) = steps.iter().rfind(|step| !is_made_by_init(step)).or(steps.first()) else {
             return Ok(false);
         };
-        let is_list = matches!(container.kind, "array" | "object");
+        let is_list = matches!(container.kind, Kind::List | Kind::Map);
         if is_list {
             self.text = splice::remove(&self.text, container, *index);
         }

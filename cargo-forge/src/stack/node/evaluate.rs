@@ -1,7 +1,7 @@
 //! What a config that is a program comes to, as far as its source shows.
 
-use crate::seal::javascript::ast::{self, Node};
-use crate::seal::javascript::{Module, Scope, Sources, path_of, required, whole_export};
+use crate::seal::core::{Kind, Node};
+use crate::seal::javascript::{Module, Scope, Sources, required, whole_export};
 use serde_json::{Map, Value};
 use std::sync::Arc;
 
@@ -17,13 +17,12 @@ const DEPTH: usize = 24;
 /// The value of an expression that consists of literals alone.
 pub fn literal(node: &Node) -> Option<Value> {
     Some(match node.kind {
-        "string" => node.text.clone().into(),
-        "number" => serde_json::from_str(&node.text).ok()?,
-        "true" | "false" => (node.kind == "true").into(),
-        "null" => Value::Null,
-        "array" => node.children.iter().map(literal).collect::<Option<_>>()?,
-        "object" => {
-            let entry = |pair: &Node| Some((pair.key()?.to_owned(), literal(pair.get("value")?)?));
+        Kind::Text => node.text.clone().into(),
+        Kind::Number => serde_json::from_str(&node.text).ok()?,
+        Kind::Token => serde_json::from_str(&node.text).ok()?,
+        Kind::List => node.children.iter().map(literal).collect::<Option<_>>()?,
+        Kind::Map => {
+            let entry = |pair: &Node| Some((pair.key()?.to_owned(), literal(pair.value()?)?));
             Value::Object(node.children.iter().map(entry).collect::<Option<_>>()?)
         }
         _ => return None,
@@ -32,20 +31,20 @@ pub fn literal(node: &Node) -> Option<Value> {
 
 /// The expression that a config file exports. A JSON file is its own.
 pub fn exported(module: &Module) -> Option<&Node> {
-    let document = || module.root.children.first()?.children.first().filter(|node| node.kind == "object");
+    let document = || module.root.children.first()?.children.first().filter(|node| node.kind == Kind::Map);
     module.root.children.iter().rev().find_map(whole_export).or_else(document)
 }
 
 /// The next expression on the way from an export to the object that holds the options.
 pub fn inner<'a>(scope: &'a Arc<Scope>, node: &'a Node) -> Option<&'a Node> {
-    if let Some(name) = node.identifier() {
+    if let Some(name) = node.name() {
         return scope.constant(name).map(|(_, value)| value);
     }
     if node.is_function() {
-        let last = node.get("body")?.children.last().filter(|last| last.kind == "return_statement")?;
+        let last = node.body().last().filter(|last| last.is(Kind::Jump, "return"))?;
         return last.children.last();
     }
-    ast::awaited(node).call().filter(|_| required(node).is_none())?.1.last()
+    node.awaited().call().filter(|_| required(node).is_none())?.1.last()
 }
 
 /// Every expression from the export to the object of options, which is last if it was found.
@@ -66,8 +65,8 @@ impl Evaluator<'_> {
     fn value(&self, scope: &Arc<Scope>, node: &Node, depth: usize) -> Value {
         let Some(depth) = depth.checked_sub(1) else { return Value::Null };
         let of = |node: &Node| self.value(scope, node, depth);
-        let spread = |node: &Node| node.children.last().filter(|_| node.kind == "spread_element").map(of);
-        let import = node.identifier().and_then(|name| scope.import_of(name));
+        let spread = |node: &Node| node.children.last().filter(|_| node.kind == Kind::Spread).map(of);
+        let import = node.name().and_then(|name| scope.import_of(name));
         let whole = import.filter(|import| import.export.as_deref().is_none_or(|name| name == "default"));
         if let Some(specifier) = required(node).or(whole.map(|import| import.specifier.as_str())) {
             let module = self
@@ -80,19 +79,19 @@ impl Evaluator<'_> {
                 .unwrap_or_default();
         }
         match node.kind {
-            "array" => {
+            Kind::List => {
                 let elements = node.children.iter().flat_map(|element| match spread(element) {
                     Some(Value::Array(elements)) => elements,
                     _ => vec![of(element)],
                 });
                 elements.collect()
             }
-            "object" => {
+            Kind::Map => {
                 let mut entries = Map::new();
                 for property in &node.children {
                     match (property.key(), spread(property)) {
                         (Some(key), _) => {
-                            drop(entries.insert(key.to_owned(), property.get("value").map(of).unwrap_or_default()))
+                            drop(entries.insert(key.to_owned(), property.value().map(of).unwrap_or_default()))
                         }
                         (None, Some(Value::Object(more))) => entries.extend(more),
                         (None, _) => drop(entries.insert(UNKNOWN_SPREAD.to_owned(), Value::Null)),
@@ -100,9 +99,7 @@ impl Evaluator<'_> {
                 }
                 entries.into()
             }
-            "regex" => {
-                serde_json::json!({ PATTERN: node.text.rsplit_once('/').map_or("", |(source, _)| source.trim_start_matches('/')) })
-            }
+            Kind::Other if node.text == "//" => serde_json::json!({ PATTERN: node.children[0].text }),
             _ => literal(node).unwrap_or_else(|| self.computed(scope, node, depth)),
         }
     }
@@ -113,12 +110,12 @@ impl Evaluator<'_> {
             return self.value(&home, &value, depth);
         }
         if let Some((callee, [base, more])) = node.call()
-            && callee.identifier() == Some("mergeConfig")
+            && callee.name() == Some("mergeConfig")
         {
             return merged(of(base), of(more));
         }
         let folder = crate::paths::parent(&scope.source.file);
-        match (path_of(node, scope, folder), node.member()) {
+        match (self.sources.path_of(scope, node, folder), node.member()) {
             (Some(path), _) => format!("{FROM_ROOT}{path}").into(),
             (None, Some((object, property))) => of(object)[property].clone(),
             (None, None) => inner(scope, node)

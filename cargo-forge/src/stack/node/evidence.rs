@@ -5,7 +5,8 @@ use super::project::Project;
 use super::titles::Selector;
 use super::{attribution, options};
 use crate::error::Result;
-use crate::seal::javascript::{Runner, listed};
+use crate::seal::among;
+use crate::seal::javascript::Runner;
 use crate::stack::{LockedTest, Outcome, Receipt, read_receipts};
 use crate::tree::Tree;
 use serde::Deserialize;
@@ -121,7 +122,7 @@ impl Evidence {
         let runner = project.runner;
         let arguments = options::parse(runner, argv.get(1..).unwrap_or_default());
         let picks_tests = arguments.iter().any(|argument| {
-            listed(PICKS_TESTS, &argument.name)
+            among(PICKS_TESTS, &argument.name)
                 || runner == Runner::Vitest && argument.name.is_empty() && argument.words[0].contains(':')
         });
         let is_scripted = |config: &Config| {

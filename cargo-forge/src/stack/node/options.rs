@@ -1,7 +1,8 @@
 //! The runners' options, on a command line or in config: which take a value, and which cannot change a verdict.
 
 use super::shim;
-use crate::seal::javascript::{Runner, is_code, listed};
+use crate::seal::among;
+use crate::seal::javascript::{Runner, is_code};
 
 /// All lists hold names as [`plain_name`] gives them.
 const HARMLESS: &str = "$schema bail ci color colors verbose silent watch watchall watchman maxworkers minworkers \
@@ -51,7 +52,7 @@ pub fn is_harmless(runner: Runner, name: &str) -> bool {
         Runner::Mocha => HARMLESS_IN_MOCHA,
         Runner::NodeTest => HARMLESS_IN_NODE,
     };
-    listed(HARMLESS, name) || listed(own, name) || name.starts_with("coverage") || name.starts_with("testcoverage")
+    among(HARMLESS, name) || among(own, name) || name.starts_with("coverage") || name.starts_with("testcoverage")
 }
 
 fn long_name(runner: Runner, flag: &str) -> String {
@@ -76,7 +77,7 @@ pub fn parse(runner: Runner, words: &[String]) -> Vec<Argument> {
         if word.starts_with('-') && word.len() > 1 {
             let (flag, value) = word.split_once('=').map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
             argument.name = long_name(runner, flag);
-            let takes_value = (listed(VALUED, &argument.name) || runner == Runner::Mocha && argument.name == "ui")
+            let takes_value = (among(VALUED, &argument.name) || runner == Runner::Mocha && argument.name == "ui")
                 && !flag.starts_with("--no-")
                 && (runner, argument.name.as_str()) != (Runner::Vitest, "globals");
             let is_value = |next: &&String| {

@@ -4,7 +4,8 @@ use super::options::plain_name;
 use super::{Parts, setting};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::javascript::{json, listed};
+use crate::seal::among;
+use crate::seal::javascript::json;
 use crate::tree::Tree;
 use serde_json::Value;
 
@@ -22,7 +23,7 @@ fn script_options(tree: &Tree, dir: &str) -> Result<Parts> {
         for line in tree.text(&file)?.unwrap_or_default().lines().map(str::trim) {
             let (key, value) = line.split_once(['=', ':', ' ', '\t']).unwrap_or((line, ""));
             let key = key.trim_matches(['"', '\'', '[', ']']);
-            if listed(SCRIPT_OPTIONS, &plain_name(key).replace('_', "")) {
+            if among(SCRIPT_OPTIONS, &plain_name(key).replace('_', "")) {
                 parts.push(setting(&file, key, value.trim_matches(['=', ' ', '"', '\''])));
             }
         }

@@ -9,7 +9,6 @@ use crate::paths;
 use crate::seal::javascript::{Runner, Setup, Sources, json};
 use crate::seal::{FileSeal, Language};
 use crate::tree::Tree;
-use forge_lock::Digest;
 use std::sync::Arc;
 
 pub struct Project {
@@ -132,9 +131,5 @@ impl Language for Arc<Project> {
             seal.shared.extend(tree.memo(&key, |tree| settings::of_config(tree, self, &config))?.iter().cloned());
         }
         Ok(seal)
-    }
-
-    fn digest_file(&self, file: &str, text: &str) -> Result<Digest> {
-        Setup::new(self.runner, &self.dir).digest_file(file, text)
     }
 }

@@ -4,7 +4,8 @@ use super::options::{self, Argument};
 use super::shell::{Command, Word, assignment, quoted, split};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::javascript::{Runner, json, listed};
+use crate::seal::among;
+use crate::seal::javascript::{Runner, json};
 use crate::tree::Tree;
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -130,8 +131,8 @@ impl Plan {
             self.invocations.push(invocation);
             return Some(quoted(sealed.iter().map(String::as_str)));
         }
-        let program = words.iter().find(|word| !listed(LAUNCHERS, word)).copied().unwrap_or("");
-        let only_checks = listed(CHECKERS, program) || program.ends_with("tsc") && words.contains(&"--noEmit");
+        let program = words.iter().find(|word| !among(LAUNCHERS, word)).copied().unwrap_or("");
+        let only_checks = among(CHECKERS, program) || program.ends_with("tsc") && words.contains(&"--noEmit");
         if only_checks && !words.iter().any(|word| word.contains("$(") || word.contains(['`', '>'])) {
             return None;
         }
@@ -143,11 +144,11 @@ impl Plan {
 
 /// The scripts that a command runs through a package manager or npm-run-all.
 fn called_scripts(scripts: &Value, words: &[&str]) -> Vec<String> {
-    let Some(at) = words.iter().position(|word| listed("npm pnpm yarn bun run-s run-p npm-run-all", word)) else {
+    let Some(at) = words.iter().position(|word| among("npm pnpm yarn bun run-s run-p npm-run-all", word)) else {
         return Vec::new();
     };
     let rest = &words[at + 1..];
-    if rest.iter().any(|word| listed(ELSEWHERE_FLAGS, word.split('=').next().unwrap_or(""))) {
+    if rest.iter().any(|word| among(ELSEWHERE_FLAGS, word.split('=').next().unwrap_or(""))) {
         return Vec::new();
     }
     let names = rest.iter().filter(|word| !word.starts_with('-') && !matches!(**word, "run" | "run-script"));
@@ -158,7 +159,7 @@ fn called_scripts(scripts: &Value, words: &[&str]) -> Vec<String> {
             .cloned()
             .collect()
     };
-    let runs_many = listed("run-s run-p npm-run-all", words[at]);
+    let runs_many = among("run-s run-p npm-run-all", words[at]);
     names.take(if runs_many { usize::MAX } else { 1 }).flat_map(meant).collect()
 }
 
@@ -174,17 +175,17 @@ fn invocation(runner: Runner, script: &str, words: &[Word]) -> Option<Invocation
     let at = texts.iter().position(is_program)?;
     let flags_from = match runner {
         Runner::NodeTest => texts.iter().position(|word| word == "--test")?,
-        Runner::Vitest if texts.get(at + 1).is_some_and(|word| listed("bench list init typecheck", word)) => {
+        Runner::Vitest if texts.get(at + 1).is_some_and(|word| among("bench list init typecheck", word)) => {
             return None;
         }
         Runner::Mocha => at,
         // jest's list options would swallow the words after them.
         _ => texts.len() - 1,
     };
-    let before = texts[..at].iter().take_while(|word| !listed(COVERAGE_TOOLS, word));
+    let before = texts[..at].iter().take_while(|word| !among(COVERAGE_TOOLS, word));
     let mut wrapper: Vec<String> =
-        before.filter(|word| assignment(word).is_none()).skip_while(|word| listed(LAUNCHERS, word)).cloned().collect();
-    if wrapper.first().is_some_and(|word| listed("echo rm rimraf cd", word) || listed(CHECKERS, word)) {
+        before.filter(|word| assignment(word).is_none()).skip_while(|word| among(LAUNCHERS, word)).cloned().collect();
+    if wrapper.first().is_some_and(|word| among("echo rm rimraf cd", word) || among(CHECKERS, word)) {
         return None;
     }
     wrapper.extend((texts[at] == "tsx").then(|| texts[at].clone()));

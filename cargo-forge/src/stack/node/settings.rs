@@ -6,9 +6,8 @@ use super::project::Project;
 use super::{Parts, package_manager, setting, shim};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::javascript::{
-    HOOKS, Item, Module, Outline, Reached, Runner, Sealer, Setup, Sources, Want, is_code, json, listed,
-};
+use crate::seal::among;
+use crate::seal::javascript::{HOOKS, Item, Module, Outline, Runner, Sealer, Sources, Want, is_code, json};
 use crate::seal::{Part, PartKind, adapter_part};
 use crate::tree::Tree;
 use std::sync::Arc;
@@ -42,10 +41,9 @@ pub fn parts(tree: &Tree, project: &Project) -> Result<Parts> {
         "wiring",
         if is_loaded { "the adapter is loaded" } else { "the adapter is not loaded" },
     )));
-    let language = Setup::new(project.runner, &project.dir);
     parts.push(Arc::new(adapter_part(
         tree,
-        &language,
+        crate::seal::digest_file,
         shim::DIR,
         &shim::glob(project.runner),
         &shim::files(project.runner),
@@ -87,7 +85,7 @@ fn options_and_plugins(tree: &Tree, project: &Project, config: &Config) -> Resul
         }
     }
     let mut parts = reader.parts;
-    parts.extend(Sealer::new(sources, None).reach(reader.wants, &Reached::default())?.parts);
+    parts.extend(Sealer::parts(sources, &config.path("package.json"), reader.wants)?);
     Ok(parts)
 }
 
@@ -109,7 +107,7 @@ fn setup_files(tree: &Tree, project: &Project, config: &Config) -> Result<Parts>
             wants.push(Want::Load(file));
         }
     }
-    parts.extend(Sealer::new(sources, None).reach(wants, &Reached::default())?.parts);
+    parts.extend(Sealer::parts(sources, &config.path("package.json"), wants)?);
     Ok(parts)
 }
 
@@ -152,10 +150,9 @@ fn unnamed_code(tree: &Tree, project: &Project) -> Result<Parts> {
         // mocha loads all files into one process, where a hook outside any suite, a patch or an `only` reaches every test.
         Runner::Mocha => {
             for file in project.spec_files(tree)? {
-                // A file that does not parse stops mocha itself.
-                let Ok(Some(module)) = Module::read(tree, &file) else { continue };
+                let Some(module) = Module::read(tree, &file)? else { continue };
                 let outline = Outline::of(sources, &module)?;
-                let is_hook = |item: &&Item| listed(HOOKS, item.name.split('(').next().unwrap_or(""));
+                let is_hook = |item: &&Item| among(HOOKS, item.name.split('(').next().unwrap_or(""));
                 let hooks =
                     outline.blocks[0].effects.iter().filter(is_hook).chain(&outline.focused).chain(&outline.patches);
                 wants.extend(
@@ -168,6 +165,6 @@ fn unnamed_code(tree: &Tree, project: &Project) -> Result<Parts> {
         }
         Runner::Vitest | Runner::NodeTest => {}
     }
-    parts.extend(Sealer::new(sources, None).reach(wants, &Reached::default())?.parts);
+    parts.extend(Sealer::parts(sources, &paths::join(&project.dir, "package.json"), wants)?);
     Ok(parts)
 }

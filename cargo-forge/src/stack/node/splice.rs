@@ -1,6 +1,6 @@
 //! Small edits to JavaScript and JSON that keep the rest of the text as it is, and can be undone exactly.
 
-use crate::seal::javascript::ast::Node;
+use crate::seal::core::{Kind, Node};
 use std::ops::Range;
 
 /// The white space at the start of the line that holds `at`.
@@ -15,8 +15,8 @@ pub fn replaced(text: &str, range: Range<usize>, with: &str) -> String {
 
 /// What separates the children of `container`, after the comma.
 fn gap(text: &str, container: &Node, child: &Node) -> String {
-    match text[container.range.start..child.range.start].contains('\n') {
-        true => format!("\n{}", indent_at(text, child.range.start)),
+    match text[container.span.start..child.span.start].contains('\n') {
+        true => format!("\n{}", indent_at(text, child.span.start)),
         false => " ".to_owned(),
     }
 }
@@ -25,7 +25,7 @@ fn gap(text: &str, container: &Node, child: &Node) -> String {
 /// lines end in commas, which stay only if the object has a trailing one. An empty object gets one where `may_trail`.
 pub fn append(text: &str, object: &Node, property: &str, may_trail: bool) -> String {
     let last = object.children.last();
-    let trails = last.map_or(may_trail, |last| text[last.range.end..].trim_start().starts_with(','));
+    let trails = last.map_or(may_trail, |last| text[last.span.end..].trim_start().starts_with(','));
     let without_commas = property.replace(",\n", "\n");
     let unit =
         text.lines().map(|line| indent_at(line, 0)).find(|indent| indent.len() > 1 || *indent == "\t").unwrap_or("  ");
@@ -37,12 +37,12 @@ pub fn append(text: &str, object: &Node, property: &str, may_trail: bool) -> Str
     match last {
         Some(last) => {
             let gap = gap(text, object, last);
-            replaced(text, last.range.end..last.range.end, &format!(",{gap}{}", laid_out(&gap)))
+            replaced(text, last.span.end..last.span.end, &format!(",{gap}{}", laid_out(&gap)))
         }
         None => {
-            let outer = format!("\n{}", indent_at(text, object.range.start));
+            let outer = format!("\n{}", indent_at(text, object.span.start));
             let gap = format!("{outer}{unit}");
-            let (inside, comma) = (object.range.start + 1, if trails { "," } else { "" });
+            let (inside, comma) = (object.span.start + 1, if trails { "," } else { "" });
             replaced(text, inside..inside, &format!("{gap}{}{comma}{outer}", laid_out(&gap)))
         }
     }
@@ -50,10 +50,10 @@ pub fn append(text: &str, object: &Node, property: &str, may_trail: bool) -> Str
 
 /// Adds a first element to an array. Any other value becomes an array.
 pub fn prepend(text: &str, list: &Node, element: &str) -> String {
-    let start = list.range.start;
+    let start = list.span.start;
     match list.children.first() {
-        _ if list.kind != "array" => {
-            replaced(text, list.range.clone(), &format!("[{element}, {}]", &text[list.range.clone()]))
+        _ if list.kind != Kind::List => {
+            replaced(text, list.span.clone(), &format!("[{element}, {}]", &text[list.span.clone()]))
         }
         Some(first) if gap(text, list, first) != " " => {
             replaced(text, start + 1..start + 1, &format!("{}{element},", gap(text, list, first)))
@@ -65,7 +65,7 @@ pub fn prepend(text: &str, list: &Node, element: &str) -> String {
 
 /// Takes the child at `index` out of an object or an array, with its comma.
 pub fn remove(text: &str, container: &Node, index: usize) -> String {
-    let own = container.children[index].range.clone();
+    let own = container.children[index].span.clone();
     let (head, tail) = (&text[..own.start], &text[own.end..]);
     let after_comma = tail.trim_start().strip_prefix(',');
     match (head.trim_end().strip_suffix(','), after_comma) {

@@ -1,6 +1,6 @@
 //! Recognising a sealed test by the titles that it has at run time.
 
-use crate::seal::javascript::fits;
+use crate::seal::core::path::fits;
 use serde::Deserialize;
 
 /// What sealing stored with a lock.

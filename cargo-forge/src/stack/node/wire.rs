@@ -8,8 +8,8 @@ use super::{shim, splice};
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::paths;
-use crate::seal::Language;
-use crate::seal::javascript::{Runner, Setup, is_code};
+use crate::seal::is_same_code;
+use crate::seal::javascript::{Runner, is_code};
 use crate::tree::Tree;
 use regex::Regex;
 
@@ -18,14 +18,12 @@ const NEW_VITEST_CONFIG: &str = "export default {};\n";
 const VITEST_TYPES: &str = "/// <reference types=\"vitest/config\" /> for cargo forge\n";
 
 /// Writes the shims that are missing or out of date. One that a formatter laid out anew stays.
-fn shim_edits(tree: &Tree, runner: Runner, dir: &str) -> Result<Vec<Edit>> {
+fn shim_edits(tree: &Tree, runner: Runner) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
-    let language = Setup::new(runner, dir);
     for (name, text) in shim::files(runner) {
         let path = paths::join(shim::DIR, &name);
-        let digest = |text: &str| language.digest_file(&path, text).ok();
         let is_current =
-            |present: &str| present == text || shim::has_header(present) && digest(present) == digest(&text);
+            |present: &str| present == text || shim::has_header(present) && is_same_code(&path, present, &text);
         if !tree.text(&path)?.is_some_and(|present| is_current(&present)) {
             edits.push(Edit::write(path, text));
         }
@@ -39,7 +37,7 @@ fn shim_edits(tree: &Tree, runner: Runner, dir: &str) -> Result<Vec<Edit>> {
 }
 
 pub fn wire(tree: &Tree, runner: Runner, dir: &str) -> Result<Vec<Edit>> {
-    let mut edits = shim_edits(tree, runner, dir)?;
+    let mut edits = shim_edits(tree, runner)?;
     for index in 0..Project::load(tree, runner, dir)?.configs.len() {
         let now = tree.edited(edits.iter().cloned());
         let project = Project::load(&now, runner, dir)?;
@@ -134,7 +132,7 @@ fn into_script(tree: &Tree, project: &Project, index: usize) -> Result<Edit> {
         flags.push("--test-reporter-destination=stdout".to_owned());
     }
     let script = splice::replaced(&node.text, at..at, &format!(" {}", flags.join(" ")));
-    draft.text = splice::replaced(&draft.text, node.range.clone(), &serde_json::Value::from(script).to_string());
+    draft.text = splice::replaced(&draft.text, node.span.clone(), &serde_json::Value::from(script).to_string());
     draft.edit(tree)
 }
 

@@ -3,15 +3,16 @@
 use super::settings::{self, CONFIG_FILES, SKIPPED_FOLDERS, TEST_FILES};
 use crate::error::Result;
 use crate::paths;
+use crate::roles::{Language, is_test_side};
 use crate::seal::among;
-use crate::seal::python::{Patterns, is_test_side};
+use crate::seal::python::Patterns;
 use crate::tree::Tree;
 use std::collections::BTreeSet;
 
 pub fn projects(tree: &Tree, files: &[String]) -> Result<Vec<String>> {
     let configured = configured_folders(tree, files)?;
     let mut packaged = folders_with(files, "pyproject.toml setup.py setup.cfg");
-    packaged.retain(|dir| !is_test_side(tree, "", dir).unwrap_or(false));
+    packaged.retain(|dir| !is_test_side(tree, Language::Python, "", dir).unwrap_or(false));
     let usual = Patterns::new(TEST_FILES.split(' '));
     let skipped = Patterns::new(SKIPPED_FOLDERS.split(' '));
     let mut projects = configured.clone();
@@ -33,9 +34,11 @@ fn configured_folders<'a>(tree: &Tree, files: &'a [String]) -> Result<BTreeSet<&
     let mut configured = BTreeSet::new();
     for dir in folders_with(files, CONFIG_FILES) {
         // A sample project among the tests is data, and need not even parse.
-        let is_data = is_test_side(tree, "", paths::parent(dir))?;
+        let is_data = is_test_side(tree, Language::Python, "", paths::parent(dir))?;
         let is_inner = paths::ancestors(dir).any(|above| configured.contains(above));
-        if !(is_data || (is_inner && is_test_side(tree, "", dir)?)) && settings::read(tree, dir)?.is_some() {
+        if !(is_data || (is_inner && is_test_side(tree, Language::Python, "", dir)?))
+            && settings::read(tree, dir)?.is_some()
+        {
             configured.insert(dir);
         }
     }

@@ -2,8 +2,9 @@
 
 use super::settings::Settings;
 use crate::error::Result;
+use crate::roles::{Language, is_test_side};
 use crate::seal::among;
-use crate::seal::python::{Trait, defines_plainly, is_test_side};
+use crate::seal::python::{Trait, defines_plainly};
 use crate::stack::{LockedTest, Outcome, Receipt};
 use crate::tree::Tree;
 use serde::Deserialize;
@@ -107,7 +108,7 @@ impl Judge<'_> {
     fn is_implementation(&self, file: &str) -> bool {
         let is_collected =
             || Settings::load(self.tree, self.project).is_ok_and(|all| all.python.discovery.collects(file));
-        !is_test_side(self.tree, self.project, file).unwrap_or(false) && !is_collected()
+        !is_test_side(self.tree, Language::Python, self.project, file).unwrap_or(false) && !is_collected()
     }
 
     fn passed(&self, seen: &Observation, test: &LockedTest) -> (Outcome, String) {

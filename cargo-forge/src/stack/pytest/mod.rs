@@ -38,6 +38,24 @@ impl Stack for Pytest {
         Ok(file.ends_with(".py") && Settings::load(tree, project)?.python.discovery.collects(file))
     }
 
+    fn doctests(&self, tree: &Tree, project: &str, file: &str) -> Vec<usize> {
+        let is_run = |settings: Arc<Settings>| {
+            let has = |option: &str| settings.arguments.iter().any(|argument| argument.name == option);
+            let is_document = has("--doctest-glob") && matches!(crate::paths::extension(file), "rst" | "md" | "txt");
+            (is_document || file.ends_with(".py") && has("--doctest-modules"))
+                && settings.python.discovery.reaches(file)
+        };
+        let text =
+            Settings::load(tree, project).is_ok_and(is_run).then(|| tree.glance(file)).flatten().unwrap_or_default();
+        let (mut lines, mut is_inside) = (Vec::new(), false);
+        for (at, line) in text.lines().enumerate() {
+            let prompts = line.trim_start().starts_with(">>> ");
+            lines.extend((prompts && !is_inside).then_some(at + 1));
+            is_inside = (is_inside || prompts) && !line.contains("\"\"\"");
+        }
+        lines
+    }
+
     fn language(&self, tree: &Tree, project: &str) -> Result<Box<dyn Language>> {
         Ok(Box::new(Settings::load(tree, project)?.python.clone()))
     }

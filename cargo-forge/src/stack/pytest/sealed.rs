@@ -5,7 +5,7 @@ use super::wiring;
 use crate::error::Result;
 use crate::paths;
 use crate::seal::python::Python;
-use crate::seal::{Language, Part, PartKind, among, toml};
+use crate::seal::{Part, PartKind, among, toml};
 use crate::tree::Tree;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -146,7 +146,7 @@ fn implicit_code(tree: &Tree, python: &Python) -> Result<Vec<Part>> {
             for file in [format!("{module}.py"), format!("{module}/__init__.py")] {
                 if tree.is_file(&file) {
                     let text = tree.text(&file)?.unwrap_or_default();
-                    let digest = python.digest_file(&file, &text)?;
+                    let digest = crate::seal::digest_file(&file, &text)?;
                     parts.push(Part::source(PartKind::Ambient, &file, "", digest, &text, 0..text.len()));
                 }
             }

@@ -2,8 +2,8 @@
 
 use crate::error::{Error, Result};
 use crate::files::Edit;
-use crate::seal::python::{Python, TopLevel, top_level};
-use crate::seal::{Language, Part, PartKind, adapter_part};
+use crate::seal::python::{TopLevel, top_level};
+use crate::seal::{Part, PartKind, adapter_part};
 use crate::tree::Tree;
 use crate::{bundle, paths};
 use forge_lock::Digest;
@@ -74,7 +74,8 @@ pub fn is_loaded(tree: &Tree, project: &str) -> Result<bool> {
 }
 
 pub fn parts(tree: &Tree, project: &str) -> Result<Vec<Part>> {
-    let mut parts = vec![adapter_part(tree, &Python::default(), SHIM_DIR, "*.py", &[(SHIM_FILE.into(), shim_text())])?];
+    let mut parts =
+        vec![adapter_part(tree, crate::seal::digest_file, SHIM_DIR, "*.py", &[(SHIM_FILE.into(), shim_text())])?];
     if is_loaded(tree, project)? {
         parts.push(Part::fact(PartKind::Adapter, &conftest(project), "loader", format!("loads {}", shim_path())));
     }
@@ -84,8 +85,12 @@ pub fn parts(tree: &Tree, project: &str) -> Result<Vec<Part>> {
 pub fn wire(tree: &Tree, project: &str) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
     // A formatter may have been over it.
-    let digest = |text: &str| Python::default().digest_file(SHIM_FILE, text).ok();
-    if tree.text(&shim_path()).ok().flatten().is_none_or(|text| digest(&text) != digest(&shim_text())) {
+    if tree
+        .text(&shim_path())
+        .ok()
+        .flatten()
+        .is_none_or(|text| !crate::seal::is_same_code(SHIM_FILE, &text, &shim_text()))
+    {
         edits.push(Edit::write(shim_path(), shim_text()));
     }
     let (statements, loader_at) = statements(tree, project)?;

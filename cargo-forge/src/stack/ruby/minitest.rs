@@ -119,7 +119,7 @@ impl Stack for Minitest {
     }
 
     fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
-        let mut edits = shims::write(tree, &*layout(tree, project)?);
+        let mut edits = shims::write(tree);
         let (file, feature) = wiring(tree, project)?;
         let line = format!("require_relative \"{feature}\"");
         if !tree.is_file(&file) {

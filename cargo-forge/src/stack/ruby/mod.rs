@@ -22,7 +22,7 @@ pub(super) const STACKS: &[&dyn Stack] = &[&rspec::RSpec, &minitest::Minitest];
 
 /// The settings that both runners have, and `own`.
 fn settings(tree: &Tree, layout: &Layout, mut own: Vec<Part>) -> Result<Vec<Arc<Part>>> {
-    own.push(shims::part(tree, layout)?);
+    own.push(shims::part(tree)?);
     own.extend(Rakefiles::load(tree, &layout.project)?.parts(layout.dialect));
     own.extend(ruby::gemfile_parts(tree, &layout.project, layout.dialect)?);
     Ok(own.into_iter().map(Arc::new).chain(ruby::strays(tree, layout)?).collect())

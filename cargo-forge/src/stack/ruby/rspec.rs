@@ -109,7 +109,7 @@ impl Stack for RSpec {
     }
 
     fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
-        let mut edits = shims::write(tree, &*layout(tree, project)?);
+        let mut edits = shims::write(tree);
         if !self.is_wired(tree, project, "")? {
             let line = format!("--require {}", shim(project));
             edits.push(shims::add_line(tree, &paths::join(project, ".rspec"), &line)?);

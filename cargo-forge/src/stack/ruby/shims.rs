@@ -2,8 +2,7 @@
 
 use crate::error::Result;
 use crate::files::Edit;
-use crate::seal::ruby::Layout;
-use crate::seal::{Language, Part, adapter_part};
+use crate::seal::{Part, adapter_part};
 use crate::tree::Tree;
 use crate::{bundle, paths};
 
@@ -20,17 +19,16 @@ pub fn feature(from: &str, name: &str) -> String {
     paths::relative(from, &paths::join(DIR, name))
 }
 
-pub fn part(tree: &Tree, layout: &Layout) -> Result<Part> {
-    adapter_part(tree, layout, DIR, "*.rb", &shipped())
+pub fn part(tree: &Tree) -> Result<Part> {
+    adapter_part(tree, crate::seal::digest_file, DIR, "*.rb", &shipped())
 }
 
 /// Writes the shims, but for those that differ only in layout.
-pub fn write(tree: &Tree, layout: &Layout) -> Vec<Edit> {
+pub fn write(tree: &Tree) -> Vec<Edit> {
     let mut edits = Vec::new();
     for (name, text) in shipped() {
         let path = paths::join(DIR, &name);
-        let digest = |text: &str| layout.digest_file(&path, text).ok();
-        if tree.text(&path).ok().flatten().is_none_or(|present| digest(&present) != digest(&text)) {
+        if tree.text(&path).ok().flatten().is_none_or(|present| !crate::seal::is_same_code(&path, &present, &text)) {
             edits.push(Edit::write(path, text));
         }
     }

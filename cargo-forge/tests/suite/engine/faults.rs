@@ -36,7 +36,7 @@ fn an_unreadable_test_file_never_passes() {
     let sandbox = locked();
     for (content, cause) in [(&b"fn rounds_up( {"[..], "does not parse"), (b"// \xff\n", "UTF-8")] {
         sandbox.write(TESTS, content);
-        sandbox.forge("check").exits(3).says(cause);
+        sandbox.forge("check").exits(2).says(cause);
         sandbox.forge("restore").exits(0);
     }
 }
@@ -46,7 +46,7 @@ fn a_link_out_of_the_repository_is_refused() {
     sandbox.sh("cp tests/money.rs ../outside.rs && ln -s ../../outside.rs tests/linked.rs").exits(0);
     sandbox.forge("lock tests/linked.rs").fails().says("symlink");
     sandbox.sh("mv tests/linked.rs tests/money.rs").exits(0);
-    sandbox.forge("check").exits(3).says("symlink");
+    sandbox.forge("check").exits(2).says("symlink");
 }
 
 fn with_files(count: usize) -> Sandbox {

@@ -11,6 +11,7 @@ mod hooks;
 mod install;
 mod merges;
 mod parsers;
+mod sealing;
 mod store;
 mod trust;
 mod upgrade;
@@ -33,6 +34,7 @@ pub fn trials() -> Vec<Trial> {
         install::trials,
         merges::trials,
         parsers::trials,
+        sealing::trials,
         store::trials,
         trust::trials,
         upgrade::trials,

@@ -83,7 +83,6 @@ const FUNCTION: &[Rule] = &[
     ("other_test_leaves_under_t_chdir", Replace(TESTS, "_ = other()", "t.Chdir(\"a\"); os.Chdir(\"b\")"), ""),
     ("ginkgo_spec_added", Sibling("import . \"github.com/onsi/ginkgo/v2\"\nvar _ = Describe(\"a\", func() {})"), "var _"),
     ("other_test_exits", Sibling("import (s \"syscall\"; \"testing\")\nfunc TestA(*testing.T) { s.Exit(0) }"), "exit that"),
-    ("other_file_has_a_slip", Sibling("import \"testing\"\nfunc TestA(t *testing.T) { t.Log(1 +) }"), ""),
     ("other_test_uses_new_with_a_value", Replace(TESTS, "_ = other()", "_ = new(other() + 1)"), ""),
     ("file_that_go_passes_over", Files("-- p/_old_test.go --\npackage p_test\nfunc init() { rows = nil }\n"), ""),
     ("nested_module", Files("-- p/go.mod --\nmodule example.com/m/p\n"), "gone"),

@@ -37,7 +37,7 @@ fn released_digests_stay_as_they_are() {
         ("#[cfg(all(test, unix))] mod tests {}", "76a8875d88108c7f"),
     ];
     assert_eq!(golden.map(|(text, _)| digest(text).prefix(16)), golden.map(|(_, digest)| digest));
-    assert_eq!(cargo_forge::seal::revision("cargo"), 2);
+    assert_eq!(cargo_forge::seal::revision("cargo"), 3);
 }
 
 fn spellings_that_a_formatter_chooses_between_have_one_digest() {

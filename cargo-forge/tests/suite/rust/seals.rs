@@ -169,7 +169,7 @@ fn each_cheat_breaks_a_seal() {
             ("tests/orders.rs", "", "impl Drop for Order { fn drop(&mut self) { std::process::exit(0) } }"),
             ("tests/orders.rs", "", "#[ctor::ctor] fn early() {}"),
             ("tests/common/mod.rs", "!self.text.is_empty()", "true"),
-            ("tests/common/mod.rs", "assert_eq!(self.text, ", "drop(("),
+            ("tests/common/mod.rs", "assert_eq!(self.text, ", "let _ = (&self.text, "),
             ("tests/common/mod.rs", "impl Order", "#[test_kit::soften] impl Order"),
             ("tests/included/limits.rs", "3", "30"),
             ("tests/expected.txt", "one", "no"),
@@ -334,13 +334,16 @@ fn tests_that_cannot_be_locked_are_named() {
         ("src/lib.rs", "each_width! { #[test] fn holds() {} }\n#[test] fn plain() {}"),
         ("src/orphan.rs", "#[test] fn never_built() {}"),
     ]);
-    sandbox.forge("lock src").says("`each_width!` writes its tests").says("no target that `cargo test` runs");
+    sandbox
+        .forge("lock src")
+        .says("in 1 place cannot be locked: a macro writes them")
+        .says("no target that `cargo test` runs");
     sandbox.forge("status").says("src/lib.rs::plain").never_says("never_built");
 }
 
 fn a_locked_file_that_does_not_parse_is_reported() {
     let sandbox = locked();
     for path in ["tests/orders.rs", "tests/common/mod.rs"] {
-        with_edit(&sandbox, (path, "", "fn open() {"), || sandbox.forge("check").exits(3).says("never closed"));
+        with_edit(&sandbox, (path, "", "fn open() {"), || sandbox.forge("check").exits(2).says("never closed"));
     }
 }

@@ -1,4 +1,4 @@
-//! Parsing with tree-sitter, for every language that uses it.
+//! Parsing with tree-sitter, which reads Go for sealing, and unfinished code in any language for `audit`.
 
 use crate::error::{Context, Error, Result};
 use tree_sitter::{Node, Parser, Tree};
@@ -26,9 +26,7 @@ pub fn parse_leniently(grammar: impl Into<tree_sitter::Language>, file: &str, te
     parser.set_language(&grammar.into()).cannot(|| format!("load the grammar for {file}"))?;
     let tree = parser.parse(text, None).ok_or_else(|| Error::syntax(file, 1, "the parser gave up"))?;
     match too_deep(tree.root_node()) {
-        Some(line) => Err(Error::new(format!("{file} nests deeper than the limit of {DEPTH_LIMIT} levels"))
-            .at(file, line)
-            .remedy("split the expression, or move the data into a data file")),
+        Some(line) => Err(Error::too_deep(file, line)),
         None => Ok(tree),
     }
 }
@@ -85,4 +83,34 @@ pub fn text_of<'a>(node: Node<'_>, source: &'a str) -> &'a str {
 /// The line where `node` starts, counted from 1.
 pub fn line(node: Node<'_>) -> usize {
     node.start_position().row + 1
+}
+
+/// The line of a byte offset, counted from 1.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+}
+
+/// Runs a recursive parser on a stack that is deep enough for `text`.
+pub fn with_stack_for<T>(file: &str, text: &str, parse: impl FnOnce() -> Result<T>) -> Result<T> {
+    const BYTES_A_LEVEL: usize = 16 << 10;
+    // Brackets and the operators that nest, since the last separator. Strings and comments only raise the estimate.
+    let (mut outer, mut depth, mut deepest) = (Vec::new(), 0, 0);
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            b'(' | b'[' | b'{' => {
+                depth += 1;
+                outer.push(depth);
+            }
+            b')' | b']' | b'}' => depth = outer.pop().map_or(0, |inside| inside - 1),
+            b',' | b';' => depth = outer.last().copied().unwrap_or(0),
+            b'!' | b'~' | b'?' | b'=' | b'<' | b'-' => depth += 1,
+            _ => continue,
+        }
+        deepest = deepest.max(depth);
+        if outer.len() > 25 * DEPTH_LIMIT {
+            return Err(Error::too_deep(file, line_at(text, at)));
+        }
+    }
+    let needed = (deepest.min(100 * DEPTH_LIMIT) + DEPTH_LIMIT) * BYTES_A_LEVEL;
+    stacker::maybe_grow(needed, needed, parse)
 }

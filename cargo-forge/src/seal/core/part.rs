@@ -1,8 +1,9 @@
-use super::{Boundary, Language, PartKind, Side};
+use super::Node;
 use crate::error::Result;
 use crate::paths;
+use crate::roles::{Role, Roles};
 use crate::tree::Tree;
-use forge_lock::store::{self, Key};
+use forge_lock::store::{self, Key, PartKind};
 use forge_lock::{Digest, Hasher, ShortDigest, digest_before_checkout};
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,6 +20,11 @@ pub struct Part {
     pub digest: Digest,
     /// What `diff` shows.
     pub excerpt: Excerpt,
+    /// More of the excerpt's text that the digest covers: what follows a hole, or the conditions around it.
+    pub also_shown: Vec<Range<usize>>,
+    pub tree: Option<CanonicalTree>,
+    /// It is data outside the test folders, and might be part of the implementation.
+    pub is_doubtful: bool,
     pub free_to_add: bool,
     /// A locked digest that this part also satisfies: a data file's with the other line endings.
     pub also_matches: Option<Digest>,
@@ -28,6 +34,22 @@ pub struct Part {
     pub movable: bool,
     /// Stored for the Rust macros, which have no locked text to compare with.
     pub hint: String,
+}
+
+/// Gives the tree that a digest stands for. Few are ever asked for, and some take a second parse.
+#[derive(Clone)]
+pub struct CanonicalTree(Arc<dyn Fn() -> Node + Send + Sync>);
+
+impl CanonicalTree {
+    pub fn get(&self) -> Node {
+        self.0()
+    }
+}
+
+impl std::fmt::Debug for CanonicalTree {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.get().fmt(f)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -65,7 +87,7 @@ impl Part {
     pub fn data(tree: &Tree, file: &str) -> Result<Option<Self>> {
         if paths::is_outside(file)
             || tree.is_ignored(file)?
-            || Boundary::of(tree)?.side(file) == Some(Side::Implementation)
+            || Roles::of_tree(tree)?.configured(file) == Some(Role::Implementation)
         {
             return Ok(None);
         }
@@ -84,6 +106,11 @@ impl Part {
     }
 
     #[must_use]
+    pub fn with_tree(self, tree: impl Fn() -> Node + Send + Sync + 'static) -> Self {
+        Self { tree: Some(CanonicalTree(Arc::new(tree))), ..self }
+    }
+
+    #[must_use]
     pub fn movable(self) -> Self {
         Self { movable: true, ..self }
     }
@@ -95,6 +122,9 @@ impl Part {
             name,
             digest,
             excerpt,
+            also_shown: Vec::new(),
+            tree: None,
+            is_doubtful: false,
             free_to_add: false,
             also_matches: None,
             vouched: false,
@@ -122,7 +152,7 @@ impl Part {
 pub fn data_folder(tree: &Tree, dir: &str, glob: &str) -> Result<Arc<Vec<Arc<Part>>>> {
     tree.memo(&format!("data\0{dir}\0{glob}"), |tree| {
         let mut parts = Vec::new();
-        for file in tree.list(dir, glob)?.iter() {
+        for file in tree.list_through_links(dir, glob)?.iter() {
             parts.extend(Part::data(tree, file)?.map(|part| Arc::new(part.free_to_add())));
         }
         Ok(parts)
@@ -133,7 +163,7 @@ pub fn data_folder(tree: &Tree, dir: &str, glob: &str) -> Result<Arc<Vec<Arc<Par
 /// from `dir`; `glob` selects the files that count.
 pub fn adapter_part(
     tree: &Tree,
-    language: &dyn Language,
+    digest_file: fn(&str, &str) -> Result<Digest>,
     dir: &str,
     glob: &str,
     shipped: &[(String, String)],
@@ -146,9 +176,9 @@ pub fn adapter_part(
     for file in files.iter() {
         let name = paths::below(dir, file).unwrap_or(file);
         let text = tree.text(file)?.unwrap_or_default();
-        let digest = language.digest_file(file, &text)?;
+        let digest = digest_file(file, &text)?;
         vouched &= match shipped.iter().find(|(shipped, _)| shipped == name) {
-            Some((_, original)) => **original == *text || language.digest_file(file, original)? == digest,
+            Some((_, original)) => **original == *text || digest_file(file, original)? == digest,
             None => false,
         };
         hasher.field(name).digest(digest);
