@@ -245,8 +245,12 @@ impl Collector<'_> {
         let direct =
             self.walk(Some(outer), Step::to(rivals.chain([Vertex::Statement(place.clone(), PartKind::Test)])))?;
         // Where a name is computed, any string in reach may be it.
-        let words = direct.steps().flat_map(|step| &step.reads.words).filter(|_| direct.mentions(COMPUTED));
-        let reach = self.walk(Some(&direct), Step::to(words.cloned().map(Vertex::Word)))?;
+        let mut computed = Step::default();
+        for kind in ["", FIXTURE].into_iter().filter(|kind| direct.mentions(&format!("{kind}{COMPUTED}"))) {
+            let words = direct.steps().flat_map(|step| &step.reads.words);
+            computed.mentions.extend(words.map(|word| format!("{kind}{word}").into()));
+        }
+        let reach = self.walk(Some(&direct), computed)?;
         let (full_name, mut implied, mut snapshots) =
             (format!("{}{name}", around.prefix), Reads::default(), Vec::new());
         for fixture in reach.mentioned().filter_map(|name| name.strip_prefix(FIXTURE)) {

@@ -25,8 +25,6 @@ pub enum Vertex {
     Loading(String, PartKind),
     /// Everything in a module that is used as a value.
     Whole(String),
-    /// A string that may name a fixture or a member.
-    Word(String),
 }
 
 pub type Step = core::Step<Vertex>;
@@ -34,7 +32,7 @@ pub type Step = core::Step<Vertex>;
 // How the names begin that code mentions. A bare name may be a member of the test's class.
 pub const FIXTURE: &str = "fixture ";
 pub const MARK: &str = "mark ";
-/// Mentioned by code that computes the name of a fixture or a member.
+/// Mentioned by code that computes the name of a member, or after [`FIXTURE`] that of a fixture.
 pub const COMPUTED: &str = "*";
 /// How a subject begins that is a module of the implementation, used as a whole.
 pub const MODULE: &str = "module ";
@@ -47,7 +45,6 @@ impl Vertex {
             Self::Global(file, dotted) => format!("g{file}\0{dotted}"),
             Self::Loading(file, kind) => format!("l{}{file}", *kind as u8),
             Self::Whole(file) => format!("w{file}"),
-            Self::Word(word) => format!("t{word}"),
         }
     }
 
@@ -67,7 +64,6 @@ impl Vertex {
                     builder.loading(&module, &module.scope, *kind)?;
                     builder.unused_imports(&module)?;
                 }
-                Self::Word(word) => builder.step.mentions.extend([format!("{FIXTURE}{word}").into(), (**word).into()]),
                 Self::Whole(file) => {
                     let names = imports.globals(tree, &Module::load(tree, file)?)?;
                     builder.step.next.extend(names.into_iter().map(|name| Self::Global(file.clone(), name)));
@@ -76,7 +72,7 @@ impl Vertex {
             Ok(builder.step)
         };
         match self {
-            Self::Statement(_, PartKind::Test) | Self::Word(_) => build(tree).map(Arc::new),
+            Self::Statement(_, PartKind::Test) => build(tree).map(Arc::new),
             _ => tree.memo(&imports.key(&self.identity()), build),
         }
     }

@@ -80,7 +80,8 @@ fn read_call(call: &Node, step: &mut Step) {
     match call.callee_name() {
         "usefixtures" | "getfixturevalue" | "lazy_fixture" | "lf" | "fixture_ref" => {
             step.mentions.extend(literals().map(|name| format!("{FIXTURE}{name}").into()));
-            step.mentions.extend((literals().count() < call.arguments().len()).then(|| COMPUTED.into()));
+            step.mentions
+                .extend((literals().count() < call.arguments().len()).then(|| format!("{FIXTURE}{COMPUTED}").into()));
         }
         "getattr" | "hasattr" => step.mentions.push(COMPUTED.into()),
         "patch" | "object" | "setattr" => step.mocked.extend(literals().take(1).map(|name| last_name(name).to_owned())),

@@ -48,6 +48,16 @@ fn write(node: &Node, bytes: &mut Vec<u8>) {
             other("range", &Vec::from_iter([from, &sign, to].into_iter().filter(|it| it.kind != Kind::Absent)))
         }
         (Kind::Other, text, [pattern]) if text.starts_with('/') => other(&format!("regex {}", &text[1..]), &[pattern]),
+        (Kind::Other, "case", [subject, clauses @ ..]) => {
+            let clause = |it: &Node| if it.kind == Kind::Block { other("else", &[it]) } else { it.clone() };
+            let all = [other("case", &[]), subject.clone()].into_iter().chain(clauses.iter().map(clause));
+            node.holding(all.filter(|it| it.kind != Kind::Absent).collect())
+        }
+        (Kind::Other, "when", [patterns @ .., body]) => {
+            let patterns = patterns.iter().map(|pattern| other("pattern", &[pattern]));
+            let body = (!body.children.is_empty()).then(|| other("then", &[body]));
+            node.holding([other("when", &[])].into_iter().chain(patterns).chain(body).collect())
+        }
         (Kind::Other, "nil", []) => other("nil", &[&node.replaced(Kind::Token, "nil", Vec::new())]),
         (Kind::Other, "`", [command]) => other("subshell ", &[command]),
         (Kind::Other, ":", [text]) => other("symbol", &[text]),

@@ -15,3 +15,15 @@ pub fn digest_before_checkout(bytes: &[u8]) -> Option<Digest> {
     let without_returns = || bytes.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<u8>>();
     (endings > 0 && !own_endings).then(|| Digest::of(without_returns()))
 }
+
+/// The digest of JSON without the white space between its tokens.
+pub fn json_digest(text: &str) -> Digest {
+    let (mut quoted, mut escaped) = (false, false);
+    let keep = |byte: &u8| {
+        let kept = quoted || !byte.is_ascii_whitespace();
+        quoted ^= *byte == b'"' && !escaped;
+        escaped = quoted && *byte == b'\\' && !escaped;
+        kept
+    };
+    Digest::of(text.trim_start_matches('\u{feff}').bytes().filter(keep).collect::<Vec<u8>>())
+}

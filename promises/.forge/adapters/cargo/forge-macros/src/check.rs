@@ -80,8 +80,10 @@ fn new_ambient_code(repository: &mut Repository, Locks { record, approvals, .. }
     })
 }
 
-fn check_data(repository: &mut Repository, Part { file: path, digest, .. }: &Part) -> Option<Breach> {
+fn check_data(repository: &mut Repository, Part { file: path, name, digest, .. }: &Part) -> Option<Breach> {
+    let as_json = |file: &File| forge_lock::json_digest(&String::from_utf8_lossy(&file.bytes)).short();
     let summary = match repository.file(path) {
+        Some(file) if name == forge_lock::store::BY_CONTENT && as_json(&file) == *digest => return None,
         Some(file) if file.digest.short() == *digest => return None,
         Some(file) if forge_lock::digest_before_checkout(&file.bytes).is_some_and(|lf| lf.short() == *digest) => {
             return None

@@ -13,7 +13,7 @@ pub struct Attribute {
 }
 
 /// Attributes, and tools' namespaces, that cannot change what a test does.
-pub(super) fn is_remark(name: &str) -> bool {
+pub fn is_remark(name: &str) -> bool {
     matches!(
         name,
         "doc" | "allow" | "warn" | "deny" | "forbid" | "expect" | "rustfmt" | "clippy" | "rustfmt_skip" | "inline"

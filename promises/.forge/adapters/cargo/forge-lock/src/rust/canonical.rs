@@ -20,6 +20,8 @@ pub struct Canonical {
     pub locals: Vec<String>,
     /// `syn` rejected it, so the digest is of its tokens.
     pub is_unparsed: bool,
+    /// The tokens that the digest is of, unless it could not be parsed.
+    pub tokens: Option<TokenStream>,
 }
 
 impl Source {
@@ -64,14 +66,15 @@ impl Source {
         let parsed = if is_shallow { syn::parse_str::<syn::Item>(&text).ok() } else { None };
         let is_unparsed = is_shallow && parsed.is_none();
         let mut canonical = String::new();
-        match parsed {
-            Some(mut parsed) => {
-                normalizer.visit_item_mut(&mut parsed);
-                write_tokens(&mut canonical, parsed.into_token_stream());
-            }
+        let tokens = parsed.map(|mut parsed| {
+            normalizer.visit_item_mut(&mut parsed);
+            parsed.into_token_stream()
+        });
+        match &tokens {
+            Some(tokens) => write_tokens(&mut canonical, tokens.clone()),
             None => write_unparsed(&mut canonical, &text),
         }
-        Canonical { digest: Digest::of(canonical), locals: normalizer.locals, is_unparsed }
+        Canonical { digest: Digest::of(canonical), locals: normalizer.locals, is_unparsed, tokens }
     }
 
     fn is_shallow(&self, tokens: std::ops::Range<usize>) -> bool {

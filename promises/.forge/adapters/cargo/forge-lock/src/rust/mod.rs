@@ -11,7 +11,7 @@ mod lexer;
 mod normalize;
 mod outline;
 
-pub use attribute::Attribute;
+pub use attribute::{is_remark, Attribute};
 pub use canonical::Canonical;
 pub use imports::{Binding, Import, Space};
 pub use lexer::{Token, TokenKind};
@@ -22,7 +22,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// The revision of the sealing rules that these digests belong to.
-pub const REVISION: u32 = 2;
+pub const REVISION: u32 = 3;
 
 /// The stack that Rust locks name.
 pub const STACK: &str = "cargo";

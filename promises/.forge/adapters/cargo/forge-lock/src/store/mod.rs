@@ -14,7 +14,7 @@ mod write;
 
 pub use approvals::{Approvals, Lineage, SCOPE_DIGITS};
 pub use decision::{Amendment, Decision, DecisionKind, Reach, Replacement, Subject};
-pub use part::{Key, Part, PartKind, SharedParts};
+pub use part::{Key, Part, PartKind, SharedParts, BY_CONTENT};
 pub use record::{Lock, Record, RECORD_HEADER, SETTINGS};
 
 use std::collections::HashSet;

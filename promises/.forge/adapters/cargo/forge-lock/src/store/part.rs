@@ -102,3 +102,6 @@ impl SharedParts {
         Ok(Self(parts))
     }
 }
+
+/// The name of a data part whose digest is of what the file parses to, and not of its bytes.
+pub const BY_CONTENT: &str = "content";
