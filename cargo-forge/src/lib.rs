@@ -30,6 +30,7 @@ pub mod syntax;
 pub mod threads;
 pub mod tree;
 pub mod trust;
+pub mod trusted;
 
 /// Room to recurse through the deepest syntax that is accepted. Only what is touched is ever allocated.
 pub const STACK_BYTES: usize = 256 << 20;

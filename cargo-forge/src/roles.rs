@@ -42,6 +42,16 @@ impl Language {
         })
     }
 
+    /// What may stand where a statement has to.
+    pub fn empty_statement(self) -> &'static str {
+        match self {
+            Self::JavaScript => ";",
+            Self::Python => "pass",
+            Self::Ruby => "nil",
+            Self::Go | Self::Rust => "",
+        }
+    }
+
     fn manifests(self) -> &'static str {
         match self {
             Self::Go => "go.mod",
@@ -135,6 +145,12 @@ impl Roles {
 pub fn is_test_side(tree: &Tree, language: Language, project: &str, path: &str) -> Result<bool> {
     let configured = Roles::of_tree(tree)?.configured(path);
     Ok(configured.map_or_else(|| is_named_for_tests(Some(language), project, path), |role| role == Role::Test))
+}
+
+/// Whether the runner of `project` may load the file although nothing names it, while the code's users do not.
+pub fn is_loaded_unasked(project: &str, path: &str) -> bool {
+    paths::below(paths::parent(path), project).is_some()
+        && among("__init__.py .env .env.local .env.test .env.test.local", paths::file_name(path))
 }
 
 /// Whether some step of `path` is a folder that holds tests or their data in every language.

@@ -27,6 +27,9 @@ pub struct Approve {
     /// Also review the findings of `audit`, and waive those that you accept
     #[arg(long, conflicts_with = "known_failure")]
     audit: bool,
+    /// Also review what the change adds on the test side, so that `verify` lets locked tests depend on it
+    #[arg(long, conflicts_with = "known_failure")]
+    additions: bool,
     /// Review all that differs from this branch or commit, and use its signers
     #[arg(long, value_name = "REF")]
     base: Option<String>,
@@ -59,6 +62,9 @@ impl Approve {
         if self.audit {
             let policy = inspection.ledger.policy(&inspection.tree)?;
             (_, others) = super::audit::read_change(&repo, &inspection, &policy, &selection)?;
+        }
+        if self.additions {
+            others.extend(crate::trusted::Plan::of(&inspection, &inspection.locks)?.additions(&inspection.tree));
         }
         others.retain(|finding| finding.exit != Exit::Good && !inspection.ledger.waived.contains(&finding.identity()));
         if inspection.breaches.is_empty() && inspection.ledger.findings.is_empty() && others.is_empty() {

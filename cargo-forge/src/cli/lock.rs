@@ -7,8 +7,8 @@ use crate::trust::{Inspection, Terms, lock};
 
 /// Lock tests, red or green; with no argument, every #[adversarial] test and those that config requires
 ///
-/// A changed lock is never recorded again. A test that moved and is otherwise unchanged is followed. Naming a locked
-/// test takes back its dispute and its known failure.
+/// It follows a locked test that provably asks no less: one that moved, was renamed, lost a skip, or gained rows or
+/// assertions. Any other change needs `approve`. Naming a locked test takes back its dispute and its known failure.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  cargo forge lock\n  cargo forge lock tests/test_money.py\n  cargo forge lock src/lib.rs::tests::rounds_half_even\n  cargo forge lock --all"
@@ -60,12 +60,12 @@ impl Lock {
 
         let mut summary = vec![format!("locked {}", count(acquired.locked.len(), "test"))];
         if !moved.is_empty() {
-            summary.push(format!("followed {} that moved", moved.len()));
+            summary.push(format!("followed {}", count(moved.len(), "lock")));
         }
         if !acquired.already_locked.is_empty() {
             summary.push(format!("{} already locked", acquired.already_locked.len()));
         }
-        if chosen.is_empty() && attributed_only {
+        if chosen.is_empty() && attributed_only && moved.is_empty() {
             summary.push("none is #[adversarial], so name a path or pass --all".into());
         }
         let lines =

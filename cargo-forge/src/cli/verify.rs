@@ -1,11 +1,12 @@
 use super::check;
 use super::options::{Against, Scope};
 use crate::error::{Exit, Result};
-use crate::locks::verify::{self, Bench};
+use crate::locks::verify::{self, Bench, Verified};
 use crate::locks::{self, merge};
 use crate::report::{Finding, Progress, Report, TestResult, Verdict, count};
 use crate::tree::Tree;
 use crate::trust::Inspection;
+use crate::trusted::Verifier;
 use std::path::PathBuf;
 
 /// Check the seals, run the locked tests, and demand a receipt from each
@@ -48,16 +49,38 @@ impl Verify {
         let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
         let mut report = check::report(&repo, &inspection, &selection)?;
         let commit = repo.git.as_ref().and_then(|git| git.commit_of("HEAD"));
-        if report.exit() >= Exit::CannotJudge || inspection.test_count() == 0 {
+        let Inspection { ledger, locks, cache, breaches, .. } = &inspection;
+        let verify = |work: &dyn Fn(&Verifier<'_>) -> Result<Verified>| {
+            let committed = ledger.committed_files()?;
+            let bench = Bench { shell_command: self.cmd.as_deref(), committed, ..Bench::at_home(&repo) };
+            work(&Verifier {
+                repo: &repo,
+                inspection: &inspection,
+                bench,
+                progress: &Progress::start("running the locked tests"),
+            })
+        };
+        if report.exit() == Exit::Tampered
+            && ledger.base.is_some()
+            && self.merge.is_empty()
+            && self.shard.is_none_or(|it| it.0 == 1)
+        {
+            // It only informs a reviewer, so the verdict stands without it.
+            let review = verify(&|verifier| {
+                Ok(Verified { findings: Vec::from_iter(verifier.as_locked()?), ..Verified::default() })
+            });
+            for finding in review.unwrap_or_default().findings {
+                report.summary = format!("{}; {}", report.summary, finding.title);
+                report.findings.push(finding);
+            }
+        }
+        if report.exit() >= Exit::CannotJudge || !breaches.is_empty() || inspection.test_count() == 0 {
             return Ok(report.with("commit", commit));
         }
-        let Inspection { tree, ledger, locks, cache, .. } = &inspection;
         let (results, findings) = if self.merge.is_empty() {
             let share =
                 self.shard.map_or_else(|| locks.clone(), |(index, total)| verify::shard(locks.clone(), index, total));
-            let bench = Bench { shell_command: self.cmd.as_deref(), ..Bench::at_home(&repo) };
-            let mut run =
-                verify::run_locked(tree, &ledger.store, &share, &bench, &Progress::start("running the locked tests"))?;
+            let mut run = verify(&|verifier| verifier.run(&share))?;
             let afterwards = locks::explain(&locks::judge_with(&Tree::open(&repo.root), locks, &ledger.texts, cache)?);
             run.findings.extend(afterwards.into_iter().map(|finding| finding.note("this changed while the tests ran")));
             (run.results, run.findings)

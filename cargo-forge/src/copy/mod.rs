@@ -14,7 +14,7 @@ mod snapshot;
 
 pub use snapshot::{Blobs, Difference, Entry, Kind, Snapshot};
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Remedy, Result};
 use crate::git::Git;
 use crate::locks::projects::exclusion;
 use crate::locks::verify::Bench;
@@ -23,7 +23,7 @@ use crate::stack::{Confinement, Variables};
 use crate::tree::{IgnoredPaths, Tree, project_files};
 use crate::{files, paths, platform};
 use builds::Builds;
-use forge_lock::store::{DECISIONS_DIR, FORGE_DIR};
+use forge_lock::store::{DECISIONS_DIR, FORGE_DIR, LOCKS_DIR};
 use ignored::Ignored;
 use neighbours::Neighbours;
 use rayon::prelude::*;
@@ -71,6 +71,15 @@ pub fn checkpoint(repo: &Repo, include: &[String], blobs: &Blobs) -> Result<Snap
         files.extend(Tree::open(&repo.root).list("", "**")?.iter().filter(|file| is_included(file)).cloned());
     }
     Snapshot::take(&repo.root, files, blobs)
+}
+
+/// A copy in `dir` keeps its builds from one command to the next, so only one may work there at a time.
+pub fn wait_for_turn(dir: &Path) -> Result<fs::File> {
+    let mutex = fs::create_dir_all(dir).and_then(|()| fs::File::create(dir.join("mutex")));
+    let mutex =
+        mutex.cannot(|| format!("create {}", dir.display())).remedy("point XDG_STATE_HOME at a writable folder")?;
+    let _ = mutex.lock();
+    Ok(mutex)
 }
 
 /// The user's tree, and what its copies need besides a snapshot.
@@ -124,6 +133,8 @@ pub enum Purpose {
     Editing,
     /// It never gets git's history, which has the tests.
     Blind,
+    /// Only tests run in it, and neither it nor its last commit has any lock.
+    WithoutLocks,
 }
 
 pub struct Copy {
@@ -241,12 +252,14 @@ impl Copy {
         // A runner's guard would object to a committed lock that is left out on purpose, and to a decision that is
         // neither committed nor made here.
         let mut own = self.origin.checkpoint.0.keys().filter(|path| paths::below(FORGE_DIR, path).is_some());
-        if self.origin.has_new_decisions || own.any(|path| !snapshot.0.contains_key(path)) {
+        let lacks_locks = self.origin.has_new_decisions || own.any(|path| !snapshot.0.contains_key(path));
+        if lacks_locks && self.purpose != Purpose::WithoutLocks {
             return remove(&self.root.join(".git")).cannot(|| "take git's history from a copy".into());
         }
         let is_missing = self.origin.root.join(".git").exists() && !self.root.join(".git").exists();
         let git = (is_missing && self.purpose != Purpose::Blind).then(|| Git::at(&self.origin.root)).flatten();
-        git.map_or(Ok(()), |git| git.share_history_with(&self.root))
+        let left_out: &[&str] = if self.purpose == Purpose::WithoutLocks { &[LOCKS_DIR, DECISIONS_DIR] } else { &[] };
+        git.map_or(Ok(()), |git| git.share_history_with(&self.root, left_out))
     }
 
     /// Where `path` is for this copy, if it lies in the user's tree or their active Python environment.

@@ -172,7 +172,8 @@ impl Git {
     }
 
     /// Makes the folder `copy`, which has this work tree's files, a clone that borrows this repository's objects.
-    pub fn share_history_with(&self, copy: &Path) -> Result<()> {
+    /// It gets one more commit, which removes the folders `left_out`, if there are any.
+    pub fn share_history_with(&self, copy: &Path, left_out: &[&str]) -> Result<()> {
         let clone =
             tempfile::tempdir_in(copy.parent().unwrap_or(copy)).cannot(|| "create a folder for a clone".into())?;
         self.run(&["clone", "--quiet", "--shared", "--no-checkout", ".", &clone.path().to_string_lossy()])?;
@@ -181,7 +182,17 @@ impl Git {
         moved.run(&["remote", "remove", "origin"])?;
         if moved.commit_of("HEAD").is_some() {
             // A git hook's variable would make this rewrite the user's index.
-            process::query(moved.command(&["read-tree", "HEAD"]).env_remove("GIT_INDEX_FILE"), Vec::new())?;
+            let run = |args: &[&str]| process::query(moved.command(args).env_remove("GIT_INDEX_FILE"), Vec::new());
+            let line =
+                |args: &[&str]| run(args).map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
+            run(&["read-tree", "HEAD"])?;
+            if !left_out.is_empty() {
+                run(&[&["rm", "-rq", "--cached", "--ignore-unmatch", "--"], left_out].concat())?;
+                let author = ["-c", "user.name=cargo forge", "-c", "user.email="];
+                let commit =
+                    ["commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Without locks", &line(&["write-tree"])?];
+                run(&["update-ref", "HEAD", &line(&[&author[..], &commit].concat())?])?;
+            }
         }
         std::fs::rename(clone.path().join(".git"), copy.join(".git")).cannot(|| "give a copy git's history".into())
     }

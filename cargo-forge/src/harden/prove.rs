@@ -4,7 +4,7 @@ use super::Isolation;
 use super::gate::{Gate, Judgement, KnownTests, Proof, Refusal};
 use crate::config::Config;
 use crate::copy::{self, Blobs, Copy, Origin, Purpose, compare};
-use crate::error::{Context, Error, Exit, Remedy, Result};
+use crate::error::{Context, Error, Exit, Result};
 use crate::locks::acquire::{self, Chosen};
 use crate::locks::{Held, Sealed, Selection, Transaction, receipts};
 use crate::repo::Repo;
@@ -12,8 +12,6 @@ use crate::report::{Finding, Place, Progress, Report, Verdict, count, some_of, t
 use crate::seal::SealedTest;
 use crate::trust::{Inspection, Shadow, Terms};
 use std::collections::HashSet;
-use std::fs::File;
-use std::path::Path;
 
 pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate: Option<f64>) -> Result<Report> {
     let inspection = Inspection::of(repo, &Terms::default(), &Selection::default())?;
@@ -27,7 +25,7 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     let config = Config::load(&inspection.tree)?;
     let progress = Progress::start("copying the tree");
     let dir = repo.work_dir().join("prove");
-    let _turn = wait_for_turn(&dir)?;
+    let _turn = copy::wait_for_turn(&dir)?;
     let scratch = tempfile::tempdir_in(&dir).cannot(|| format!("write {}", dir.display()))?;
     let blobs = Blobs(scratch.path().to_owned());
     let snapshot = copy::checkpoint(repo, &config.harden.include, &blobs)?;
@@ -132,15 +130,6 @@ fn refuse_those_that_pass_at_home(
         }
     }
     Ok(())
-}
-
-/// Every `prove` of a tree works in `dir`, to keep its builds, so only one may at a time.
-fn wait_for_turn(dir: &Path) -> Result<File> {
-    let mutex = std::fs::create_dir_all(dir).and_then(|()| File::create(dir.join("mutex")));
-    let mutex =
-        mutex.cannot(|| format!("create {}", dir.display())).remedy("point XDG_STATE_HOME at a writable folder")?;
-    let _ = mutex.lock();
-    Ok(mutex)
 }
 
 fn proves_nothing(sealed: &Sealed, test: &SealedTest) -> Finding {

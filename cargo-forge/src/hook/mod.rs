@@ -5,7 +5,7 @@ pub mod payload;
 
 use crate::error::{Exit, Result};
 use crate::files::{self, Edit};
-use crate::locks::{self, Cache, Held, NOT_CHECKED_OUT, Selection, Store, Texts};
+use crate::locks::{self, Breach, Cache, Follower, Held, NOT_CHECKED_OUT, Selection, Store, Texts};
 use crate::repo::{LOCAL_DIR, Repo};
 use crate::report::{Finding, Report};
 use crate::tree::Tree;
@@ -15,7 +15,7 @@ use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
 use forge_lock::{Digest, Hasher};
 use payload::{Event, Payload, Write};
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -32,7 +32,8 @@ pub enum Agent {
 const REFUSED: u8 = 2;
 
 const WAYS_FORWARD: &str = "What you may do: fix the code under test; run `cargo-forge restore` to put locked text back; or, if a test is \
-    wrong, run `cargo-forge dispute ID --reason TEXT` and tell the user. Adding tests is always free. Only a person may approve or unlock.";
+    wrong, run `cargo-forge dispute ID --reason TEXT` and tell the user. Adding tests is always free. You may also add rows or final assertions \
+    to a locked test, move or rename it, or remove its skip, and then run `cargo-forge lock`. Only a person may approve or unlock.";
 
 #[derive(Default)]
 pub struct Answer {
@@ -67,7 +68,7 @@ pub fn answer(agent: Agent, event: Option<Event>, input: &[u8]) -> Answer {
             stdout: (payload.agent != Agent::Claude && payload.agent != Agent::Codex).then(|| json!({})),
             ..Answer::default()
         },
-        Ok(Some(text)) => object(&payload, format!("{text}\n{WAYS_FORWARD}")),
+        Ok(Some(text)) => object(&payload, text),
         // A broken config must not keep the agent from mending it. The commit hook and CI still fail closed.
         Err(error) => Answer { stderr: Report::from(error).plain_text(), ..Answer::default() },
     }
@@ -134,7 +135,7 @@ fn before(payload: &Payload) -> Result<Option<String>> {
         if is_store_file(&file) {
             let file = crate::report::one_line(&file.to_string_lossy());
             return Ok(Some(format!(
-                "cargo forge: {file} is part of the lock store, which only cargo-forge itself writes."
+                "cargo forge: {file} is part of the lock store, which only cargo-forge itself writes.\n{WAYS_FORWARD}"
             )));
         }
         for repo in repos_of(&file).filter(Repo::is_initialised) {
@@ -155,12 +156,18 @@ fn before(payload: &Payload) -> Result<Option<String>> {
             continue;
         }
         let tree = Tree::open(&repo.root);
-        let breaches = locks::newly_broken(
-            &tree,
-            &tree.edited(edits),
-            &held,
-            &Texts::new(repo.git.clone().map(|git| (git, "HEAD".to_owned())), Shadow::of(&repo).roots),
-        )?;
+        let texts = Texts::new(repo.git.clone().map(|git| (git, "HEAD".to_owned())), Shadow::of(&repo).roots);
+        let edited = tree.edited(edits);
+        let mut breaches = needing_a_person(&edited, &held, &texts)?;
+        if !breaches.is_empty() {
+            let broken: Vec<Held> = breaches.iter().map(|breach| breach.held.clone()).collect();
+            let already: HashSet<String> =
+                needing_a_person(&tree, &broken, &texts)?.iter().map(|it| it.held.id()).collect();
+            breaches.retain(|breach| !already.contains(&breach.held.id()));
+            // The files as they are have the locked text even where git has not.
+            let broken: Vec<Held> = breaches.iter().map(|breach| breach.held.clone()).collect();
+            breaches = locks::judge(&edited, &broken, &texts.starting_with(&tree))?;
+        }
         if !breaches.is_empty() {
             return Ok(Some(told(
                 "cargo forge: this edit was not made, because it would break a lock.",
@@ -169,6 +176,15 @@ fn before(payload: &Payload) -> Result<Option<String>> {
         }
     }
     Ok(None)
+}
+
+/// The locks among `held` that `tree` breaks, and that `lock` could not follow.
+fn needing_a_person(tree: &Tree, held: &[Held], texts: &Texts) -> Result<Vec<Breach>> {
+    let mut breaches = locks::judge(tree, held, texts)?;
+    let found = Follower { tree, texts }.find(&breaches, &held.iter().map(Held::id).collect())?;
+    let followed: HashSet<String> = found.iter().filter(|it| it.followed.is_some()).map(|it| it.held.id()).collect();
+    breaches.retain(|breach| !followed.contains(&breach.held.id()));
+    Ok(breaches)
 }
 
 /// The locks that `edits` could break. The cache spares opening the records that they cannot.
@@ -182,7 +198,7 @@ fn locks_concerned(repo: &Repo, edits: &[Edit]) -> Result<Vec<Held>> {
 fn told(opening: &str, mut findings: Vec<Finding>) -> String {
     findings.truncate(5);
     findings.iter_mut().for_each(|finding| finding.remedy.clear());
-    format!("{opening}\n\n{}", Report { findings, ..Report::default() }.plain_text())
+    format!("{opening}\n\n{}\n{WAYS_FORWARD}", Report { findings, ..Report::default() }.plain_text())
 }
 
 fn session_dir(payload: &Payload) -> PathBuf {
@@ -208,7 +224,15 @@ fn after(payload: &Payload) -> Result<Option<String>> {
             Err(_) if !repo.is_initialised() => continue,
             Err(error) => vec![error.into()],
         };
+        let is_unrecorded = findings.iter().any(|finding| finding.rule == locks::UNRECORDED);
         findings.retain(|finding| finding.exit >= Exit::CannotJudge && finding.rule != NOT_CHECKED_OUT);
+        if findings.is_empty() && is_unrecorded {
+            return Ok(Some(format!(
+                "cargo forge: locked tests in {} have changed, and ask no less than before. When you have finished \
+                 editing them, run `cargo-forge lock`, which records that and needs no person.",
+                repo.root.display()
+            )));
+        }
         if !findings.is_empty() {
             return Ok(Some(told(
                 &format!("cargo forge: the locks in {} do not hold.", repo.root.display()),

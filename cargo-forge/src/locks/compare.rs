@@ -53,7 +53,9 @@ impl<'a> Comparison<'a> {
         let is_met =
             |part: &format::Part| present_shared.get(&part.key()).is_some_and(|now| now.satisfies(part.digest));
         let open_locked = shared.filter(|part| !is_met(part)).collect();
-        let is_open = |part: &&Arc<Part>| !part.free_to_add && !locked_shared.contains_key(&part.key());
+        let is_open = |part: &&Arc<Part>| {
+            !(part.free_to_add && part.needed_by.is_empty()) && !locked_shared.contains_key(&part.key())
+        };
         let open_present = present.seal.shared.iter().filter(is_open).collect();
         Self { record, locked_shared, present_shared, open_locked, open_present }
     }
@@ -81,10 +83,10 @@ impl<'a> Comparison<'a> {
             }
         }
         for part in test.parts.iter().chain(self.open_present.iter().copied()) {
-            let key = part.key();
-            if !(part.free_to_add || part.vouched || locked.contains_key(&key) || self.locked_shared.contains_key(&key))
-            {
-                changes.push(change(key, None, Some(part)));
+            let is_locked =
+                |part: &Part| locked.contains_key(&part.key()) || self.locked_shared.contains_key(&part.key());
+            if !is_locked(part) && !part.may_appear(is_locked) {
+                changes.push(change(part.key(), None, Some(part)));
             }
         }
         if changes.iter().any(|change| change.now.is_none()) {

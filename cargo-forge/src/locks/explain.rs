@@ -5,7 +5,9 @@ use crate::error::Exit;
 use crate::report::{Finding, Place, count, unified_diff};
 use crate::seal::{Excerpt, Part, PartKind};
 use forge_lock::store::Damage;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+pub const UNRECORDED: &str = "lock/unrecorded";
 
 const PUT_BACK: &str = "fix the code instead, and run `cargo forge restore` to put the locked text back; \
     a person can accept the change with `cargo forge approve`";
@@ -51,8 +53,8 @@ pub fn explain_causes(breaches: &[Breach]) -> Vec<(String, Finding)> {
     findings
 }
 
-const MOVED: &str = "run `cargo forge restore` to put it back; if it only moved, `cargo forge lock` follows it; \
-    a person can release it with `cargo forge unlock`";
+const MOVED: &str = "run `cargo forge restore` to put it back; a person can accept a rewrite with `cargo forge approve`, \
+    or release it with `cargo forge unlock`";
 
 fn missing(breach: &Breach) -> Finding {
     let title = format!("locked test `{}` is gone, or no longer runs", breach.held.lock().name);
@@ -67,13 +69,43 @@ pub fn explain_move(breach: &Breach, found: &Found) -> Finding {
         found.sealed.test(&found.name).and_then(|test| test.parts.iter().find(|part| part.kind == PartKind::Test));
     let title = format!("locked test `{}` is now `{}::{}`", breach.held.id(), found.sealed.file, found.name);
     let finding = Finding::new("lock/moved", Exit::Tampered, title).about(breach.held.id());
-    let note = if found.unchanged {
-        "nothing else changed"
+    let note = if found.followed.is_some() {
+        "it asks no less than it did"
     } else {
         "it is sealed anew, with its present support and surroundings"
     };
     let diff = breach.locked_test.as_deref().and_then(|locked| diff(Some(locked), now.map(|part| &**part)));
     Finding { diff, ..finding.note(note) }
+}
+
+/// The breaches that `lock` can follow, which accuse nobody. `found` is by id.
+pub fn explain_followed(breaches: &[Breach], found: &HashMap<String, Found>) -> Vec<Finding> {
+    let (gone, changed): (Vec<Breach>, Vec<Breach>) =
+        breaches.iter().cloned().partition(|it| matches!(it.cause, Cause::Missing));
+    let mut by_file: BTreeMap<(&str, &str), Vec<&Breach>> = BTreeMap::new();
+    gone.iter().for_each(|it| {
+        by_file.entry((&it.held.record().file, &found[&it.held.id()].sealed.file)).or_default().push(it)
+    });
+    let moved = by_file.into_iter().map(|((old, new), breaches)| match breaches[..] {
+        [only] => Finding { notes: Vec::new(), ..explain_move(only, &found[&only.held.id()]).at(Place::file(new)) },
+        _ => {
+            let title =
+                format!("{} of {old} are now under other names or in {new}", count(breaches.len(), "locked test"));
+            Finding {
+                tests: breaches.iter().map(|it| it.held.id()).collect(),
+                ..Finding::warning("", title).at(Place::file(new))
+            }
+        }
+    });
+    let unrecorded = |Finding { title, place, tests, diff, .. }: Finding| {
+        let reasons = tests.iter().filter_map(|id| found[id].followed.as_ref()).flat_map(|it| &it.reasons);
+        let reasons = Vec::from_iter(BTreeSet::from_iter(reasons).into_iter().map(|reason| reason.as_str()));
+        let finding = Finding::new(UNRECORDED, Exit::Failing, title)
+            .note(format!("it asks no less than it did: {}", reasons.join("; ")))
+            .remedy("run `cargo forge lock`, which records that and needs no person");
+        Finding { place: place.map(|place| place.labelled("")), tests, diff, ..finding }
+    };
+    explain(&changed).into_iter().chain(moved).map(unrecorded).collect()
 }
 
 fn emptied(breach: &Breach) -> Finding {

@@ -175,7 +175,7 @@ fn add_locked_text(tree: &Tree, breaches: &mut [Breach], texts: &Texts) {
             Cause::Changed(changes) => {
                 for change in changes {
                     change.before =
-                        change.locked.and_then(|digest| texts.locked_part(tree, held, change.key(), digest));
+                        change.locked.and_then(|digest| Some(texts.find_part(tree, held, change.key(), digest)?.1));
                     change.is_private = tree.checkout().is_private(&change.file, change.kind);
                     change.is_only_use = matches!(change.kind, PartKind::Support | PartKind::Data)
                         && match (&change.before, &change.now) {
@@ -191,7 +191,7 @@ fn add_locked_text(tree: &Tree, breaches: &mut [Breach], texts: &Texts) {
                 if !tree.checkout().is_private(&held.record().file, PartKind::Test) =>
             {
                 let test = held.record().parts_of(held.lock()).find(|part| part.kind == PartKind::Test);
-                *locked_test = test.and_then(|part| texts.locked_part(tree, held, part.key(), part.digest));
+                *locked_test = test.and_then(|part| Some(texts.find_part(tree, held, part.key(), part.digest)?.1));
             }
             _ => {}
         }

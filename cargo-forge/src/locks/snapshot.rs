@@ -3,12 +3,15 @@
 use crate::error::Result;
 use crate::files::{self, Edit};
 use crate::git::Git;
-use crate::platform;
-use crate::tree::{Input, Observed, Probe, Tree, listing_text};
+use crate::roles::{self, Language};
+use crate::tree::{Input, Observed, Probe, Trace, Tree, listing_text};
+use crate::{paths, platform};
 use forge_lock::Digest;
 use forge_lock::store::lines::{self, Writer};
-use std::collections::{BTreeSet, HashSet};
+use forge_lock::store::{FORGE_DIR, RECORD_SUFFIX};
+use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
 const HEADER: &str = "forge-snapshot";
 pub const SNAPSHOTS_DIR: &str = "snapshots";
@@ -23,18 +26,29 @@ pub struct Snapshot {
     pub commit: Option<String>,
     pub inputs: Vec<Input>,
     pub executable: Vec<String>,
+    /// The names of the records that were made with it.
+    pub records: Vec<String>,
 }
 
-/// Keeps, below `dir` and under `name`, those of `inputs` that HEAD cannot give back.
-pub fn save(dir: &Path, name: &str, tree: &Tree, home: (&Path, Option<&Git>), inputs: BTreeSet<&Input>) -> Result<()> {
-    let mut out = Writer::new(HEADER);
+/// Keeps, below `dir`, what `traces` read and all other code, as far as HEAD cannot give it back. `made` are the store
+/// files that go with it, and the last gives it its name.
+pub fn save(dir: &Path, made: &[&str], tree: &Tree, home: (&Path, Option<&Git>), traces: &[Arc<Trace>]) -> Result<()> {
+    let (mut out, Some(name)) = (Writer::new(HEADER), made.last()) else { return Ok(()) };
+    made.iter().filter(|name| name.ends_with(RECORD_SUFFIX)).for_each(|name| out.line(&["record", name]));
     let mut uncommitted: Option<HashSet<String>> = None;
     if let Some((git, commit)) = home.1.and_then(|git| Some((git, git.commit_of("HEAD")?))) {
         uncommitted = Some([git.changed_since(&commit)?, git.untracked()?].into_iter().flatten().collect());
         out.line(&["commit", &commit]);
     }
     let on_disk = Tree::open(home.0);
-    for input in inputs {
+    let may_run = |path: &&String| {
+        let is_code = Language::of(path).is_some() || roles::is_loaded_unasked(paths::parent(path), path);
+        (is_code || roles::in_test_folder(path)) && paths::below(FORGE_DIR, path).is_none()
+    };
+    let ((), rest) =
+        tree.traced(|tree| uncommitted.iter().flatten().filter(may_run).for_each(|it| drop(tree.bytes(it))));
+    let rest = Arc::new(rest);
+    for input in Trace::inputs(traces.iter().chain([&rest])) {
         let is_in_git = |changed: &HashSet<String>| match &input.probe {
             Probe::Content(path) => !changed.contains(path) && on_disk.confirms(input),
             probe => matches!(probe, Probe::Listing { .. }) || !changed.contains(input.path()),
@@ -73,6 +87,7 @@ pub(super) fn load_all(dir: &Path) -> Vec<Snapshot> {
                     snapshot.commit =
                         Some(fields.text().filter(|it| it.bytes().all(|digit| digit.is_ascii_hexdigit()))?)
                 }
+                "record" => snapshot.records.push(fields.text()?),
                 "executable" => snapshot.executable.push(fields.path()?),
                 _ => snapshot.inputs.push(Input::read(keyword, fields)?),
             }

@@ -51,7 +51,7 @@ struct Found {
     snapshots: OnceLock<Vec<snapshot::Snapshot>>,
     kept: Memo<usize, Option<Arc<Version>>>,
     seals: Memo<(usize, String), Option<Arc<Sealed>>>,
-    parts: Memo<String, Option<Arc<Part>>>,
+    parts: Memo<String, Option<(Arc<Version>, Arc<Part>)>>,
     arrivals: Memo<String, Arc<Arrivals>>,
 }
 
@@ -82,22 +82,7 @@ impl Texts {
             .map(|it| (*it).to_owned())
             .collect();
         let anchor = self.anchor.iter().filter_map(|(_, commit)| self.commit(present, commit));
-        let snapshots =
-            self.found.snapshots.get_or_init(|| self.kept.iter().flat_map(|dir| snapshot::load_all(dir)).collect());
-        let kept = snapshots.iter().enumerate().filter_map(|(index, snapshot)| {
-            self.found.kept.get(&index, || {
-                let base = snapshot.commit.as_ref().and_then(|commit| self.commit(present, commit));
-                let (tree, _) =
-                    snapshot::lay_over(base.as_ref().map_or(present, |base| &base.tree), &snapshot.inputs, &|digest| {
-                        self.kept_text(digest)
-                    });
-                Some(Arc::new(Version {
-                    tree,
-                    commit: snapshot.commit.clone(),
-                    executable: snapshot.executable.clone(),
-                }))
-            })
-        });
+        let kept = (0..self.snapshots().len()).filter_map(|index| self.kept_version(present, index));
         let history = std::iter::once(files).flat_map(|files| self.history(files));
         self.first
             .iter()
@@ -105,6 +90,28 @@ impl Texts {
             .chain(anchor)
             .chain(kept)
             .chain(history.filter_map(|commit| self.commit(present, &commit)))
+    }
+
+    fn snapshots(&self) -> &[snapshot::Snapshot] {
+        self.found.snapshots.get_or_init(|| self.kept.iter().flat_map(|dir| snapshot::load_all(dir)).collect())
+    }
+
+    fn kept_version(&self, present: &Tree, index: usize) -> Option<Arc<Version>> {
+        self.found.kept.get(&index, || {
+            let snapshot::Snapshot { commit, inputs, executable, .. } = &self.snapshots()[index];
+            let base = commit.as_ref().and_then(|commit| self.commit(present, commit));
+            let base = base.as_ref().map_or(present, |base| &base.tree);
+            let (tree, _) = snapshot::lay_over(base, inputs, &|digest| self.kept_text(digest));
+            Some(Arc::new(Version { tree, commit: commit.clone(), executable: executable.clone() }))
+        })
+    }
+
+    /// The files with which a record was made that the commit which the change is measured from does not have.
+    pub fn where_made(&self, present: &Tree, stored: &Stored) -> Option<Arc<Version>> {
+        match self.snapshots().iter().position(|snapshot| snapshot.records.contains(&stored.name)) {
+            Some(index) => self.kept_version(present, index),
+            None => self.commit(present, &self.arrival_of(&[record_path(&stored.name)])?),
+        }
     }
 
     /// The commits that have each recent version of `files`, newest first.
@@ -151,23 +158,24 @@ impl Texts {
         }
     }
 
-    /// The text of the lock's part that has this key and digest.
-    pub(super) fn locked_part(
+    /// The text of the lock's part that has this key and digest, and the version that it is in.
+    pub(super) fn find_part(
         &self,
         present: &Tree,
         held: &Held,
         key: Key<'_>,
         digest: ShortDigest,
-    ) -> Option<Arc<Part>> {
+    ) -> Option<(Arc<Version>, Arc<Part>)> {
         self.found.parts.get(&format!("{key:?}{digest}"), || {
             let part_in = |version: Arc<Version>| {
                 let sealed = self.seal(&version, &held.stored)?;
                 let own = sealed.test(&held.lock().name).into_iter().flat_map(|test| &test.parts);
-                own.chain(&sealed.seal.shared).find(|part| part.key() == key).cloned()
+                let part = own.chain(&sealed.seal.shared).find(|part| part.key() == key)?;
+                Some((Arc::clone(&version), Arc::clone(part)))
             };
             let recorded = held.stored.is_outdated().then(|| self.as_recorded(present, &held.stored)).flatten();
             recorded.and_then(part_in).or_else(|| {
-                self.candidates(present, &[key.1]).filter_map(part_in).find(|part| part.digest.short() == digest)
+                self.candidates(present, &[key.1]).filter_map(part_in).find(|(_, part)| part.digest.short() == digest)
             })
         })
     }

@@ -3,12 +3,12 @@
 use super::{Held, Project, Store, receipts};
 use crate::config::Config;
 use crate::error::{Exit, Result};
-use crate::report::{Finding, Progress, TestResult, count};
+use crate::report::{Finding, Progress, TestResult, Verdict, count};
 use crate::stack::{Confinement, LockedTest, Session, Variables};
 use crate::tree::Tree;
 use forge_lock::Digest;
 use rayon::prelude::*;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 /// Where and how runners are started.
@@ -22,6 +22,10 @@ pub struct Bench<'a> {
     pub runner_args: Vec<String>,
     pub cache_root: PathBuf,
     pub confinement: Confinement,
+    /// The files that the change commits.
+    pub committed: Vec<String>,
+    /// Rows that were added to a test are left out.
+    pub has_fewer_cases: bool,
 }
 
 impl<'a> Bench<'a> {
@@ -30,11 +34,11 @@ impl<'a> Bench<'a> {
         Self { cache_root: repo.work_dir().join("cache"), ..Self::default() }
     }
 
-    pub fn session(&self, tree: &'a Tree, project: &'a Project, tests: &'a [LockedTest]) -> Result<Session<'a>> {
+    pub fn session(&'a self, tree: &'a Tree, project: &'a Project, tests: &'a [LockedTest]) -> Result<Session<'a>> {
         let stack = project.stack.name();
         let cache_dir = self.cache_root.join(format!("{stack}-{}", Digest::of(&project.dir).prefix(8)));
         let mut session = Session::new(tree, Config::load(tree)?, stack, &project.dir, tests, cache_dir)?;
-        (session.shell_command, session.origin) = (self.shell_command, self.origin);
+        (session.shell_command, session.origin, session.committed) = (self.shell_command, self.origin, &self.committed);
         (session.confinement, session.variables) = (self.confinement.clone(), self.variables.clone());
         session.runner.args.splice(..0, self.runner_args.iter().cloned());
         Ok(session)
@@ -51,6 +55,17 @@ pub struct Verified {
 impl Verified {
     pub fn exit(&self) -> Exit {
         Finding::worst(&self.findings)
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.results.extend(other.results);
+        self.findings.extend(other.findings);
+        self.log += &other.log;
+    }
+
+    /// The ids of the tests whose outcome is `wanted`.
+    pub fn with(&self, wanted: impl Fn(Verdict) -> bool) -> HashSet<String> {
+        self.results.iter().filter(|result| wanted(result.outcome)).map(|result| result.id.clone()).collect()
     }
 }
 
@@ -69,7 +84,8 @@ pub fn run_locked(
     }
     let run = |((stack, dir), locks): (&(&str, &str), &BTreeMap<String, &Held>)| -> Result<Verified> {
         let project = Project::named(stack, dir)?;
-        let tests: Vec<LockedTest> = locks.values().map(|held| store.locked_test(held)).collect();
+        let mut tests: Vec<LockedTest> = locks.values().map(|held| store.locked_test(held)).collect();
+        tests.iter_mut().filter(|_| bench.has_fewer_cases).for_each(|test| test.cases = 0);
         progress.update(&format!("running {} with {project}", count(tests.len(), "locked test")));
         let run = project.stack.run(&bench.session(tree, &project, &tests)?)?;
         let mut results = receipts::results(stack, &tests, &run.receipts, run.broken.is_some());
@@ -84,10 +100,7 @@ pub fn run_locked(
     crate::process::check_interrupt()?;
     let mut all = Verified::default();
     for run in runs {
-        let run = run.unwrap_or_else(|error| Verified { findings: vec![error.into()], ..Verified::default() });
-        all.results.extend(run.results);
-        all.findings.extend(run.findings);
-        all.log += &run.log;
+        all.absorb(run.unwrap_or_else(|error| Verified { findings: vec![error.into()], ..Verified::default() }));
     }
     Ok(all)
 }

@@ -3,6 +3,7 @@
 //! Nothing here starts a process or touches the disk. A seal is a pure function of what is read through a [`Tree`], and
 //! must come out the same on every machine and in a fresh clone.
 
+pub mod compare;
 pub mod core;
 pub mod go;
 pub mod javascript;
@@ -12,6 +13,7 @@ pub mod rust;
 #[cfg(test)]
 mod tests;
 pub mod toml;
+pub mod yaml;
 
 pub use core::data::Doubt;
 pub use core::{Excerpt, Part, adapter_part, among, data_folder};

@@ -88,6 +88,11 @@ pub trait Stack: Sync {
         false
     }
 
+    /// What the test files that share a process with `file` have in common.
+    fn process_of<'a>(&self, _file: &'a str) -> &'a str {
+        ""
+    }
+
     /// Arguments under which the runner shows a fault that a test with this text may otherwise pass over.
     fn detector_args(&self, _text: &str) -> &'static [&'static str] {
         &[]

@@ -27,6 +27,8 @@ pub struct Session<'a> {
     pub shell_command: Option<&'a str>,
     /// The user's own tree, when `tree` is a copy of it.
     pub origin: Option<&'a Path>,
+    /// The files that the change commits. No runner is taken from among them.
+    pub committed: &'a [String],
     /// What a copy changes in the environment.
     pub variables: Variables,
     /// The tree whose `.forge/` has the shims.
@@ -65,6 +67,7 @@ impl<'a> Session<'a> {
             tests,
             shell_command: None,
             origin: None,
+            committed: &[],
             variables: Variables::new(),
             adapters_root: tree.root(),
             cache_dir,
@@ -77,6 +80,12 @@ impl<'a> Session<'a> {
 
     pub fn project_dir(&self) -> PathBuf {
         self.tree.root().join(self.project).components().collect()
+    }
+
+    /// Whether the change commits `path`, or a file below it. `path` is in the tree or in its origin.
+    pub fn is_committed(&self, path: &Path) -> bool {
+        let inside = [self.tree.root()].into_iter().chain(self.origin).find_map(|root| paths::from_disk(root, path));
+        inside.is_some_and(|path| self.committed.iter().any(|file| paths::below(&path, file).is_some()))
     }
 
     pub fn receipts_dir(&self) -> PathBuf {

@@ -109,6 +109,11 @@ impl Tree {
         })))
     }
 
+    /// The files in which this view may differ from the disk.
+    pub fn overlaid(&self) -> impl Iterator<Item = &String> {
+        self.shared.overlay.keys()
+    }
+
     pub fn checkout(&self) -> &Checkout {
         &self.shared.checkout
     }

@@ -44,8 +44,8 @@ pub fn review(
     let Inspection { tree, ledger, breaches, .. } = inspection;
     let selected: HashSet<String> = selection.narrow(&inspection.locks).iter().map(Held::id).collect();
     let asked: Vec<Breach> = breaches.iter().filter(|breach| selected.contains(&breach.held.id())).cloned().collect();
-    let moves = locks::find_moves(tree, &asked, &ledger.locks.iter().map(Held::id).collect())?;
-    let moves: HashMap<String, &locks::Found> = moves.iter().map(|found| (found.held.id(), found)).collect();
+    let moves: HashMap<String, &locks::Found> =
+        inspection.found.iter().map(|(id, found)| (id.clone(), found)).collect();
     let (causes, refused) = ask(&asked, &moves, accepts)?;
 
     let removed: HashSet<&String> = ledger.removed.iter().map(|held| &held.stored.name).collect();
@@ -80,6 +80,15 @@ pub fn review(
     let is_touched = |breach: &&Breach| breach.changes().iter().any(|change| causes.contains(&change.cause()));
     transaction.remember(tree, breaches.iter().filter(is_touched).filter_map(|breach| breach.present.as_deref()));
     (approval.subjects, approval.reason) = (transaction.succeed(tree, &replaced)?, secrets::masked(reason));
+    // The text in between will never be committed, so `--base` could not prove these moves.
+    let touched: HashSet<String> = breaches.iter().filter(is_touched).map(|breach| breach.held.id()).collect();
+    let leads_there = |subject: &Subject| subject.successor.as_ref().is_some_and(|next| touched.contains(&next.test));
+    if ledger.base.is_none() && ledger.new_moves().any(|(_, it)| it.subjects.iter().any(leads_there)) {
+        for (name, moved) in ledger.new_moves() {
+            approval.subjects.extend(moved.subjects.iter().cloned());
+            transaction.withdraw(name);
+        }
+    }
     let is_all_settled = selection.is_everything() && refused.is_empty();
     settle_unbacked(inspection, (&approval, is_all_settled), &refused, (person, accepts), &mut accepted, transaction)?;
     if approval.alters_locks() || !approval.subjects.is_empty() {
@@ -183,7 +192,7 @@ fn settle_unbacked(
 /// A dispute or a known failure is about the test as it was.
 fn withdraw_marks(inspection: &Inspection, causes: &HashSet<String>, transaction: &mut Transaction) {
     let is_accepted = |change: &Change| causes.contains(&change.cause());
-    let changed = |kind: DecisionKind| -> Vec<Subject> {
+    let changed = |kind: DecisionKind| -> Vec<String> {
         let ends_it = |change: &Change| {
             is_accepted(change) && (kind == DecisionKind::Dispute || change.kind == crate::seal::PartKind::Test)
         };
@@ -191,13 +200,13 @@ fn withdraw_marks(inspection: &Inspection, causes: &HashSet<String>, transaction
             .breaches
             .iter()
             .filter(|breach| breach.changes().iter().any(ends_it))
-            .map(|breach| breach.held.subject())
+            .map(|breach| breach.held.id())
             .collect()
     };
     for kind in [DecisionKind::Dispute, DecisionKind::KnownFailure] {
         let changed = changed(kind);
         for (name, mark) in inspection.ledger.store.decisions.iter().filter(|(_, mark)| mark.kind == kind) {
-            if mark.subjects.iter().all(|subject| changed.contains(subject)) {
+            if mark.subjects.iter().all(|subject| changed.contains(&subject.test)) {
                 transaction.withdraw(name);
             }
         }

@@ -1,11 +1,12 @@
 use super::{Ledger, Terms, parked};
 use crate::error::{Exit, Result};
 use crate::files::Edit;
-use crate::locks::{self, Breach, Cache, Cause, Held, Selection};
+use crate::locks::{self, Breach, Cache, Cause, Follower, Found, Held, Selection};
 use crate::repo::Repo;
 use crate::report::{Finding, count};
 use crate::tree::Tree;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 /// The static verdict: which locks bind, and which of them are broken.
 pub struct Inspection {
@@ -14,6 +15,8 @@ pub struct Inspection {
     /// The locks that were judged.
     pub locks: Vec<Held>,
     pub breaches: Vec<Breach>,
+    /// By id, where the tests of broken locks are now.
+    pub found: HashMap<String, Found>,
     pub cache: Cache,
     parked: Vec<String>,
     /// The base's newer locks that do not hold on this branch.
@@ -49,6 +52,7 @@ impl Inspection {
             ledger,
             locks: Vec::new(),
             breaches: Vec::new(),
+            found: HashMap::new(),
             cache: Cache::default(),
             parked: Vec::new(),
             behind: Vec::new(),
@@ -89,7 +93,21 @@ impl Inspection {
                 ledger.is_committed(held) || !(records.contains(&held.stored.name) && ids.contains(&held.id()))
             });
         }
-        let inspection = Self { tree, ledger, locks, breaches, cache, parked, behind };
+        let mut found = HashMap::new();
+        if !breaches.is_empty() {
+            let (follower, locked) =
+                (Follower { tree: &tree, texts: &ledger.texts }, ledger.locks.iter().map(Held::id).collect());
+            found.extend(follower.find(&breaches, &locked)?.into_iter().map(|it| (it.held.id(), it)));
+            // Two locks can have one id, and both have to be followed.
+            for breach in &breaches {
+                let is_another =
+                    |it: &&mut Found| it.followed.is_some() && !Arc::ptr_eq(&it.held.stored, &breach.held.stored);
+                if let Some(it) = found.get_mut(&breach.held.id()).filter(is_another) {
+                    it.followed = follower.to_test(&breach.held, &it.sealed, &it.name);
+                }
+            }
+        }
+        let inspection = Self { tree, ledger, locks, breaches, found, cache, parked, behind };
         inspection.save_cache(repo);
         Ok(inspection)
     }
@@ -102,7 +120,10 @@ impl Inspection {
 
     pub fn findings(&self) -> Vec<Finding> {
         let mut findings = self.ledger.findings.clone();
-        findings.extend(locks::explain(&self.breaches));
+        let (followed, broken): (Vec<Breach>, Vec<Breach>) =
+            self.breaches.iter().cloned().partition(|it| self.is_followed(it));
+        findings.extend(locks::explain(&broken));
+        findings.extend(locks::explain_followed(&followed, &self.found));
         if let Some(base) = self.ledger.base.as_ref().filter(|_| !self.behind.is_empty()) {
             let title =
                 format!("{} has gained {} that this branch does not meet", base.name, count(self.behind.len(), "lock"));
@@ -124,6 +145,11 @@ impl Inspection {
         findings
     }
 
+    /// Whether `lock` can record the change without a person.
+    pub fn is_followed(&self, breach: &Breach) -> bool {
+        self.found.get(&breach.held.id()).is_some_and(|found| found.followed.is_some())
+    }
+
     /// The locks on tests that were judged.
     pub fn tests(&self) -> impl Iterator<Item = &Held> {
         self.locks.iter().filter(|held| held.is_test())
@@ -136,15 +162,27 @@ impl Inspection {
     /// The verdict in one line, where `findings` are those of the whole command.
     pub fn summary(&self, findings: &[Finding]) -> String {
         let locked = count(self.test_count(), "locked test");
-        let is_judged =
-            |breach: &&Breach| !matches!(&breach.cause, Cause::Other(finding) if finding.exit != Exit::Tampered);
+        let is_judged = |breach: &&Breach| {
+            !self.is_followed(breach)
+                && !matches!(&breach.cause, Cause::Other(finding) if finding.exit != Exit::Tampered)
+        };
+        let causes = findings.iter().filter(|it| it.exit == Exit::Tampered && it.rule.starts_with("lock/")).count();
         match (Finding::worst(findings), self.breaches.iter().filter(is_judged).count()) {
             (Exit::Good, _) if self.test_count() == 0 => "no tests are locked".to_owned(),
             (Exit::Good, _) => format!("seals intact on {locked}"),
+            (Exit::Failing, _) if !self.breaches.is_empty() => {
+                format!("{} out of date: run `cargo forge lock`", count(self.breaches.len(), "lock"))
+            }
             (Exit::Failing, _) => format!("seals intact on {locked}, but some tests are not locked yet"),
             (Exit::CannotJudge, _) => "could not judge the locks".to_owned(),
             (Exit::Tampered, 0) => "tampering: the lock store was changed".to_owned(),
-            (Exit::Tampered, broken) => format!("tampering: {} broken", count(broken, "lock")),
+            (Exit::Tampered, broken) => {
+                format!(
+                    "tampering: {} for a person to review, {} broken",
+                    count(causes, "change"),
+                    count(broken, "lock")
+                )
+            }
         }
     }
 }

@@ -4,15 +4,15 @@ use super::review::Review;
 use super::signature::{SIGNERS_PATH, Signers};
 use super::{Shadow, Terms, policy, upgrade};
 use crate::config::{self, Config};
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::git::Base;
-use crate::locks::{Held, Store, Texts, decision_path};
+use crate::locks::{Breach, Follower, Held, Store, Texts, Version, decision_path};
 use crate::repo::Repo;
 use crate::report::{Finding, Place};
 use crate::tree::{Tree, decode};
 use forge_lock::Digest;
-use forge_lock::store::Decision;
-use std::collections::{BTreeMap, HashSet};
+use forge_lock::store::{Decision, DecisionKind, Part, Subject};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 /// The locks that bind: those of the store, and those of the anchor that nobody with authority released.
@@ -70,7 +70,7 @@ impl Ledger {
             present = present.filtered(|name| !unfaithful.iter().any(|other| other == name));
         }
         let authority = Authority::new(tree, terms, &anchor, &shadow);
-        let mut review = Review::new(tree, &present, &trusted, &authority);
+        let mut review = Review::new(Follower { tree, texts: &texts }, &present, &trusted, &authority);
         review.follow_all(&anchor)?;
         let waived = review.waivers()?;
         let mut findings = review.findings(&anchor)?;
@@ -160,6 +160,64 @@ impl Ledger {
 
     pub fn is_committed(&self, held: &Held) -> bool {
         [held.stored.name.as_str(), held.stored.identity()].iter().any(|name| self.anchor.committed.contains(*name))
+    }
+
+    /// Each of `locks`, with the lock that this change's moves have led to it from. That is itself if none has.
+    pub fn with_origins<'a>(&self, locks: impl Iterator<Item = &'a Held>) -> impl Iterator<Item = (&'a Held, Held)> {
+        let records = self.store.by_identity();
+        let moves = self.new_moves().flat_map(|(_, decision)| &decision.subjects);
+        let sources: HashMap<(&str, &str), &Subject> =
+            moves.filter_map(|old| old.successor.as_ref().map(|new| ((&*new.record, &*new.test), old))).collect();
+        let mut by_id: HashMap<&str, HashMap<String, Held>> = HashMap::new();
+        let mut origin = move |held: &Held| {
+            let source = sources.get(&(held.stored.identity(), &*held.id())).copied();
+            let first = std::iter::successors(source, |it| sources.get(&(&*it.record, &*it.test)).copied());
+            let first = first.take(sources.len()).last()?;
+            let locks = || {
+                records
+                    .get(&*first.record)
+                    .into_iter()
+                    .flat_map(|it| Held::all_of(it))
+                    .map(|it| (it.id(), it))
+                    .collect()
+            };
+            by_id.entry(&first.record).or_insert_with(locks).get(&first.test).cloned()
+        };
+        locks.map(move |held| (held, origin(held).unwrap_or_else(|| held.clone())))
+    }
+
+    /// The moves that the commit which the change is measured from does not have.
+    pub(super) fn new_moves(&self) -> impl Iterator<Item = (&String, &Arc<Decision>)> {
+        self.store
+            .decisions
+            .iter()
+            .filter(|(name, it)| it.kind == DecisionKind::Move && !self.anchor.committed.contains(*name))
+    }
+
+    /// The files with which `held` was trusted: those that the change is measured from, unless the lock is newer.
+    pub fn trusted_version(&self, tree: &Tree, held: &Held) -> Option<Arc<Version>> {
+        match self.commit().filter(|_| self.is_committed(held)) {
+            Some(commit) => self.texts.commit(tree, commit),
+            None => self.texts.where_made(tree, &held.stored),
+        }
+    }
+
+    /// The files that git tracks, and that differ from those which the change is measured from.
+    pub fn committed_files(&self) -> Result<Vec<String>> {
+        self.anchor.commit.as_ref().map_or(Ok(Vec::new()), |(git, commit)| git.changed_since(commit))
+    }
+
+    /// `--base` proves a move from both texts, and only git can give it the one that was approved.
+    pub(super) fn require_committed_text(&self, breach: &Breach) -> Result<()> {
+        let mut approvals = self.store.decisions.iter().filter(|(name, _)| !self.anchor.committed.contains(*name));
+        let is_changed_again = |part: &Part| breach.changes().iter().any(|change| change.key() == part.key());
+        match self.is_committed(&breach.held) && approvals.any(|(_, approval)| approval.parts().any(is_changed_again)) {
+            true => {
+                Err(Error::new(format!("{} has changed since an approval that is not committed", breach.held.id()))
+                    .remedy("have `cargo forge approve` take this change too; or undo it, commit, and make it again"))
+            }
+            false => Ok(()),
+        }
     }
 
     /// The signers whose word the next check will want.

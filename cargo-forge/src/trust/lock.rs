@@ -4,12 +4,13 @@ use super::approval::decision;
 use super::{Inspection, Shadow};
 use crate::error::Result;
 use crate::locks::acquire::{self, Acquired, Chosen};
-use crate::locks::{self, Held, Selection, Transaction};
+use crate::locks::{Held, Selection, Transaction};
 use crate::repo::Repo;
 use forge_lock::store::{Decision, DecisionKind};
 use std::collections::HashSet;
+use std::sync::Arc;
 
-/// Locks `chosen`, and follows the tests that moved, whose new ids it also returns. The caller holds the store
+/// Locks `chosen`, and follows the locks whose tests ask no less, whose new ids it also returns. The caller holds the store
 /// exclusively. `inspection` is left with the breaches that still stand and that concern the selection.
 pub fn lock(
     repo: &Repo,
@@ -38,11 +39,14 @@ fn follow_moves(
     taken: &mut HashSet<String>,
     transaction: &mut Transaction,
 ) -> Result<Vec<String>> {
-    let mut found = locks::find_moves(&inspection.tree, &inspection.breaches, taken)?;
-    found.retain(|found| {
-        found.unchanged && (selection.selects(&found.held) || selection.covers_file(&found.sealed.file))
-    });
-    let pairs: Vec<_> = found.into_iter().map(|found| (found.held, found.sealed, found.name)).collect();
+    let mut pairs = Vec::new();
+    for breach in inspection.breaches.iter().filter(|breach| inspection.is_followed(breach)) {
+        let (held, found) = (&breach.held, &inspection.found[&breach.held.id()]);
+        if !held.is_test() || selection.selects(held) || selection.covers_file(&found.sealed.file) {
+            inspection.ledger.require_committed_text(breach)?;
+            pairs.push((held.clone(), Arc::clone(&found.sealed), found.name.clone()));
+        }
+    }
     let subjects = transaction.succeed(&inspection.tree, &pairs)?;
     let moved: Vec<String> =
         subjects.iter().filter_map(|subject| Some(subject.successor.as_ref()?.test.clone())).collect();

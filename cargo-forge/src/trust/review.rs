@@ -3,9 +3,8 @@
 use super::anchor::Anchor;
 use super::authority::Authority;
 use crate::error::{Exit, Result};
-use crate::locks::{self, Held, Sealed, Store, Stored, decision_path, record_path};
+use crate::locks::{self, Follower, Held, Sealed, Store, Stored, decision_path, record_path};
 use crate::report::{Finding, Place, count};
-use crate::tree::Tree;
 use forge_lock::Digest;
 use forge_lock::store::{Approvals, Decision, DecisionKind, Subject};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -15,7 +14,7 @@ use std::sync::Arc;
 type Mention<'a> = (&'a String, &'a Arc<Decision>, &'a Subject);
 
 pub(super) struct Review<'a> {
-    tree: &'a Tree,
+    follower: Follower<'a>,
     present: &'a Store,
     by_identity: HashMap<&'a str, &'a Arc<Stored>>,
     trusted: &'a Store,
@@ -31,12 +30,13 @@ pub(super) struct Review<'a> {
     pub dropped: Vec<String>,
     seals: HashMap<String, Option<Arc<Sealed>>>,
     by_id: HashMap<String, HashMap<String, Held>>,
-    /// Whether each lock was released; `None` while that is being found out.
-    outcomes: HashMap<(String, String), Option<bool>>,
+    at_step: HashMap<(String, u32), Arc<Stored>>,
+    /// Whether each lock was released, by the lock that its moves are judged from; `None` while that is being found out.
+    outcomes: HashMap<(String, String), HashMap<String, Option<bool>>>,
 }
 
 impl<'a> Review<'a> {
-    pub fn new(tree: &'a Tree, present: &'a Store, trusted: &'a Store, authority: &'a Authority<'a>) -> Self {
+    pub fn new(follower: Follower<'a>, present: &'a Store, trusted: &'a Store, authority: &'a Authority<'a>) -> Self {
         let mut new_decisions: HashMap<_, Vec<_>> = HashMap::new();
         for (name, decision) in present.decisions.iter().filter(|(name, _)| !trusted.decisions.contains_key(*name)) {
             for subject in &decision.subjects {
@@ -46,9 +46,9 @@ impl<'a> Review<'a> {
                     .push((name, decision, subject));
             }
         }
-        let (unbacked, removed, revived, successors, dropped, seals, by_id, outcomes) = Default::default();
+        let (unbacked, removed, revived, successors, dropped, seals, by_id, at_step, outcomes) = Default::default();
         Self {
-            tree,
+            follower,
             by_identity: present.by_identity(),
             present,
             trusted,
@@ -61,6 +61,7 @@ impl<'a> Review<'a> {
             dropped,
             seals,
             by_id,
+            at_step,
             outcomes,
         }
     }
@@ -80,7 +81,7 @@ impl<'a> Review<'a> {
             }
             for held in Held::all_of(stored).filter(|held| !self.trusted.is_retired(held)) {
                 let is_there = is_the_same || (now.is_some() && self.held(stored.identity(), &held.id()).is_some());
-                if !self.is_released(&held.subject(), Some(&held))? && !is_there {
+                if !self.is_released(&held.subject(), Some(&held), true)? && !is_there {
                     vanished.push(held);
                 }
             }
@@ -130,40 +131,53 @@ impl<'a> Review<'a> {
                 at_tip.contains(&decision_path(name))
                     || (is_the_branchs_own && decision.kind == DecisionKind::KnownFailure)
             };
-            if !mentions.iter().all(is_harmless) {
-                self.is_released(&held.as_ref().map_or_else(|| mentions[0].2.clone(), Held::subject), held.as_ref())?;
+            if !mentions.iter().all(is_harmless) && !self.outcomes.contains_key(&(record.to_owned(), test.to_owned())) {
+                // Text that no commit has cannot be locked on another branch.
+                let has_text = held.as_ref().is_some_and(|held| self.has_text(held));
+                let subject = held.as_ref().map_or_else(|| mentions[0].2.clone(), Held::subject);
+                self.is_released(&subject, held.as_ref(), has_text || !is_the_branchs_own)?;
             }
         }
         Ok(())
     }
 
     /// Whether valid decisions retire the lock. Each decision about it that is not valid is noted.
-    fn is_released(&mut self, lock: &Subject, held: Option<&Held>) -> Result<bool> {
+    ///
+    /// A chain of moves is proven from its `origin` to its end, since the texts in between may never be committed.
+    fn is_released(&mut self, lock: &Subject, origin: Option<&Held>, needs_proof: bool) -> Result<bool> {
         let Some(mentions) = self.new_decisions.get(&(&lock.record, &lock.test)).cloned() else { return Ok(false) };
         let key = (lock.record.clone(), lock.test.clone());
-        if let Some(outcome) = self.outcomes.get(&key) {
+        let from = origin.map_or(String::new(), |origin| format!("{} {}", origin.stored.name, origin.index));
+        let outcomes = self.outcomes.entry(key.clone()).or_default();
+        if let Some(outcome) = outcomes.get(&from) {
             return Ok(*outcome == Some(true));
         }
-        self.outcomes.insert(key.clone(), None);
+        outcomes.insert(from.clone(), None);
         let mut released = false;
         for (name, decision, subject) in mentions {
             let next = subject.successor.as_ref();
             let next_held = next.and_then(|next| self.held(&next.record, &next.test));
+            let next_key = next.map(|next| (next.record.clone(), next.test.clone()));
             // A chain that came back to its start would retire every lock in it.
             let is_a_cycle =
-                next.is_some_and(|next| self.outcomes.get(&(next.record.clone(), next.test.clone())) == Some(&None));
-            let mut is_valid = match decision.kind {
+                next_key.and_then(|key| self.outcomes.get(&key)).is_some_and(|all| all.values().any(Option::is_none));
+            let is_a_move = decision.kind == DecisionKind::Move;
+            let is_proven = match decision.kind {
                 DecisionKind::Dispute | DecisionKind::Waive => continue,
                 _ if is_a_cycle => false,
-                DecisionKind::Move => {
-                    held.zip(next_held.as_ref()).is_some_and(|(old, new)| self.is_move(old, new, decision.step))
-                }
+                DecisionKind::Move => origin
+                    .zip(next_held.as_ref())
+                    .is_some_and(|(old, new)| !needs_proof || self.is_move(old, new, decision.step)),
                 _ => self.is_backed(name)?,
             };
-            if let Some(next) = next.filter(|_| is_valid) {
-                let stands = next_held.as_ref().is_some_and(|held| !self.trusted.is_retired(held));
-                is_valid = self.is_released(next, next_held.as_ref())? || stands;
-                self.successors.insert(next.record.clone());
+            let mut is_valid = is_proven;
+            if let Some(next) = next.filter(|_| is_proven || is_a_move && !is_a_cycle && origin.is_some()) {
+                let later = self.new_decisions.get(&(&*next.record, &*next.test)).into_iter().flatten();
+                let follows_an_approval = later.into_iter().all(|(_, later, _)| later.step != decision.step);
+                let start = if is_proven && (!is_a_move || follows_an_approval) { next_held.as_ref() } else { origin };
+                let stands = is_proven && next_held.as_ref().is_some_and(|held| !self.trusted.is_retired(held));
+                is_valid = self.is_released(next, start, needs_proof)? || stands;
+                self.successors.extend(is_valid.then(|| next.record.clone()));
             }
             if is_valid {
                 released |= decision.kind != DecisionKind::KnownFailure;
@@ -171,8 +185,18 @@ impl<'a> Review<'a> {
                 self.unbacked.insert(name.clone(), Arc::clone(decision));
             }
         }
-        self.outcomes.insert(key, Some(released));
+        self.outcomes.entry(key).or_default().insert(from, Some(released));
         Ok(released)
+    }
+
+    fn sealed(&mut self, held: &Held) -> Option<Arc<Sealed>> {
+        let seal = || Sealed::for_record(self.follower.tree, held.record()).ok().map(Arc::new);
+        self.seals.entry(held.stored.name.clone()).or_insert_with(seal).clone()
+    }
+
+    fn has_text(&mut self, held: &Held) -> bool {
+        let sealed = self.sealed(held);
+        self.follower.has_text(held, sealed.as_deref())
     }
 
     fn held(&mut self, record: &str, test: &str) -> Option<Held> {
@@ -182,21 +206,22 @@ impl<'a> Review<'a> {
     }
 
     fn is_move(&mut self, old: &Held, new: &Held, step: u32) -> bool {
-        let seal = || Sealed::for_record(self.tree, new.record()).ok().map(Arc::new);
-        let sealed = self.seals.entry(new.stored.name.clone()).or_insert_with(seal).clone();
+        let sealed = self.sealed(new);
         // Both locks are compared as they stood when the move was made.
         let is_earlier = |name: &String, approval: &Decision| {
             self.trusted.decisions.contains_key(name) || (approval.step < step && !self.unbacked.contains_key(name))
         };
-        let all: BTreeMap<_, _> = self.present.decisions.iter().chain(&self.trusted.decisions).collect();
-        let approvals =
-            Arc::new(Approvals::of(&mut all.into_iter().filter(|(name, it)| is_earlier(name, it)).map(|(_, it)| it)));
-        let then = |held: &Held| Held { stored: Arc::new(held.stored.under(&approvals)), index: held.index };
+        let [old, new_then] = [old, new].map(|held| {
+            let stored = self.at_step.entry((held.stored.name.clone(), step)).or_insert_with(|| {
+                let all: BTreeMap<_, _> = self.present.decisions.iter().chain(&self.trusted.decisions).collect();
+                let mut earlier = all.into_iter().filter(|(name, it)| is_earlier(name, it)).map(|(_, it)| it);
+                Arc::new(held.stored.under(&Arc::new(Approvals::of(&mut earlier))))
+            });
+            Held { stored: Arc::clone(stored), index: held.index }
+        });
         // An old mark on the new place would make a move into a known failure.
         let is_unmarked = !self.trusted.is_retired(new) && !self.trusted.is_known_failure(new);
-        is_unmarked
-            && locks::is_same_test(&then(old), &then(new), sealed.as_deref())
-            && (self.present.is_retired(new) || sealed.is_none_or(|sealed| locks::is_as_written(old, new, &sealed)))
+        is_unmarked && self.follower.is_successor(&old, &new_then, sealed.as_deref())
     }
 
     pub fn waivers(&self) -> Result<HashSet<Digest>> {
@@ -215,7 +240,7 @@ impl<'a> Review<'a> {
         let mut findings = locks::explain_damage(&self.present.damaged);
         for (name, decision) in &self.unbacked {
             let title = match decision.kind {
-                DecisionKind::Move => "a lock was moved to a test that is not the same".to_owned(),
+                DecisionKind::Move => "a lock was moved to a test that cannot be shown to ask as much".to_owned(),
                 kind => format!("this `{}` decision is not approved, or does not match its locks", kind.as_str()),
             };
             let finding = Finding::new("trust/unapproved", Exit::Tampered, title).at(Place::file(&decision_path(name)));

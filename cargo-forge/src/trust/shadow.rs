@@ -35,8 +35,8 @@ impl Shadow {
         }
         transaction.commit(&repo.root)?;
         // The locks stand without their copy, as on a machine that has no writable home.
-        if let (Some((tree, traces)), Some(last)) = (transaction.remembered(), paths.last()) {
-            let _ = shadow.keep_text(crate::paths::file_name(last), tree, traces);
+        if let Some((tree, traces)) = transaction.remembered() {
+            let _ = shadow.keep_text(&Vec::from_iter(paths.iter().map(|it| crate::paths::file_name(it))), tree, traces);
         }
         let _ = shadow.note_own_files(&transaction.ignored);
         let _ = shadow.create().and_then(|root| transaction.commit(&root));
@@ -49,10 +49,9 @@ impl Shadow {
         created.remedy("point XDG_STATE_HOME at a writable folder").map(|()| root)
     }
 
-    /// Keeps what `traces` read of `tree` until the store file `name` is committed.
-    pub(super) fn keep_text(&self, name: &str, tree: &Tree, traces: &[Arc<Trace>]) -> Result<()> {
-        let (root, inputs) = (self.create()?, Trace::inputs(traces));
-        snapshot::save(&root, name, tree, (&self.repo.root, self.repo.git.as_ref()), inputs)
+    /// Keeps what `traces` read of `tree` until the last of the store files `made` is committed.
+    pub(super) fn keep_text(&self, made: &[&str], tree: &Tree, traces: &[Arc<Trace>]) -> Result<()> {
+        snapshot::save(&self.create()?, made, tree, (&self.repo.root, self.repo.git.as_ref()), traces)
     }
 
     /// Notes that ignored files are the user's own, as far as the named records go.

@@ -165,7 +165,7 @@ fn keep_uncommitted(repo: &Repo, (tree, texts): (&Tree, &Texts), old: &Stored, n
         Edit { content: std::fs::read(repo.root.join(&path)).ok(), path }.apply(&root)?;
     }
     let Some(version) = texts.as_recorded(tree, old) else { return Ok(()) };
-    shadow.keep_text(&new.name, &version.tree, &[Sealed::for_record(&version.tree, &new.record)?.trace])
+    shadow.keep_text(&[&new.name], &version.tree, &[Sealed::for_record(&version.tree, &new.record)?.trace])
 }
 
 /// A warning for each committed copy of a file that git was meant to ignore or to encrypt.

@@ -12,7 +12,7 @@ mod source;
 mod words;
 
 pub use node::{Depth, Kind, Node, last_name, split_root};
-pub use part::{Excerpt, Part, adapter_part, data_folder};
+pub use part::{Excerpt, Link, Part, adapter_part, data_folder};
 pub use reach::{Graph, Name, Offer, Offers, Reach, Step};
 pub use source::Source;
 pub use words::among;

@@ -6,7 +6,7 @@ use crate::tree::Tree;
 use forge_lock::store::{self, Key, PartKind};
 use forge_lock::{Digest, Hasher, ShortDigest, digest_before_checkout};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// One sealed piece. Its kind, file and name identify it from one version of the code to the next.
 ///
@@ -26,6 +26,10 @@ pub struct Part {
     /// It is data outside the test folders, and might be part of the implementation.
     pub is_doubtful: bool,
     pub free_to_add: bool,
+    /// The spare code that leads to it. It is not free to add while one of these is locked.
+    pub needed_by: Vec<Arc<Part>>,
+    /// Of a binding, unless something shadows it.
+    pub link: Option<Arc<Link>>,
     /// A locked digest that this part also satisfies: a data file's with the other line endings.
     pub also_matches: Option<Digest>,
     /// It is what this release ships, so it satisfies whatever was locked. That lets `init` upgrade an adapter.
@@ -36,13 +40,23 @@ pub struct Part {
     pub hint: String,
 }
 
+/// Where an imported name leads.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Link {
+    /// Empty for a module that is loaded without a name.
+    pub name: String,
+    /// The module, then the name in it. An empty first step stands for the repository's root.
+    pub steps: Vec<String>,
+    pub is_test_side: bool,
+}
+
 /// Gives the tree that a digest stands for. Few are ever asked for, and some take a second parse.
 #[derive(Clone)]
-pub struct CanonicalTree(Arc<dyn Fn() -> Node + Send + Sync>);
+pub struct CanonicalTree(Arc<LazyLock<Node, Box<dyn FnOnce() -> Node + Send>>>);
 
 impl CanonicalTree {
     pub fn get(&self) -> Node {
-        self.0()
+        Node::clone(&self.0)
     }
 }
 
@@ -106,8 +120,18 @@ impl Part {
     }
 
     #[must_use]
-    pub fn with_tree(self, tree: impl Fn() -> Node + Send + Sync + 'static) -> Self {
-        Self { tree: Some(CanonicalTree(Arc::new(tree))), ..self }
+    pub fn with_tree(self, tree: impl FnOnce() -> Node + Send + 'static) -> Self {
+        Self { tree: Some(CanonicalTree(Arc::new(LazyLock::new(Box::new(tree))))), ..self }
+    }
+
+    #[must_use]
+    pub fn linking(self, name: &str, steps: Vec<String>, is_test_side: bool) -> Self {
+        Self { link: Some(Arc::new(Link { name: name.to_owned(), steps, is_test_side })), ..self }
+    }
+
+    /// Whether it may appear beside a lock, which has the parts for which `is_locked` holds.
+    pub fn may_appear(&self, is_locked: impl Fn(&Self) -> bool) -> bool {
+        self.vouched || self.free_to_add && !self.needed_by.iter().any(|part| is_locked(part))
     }
 
     #[must_use]
@@ -126,6 +150,8 @@ impl Part {
             tree: None,
             is_doubtful: false,
             free_to_add: false,
+            needed_by: Vec::new(),
+            link: None,
             also_matches: None,
             vouched: false,
             movable: false,

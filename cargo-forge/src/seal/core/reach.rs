@@ -7,6 +7,7 @@ use super::path::Reads;
 use super::{Excerpt, Part};
 use crate::error::Result;
 use crate::seal::PartKind;
+use forge_lock::store::Key;
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::sync::Arc;
@@ -145,9 +146,12 @@ impl<'a, V: Clone + Eq + Hash> Reach<'a, V> {
     pub fn parts(&self) -> Vec<Arc<Part>> {
         let mut parts = Vec::new();
         for layer in self.layers().filter(|layer| layer.outer.is_some() || self.outer.is_none()) {
+            let users = layer.users_of_spare_parts();
+            let spare =
+                |part: &Part| Part { needed_by: users.get(&part.key()).cloned().unwrap_or_default(), ..part.clone() };
             for (at, (_, step)) in layer.steps.iter().enumerate() {
                 parts.extend(step.parts.iter().map(|part| match at >= layer.first_spare && !part.free_to_add {
-                    true => Arc::new(Part::clone(part).free_to_add()),
+                    true => Arc::new(spare(part).free_to_add()),
                     false => Arc::clone(part),
                 }));
             }
@@ -163,6 +167,28 @@ impl<'a, V: Clone + Eq + Hash> Reach<'a, V> {
         };
         parts.retain(|part| part.kind != PartKind::Support || !is_a_test(part));
         parts
+    }
+
+    /// For each part that only spare code leads to, the nearest such code.
+    fn users_of_spare_parts(&self) -> HashMap<Key<'_>, Vec<Arc<Part>>> {
+        let spare = self.steps.iter().skip(self.first_spare);
+        let steps: HashMap<&V, &Arc<Step<V>>> =
+            spare.filter_map(|(vertex, step)| Some((vertex.as_ref()?, step))).collect();
+        let code = |step: &Step<V>| step.parts.first().filter(|part| part.tree.is_some()).cloned();
+        let mut users: HashMap<Key<'_>, Vec<Arc<Part>>> = HashMap::new();
+        for (start, user) in steps.values().filter_map(|step| Some((*step, code(step)?))) {
+            let (mut pending, mut seen) = (vec![start], HashSet::new());
+            while let Some(step) = pending.pop() {
+                for part in step.parts.iter().filter(|part| !Arc::ptr_eq(part, &user)) {
+                    users.entry(part.key()).or_default().push(Arc::clone(&user));
+                }
+                if Arc::ptr_eq(step, start) || code(step).is_none() {
+                    pending
+                        .extend(step.next.iter().filter(|next| seen.insert(*next)).filter_map(|next| steps.get(next)));
+                }
+            }
+        }
+        users
     }
 
     fn next(&mut self) -> Option<V> {

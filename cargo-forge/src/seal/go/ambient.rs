@@ -14,9 +14,6 @@ use crate::seal::{Part, PartKind, among};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-/// How the names of functions begin that change the implementation for everyone.
-const SETTERS: &str = "Set Register Use Enable Disable Override Replace Install Swap Patch Mock Stub Apply";
-
 /// The ambient code of some packages.
 #[derive(Default)]
 pub struct Ambient {
@@ -188,19 +185,14 @@ fn confined_to(resolver: &mut Resolver<'_>, root: &Item, uses: &Uses) -> Result<
     let called = called.iter().zip(&links).map(|(item, links)| (*item, &item.declaration.uses, &**links));
     let code: Vec<(&Item, &Uses, &Links)> = std::iter::once((root, uses, &own)).chain(called).collect();
     let wants_a_value = root.declaration.kind == Kind::Variable && !root.declaration.value.is_discarded;
-    let is_computation = |name: &str| {
-        let starts_with = |verb: &str| name.get(..verb.len()).is_some_and(|start| start.eq_ignore_ascii_case(verb));
-        let is_setter = |verb: &str| starts_with(verb) && !name[verb.len()..].starts_with(char::is_lowercase);
-        wants_a_value && !SETTERS.split(' ').any(is_setter)
-    };
     let mut may_write = !wants_a_value;
     for (item, uses, links) in &code {
         let may_exit = matches!(item.declaration.entry, Some(Entry::Main { faithful: true, .. }));
         let is_allowed = |name: &Name| match is_standard(&name.package) {
             true => is_contained(name) || may_exit && name.package == "os" && name.name == "Exit",
-            false => is_computation(&name.name),
+            false => wants_a_value,
         };
-        if !links.foreign.iter().all(is_allowed) || !links.subjects.iter().all(|name| is_computation(name)) {
+        if !links.foreign.iter().all(is_allowed) || !(wants_a_value || links.subjects.is_empty()) {
             return Ok(None);
         }
         for effect in &uses.effects {

@@ -5,6 +5,7 @@ use super::package::Package;
 use super::resolve::{Id, Item, Resolver};
 use super::source::Kind;
 use crate::error::Result;
+use crate::seal::compare::steps_of;
 use crate::seal::core::{self, Name};
 use crate::seal::{Part, PartKind, among};
 use std::collections::HashSet;
@@ -93,10 +94,10 @@ impl Setting<'_> {
             .iter()
             .map(|it| Part::fact(PartKind::Surroundings, &file.source.file, "build constraint", it));
         let charged = if self.file.is_empty() { &file.source.file } else { self.file };
-        let imports = links
-            .imports
-            .iter()
-            .map(|(path, to)| Part::fact(PartKind::Binding, charged, format!("import {path}"), to).movable());
+        let imports = links.imports.iter().map(|(path, to)| {
+            let steps = if to.starts_with("./") { steps_of("", to) } else { vec![to.clone()] };
+            Part::fact(PartKind::Binding, charged, format!("import {path}"), to).movable().linking(path, steps, false)
+        });
         step.parts = [declaration.part(kind)].into_iter().chain(constraint).chain(imports).map(Arc::new).collect();
         step.subjects = links.subjects.iter().cloned().collect();
         step.reads = Arc::new(declaration.reads(&resolver.module.dir, links.imports.keys()));

@@ -1,5 +1,6 @@
 //! Following names from a piece of code to everything on the test side that it depends on.
 
+use super::members;
 use super::module::{ANY, Export, Module};
 use super::outline::Outline;
 use super::resolve::{self, Sources, Target};
@@ -7,6 +8,7 @@ use super::scope::{Definition, Import, Item, Scope};
 use super::uses::Uses;
 use crate::error::Result;
 use crate::paths;
+use crate::seal::compare::steps_of;
 use crate::seal::core::data::Data;
 use crate::seal::core::{self, Graph, Node, Reach};
 use crate::seal::{Part, PartKind};
@@ -134,13 +136,14 @@ impl Builder<'_, '_> {
         }
     }
 
-    fn fact(&mut self, file: &str, name: String, value: String) {
-        self.step.parts.push(Arc::new(Part::fact(PartKind::Binding, file, name, value)));
-    }
-
     fn code(&mut self, item: &Item) -> Result<()> {
-        let Item { scope, node, kind, name } = item;
+        let Item { scope, kind, name, .. } = item;
         let file = &scope.source.file;
+        let (node, spare) = &match kind {
+            PartKind::Support => members::split(self.sources, item),
+            _ => (item.node.clone(), Vec::new()),
+        };
+        self.step.spare.extend(spare.iter().cloned().map(Want::Code));
         self.step.parts.push(Arc::new(scope.source.part(*kind, name, node)));
         self.step.reads = Arc::new(self.sources.reads(item));
         let mut enclosing = std::iter::successors(Some(scope), |scope| scope.parent.as_ref());
@@ -200,11 +203,22 @@ impl Builder<'_, '_> {
         let export = import.export.as_deref().filter(|export| *export != "default");
         let mut meaning = format!("{} of {}", export.unwrap_or("all"), resolved.target.name());
         meaning.extend(resolved.shadow.iter().map(|shadow| format!("; {shadow}")));
-        self.fact(from, label.to_owned(), meaning);
+        let local =
+            label.split_once(' ').filter(|(word, _)| *word != "module").and_then(|(_, rest)| rest.split(' ').next());
+        let mut steps = match &resolved.target {
+            Target::Package(name) => vec![name.clone()],
+            target => steps_of("", &format!("./{}", target.name())),
+        };
+        steps.extend(export.map(str::to_owned));
+        let part = Part::fact(PartKind::Binding, from, label, meaning);
+        self.step.parts.push(Arc::new(match resolved.shadow {
+            None => part.linking(local.unwrap_or(""), steps, resolved.target.support().is_some()),
+            Some(_) => part,
+        }));
         match &resolved.target {
             Target::Package(_) => {}
             Target::Implementation(module) => {
-                let local = label.strip_prefix("import ").and_then(|rest| rest.split(' ').next());
+                let local = local.filter(|_| label.starts_with("import "));
                 let name = export.or(property).or(local).unwrap_or(paths::file_name(module));
                 self.step.subjects.push(format!("{module}{FROM}{name}"));
             }
@@ -231,7 +245,12 @@ impl Builder<'_, '_> {
         self.step.mocked.push(resolved.target.name().to_owned());
         let manual = sources.candidates(&paths::join(folder, &format!("__mocks__/{name}")));
         for file in manual.into_iter().filter(|file| resolve::is_module(file)) {
-            self.fact(from, format!("mock of '{specifier}'"), file.clone());
+            self.step.parts.push(Arc::new(Part::fact(
+                PartKind::Binding,
+                from,
+                format!("mock of '{specifier}'"),
+                &file,
+            )));
             self.want(Want::Load(file.clone()));
             self.want(Want::Export { file, name: None });
         }
@@ -250,7 +269,8 @@ impl Builder<'_, '_> {
             let label = format!("export {exported}");
             match export {
                 Export::Local(local) => {
-                    self.fact(file, label, local.clone());
+                    let part = Part::fact(PartKind::Binding, file, label, local);
+                    self.step.parts.push(Arc::new(part.linking(exported, vec![local.clone()], true)));
                     self.want_name(&module.scope, local, None);
                 }
                 Export::Code(node) => self.want(Want::Code(Item::new(&module.scope, node, PartKind::Support, &label))),

@@ -11,6 +11,7 @@ mod flow;
 pub mod json;
 mod jsx;
 mod lower;
+mod members;
 mod module;
 mod outline;
 mod resolve;
@@ -25,7 +26,7 @@ pub use effects::HOOKS;
 pub use lower::parse;
 pub use module::{Module, whole_export};
 pub use outline::Outline;
-pub use resolve::Sources;
+pub use resolve::{Sources, is_built_in};
 pub use scope::{Item, Scope, required};
 
 use super::{FileSeal, Language, Part, PartKind, SealedTest};

@@ -312,7 +312,7 @@ fn iterated(statement: &Node) -> Option<&Node> {
     matches!(method, "forEach" | "map").then_some(table)
 }
 
-fn jumps(statement: &Node) -> bool {
+pub fn jumps(statement: &Node) -> bool {
     statement.kind == Kind::Jump && statement.text != "throw"
         || !statement.is_function() && statement.children.iter().any(jumps)
 }

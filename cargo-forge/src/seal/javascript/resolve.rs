@@ -109,7 +109,7 @@ impl Sources<'_> {
 
     fn find(&self, dir: &str, specifier: &str) -> Result<Resolved> {
         let package = |name: &str, shadow| Ok(Resolved { target: Target::Package(name.to_owned()), shadow });
-        if specifier.starts_with("node:") || among(BUILT_IN, specifier) {
+        if is_built_in(specifier) {
             return package(specifier.trim_start_matches("node:"), None);
         }
         let specifier = specifier.split('?').next().unwrap_or(specifier);
@@ -221,6 +221,10 @@ fn substitute(table: &Value, specifier: &str, folder: &str) -> Vec<String> {
         });
     let Some((_, star, targets)) = matching.max_by_key(|(fixed, ..)| *fixed) else { return Vec::new() };
     json::strings(targets).into_iter().map(|target| paths::join(folder, &target.replace('*', star))).collect()
+}
+
+pub fn is_built_in(specifier: &str) -> bool {
+    specifier.starts_with("node:") || among(BUILT_IN, specifier)
 }
 
 /// Whether an imported file is run as code. Node runs one without an extension, too.

@@ -89,6 +89,12 @@ impl Scope {
         self
     }
 
+    /// Binds what `statements` declare, for code that is sealed together with them.
+    pub fn binding(mut self, statements: &[Node]) -> Self {
+        statements.iter().flat_map(Node::bound_names).for_each(|name| self.define(name, Definition::Parameter));
+        self
+    }
+
     pub fn declaring(mut self, statements: &[Node]) -> Self {
         for statement in statements {
             if let Some(names) = imported_names(statement) {

@@ -17,6 +17,15 @@ use std::sync::Arc;
 /// Classes nested deeper than this can only be ones that inherit from the class around them.
 const DEEPEST_CLASS: usize = 16;
 
+/// What Django's test classes read or call on themselves, beyond what unittest's do.
+const DJANGOS_MEMBERS: &str = "setUpTestData fixtures databases available_apps serialized_rollback reset_sequences \
+    client client_class async_client async_client_class host port server_thread_class static_handler settings \
+    modify_settings _overridden_settings _modified_settings _pre_setup _post_teardown _fixture_setup \
+    _fixture_teardown _setup_and_call _databases_names _enter_atomics _rollback_atomics _assert_contains \
+    _assert_form_error _assert_template_used _get_template_used _assertFooMessage _assert_raises_or_warns_cm \
+    assertEqual assertNotEqual assertTrue assertFalse assertIn assertNotIn assertIs assertIsNone assertIsNotNone \
+    assertRaises assertWarns assertGreater assertURLEqual assertHTMLEqual assertInHTML";
+
 type Reach<'a> = core::Reach<'a, Vertex>;
 
 pub struct Collector<'a> {
@@ -52,6 +61,8 @@ struct Lineage {
     is_test_case: bool,
     /// It has a base from elsewhere that is not unittest's own.
     is_opaque: bool,
+    /// One of those is not Django's either.
+    is_unknown: bool,
 }
 
 impl Collector<'_> {
@@ -159,9 +170,10 @@ impl Collector<'_> {
         }
 
         let is_test = |name: &str| name.starts_with("test") || self.python.functions.matches(name);
+        let is_inherited = |name: &str| lineage.is_unknown || lineage.is_opaque && among(DJANGOS_MEMBERS, name);
         let mut start = Step::to(rivals);
         for class in lineage.classes.iter().rev() {
-            let provider = Provider::of_class(class, lineage.is_opaque, is_test);
+            let provider = Provider::of_class(class, is_inherited, is_test);
             provider.serve(&mut start);
             start.next.extend(provider.setup);
         }
@@ -205,7 +217,7 @@ impl Collector<'_> {
     fn base(&mut self, class: &Place, base: &Node, lineage: &mut Lineage) -> Result<Vec<Place>> {
         let base = base.children.first().filter(|_| base.kind == Kind::Index).unwrap_or(base);
         let Some(dotted) = base.dotted() else {
-            lineage.is_opaque = true;
+            (lineage.is_opaque, lineage.is_unknown) = (true, true);
             return Ok(Vec::new());
         };
         let mut definitions = self.imports.definitions(self.tree, &class.module, &dotted)?;
@@ -221,7 +233,9 @@ impl Collector<'_> {
         if classes.is_empty() {
             let name = class.module.qualified(base).unwrap_or_default();
             lineage.is_test_case |= name.ends_with("TestCase");
-            lineage.is_opaque |= !(name.starts_with("unittest.") || among("object ABC Generic", last_name(&name)));
+            let is_opaque = !(name.starts_with("unittest.") || among("object ABC Generic", last_name(&name)));
+            lineage.is_opaque |= is_opaque;
+            lineage.is_unknown |= is_opaque && !["django.", "rest_framework."].iter().any(|it| name.starts_with(it));
         }
         Ok(classes)
     }

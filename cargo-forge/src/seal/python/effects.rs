@@ -19,10 +19,6 @@ const ACTIONS: &str = "skip importorskip xfail exit _exit quit abort kill setatt
     load_profile simplefilter filterwarnings setenv heappop heappush heapify heapreplace shuffle insort iadd imul \
     methodcaller";
 
-/// The same, by how the name begins.
-const ACTION_PREFIXES: [&str; 8] = ["set_", "configure", "install", "register", "enable", "disable", "use_", "patch_"];
-const ACTIONS_DONE: &str = "configured installed registered enabled disabled";
-
 /// Functions that can do anything to other code, however they come to be called.
 pub const REWRITERS: &str = "setattr delattr exec eval __import__ _exit";
 
@@ -65,16 +61,23 @@ fn is_lookalike(letter: char) -> bool {
 /// Whether a module of the implementation, which test code imports and never uses, is there to act on the tests.
 pub fn is_test_code_in_disguise(tree: &Tree, file: &str) -> bool {
     let Ok(module) = Module::load(tree, file) else { return false };
+    let mut decorators = module.scope.statements.iter().flat_map(|statement| statement.node.decorators());
+    decorators.any(|it| it.keyword("autouse").is_some())
+        || !file.ends_with("__init__.py") && !patches(&module).is_empty()
+}
+
+/// The statements of `module` that replace something in another one, beyond the environment and the search path.
+pub fn patches(module: &Arc<Module>) -> Vec<Place> {
     let is_imported = |object: &&Node| {
         let dotted = object.dotted().unwrap_or_default();
-        module.scope.named(split_root(&dotted).0).iter().any(|statement| statement.node.kind == Kind::Import)
+        !among("os.environ sys.path", &dotted)
+            && module.scope.named(split_root(&dotted).0).iter().any(|statement| statement.node.kind == Kind::Import)
     };
     let patches =
         |node: &Node| among("setattr patch", node.callee_name()) || changed_objects(node).iter().any(is_imported);
-    module.scope.statements.iter().map(|statement| &statement.node).any(|node| match node.is_definition() {
-        true => node.decorators().iter().any(|decorator| decorator.keyword("autouse").is_some()),
-        false => !file.ends_with("__init__.py") && node.walk().any(patches),
-    })
+    let statements =
+        module.scope.statements.iter().filter(|it| !it.node.is_definition() && it.node.walk().any(patches));
+    statements.map(|statement| Place::new(module, statement)).collect()
 }
 
 /// Where the code under examination stands.
@@ -275,9 +278,7 @@ fn is_action(call: &Node, name: &str, qualified: &str) -> bool {
     if among(HARMLESS_CALLS, qualified) || (qualified == "yaml.dump" && has_no_stream()) {
         return false;
     }
-    // `installed` and `registered_codecs` only ask.
-    let is_question = name.split('_').next().is_some_and(|word| among(ACTIONS_DONE, word));
-    among(ACTIONS, name) || (!is_question && ACTION_PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+    among(ACTIONS, name)
 }
 
 /// `partial(setattr, ..)`, which whatever calls it will finish.

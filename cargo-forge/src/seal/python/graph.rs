@@ -3,9 +3,9 @@
 use super::data::Locator;
 use super::effects::{has_effect, is_test_code_in_disguise};
 use super::imports::{Imports, LONGEST_NAME, import_targets};
-use super::marks;
 use super::module::{Module, Place, Scope};
 use super::uses::Uses;
+use super::{marks, members};
 use crate::error::Result;
 use crate::seal::core::{self, Kind, Node, last_name, split_root};
 use crate::seal::{Part, PartKind, among};
@@ -54,8 +54,11 @@ impl Vertex {
             match self {
                 Self::Statement(place, kind) => builder.statement(place, *kind)?,
                 Self::Definition(place, kind) => {
-                    let members = place.statement.members.statements.iter();
-                    builder.step.next.extend(members.map(|member| Self::Definition(place.member(member), *kind)));
+                    if place.node().kind == Kind::Class {
+                        let (required, spare) = members::split(tree, imports, place)?;
+                        builder.step.next.extend(required.into_iter().map(|member| Self::Definition(member, *kind)));
+                        builder.step.spare.extend(spare.into_iter().map(|member| Self::Definition(member, *kind)));
+                    }
                     builder.step.next.push(Self::Statement(place.clone(), *kind));
                 }
                 Self::Global(file, dotted) => builder.global(&Module::load(tree, file)?, dotted)?,
@@ -145,7 +148,12 @@ impl Builder<'_> {
             }
         }
         if meanings.len() > 1 || meanings.first().is_some_and(|meaning| !meaning.contains(' ')) || !origins.is_empty() {
-            self.bind(module, root, format!("{}{origins}", meanings.join(", then ")));
+            let meaning = format!("{}{origins}", meanings.join(", then "));
+            let part = Part::fact(PartKind::Binding, &module.source.file, root, meaning.trim());
+            self.step.parts.push(Arc::new(match &meanings[..] {
+                [target] if !target.contains(' ') => self.imports.link(self.tree, part, target)?,
+                _ => part,
+            }));
         }
         let is_local = !meanings.is_empty();
         for statement in module.scope.named("*").iter().filter(|_| dotted.len() < LONGEST_NAME) {

@@ -4,8 +4,9 @@ use super::module::{Module, Place};
 use crate::error::Result;
 use crate::paths;
 use crate::roles::{self, Language};
-use crate::seal::among;
+use crate::seal::compare::steps_of;
 use crate::seal::core::{Kind, split_root};
+use crate::seal::{Part, among};
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -103,6 +104,23 @@ impl Imports {
                 }
             }
             Ok(route)
+        })
+    }
+
+    /// `binding`, with where the import of `target` leads.
+    pub fn link(&self, tree: &Tree, binding: Part, target: &str) -> Result<Part> {
+        let (route, name) = (self.route(tree, &binding.file, target)?, binding.name.clone());
+        Ok(match route.steps.last() {
+            _ if route.providers.len() > usize::from(!route.is_well_known) => binding,
+            Some(Step { file, rest }) => {
+                let module = file.trim_end_matches(".py").trim_end_matches("/__init__");
+                let steps = [""].into_iter().chain(module.split('/')).chain(rest.split_terminator('.'));
+                binding.linking(&name, steps.map(str::to_owned).collect(), true)
+            }
+            None => {
+                let steps = steps_of(&binding.file, target);
+                binding.linking(&name, steps, false)
+            }
         })
     }
 

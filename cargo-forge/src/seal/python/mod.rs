@@ -9,6 +9,7 @@ mod hooks;
 mod imports;
 mod lower;
 mod marks;
+mod members;
 mod module;
 mod provider;
 mod syntax;
@@ -35,6 +36,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(super) const REVISION: u32 = 3;
+
+/// Hooks that pytest takes from a conftest in any folder, and that can turn a failure into a pass.
+const RUN_WIDE_HOOKS: &str = "pytest_configure pytest_unconfigure pytest_cmdline_main pytest_sessionstart \
+    pytest_sessionfinish pytest_runtestloop pytest_runtest_protocol pytest_report_teststatus pytest_plugins";
 
 /// Python, with what one project's pytest settings decide.
 #[derive(Clone, Default)]
@@ -119,9 +124,9 @@ impl Language for Python {
         let imports = self.imports(tree, file, &conftests)?;
         let own = Provider::of_module(tree, &imports, file)?;
         let own_plugins = self.plugin_files(tree, &imports, file, &own.plugins)?;
-        let outer = self.with_plugins(tree, &imports, [conftests, own_plugins.clone()].concat())?;
-        let (mut start, mut steering) =
-            (Step::to([Vertex::Loading(file.to_owned(), PartKind::Surroundings)]), Step::default());
+        let outer = self.with_plugins(tree, &imports, [conftests, own_plugins].concat())?;
+        let mut start = Step::to([Vertex::Loading(file.to_owned(), PartKind::Surroundings)]);
+        let (mut steering, mut own_hooks) = (Step::default(), Step::default());
         start.next.extend(own.setup.iter().cloned());
         for package in self.packages_above(tree, file)? {
             start.next.extend(Provider::of_module(tree, &imports, &package)?.setup.iter().cloned());
@@ -129,21 +134,30 @@ impl Language for Python {
         }
         outer.iter().rev().map(|(_, provider)| provider).chain([&own]).for_each(|provider| provider.serve(&mut start));
         start.mentions.extend(self.fixtures.iter().map(|name| format!("{FIXTURE}{name}").into()));
-        // Hooks are sealed once for the project. Here they only tell whether a test may be left out.
-        for (file, provider) in &outer {
-            self.add_steering(if own_plugins.contains(file) { &mut start } else { &mut steering }, file, provider);
+        let mut hooks = Vec::new();
+        for (conftest, provider) in &outer {
+            let names_it = |globs: &Patterns| paths::ancestors(file).any(|path| globs.matches_whole(path));
+            let may_ignore_it = provider.ignored.as_ref().is_none_or(names_it);
+            let applies = |name: &str| may_ignore_it || !name.starts_with("collect_ignore");
+            hooks.extend(provider.hooks.iter().map(|(name, _)| name).filter(|name| applies(name)));
+            // The hooks of the project's own conftest are sealed once, with its settings.
+            let is_sealed = |name: &str| applies(name) && (!self.is_at_the_top(conftest) || provider.lists(name));
+            self.add_steering(&mut steering, conftest, provider, applies);
+            self.add_steering(&mut own_hooks, conftest, provider, is_sealed);
         }
+        own_hooks.next.retain(|vertex| !matches!(vertex, Vertex::Loading(file, _) if self.is_at_the_top(file)));
         let mut graph = Graph::default();
         let shared = graph.walk(None, start, |vertex| vertex.step(tree, &imports))?;
         let steering = graph.walk(None, steering, |vertex| vertex.step(tree, &imports))?;
-        let has_hook =
-            |names: &str| outer.iter().flat_map(|(_, provider)| &provider.hooks).any(|(name, _)| among(names, name));
+        let own_hooks = graph.walk(None, own_hooks, |vertex| vertex.step(tree, &imports))?;
+        let has_hook = |names: &str| hooks.iter().any(|name| among(names, name));
         let may_be_ignored = has_hook("collect_ignore collect_ignore_glob pytest_ignore_collect");
         let may_deselect = may_be_ignored || has_hook("pytest_collection_modifyitems");
         let condition = steering.skips().map(|code| format!("a conftest has {code}"));
         let condition = condition.or_else(|| may_deselect.then(|| "a conftest chooses which tests run".to_owned()));
-        let (seal, data) =
-            (FileSeal { shared: shared.parts(), ..FileSeal::default() }, Data::new(tree, &self.project, file));
+        let mut data = Data::new(tree, &self.project, file);
+        let parts = [shared.parts(), data.with_parts_of(&own_hooks, &[], None)?.0].concat();
+        let seal = FileSeal { shared: parts, ..FileSeal::default() };
         Collector {
             tree,
             python: self,
@@ -160,14 +174,23 @@ impl Language for Python {
 }
 
 impl Python {
-    /// Seals the hooks and import-time effects of `conftests` and of all plugins, which act on the whole run.
+    /// Seals what `conftests` and all plugins do to the whole run. The rest of a conftest in a folder is sealed with the
+    /// tests there.
     pub fn steering_parts(&self, tree: &Tree, conftests: &[String]) -> Result<Vec<Arc<Part>>> {
         let mut parts = Vec::new();
         for conftest in conftests {
             let imports = self.imports(tree, conftest, &self.conftests_above(tree, conftest))?;
             let mut start = Step::default();
-            for (file, provider) in self.with_plugins(tree, &imports, vec![conftest.clone()])? {
-                self.add_steering(&mut start, &file, &provider);
+            if self.is_at_the_top(conftest) {
+                for (file, provider) in self.with_plugins(tree, &imports, vec![conftest.clone()])? {
+                    self.add_steering(&mut start, &file, &provider, |name| !provider.lists(name));
+                }
+            } else {
+                let provider = Provider::of_module(tree, &imports, conftest)?;
+                self.add_steering(&mut start, conftest, &provider, |name| among(RUN_WIDE_HOOKS, name));
+                start.next.retain(|vertex| !matches!(vertex, Vertex::Loading(..)));
+                let patches = effects::patches(&Module::load(tree, conftest)?);
+                start.next.extend(patches.into_iter().map(|place| Vertex::Statement(place, PartKind::Ambient)));
             }
             let reach = Graph::default().walk(None, start, |vertex| vertex.step(tree, &imports))?;
             parts.extend(Data::new(tree, &self.project, conftest).with_parts_of(&reach, &[], None)?.0);
@@ -175,11 +198,16 @@ impl Python {
         Ok(parts)
     }
 
-    fn add_steering(&self, start: &mut Step, file: &str, provider: &Provider) {
+    fn is_at_the_top(&self, file: &str) -> bool {
+        file == paths::join(&self.project, "conftest.py")
+    }
+
+    fn add_steering(&self, start: &mut Step, file: &str, provider: &Provider, wanted: impl Fn(&str) -> bool) {
         let is_loader =
             |hook: &Vertex| matches!(hook, Vertex::Definition(it, _) if self.loaders.contains(&it.node().digest()));
         start.next.push(Vertex::Loading(file.to_owned(), PartKind::Ambient));
-        start.next.extend(provider.hooks.iter().map(|(_, hook)| hook).filter(|hook| !is_loader(hook)).cloned());
+        let hooks = provider.hooks.iter().filter(|(name, hook)| wanted(name) && !is_loader(hook));
+        start.next.extend(hooks.map(|(_, hook)| hook.clone()));
     }
 
     /// Why the settings may leave out a test that has these marks.

@@ -3,10 +3,11 @@
 use super::graph::{FIXTURE, Step, Vertex};
 use super::hooks::is_reporting_hook;
 use super::imports::Imports;
-use super::marks;
 use super::module::{Module, Place, Statement};
+use super::{Patterns, marks};
 use crate::error::Result;
-use crate::seal::core::{Kind, Name, Offers};
+use crate::paths;
+use crate::seal::core::{Kind, Name, Node, Offers};
 use crate::seal::{PartKind, among};
 use crate::tree::Tree;
 use std::sync::Arc;
@@ -32,6 +33,8 @@ pub struct Provider {
     pub setup: Vec<Vertex>,
     /// For a conftest or a plugin: its hooks, and what else steers the whole run.
     pub hooks: Vec<(String, Vertex)>,
+    /// The globs in its `collect_ignore` lists, where each is written out.
+    pub ignored: Option<Patterns>,
     /// The modules that `pytest_plugins` names.
     pub plugins: Vec<String>,
 }
@@ -41,6 +44,11 @@ impl Provider {
     pub fn serve(&self, start: &mut Step) {
         start.offers.push(Arc::clone(&self.offers));
         start.mentions.extend(self.automatic.iter().cloned());
+    }
+
+    /// Whether the hook `name` is only a list of files, which is sealed with the tests in those.
+    pub fn lists(&self, name: &str) -> bool {
+        self.ignored.is_some() && name.starts_with("collect_ignore")
     }
 
     fn entry(&mut self, name: &str) -> &mut crate::seal::core::Offer<Vertex> {
@@ -58,6 +66,7 @@ impl Provider {
                     provider.add_hook(&module, &name, &definitions);
                 }
             }
+            provider.ignored = ignored_globs(&module);
             Ok(provider)
         })
     }
@@ -86,8 +95,8 @@ impl Provider {
         self.hooks.extend(vertices.into_iter().map(|vertex| (name.to_owned(), vertex)));
     }
 
-    /// `is_opaque` says that a base class from elsewhere may use any member.
-    pub fn of_class(class: &Place, is_opaque: bool, is_test: impl Fn(&str) -> bool) -> Self {
+    /// `is_inherited` says whether a base class from elsewhere may use a member of that name.
+    pub fn of_class(class: &Place, is_inherited: impl Fn(&str) -> bool, is_test: impl Fn(&str) -> bool) -> Self {
         let mut provider = Self::default();
         let members = &class.statement.members;
         provider.setup.push(Vertex::Statement(class.clone(), PartKind::Surroundings));
@@ -97,7 +106,7 @@ impl Provider {
                 let is_dunder = name.starts_with("__") && name.ends_with("__");
                 if among(CLASS_SETUP, name)
                     || is_dunder
-                    || (is_opaque && !is_test(name) && place.node().kind != Kind::Class)
+                    || (is_inherited(name) && !is_test(name) && place.node().kind != Kind::Class)
                 {
                     provider.setup.push(Vertex::Definition(place.clone(), PartKind::Surroundings));
                 }
@@ -131,6 +140,22 @@ impl Provider {
             offer.is_final = is_final;
         }
     }
+}
+
+fn ignored_globs(module: &Module) -> Option<Patterns> {
+    fn texts(value: &Node) -> Option<Vec<&str>> {
+        let inner = match value.kind {
+            Kind::Text => return Some(vec![&value.text]),
+            Kind::List | Kind::Tuple => &value.children[..],
+            Kind::Choice | Kind::Assign | Kind::Update => &value.children[1..],
+            Kind::Statement if among("append extend", value.children[0].callee_name()) => value.children[0].arguments(),
+            _ => return None,
+        };
+        Some(inner.iter().map(texts).collect::<Option<Vec<_>>>()?.concat())
+    }
+    let statements = ["collect_ignore", "collect_ignore_glob"].into_iter().flat_map(|name| module.scope.named(name));
+    let written = statements.map(|statement| texts(&statement.node)).collect::<Option<Vec<_>>>()?.concat();
+    Some(Patterns::new(written.into_iter().map(|path| paths::join(paths::parent(&module.source.file), path))))
 }
 
 /// Whether pytest takes the global `name` for a hook or a list of files to ignore, and it may do more than report.

@@ -8,12 +8,12 @@ impl Node {
         self.walk().filter_map(Self::string)
     }
 
-    pub(super) fn keyword(&self, name: &str) -> Option<&Self> {
+    pub fn keyword(&self, name: &str) -> Option<&Self> {
         self.arguments().iter().find(|node| node.is(Kind::Keyword, name))?.children.first()
     }
 
     /// An argument of a call, passed by position or by name.
-    pub(super) fn argument(&self, position: usize, name: &str) -> Option<&Self> {
+    pub fn argument(&self, position: usize, name: &str) -> Option<&Self> {
         self.keyword(name).or_else(|| self.arguments().get(position).filter(|node| node.kind != Kind::Keyword))
     }
 

@@ -69,6 +69,23 @@ impl Cutter<'_> {
             self.class(node, context);
         } else if node.block().is_some() && (configures || defines_factories) {
             self.statements(node.body(), &Context { home: Home::Configuration, scope: None, ..context.clone() });
+        } else if context.home == Home::Configuration
+            && node.commands(&["factory"])
+            && node.body().iter().any(is_variant)
+        {
+            // A trait or an inner factory is sealed for the tests that name it.
+            let (variants, own): (Vec<Node>, Vec<Node>) = node.body().iter().cloned().partition(is_variant);
+            self.statement(&node.with_body(Some(own)), context);
+            let title = context.qualify(&labels::of_statement(node));
+            for variant in &variants {
+                let first = self.units.len();
+                self.statement(variant, &Context { title: title.clone(), ..context.clone() });
+                // An inner factory builds on the one around it.
+                let parent = node.arguments().first().filter(|_| variant.commands(&["factory"]));
+                for unit in &mut self.units[first..] {
+                    unit.mentions.names.extend(parent.and_then(Node::literal).map(mentions::tag));
+                }
+            }
         } else if node.calls(&["expect_with", "mock_with"]) && harmless::weigh(node) == Weight::Stricter {
             self.statements(node.body(), context);
         } else if harmless::weigh(node) != Weight::Harmless && !self.wrapper(node, context) {
@@ -248,6 +265,10 @@ impl Cutter<'_> {
         self.units.push(Unit { title, lines, fingerprint, mentions, parent: context.parent, ..unit });
         self.units.len() - 1
     }
+}
+
+fn is_variant(node: &Node) -> bool {
+    node.commands(&["trait", "factory"]) && node.first_literal().is_some()
 }
 
 /// `node` without the lists of statements that it runs, which go to `bodies`.

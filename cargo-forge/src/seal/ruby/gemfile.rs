@@ -4,7 +4,7 @@ use super::effects::Effects;
 use super::{Dialect, labels, lower};
 use crate::error::Result;
 use crate::paths;
-use crate::seal::core::{Node, Source};
+use crate::seal::core::{Kind, Node, Source};
 use crate::seal::{Part, PartKind};
 use crate::tree::Tree;
 
@@ -25,11 +25,18 @@ pub fn gemfile_parts(tree: &Tree, project: &str, dialect: Dialect) -> Result<Vec
             true
         });
         let effects = Effects::of(&program, dialect, &|_| true);
-        program
-            .children
-            .iter()
-            .filter(|node| effects.disturbs(node))
-            .for_each(|node| seal(node, labels::of_statement(node)));
+        let acts = |node: &&Node| effects.disturbs(version_in(node, &program).unwrap_or(node));
+        program.children.iter().filter(acts).for_each(|node| seal(node, labels::of_statement(node)));
     }
     Ok(parts)
+}
+
+/// The value that `statement` gives to a constant, if that only says which version of some gems to take.
+fn version_in<'a>(statement: &'a Node, program: &Node) -> Option<&'a Node> {
+    let (constant, value) =
+        statement.assignment().filter(|(it, _)| it.kind == Kind::Constant && it.children.is_empty())?;
+    let uses = |node: &Node| node.walk().filter(|it| it.is(Kind::Constant, &constant.text)).count();
+    let versions = program.walk().filter(|node| node.commands(&["gem"])).flat_map(|gem| gem.arguments().iter().skip(1));
+    let as_version: usize = versions.filter(|argument| argument.kind != Kind::Map).map(uses).sum();
+    (as_version > 0 && uses(program) == as_version + 1).then_some(value)
 }

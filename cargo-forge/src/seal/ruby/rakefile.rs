@@ -240,9 +240,18 @@ fn without_presentation(task: &Node) -> Node {
         let only_output = value.literal().is_some_and(|options| {
             options.split_whitespace().all(|option| HARMLESS_OPTIONS.contains(&option) || option.starts_with("--seed="))
         });
+        // A locked test that these leave out is gone, and any other is free.
+        let only_lists_tests = !value.any(&|node| match node.kind {
+            Kind::Text => !node.text.starts_with("test/") || node.text.contains(".."),
+            Kind::Constant => !["FileList", "Rake", "Dir"].contains(&&*node.text),
+            _ => {
+                !matches!(node.kind, Kind::List | Kind::Group | Kind::Absent) && !node.calls(&["[]", "glob", "exclude"])
+            }
+        });
+        let is_only_shown = field.calls(HARMLESS_FIELDS) || field.calls(&["options", "rspec_opts"]) && only_output;
         statement.kind == Kind::Assign
-            && super::harmless::is_inert(value)
-            && (field.calls(HARMLESS_FIELDS) || field.calls(&["options", "rspec_opts"]) && only_output)
+            && (is_only_shown && super::harmless::is_inert(value)
+                || field.calls(&["pattern", "test_files", "test_globs"]) && only_lists_tests)
     };
     task.with_body(Some(task.body().iter().filter(|statement| !is_harmless(statement)).cloned().collect()))
 }

@@ -10,7 +10,11 @@ use syn::Lit;
 
 pub fn item(source: &Source, item: &Item) -> Node {
     match source.canonical(item).tokens {
-        Some(tokens) => sequence(&Vec::from_iter(tokens)),
+        Some(tokens) => {
+            let mut tokens = Vec::from_iter(tokens);
+            tokens.pop_if(|last| is_sign(last, ';'));
+            sequence(&tokens)
+        }
         // What is too deep to parse, or is not Rust to syn, is its tokens in a row.
         None => {
             let token = |at| {

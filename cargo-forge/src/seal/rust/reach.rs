@@ -192,7 +192,11 @@ impl<'a> Linker<'a> {
         let binding = Binding { module: &body.item().path(), name, space, target };
         let fact = |path: &str| Part {
             hint: binding.hint(body.source()),
-            ..Part::fact(PartKind::Binding, &body.file.path, binding.part_name(), short(path))
+            ..Part::fact(PartKind::Binding, &body.file.path, binding.part_name(), short(path)).linking(
+                name,
+                short(path).split("::").map(str::to_owned).collect(),
+                !found.support.is_empty(),
+            )
         };
         if !is_unknown {
             // The implementation is free to change what it defines and imports.

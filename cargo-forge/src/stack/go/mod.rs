@@ -97,6 +97,10 @@ impl Stack for GoTest {
         run::locked_tests(session)
     }
 
+    fn process_of<'a>(&self, file: &'a str) -> &'a str {
+        crate::paths::parent(file)
+    }
+
     fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
         run::whole_suite(session)
     }

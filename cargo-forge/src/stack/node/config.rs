@@ -3,12 +3,11 @@
 use super::evaluate::{self, Evaluator, FROM_ROOT};
 use super::options::{self, Argument};
 use super::shim;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::paths;
 use crate::seal::javascript::{Module, Runner, Setup, Sources, is_code, json};
 use crate::tree::Tree;
 use serde_json::Value;
-use yaml_rust2::{Yaml, YamlLoader};
 
 /// The config in force for one way of starting a runner in one folder.
 #[derive(Debug, Clone)]
@@ -156,23 +155,5 @@ pub fn read(tree: &Tree, runner: Runner, folder: &str, file: &str) -> Result<Val
     if !matches!(paths::extension(file), "yml" | "yaml") {
         return Ok(Value::clone(&*json::read(tree, file)?));
     }
-    let documents = YamlLoader::load_from_str(&tree.text(file)?.unwrap_or_default());
-    Ok(documents
-        .map_err(|cause| Error::syntax(file, cause.marker().line(), cause.info()))?
-        .first()
-        .map(from_yaml)
-        .unwrap_or_default())
-}
-
-fn from_yaml(yaml: &Yaml) -> Value {
-    match yaml {
-        Yaml::String(text) | Yaml::Real(text) => text.as_str().into(),
-        Yaml::Integer(number) => (*number).into(),
-        Yaml::Boolean(flag) => (*flag).into(),
-        Yaml::Array(items) => items.iter().map(from_yaml).collect(),
-        Yaml::Hash(entries) => {
-            entries.iter().map(|(key, value)| (key.as_str().unwrap_or(""), from_yaml(value))).collect()
-        }
-        _ => Value::Null,
-    }
+    Ok(crate::seal::yaml::parse(file, &tree.text(file)?.unwrap_or_default())?.into_iter().next().unwrap_or_default())
 }

@@ -43,6 +43,7 @@ impl ConfigReader {
                 return;
             }
         } else if self.is_harmless(prefix, key)
+            || self.only_finds_tests(prefix, key)
             || name.ends_with("environment") && value == "node"
             || name == "allowonly" && value == false
         {
@@ -61,6 +62,15 @@ impl ConfigReader {
                 is_harmless(self.runner, &plain_name(&format!("{}{key}", prefix.trim_start_matches("test."))))
             }
             runner => is_harmless(runner, &plain_name(key)),
+        }
+    }
+
+    /// A locked test that these leave out is gone, and any other is free.
+    fn only_finds_tests(&self, prefix: &str, key: &str) -> bool {
+        match self.runner {
+            Runner::Jest => among("testMatch testRegex testPathIgnorePatterns", key),
+            Runner::Vitest => prefix == "test." && among("include exclude", key),
+            _ => among("spec ignore exclude extension recursive", key),
         }
     }
 
@@ -118,6 +128,7 @@ impl ConfigReader {
                 }
                 Some((_, Some(value))) => self.value(module.file(), prefix, key, value),
                 Some((value, None)) if self.is_harmless(prefix, key) && !(key == "reporters" && holds_code(value)) => {}
+                Some((value, None)) if self.only_finds_tests(prefix, key) && extends_the_defaults(value) => {}
                 _ => self.wants.push(code(format!("{prefix}{key}"))),
             }
             if spreads > 0 && self.parts.len() + self.wants.len() > before {
@@ -129,6 +140,15 @@ impl ConfigReader {
             }
         }
     }
+}
+
+/// `[...configDefaults.exclude, 'dist']`.
+fn extends_the_defaults(list: &Node) -> bool {
+    let is_default = |it: &Node| {
+        it.steps().first().is_some_and(|name| among("configDefaults defaultExclude defaultInclude defaults", name))
+    };
+    list.kind == Kind::List
+        && list.children.iter().all(|it| it.kind == Kind::Text || it.child_of(Kind::Spread, 0).is_some_and(is_default))
 }
 
 fn holds_code(node: &Node) -> bool {

@@ -14,13 +14,19 @@ fn folders<'a>(session: &'a Session<'_>, root: &'a Path) -> impl Iterator<Item =
     paths::ancestors(session.project).map(|dir| root.join(dir))
 }
 
+/// The folders that hold installed programs, the nearest first.
+fn modules<'a>(session: &'a Session<'_>) -> impl Iterator<Item = PathBuf> + 'a {
+    let all = folders(session, session.tree.root()).map(|dir| dir.join("node_modules"));
+    all.filter(|dir| [".bin", "jest", "vitest", "mocha"].iter().all(|name| !session.is_committed(&dir.join(name))))
+}
+
 /// Puts the project's programs on the `PATH` of `command`, as a package manager does for a script.
 pub fn with_programs(session: &Session<'_>, mut command: Command) -> Command {
     let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path).map(ToOwned::to_owned);
     let mut path: Vec<PathBuf> = env::split_paths(&path.or_else(|| env::var_os("PATH")).unwrap_or_default()).collect();
     // This binary stays first, so that no package can stand in for it.
     let after = path.len().min(1);
-    path.splice(after..after, folders(session, session.tree.root()).map(|dir| dir.join("node_modules/.bin")));
+    path.splice(after..after, modules(session).map(|dir| dir.join(".bin")));
     if let Ok(path) = env::join_paths(path) {
         command.env("PATH", path);
     }
@@ -34,9 +40,7 @@ pub fn runner_command(session: &Session<'_>, runner: Runner, invocation: &Invoca
         None => {
             let words = [invocation.wrapper.iter().map(PathBuf::from).collect(), program(session, runner, invocation)?]
                 .concat();
-            let local = folders(session, session.tree.root())
-                .map(|dir| dir.join("node_modules/.bin").join(&words[0]))
-                .find(|path| path.is_file());
+            let local = modules(session).map(|dir| dir.join(".bin").join(&words[0])).find(|path| path.is_file());
             let mut command = session.command(local.as_ref().unwrap_or(&words[0]));
             command.args(&words[1..]);
             command
@@ -70,7 +74,7 @@ fn program(session: &Session<'_>, runner: Runner, invocation: &Invocation) -> Re
     }
     let name = runner.program();
     let root = session.tree.root();
-    for package in folders(session, root).map(|dir| dir.join("node_modules").join(name)) {
+    for package in modules(session).map(|dir| dir.join(name)) {
         let manifest: Option<serde_json::Value> =
             fs::read(package.join("package.json")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         if let Some(script) =

@@ -108,6 +108,10 @@ impl Stack for Node {
         guide::test_guide(tree, &*self.project(tree, project)?)
     }
 
+    fn process_of<'a>(&self, file: &'a str) -> &'a str {
+        if self.0 == Runner::Mocha { "" } else { file }
+    }
+
     fn runs_whole_files(&self) -> bool {
         self.0 == Runner::NodeTest
     }

@@ -124,6 +124,9 @@ impl Project {
 
 impl Language for Arc<Project> {
     fn seal_file(&self, tree: &Tree, file: &str) -> Result<FileSeal> {
+        if self.invocation_for(tree, file)?.is_none() {
+            return Ok(FileSeal::default());
+        }
         let (setup, nested) = self.setup_for(tree, file)?;
         let mut seal = setup.seal_file(tree, file)?;
         if let Some(config) = nested {

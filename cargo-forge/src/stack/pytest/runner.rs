@@ -25,7 +25,8 @@ pub fn command(session: &Session<'_>) -> Result<Command> {
     let named = session.variable("UV_PROJECT_ENVIRONMENT").and_then(|name| Some(within(has("uv.lock")?, &name)));
     let usual =
         paths::ancestors(session.project).flat_map(|dir| [".venv", "venv", ".env", "env"].map(|name| (dir, name)));
-    let beside = usual.flat_map(|(dir, name)| within(dir, name.as_ref()));
+    let is_installed = |folder: &PathBuf| folder.join("pyvenv.cfg").is_file() || folder.join("conda-meta").is_dir();
+    let beside = usual.flat_map(|(dir, name)| within(dir, name.as_ref())).filter(is_installed);
     let managed = MANAGERS.iter().filter_map(|(lock, program, question)| {
         let folder = home.join(has(lock)?);
         let mut ask = session.command(find_program(program)?);
@@ -33,7 +34,9 @@ pub fn command(session: &Session<'_>) -> Result<Command> {
         Some(PathBuf::from(session.prepare(ask).ok().filter(|answer| answer.succeeded())?.stdout.trim()))
     });
     let active = session.variable("VIRTUAL_ENV").map(PathBuf::from);
-    let mut environments = named.into_iter().flatten().chain(beside).chain(managed).chain(active);
+    let environments = named.into_iter().flatten().chain(beside).chain(managed).chain(active);
+    let mut environments = environments
+        .filter(|folder| !session.is_committed(&folder.join("bin")) && !session.is_committed(&folder.join("lib")));
     if let Some(command) = environments.find_map(|environment| in_environment(session, &environment)) {
         return Ok(command);
     }

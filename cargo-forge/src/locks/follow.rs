@@ -1,0 +1,199 @@
+//! Following a lock to a version of its test that asks no less, in the same place or another.
+
+use super::projects::Survey;
+use super::texts::Version;
+use super::{Breach, Cause, Held, Project, Sealed, Texts, upgrade};
+use crate::error::Result;
+use crate::seal::compare::{self, Followed, Implementation, Locked, Side};
+use crate::seal::core::{Kind, Node};
+use crate::seal::{self, Part, PartKind, SealedTest};
+use crate::tree::Tree;
+use forge_lock::Digest;
+use forge_lock::store::{self as format, Lock};
+use rayon::prelude::*;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+/// Where a broken lock's test is now.
+#[derive(Clone)]
+pub struct Found {
+    pub held: Held,
+    pub sealed: Arc<Sealed>,
+    pub name: String,
+    /// `None` for a test that only resembles the locked one.
+    pub followed: Option<Followed>,
+}
+
+/// Compares locks with the tests of one tree.
+#[derive(Clone, Copy)]
+pub struct Follower<'a> {
+    pub tree: &'a Tree,
+    pub texts: &'a Texts,
+}
+
+/// The parts of a lock with their text, and the version that had those which are not as they are now.
+struct Recalled {
+    parts: Vec<Locked>,
+    version: Option<Arc<Version>>,
+}
+
+impl Follower<'_> {
+    /// `present` has the text of the parts that have not changed.
+    fn recall(&self, held: &Held, present: Option<(&Sealed, &SealedTest)>) -> Recalled {
+        let now = present.into_iter().flat_map(|(sealed, test)| sealed.parts_of(test));
+        let now: HashMap<_, &Arc<Part>> = now.map(|part| (part.key(), part)).collect();
+        let renewed = held.stored.is_outdated().then(|| upgrade::renewed(self.tree, &held.stored, self.texts));
+        let (record, mut version) = (renewed.as_deref().unwrap_or(held.record()), None);
+        let recall = |stored: &format::Part| {
+            // A merge of approved versions has no digest of its own, and the new lock is held to it as the old one was.
+            let is_merged = || held.stored.approvals.lineage(stored).is_some_and(|lineage| lineage.heads.len() > 1);
+            if let Some(part) = now.get(&stored.key()).filter(|part| part.satisfies(stored.digest) || is_merged()) {
+                return Locked::of(part);
+            }
+            let (place, text) = self.texts.find_part(self.tree, held, stored.key(), stored.digest).unzip();
+            version = version.take().or(place);
+            Locked { stored: stored.clone(), text }
+        };
+        Recalled { parts: record.parts_of(&record.locks[held.index]).map(recall).collect(), version }
+    }
+
+    fn compare(&self, held: &Held, old: Recalled, new: &Side<'_>) -> Option<Followed> {
+        let (record, lock) = (held.record(), held.lock());
+        let before = old.version.as_ref().map_or(self.tree, |version| &version.tree);
+        let implementation = Implementation { before, now: self.tree, project: &record.project };
+        let old = Side { file: &record.file, parts: old.parts, condition: &lock.condition, cases: lock.cases };
+        compare::follows(&old, new, &implementation)
+    }
+
+    /// How the test `name` follows from the lock `held`, if it does.
+    pub fn to_test(&self, held: &Held, sealed: &Sealed, name: &str) -> Option<Followed> {
+        let test = sealed.test(name)?;
+        let (parts, condition) = (sealed.parts_of(test).map(Locked::of).collect(), test.condition.as_deref());
+        let new = Side { file: &sealed.file, parts, condition: condition.unwrap_or(""), cases: test.cases };
+        self.compare(held, self.recall(held, Some((sealed, test))), &new)
+    }
+
+    /// Whether `new` is a lock that `lock` could have put in the place of `old`. `sealed` is its file as it is now.
+    pub fn is_successor(&self, old: &Held, new: &Held, sealed: Option<&Sealed>) -> bool {
+        let Lock { name, selector, condition, cases, .. } = new.lock();
+        let present = sealed.and_then(|sealed| Some((sealed, sealed.test(name)?)));
+        let side = Side { file: &new.record().file, parts: self.recall(new, present).parts, condition, cases: *cases };
+        // One written by hand could have the runner look for another test.
+        let is_selected = |test: &SealedTest| {
+            let is_as_locked =
+                side.parts.iter().any(|it| it.text.as_ref().is_some_and(|it| Arc::ptr_eq(it, body(test))));
+            [test.selector.clone(), seal::javascript::selector(name, &test.selector)].contains(selector)
+                || !is_as_locked && *selector == old.lock().selector
+        };
+        old.project_key() == new.project_key()
+            && old.is_test() == new.is_test()
+            && present.filter(|_| new.is_test()).is_none_or(|(_, test)| is_selected(test))
+            && self.compare(old, self.recall(old, present), &side).is_some()
+    }
+
+    /// Whether all the text that `held` locks can be found.
+    pub fn has_text(&self, held: &Held, sealed: Option<&Sealed>) -> bool {
+        let present = sealed.and_then(|sealed| Some((sealed, sealed.test(&held.lock().name)?)));
+        self.recall(held, present).parts.iter().all(|part| part.text.is_some())
+    }
+
+    /// The breaches that are followed. Missing tests are looked for among those whose ids are not in `locked`, and are
+    /// also offered one that only resembles them.
+    pub fn find(&self, breaches: &[Breach], locked: &HashSet<String>) -> Result<Vec<Found>> {
+        let in_place = |breach: &Breach| {
+            let sealed = breach.present.as_ref().filter(|_| matches!(breach.cause, Cause::Changed(_)))?;
+            let (held, name) = (breach.held.clone(), breach.held.lock().name.clone());
+            let followed = Some(self.to_test(&held, sealed, &name)?);
+            Some(Found { held, sealed: Arc::clone(sealed), name, followed })
+        };
+        let mut found: Vec<Found> = breaches.par_iter().filter_map(in_place).collect();
+        let mut lost: HashMap<(&str, &str), Vec<&Breach>> = HashMap::new();
+        for breach in breaches.iter().filter(|it| it.held.is_test() && matches!(it.cause, Cause::Missing)) {
+            lost.entry(breach.held.project_key()).or_default().push(breach);
+        }
+        if lost.is_empty() {
+            return Ok(found);
+        }
+        let survey = Survey::of(self.tree)?;
+        for ((stack, dir), breaches) in lost {
+            let (tree, project) = (self.tree, Project::named(stack, dir)?);
+            let pending = tree.overlaid().filter(|file| crate::paths::below(dir, file).is_some());
+            let files: BTreeSet<&String> = survey.files_below(dir).chain(pending).collect();
+            let seal = |file: &&String| {
+                project.stack.claims(tree, dir, file).ok()?.then(|| Sealed::new(tree, &project, file).ok())?
+            };
+            let sealed: Vec<Arc<Sealed>> = files.par_iter().filter_map(seal).map(Arc::new).collect();
+            found.extend(self.pair(breaches, &sealed, locked));
+        }
+        Ok(found)
+    }
+
+    fn pair(&self, mut breaches: Vec<&Breach>, files: &[Arc<Sealed>], locked: &HashSet<String>) -> Vec<Found> {
+        let tests = files.iter().flat_map(|sealed| sealed.seal.tests.iter().map(move |test| (sealed, test)));
+        let candidates: Vec<_> = tests.filter(|(sealed, test)| !locked.contains(&sealed.id(test))).collect();
+        let mut by_clue: HashMap<String, Vec<usize>> = HashMap::new();
+        for (at, (sealed, test)) in candidates.iter().enumerate() {
+            let part = body(test);
+            for clue in clues(&part.stored(), Some(part), &test.name, &sealed.file) {
+                by_clue.entry(clue).or_default().push(at);
+            }
+        }
+        let near = |breach: &Breach, clue: usize| {
+            let (held, text) = (&breach.held, breach.locked_test.as_deref());
+            let stored = held.record().parts_of(held.lock()).find(|part| part.kind == PartKind::Test);
+            let clues = stored.map(|stored| clues(stored, text, &held.lock().name, &held.record().file));
+            clues.and_then(|clues| by_clue.get(&clues[clue])).into_iter().flatten().copied()
+        };
+        let (mut found, mut taken) = (Vec::new(), HashSet::new());
+        let mut take = |breach: &Breach, (at, followed): (usize, Option<Followed>), taken: &mut HashSet<usize>| {
+            let (sealed, test) = candidates[at];
+            taken.insert(at);
+            found.push(Found {
+                held: breach.held.clone(),
+                sealed: Arc::clone(sealed),
+                name: test.name.clone(),
+                followed,
+            });
+        };
+        for clue in 0..CLUES {
+            breaches.retain(|breach| {
+                let follows =
+                    |at: usize| Some((at, Some(self.to_test(&breach.held, candidates[at].0, &candidates[at].1.name)?)));
+                let heir = near(breach, clue).filter(|at| !taken.contains(at)).find_map(follows);
+                heir.map(|heir| take(breach, heir, &mut taken)).is_none()
+            });
+        }
+        for breach in breaches {
+            let locked_text = breach.locked_test.as_deref().and_then(super::explain::shown).unwrap_or_default();
+            let likeness = |at: usize| {
+                let text = super::explain::shown(body(candidates[at].1))?;
+                Some((strsim::sorensen_dice(&locked_text, &text), at)).filter(|(likeness, _)| *likeness > 0.8)
+            };
+            let free = |clue: usize| near(breach, clue).filter(|at| !taken.contains(at));
+            let alike = || (1..CLUES).flat_map(free).filter_map(likeness).max_by(|a, b| a.0.total_cmp(&b.0));
+            if let Some(at) = free(0).next().or_else(|| alike().map(|(_, at)| at)) {
+                take(breach, (at, None), &mut taken);
+            }
+        }
+        found
+    }
+}
+
+fn body(test: &SealedTest) -> &Arc<Part> {
+    test.parts.iter().find(|part| part.kind == PartKind::Test).expect("a test has a body")
+}
+
+const CLUES: usize = 4;
+
+/// What a test may share with its former self, the most telling first: its text, its statements, its name, its file.
+fn clues(stored: &format::Part, text: Option<&Part>, name: &str, file: &str) -> [String; CLUES] {
+    let statements = |tree: Node| tree.walk().find(|node| node.kind == Kind::Block).map(Node::digest);
+    let statements = text.and_then(|part| statements(part.tree.as_ref()?.get()));
+    let statements = statements.unwrap_or_else(|| Digest::of(name));
+    [
+        format!("text {}", stored.digest),
+        format!("statements {statements}"),
+        format!("name {name}"),
+        format!("file {file}"),
+    ]
+}

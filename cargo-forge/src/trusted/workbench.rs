@@ -1,0 +1,82 @@
+//! The copy in which tests run with other text than the user's.
+
+use super::Verifier;
+use crate::copy::{self, Blobs, Copy, Origin, Purpose, Snapshot};
+use crate::error::{Context, Result};
+use crate::files::Edit;
+use crate::locks::Held;
+use crate::locks::verify::{Bench, Verified, run_locked};
+use crate::stack::Confinement;
+use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
+use std::fs::File;
+use std::path::PathBuf;
+
+pub struct Workbench<'a> {
+    verifier: &'a Verifier<'a>,
+    dir: PathBuf,
+    snapshot: Snapshot,
+    copy: Copy,
+    /// It has the files that copies usually lack, and so must not outlive the run.
+    has_everything: bool,
+    _held: (File, tempfile::TempDir),
+}
+
+impl<'a> Workbench<'a> {
+    pub fn new(verifier: &'a Verifier<'a>) -> Result<Self> {
+        verifier.progress.update("copying the tree");
+        let dir = verifier.repo.work_dir().join("trusted");
+        let turn = copy::wait_for_turn(&dir)?;
+        let scratch = tempfile::tempdir_in(&dir).cannot(|| format!("write {}", dir.display()))?;
+        let (snapshot, copy) = open(verifier, &dir, &Blobs(scratch.path().to_owned()), None)?;
+        Ok(Self { verifier, dir, snapshot, copy, has_everything: false, _held: (turn, scratch) })
+    }
+
+    /// Gives the copy the ignored files that it lacks, and says whether there were any. The tests are the user's own.
+    pub fn take_everything(&mut self) -> Result<bool> {
+        let lacking: Vec<String> = self.copy.origin.left_out().map(|path| globset::escape(path)).collect();
+        if self.has_everything || lacking.is_empty() {
+            return Ok(false);
+        }
+        self.has_everything = true;
+        (self.snapshot, self.copy) = open(self.verifier, &self.dir, &self.copy.blobs().clone(), Some(lacking))?;
+        Ok(true)
+    }
+
+    pub fn run(&self, edits: &[Edit], locks: &[Held]) -> Result<Verified> {
+        let Verifier { inspection, bench, progress, .. } = self.verifier;
+        let mut snapshot = self.snapshot.clone();
+        snapshot.edit(edits, self.copy.blobs())?;
+        let tree = self.copy.sync(&snapshot)?;
+        let in_copy = self.copy.bench(self.dir.join("cache"), Confinement::default());
+        let bench = Bench {
+            shell_command: bench.shell_command,
+            committed: bench.committed.clone(),
+            has_fewer_cases: true,
+            ..in_copy
+        };
+        run_locked(&tree, &inspection.ledger.store, locks, &bench, progress)
+    }
+}
+
+impl Drop for Workbench<'_> {
+    fn drop(&mut self) {
+        if self.has_everything {
+            let _ = std::fs::remove_dir_all(&self.copy.folder);
+        }
+    }
+}
+
+fn open(
+    verifier: &Verifier<'_>,
+    dir: &std::path::Path,
+    blobs: &Blobs,
+    more: Option<Vec<String>>,
+) -> Result<(Snapshot, Copy)> {
+    let mut snapshot = copy::checkpoint(verifier.repo, more.as_deref().unwrap_or_default(), blobs)?;
+    let origin = Origin::new(&verifier.repo.root, &snapshot, blobs, more.is_some())?;
+    // The guards in the copy would object to the edits.
+    snapshot.0.retain(|path, _| ![LOCKS_DIR, DECISIONS_DIR].contains(&crate::paths::parent(path)));
+    let copy = Copy::new(&dir.join("copy"), &origin, Purpose::WithoutLocks)?;
+    copy.forget_surroundings();
+    Ok((snapshot, copy))
+}
