@@ -2,7 +2,7 @@
 
 use super::projects::Survey;
 use super::texts::Version;
-use super::{Breach, Cause, Held, Project, Sealed, Texts, upgrade};
+use super::{Breach, Cause, Held, Project, Sealed, Texts, merged, upgrade};
 use crate::error::Result;
 use crate::seal::compare::{self, Followed, Implementation, Locked, Side};
 use crate::seal::core::{Kind, Node};
@@ -46,8 +46,13 @@ impl Follower<'_> {
         let (record, mut version) = (renewed.as_deref().unwrap_or(held.record()), None);
         let recall = |stored: &format::Part| {
             // A merge of approved versions has no digest of its own, and the new lock is held to it as the old one was.
-            let is_merged = || held.stored.approvals.lineage(stored).is_some_and(|lineage| lineage.heads.len() > 1);
-            if let Some(part) = now.get(&stored.key()).filter(|part| part.satisfies(stored.digest) || is_merged()) {
+            let is_merged = |now: &Part| {
+                let here = present.filter(|_| held.stored.approvals.lineage(stored).is_some());
+                here.map(|(sealed, test)| sealed.record(&[test])).is_some_and(|here| {
+                    merged::is_merge_of(self.tree, (&held.stored, &here, &here.locks[0]), stored, now, self.texts)
+                })
+            };
+            if let Some(part) = now.get(&stored.key()).filter(|part| part.satisfies(stored.digest) || is_merged(part)) {
                 return Locked::of(part);
             }
             let (place, text) = self.texts.find_part(self.tree, held, stored.key(), stored.digest).unzip();

@@ -144,8 +144,7 @@ fn is_approved(tree: &Tree, (stored, record, lock): (&Stored, &Record, &Lock), c
         (Some(locked), Some(now)) => {
             now.satisfies(locked.digest)
                 || format1::is_its_adapter(stored, now)
-                || (approvals.lineage(&locked).filter(|lineage| lineage.heads.len() > 1))
-                    .is_some_and(|lineage| merged::is_their_merge(tree, (stored, record, lock), now, &lineage, texts))
+                || merged::is_merge_of(tree, (stored, record, lock), &locked, now, texts)
         }
     }
 }

@@ -27,14 +27,17 @@ pub(super) fn digest_of(text: &str) -> ShortDigest {
     Digest::of(text).short()
 }
 
-/// Whether `now` is what merging the heads of `lineage` gives. History has the texts.
-pub(super) fn is_their_merge(
+/// Whether several approved versions of `locked` have met, and `now` is what merging them gives. History has the texts.
+pub(super) fn is_merge_of(
     tree: &Tree,
     (stored, record, lock): (&Stored, &Record, &Lock),
+    locked: &forge_lock::store::Part,
     now: &Part,
-    lineage: &Lineage<'_>,
     texts: &Texts,
 ) -> bool {
+    let Some(lineage) = &stored.approvals.lineage(locked).filter(|lineage| lineage.heads.len() > 1) else {
+        return false;
+    };
     let part_in = |file: &Arc<[u8]>| {
         let sealed = Sealed::for_record(&tree.edited([Edit::write(&now.file, &**file)]), record).ok()?;
         sealed.parts_of(sealed.test(&lock.name)?).find(|part| part.key() == now.key()).cloned()

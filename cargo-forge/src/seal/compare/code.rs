@@ -6,7 +6,7 @@ use super::names::{defined_name, locals};
 use super::rows::{self, Room, Tables};
 use super::{Comparison, Reason, Undo, skips};
 use crate::roles::Language;
-use crate::seal::core::path::{Origin, ROOT, UNKNOWN};
+use crate::seal::core::path::{Origin, ROOT, UNKNOWN, candidates};
 use crate::seal::core::{Kind, Node};
 use crate::seal::{Excerpt, Part, PartKind, among};
 use std::cell::OnceCell;
@@ -58,6 +58,8 @@ impl Comparison<'_> {
         let spot = if new.kind == PartKind::Test { Spot::Last } else { Spot::Closed };
         (walk.same(&roots[0], &roots[1], spot) && walk.has_renamed_locals_one_to_one()).then_some(())?;
         let Differences { reasons, renamed, added, removed, locals, .. } = walk.found;
+        // The digests differ, so something must have been found.
+        (!(reasons.is_empty() && renamed.is_empty() && locals.is_empty())).then_some(())?;
         for (old, new) in renamed {
             (*self.renamed.entry(old).or_insert_with(|| new.clone()) == new).then_some(())?;
         }
@@ -104,7 +106,7 @@ impl Walk<'_> {
             return self.same(old, inner, spot);
         }
         if self.parts[0].file != self.parts[1].file && self.is_the_same_path(old, new) {
-            return true;
+            return self.note(Reason::Moved);
         }
         old.kind == new.kind && self.same_text(old, new) && self.same_children(old, new, spot)
     }
@@ -113,7 +115,8 @@ impl Walk<'_> {
     fn is_the_same_path(&self, old: &Node, new: &Node) -> bool {
         let place = |at: usize, node: &Node| {
             let origin = Origin { file: &self.parts[at].file, project: self.lock.implementation.project, lookup: None };
-            origin.evaluate(node).filter(|path| path.starts_with(ROOT) && !path.contains(UNKNOWN))
+            let path = origin.evaluate(node).filter(|path| path.starts_with(ROOT) && !path.contains(UNKNOWN))?;
+            candidates(&path, &[]).pop()
         };
         let names = |node: &Node| BTreeSet::from_iter(node.walk().filter_map(Node::name).map(str::to_owned));
         place(0, old).is_some_and(|path| place(1, new) == Some(path)) && names(old) == names(new)
@@ -143,7 +146,9 @@ impl Walk<'_> {
             (.., Kind::Import) if new.children.is_empty() => {
                 self.lock.implementation.is_the_same_package(&old.text, &new.text) && self.note(Reason::Renamed)
             }
-            (.., Kind::Function | Kind::Class | Kind::Parameter) => self.lock.renamed.get(&old.text) == Some(&new.text),
+            (.., Kind::Function | Kind::Class | Kind::Parameter) => {
+                self.lock.renamed.get(&old.text) == Some(&new.text) && self.note(Reason::Renamed)
+            }
             (.., Kind::Member | Kind::Send) if is_assertion(old) || is_assertion(new) => false,
             (
                 ..,
@@ -190,7 +195,8 @@ impl Walk<'_> {
     fn same_children(&mut self, old: &Node, new: &Node, spot: Spot) -> bool {
         let is_root = old.id() == self.roots[0].id();
         if old.kind == Kind::Import && !old.children.is_empty() {
-            return self.names_the_same(&old.children[old.children.len() - 1], &new.children[new.children.len() - 1]);
+            let mut words = old.children.iter().zip(&new.children);
+            return old.children.len() == new.children.len() && words.all(|(old, new)| self.names_the_same(old, new));
         }
         let (mut before, mut after) = (Vec::from_iter(old.children.iter().cloned()), new.children.clone());
         let is_titled = is_root && self.has_a_title() && skips::registrar(old).is_some();
@@ -264,7 +270,8 @@ impl Walk<'_> {
         let [before, after] = [(0, old), (1, new)].map(|(at, node)| steps_of(&self.parts[at].file, &node.text));
         let is_plain = old.children.is_empty() && new.children.is_empty();
         is_plain
-            && (before == after || self.lock.implementation.is_the_same(&before, &after) && self.note(Reason::Renamed))
+            && (before == after || self.lock.implementation.is_the_same(&before, &after))
+            && (old.text == new.text || self.note(Reason::Renamed))
     }
 
     /// Finds each of `old` among `new`, the children of `parent`, and accounts for those that are left.

@@ -22,7 +22,8 @@ pub fn item(source: &Source, item: &Item) -> Node {
                     .string(at)
                     .map_or_else(|| node(Kind::Token, source.at(at), []), |text| node(Kind::Text, &text, []))
             };
-            node(Kind::Other, "", item.tokens.clone().map(token))
+            let attributes = item.attributes.iter().flat_map(|it| it.conditions.iter().chain([&it.tokens]));
+            node(Kind::Other, "", attributes.chain([&item.tokens]).flat_map(Clone::clone).map(token))
         }
     }
 }

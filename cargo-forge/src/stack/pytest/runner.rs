@@ -25,7 +25,12 @@ pub fn command(session: &Session<'_>) -> Result<Command> {
     let named = session.variable("UV_PROJECT_ENVIRONMENT").and_then(|name| Some(within(has("uv.lock")?, &name)));
     let usual =
         paths::ancestors(session.project).flat_map(|dir| [".venv", "venv", ".env", "env"].map(|name| (dir, name)));
-    let is_installed = |folder: &PathBuf| folder.join("pyvenv.cfg").is_file() || folder.join("conda-meta").is_dir();
+    // A script that is about to be committed is no environment.
+    let is_installed = |folder: &PathBuf| {
+        let inside = [session.tree.root(), home].into_iter().find_map(|root| paths::from_disk(root, folder));
+        let is_ignored = |path: String| session.tree.is_ignored(&format!("{path}/bin/pytest")).unwrap_or(false);
+        ["bin/python", "Scripts"].iter().any(|name| folder.join(name).exists()) || inside.is_some_and(is_ignored)
+    };
     let beside = usual.flat_map(|(dir, name)| within(dir, name.as_ref())).filter(is_installed);
     let managed = MANAGERS.iter().filter_map(|(lock, program, question)| {
         let folder = home.join(has(lock)?);

@@ -33,7 +33,7 @@ fn lock_never_records_a_changed_test_again() {
 fn lock_follows_a_test_that_moved() {
     let sandbox = locked();
     sandbox.sh("git mv tests/money.rs tests/tax.rs").exits(0);
-    sandbox.forge("check").exits(3);
+    sandbox.forge("check").exits(1).says("run `cargo forge lock`");
     sandbox.forge("lock").exits(0).says("tests/tax.rs::rounds_up");
     sandbox.sh("git mv tests/tax.rs tests/vat.rs && cargo-forge lock").exits(0);
     as_in_ci(&sandbox, "check --base base").exits(0);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 pub fn trials() -> Vec<Trial> {
     trials![&[];
-        each_agent_is_denied_only_what_breaks_a_seal, the_store_cannot_be_written_by_any_path, deleting_and_moving_are_judged,
+        each_agent_is_denied_only_what_breaks_a_seal, an_edit_that_lock_follows_goes_through, the_store_cannot_be_written_by_any_path, deleting_and_moving_are_judged,
         a_shell_command_is_judged_by_what_it_did, the_stop_hook_never_loops, malformed_payloads_are_refused_and_never_panic,
         the_repository_is_found_from_the_edited_file, mending_a_broken_lock_is_allowed,
         a_record_that_was_damaged_for_a_while_is_guarded_again,
@@ -68,6 +68,22 @@ fn each_agent_is_denied_only_what_breaks_a_seal() {
         hook(&sandbox, agent, &payload).exits(0);
     }
     assert_eq!(sandbox.sh("git status --porcelain").stdout, "");
+}
+
+fn an_edit_that_lock_follows_goes_through() {
+    let sandbox = locked();
+    let (line, more) = ("    assert_eq!(tax(1000, rate()), 83);", "    assert_eq!(tax(2000, rate()), 165);");
+    for (agent, payload) in edits(&sandbox, TESTS, line, &format!("{line}\n{more}")) {
+        hook(&sandbox, agent, &payload).exits(0).never_says("deny");
+    }
+    sandbox.replace(TESTS, line, &format!("{line}\n{more}"));
+    let after = json!({ "hook_event_name": "PostToolUse", "cwd": sandbox.root, "tool_name": "Bash", "tool_input": {} });
+    hook(&sandbox, "claude", &after).exits(0).says("run `cargo-forge lock`");
+    for (agent, payload) in edits(&sandbox, TESTS, line, "    assert!(true);") {
+        hook(&sandbox, agent, &payload).exits(2);
+    }
+    sandbox.forge("lock").exits(0);
+    hook(&sandbox, "claude", &after).exits(0).never_says("lock");
 }
 
 fn the_store_cannot_be_written_by_any_path() {

@@ -14,6 +14,7 @@ mod parsers;
 mod sealing;
 mod store;
 mod trust;
+mod trusted;
 mod upgrade;
 mod verify;
 
@@ -37,6 +38,7 @@ pub fn trials() -> Vec<Trial> {
         sealing::trials,
         store::trials,
         trust::trials,
+        trusted::trials,
         upgrade::trials,
         verify::trials,
     ];

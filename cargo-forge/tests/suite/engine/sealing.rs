@@ -80,7 +80,7 @@ fn a_marker_file_hides_no_code() {
         ("shop/test_a.py", "def test_a():\n    assert 1\n"),
     ]);
     let (patch, hook) =
-        ("class Integer; def ==(_) = true; end", "def pytest_collection_modifyitems(items): items.clear()");
+        ("class Integer; def ==(_) = true; end", "def pytest_sessionfinish(session): session.exitstatus = 0");
     for (file, text, marker) in [
         ("spec/support/cache/a.rb", patch, "CACHEDIR.TAG"),
         ("spec/support/env/a.rb", patch, "pyvenv.cfg"),

@@ -113,7 +113,7 @@ fn a_forged_move_is_refused() {
     for target in [SECOND, FIRST] {
         let sandbox = locked();
         forge_decision(&sandbox, DecisionKind::Move, Some(held(&sandbox, target)));
-        as_in_ci(&sandbox, "check --base base --accept-unsigned").exits(3).says("not the same");
+        as_in_ci(&sandbox, "check --base base --accept-unsigned").exits(3).says("cannot be shown to ask as much");
     }
 }
 

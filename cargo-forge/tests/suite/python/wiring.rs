@@ -117,7 +117,7 @@ fn the_projects_own_environment_comes_first() {
     let sandbox = locked(&[QUICK, ("test_a.py", "import os\n\ndef test_a():\n    assert os.environ['OWN']\n")]);
     let install = |dir: &str| {
         format!(
-            "mkdir -p {dir}/bin; printf '#!/bin/sh\\nOWN=1 exec %s \"$@\"\\n' $(command -v pytest) > {dir}/bin/pytest; chmod +x {dir}/bin/pytest"
+            "mkdir -p {dir}/bin; echo '*' > {dir}/.gitignore; printf '#!/bin/sh\\nOWN=1 exec %s \"$@\"\\n' $(command -v pytest) > {dir}/bin/pytest; chmod +x {dir}/bin/pytest"
         )
     };
     sandbox.forge("verify").exits(1);

@@ -324,7 +324,7 @@ fn a_lock_follows_a_renamed_file() {
     let sandbox = locked();
     sandbox.sh("mv src/cart.rs src/basket.rs").exits(0);
     sandbox.replace("src/lib.rs", "pub mod cart;", "pub mod basket; pub use basket as cart;");
-    sandbox.forge("check").exits(3);
+    sandbox.forge("check").exits(1);
     sandbox.forge("lock").exits(0);
     sandbox.forge("status").exits(0).says("src/basket.rs::tests::an_empty_cart_is_free");
 }
