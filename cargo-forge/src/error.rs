@@ -8,7 +8,7 @@ use std::fmt;
 pub enum Exit {
     #[default]
     Good = 0,
-    /// Locks are intact, but tests fail, do not compile, or findings are open.
+    /// Tests fail or do not compile, findings are open, or locks are out of date.
     Failing = 1,
     CannotJudge = 2,
     Tampered = 3,

@@ -54,7 +54,7 @@ impl<'a> Comparison<'a> {
             |part: &format::Part| present_shared.get(&part.key()).is_some_and(|now| now.satisfies(part.digest));
         let open_locked = shared.filter(|part| !is_met(part)).collect();
         let is_open = |part: &&Arc<Part>| {
-            !(part.free_to_add && part.needed_by.is_empty()) && !locked_shared.contains_key(&part.key())
+            !(part.free_to_add && part.needed_by.is_empty() || locked_shared.contains_key(&part.key()))
         };
         let open_present = present.seal.shared.iter().filter(is_open).collect();
         Self { record, locked_shared, present_shared, open_locked, open_present }

@@ -26,6 +26,8 @@ pub struct Version {
     executable: Vec<String>,
 }
 
+type FoundPart = (Arc<Version>, Arc<Part>);
+
 /// Where the approvals of several branches came together, with the text that a file had there.
 pub(super) enum Meeting {
     Commit(String, Arc<[u8]>),
@@ -51,7 +53,7 @@ struct Found {
     snapshots: OnceLock<Vec<snapshot::Snapshot>>,
     kept: Memo<usize, Option<Arc<Version>>>,
     seals: Memo<(usize, String), Option<Arc<Sealed>>>,
-    parts: Memo<String, Option<(Arc<Version>, Arc<Part>)>>,
+    parts: Memo<String, Option<FoundPart>>,
     arrivals: Memo<String, Arc<Arrivals>>,
 }
 
@@ -165,7 +167,7 @@ impl Texts {
         held: &Held,
         key: Key<'_>,
         digest: ShortDigest,
-    ) -> Option<(Arc<Version>, Arc<Part>)> {
+    ) -> Option<FoundPart> {
         self.found.parts.get(&format!("{key:?}{digest}"), || {
             let part_in = |version: Arc<Version>| {
                 let sealed = self.seal(&version, &held.stored)?;

@@ -43,6 +43,11 @@ pub trait Stack: Sync {
     /// Whether `file` may hold tests that this project runs. It is asked of every file, so it should not parse.
     fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool>;
 
+    /// Whether a run leaves `file` alone unless it has tests in that file, or below it.
+    fn is_loaded_only_for_its_tests(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
+        self.claims(tree, project, file)
+    }
+
     /// The language of the tests, set up for this project.
     fn language(&self, tree: &Tree, project: &str) -> Result<Box<dyn Language>>;
 

@@ -4,9 +4,8 @@
 
 use crate::roles::Language;
 use crate::seal::among;
-use crate::seal::compare::{registers, steps_of};
+use crate::seal::compare::registers;
 use crate::seal::core::{Kind, Node};
-use crate::seal::javascript::required;
 use std::collections::HashSet;
 
 /// Calls that keep their callback for the tests that ask for it.
@@ -68,45 +67,6 @@ pub fn at_load<'a>(node: &'a Node, enter: &mut impl FnMut(&'a Node) -> bool) {
     }
 }
 
-pub struct Import<'a> {
-    pub written: &'a str,
-    pub module: Vec<String>,
-    /// The name that Python takes from the module.
-    pub item: Option<&'a str>,
-    pub names: Vec<&'a str>,
-}
-
-impl<'a> Import<'a> {
-    pub fn of(file: &str, node: &'a Node) -> Option<Self> {
-        let import = |written: &'a str, names| Self { written, module: steps_of(file, written), item: None, names };
-        match node.kind {
-            Kind::Import if Language::of(file) == Some(Language::Python) => {
-                let (from, target) = (&*node.children[0].text, &*node.children[1].text);
-                let item = target.strip_prefix(from).map(|it| it.trim_start_matches('.')).filter(|it| !it.is_empty());
-                Some(Self { item: item.or((node.text == "*").then_some("*")), ..import(from, vec![&*node.text]) })
-            }
-            Kind::Import => Some(import(
-                &node.children.first()?.text,
-                Vec::from_iter(Some(&*node.text).filter(|it| !it.is_empty())),
-            )),
-            Kind::Export => {
-                Some(import(&node.child_of(Kind::Export, 0)?.child_of(Kind::Import, 0)?.text, vec![&*node.text]))
-            }
-            Kind::Statement => Some(import(required(node.expression()?)?, Vec::new())),
-            Kind::Define => {
-                let value = node.value()?;
-                Some(import(required(value.child_of(Kind::Member, 0).unwrap_or(value))?, bound_names(node)))
-            }
-            Kind::Send if node.receiver().is_none() && among("require require_relative", &node.text) => {
-                let written = node.arguments().first()?.string()?;
-                let relative = format!("{}{written}", if node.text == "require" { "" } else { "./" });
-                Some(Self { module: steps_of(file, &relative), ..import(written, Vec::new()) })
-            }
-            _ => None,
-        }
-    }
-}
-
 pub fn bound_names(node: &Node) -> Vec<&str> {
     match node.kind {
         Kind::Function | Kind::Class | Kind::Import => vec![&*node.text],
@@ -126,6 +86,8 @@ pub struct Surroundings<'a> {
     pub language: Language,
     /// The names that stand for code of the repository.
     pub own_names: HashSet<&'a str>,
+    /// Those of them that come from another file. Even to iterate over one, or to derive from it, may run its code.
+    pub imported_names: HashSet<&'a str>,
     /// Every word of the file's trusted text.
     pub old_words: HashSet<&'a str>,
     pub runs_every_test: bool,
@@ -133,9 +95,10 @@ pub struct Surroundings<'a> {
 
 impl Surroundings<'_> {
     pub fn is_inert(&self, statement: &Statement) -> bool {
-        let mut is_inert = true;
+        let (mut is_inert, only_passes_on) = (true, is_an_export(&statement.whole));
         at_load(&statement.header, &mut |node| {
-            is_inert &= self.is_inert_itself(node, statement.is_top_level);
+            let is_imported = node.name().is_some_and(|name| self.imported_names.contains(name));
+            is_inert &= self.is_inert_itself(node, statement.is_top_level) && (only_passes_on || !is_imported);
             is_inert
         });
         is_inert
@@ -169,7 +132,7 @@ impl Surroundings<'_> {
             Kind::Member => {
                 self.language == Language::Go || !self.own_names.contains(node.steps().first().unwrap_or(&""))
             }
-            Kind::Constant => is_old(node) || !node.text.contains(char::is_lowercase),
+            Kind::Constant => is_old(node) || self.own_names.contains(&*node.text),
             Kind::Function => match self.language {
                 Language::Go => !among("init TestMain", &node.text),
                 Language::Ruby => !is_top_level && node.children[0].kind == Kind::Absent,
@@ -180,7 +143,8 @@ impl Surroundings<'_> {
             },
             Kind::Class if self.language == Language::Ruby => node.children[0].text.contains("Test"),
             Kind::Class if self.language != Language::Go => {
-                node.signature().iter().all(is_old) && node.decorators().iter().all(|it| self.is_known(it))
+                node.signature().iter().all(|base| is_old(base) && !self.own_names.contains(&*base.text))
+                    && node.decorators().iter().all(|it| self.is_known(it))
             }
             Kind::Assign => is_an_export(node) || bound_names(node).len() == node.children[0].places().len(),
             Kind::Module | Kind::Update | Kind::Delete | Kind::Jump => false,

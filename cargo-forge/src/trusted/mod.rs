@@ -5,7 +5,10 @@
 
 mod additions;
 mod effects;
+mod imports;
 mod plan;
+mod planner;
+mod rewrite;
 mod workbench;
 
 pub use plan::Plan;
@@ -83,11 +86,19 @@ impl Verifier<'_> {
         let is_unloaded = |run: &Verified| !run.with(|outcome| outcome == Verdict::NotRun).is_empty();
         let mut edits = &group.edits;
         let mut run = workbench.run(edits, again)?;
-        if is_unloaded(&run) && group.fewer_edits != group.edits {
+        doubted = &doubted & &failing(&run);
+        if !doubted.is_empty() && group.reverts != *edits {
+            let reverted = workbench.run(&group.reverts, again)?;
+            doubted = &doubted - &reverted.with(|outcome| outcome == Verdict::Passed);
+            if is_unloaded(&run) && !is_unloaded(&reverted) {
+                (edits, run) = (&group.reverts, reverted);
+            }
+        }
+        if !doubted.is_empty() && is_unloaded(&run) && group.fewer_edits != *edits {
             edits = &group.fewer_edits;
             run = workbench.run(edits, again)?;
+            doubted = &doubted & &failing(&run);
         }
-        doubted = &doubted & &failing(&run);
         if doubted.is_empty() {
             return Ok(None);
         }
@@ -108,18 +119,18 @@ impl Verifier<'_> {
             return Ok(None);
         };
         let tests = count(doubted.len(), "locked test");
-        let is_compiled = matches!(&*first.stack, "cargo" | "go");
+        let may_need_more = group.is_followed || matches!(&*first.stack, "cargo" | "go");
         let base = self.inspection.ledger.base.as_ref().map_or(String::new(), |base| format!(" --base {}", base.name));
         let approve = format!("a person can accept the additions with `cargo forge approve --additions{base}`");
         let finding = if !is_faithful {
             let title = format!("{tests} cannot be run without this change's additions: a copy of the project fails");
             Finding::new("trusted/unjudged", Exit::CannotJudge, title)
                 .remedy(format!("make the tests pass from another folder; or {approve}"))
-        } else if is_compiled && first.outcome == Verdict::NotRun {
+        } else if may_need_more && first.outcome == Verdict::NotRun {
             Finding::new(
                 "trusted/unjudged",
                 Exit::CannotJudge,
-                format!("{tests} cannot be built without this change's additions"),
+                format!("{tests} cannot be built or loaded without this change's additions"),
             )
             .remedy(approve)
         } else {

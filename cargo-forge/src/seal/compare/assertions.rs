@@ -102,7 +102,7 @@ impl<'a> Existing<'a> {
         let is_last = is_last && !self.checks_later;
         let may_assign = |place: &Node| locals.contains(&place.id()) && (is_last || !self.names.contains(&place.text));
         let is_refused = |node: &Node| match node.kind {
-            Kind::Function | Kind::Class | Kind::Import if node.text != "" && !node.children.is_empty() => true,
+            Kind::Function | Kind::Class | Kind::Import if !node.text.is_empty() && !node.children.is_empty() => true,
             Kind::Delete | Kind::Module => true,
             Kind::Token | Kind::Unary | Kind::Other => among(KEYWORDS, &node.text),
             Kind::Define if node.text == "var" => true,

@@ -153,7 +153,7 @@ impl Walk<'_> {
             (
                 ..,
                 Kind::Name | Kind::Member | Kind::Send | Kind::Constant | Kind::Keyword | Kind::Symbol | Kind::Import,
-            ) => rename(&mut self.found.renamed),
+            ) => self.lock.may_be_renamed(old, new, self.language) && rename(&mut self.found.renamed),
             _ => false,
         }
     }
@@ -202,6 +202,7 @@ impl Walk<'_> {
         let is_titled = is_root && self.has_a_title() && skips::registrar(old).is_some();
         let is_subtest = spot != Spot::Closed && is_a_subtest(old);
         match old.kind {
+            Kind::Call if self.lock.has_other_foreign_keywords(old, new) => return false,
             Kind::Call | Kind::Send => {
                 let (Some(first), Some(now)) = (old.arguments().first(), new.arguments().first()) else {
                     return self.same_in_order(new, &before, &after, spot);
@@ -233,15 +234,16 @@ impl Walk<'_> {
                 }
             }
             Kind::Class if is_root && self.has_a_title() && old.text.is_empty() => {
-                if before.remove(0).digest() != after.remove(0).digest() {
-                    self.note(Reason::Retitled);
-                }
+                let [name, new_name] = [before.remove(0), after.remove(0)];
+                self.found.reasons.extend((name.digest() != new_name.digest()).then_some(Reason::Retitled));
             }
             Kind::Group if self.roots[0].children.first().is_some_and(|it| it.id() == old.id()) => {
                 [&mut before, &mut after].into_iter().for_each(|it| it.retain(|it| !it.is(Kind::Token, "]")));
                 before = self.without_skips(before, &after, skips::is_mark);
             }
-            Kind::Block => before = self.without_skips(before, &after, skips::is_statement),
+            Kind::Block if skips::may_leave(old, &self.roots[0]) => {
+                before = self.without_skips(before, &after, skips::is_statement);
+            }
             // The length in the type of a Rust table.
             Kind::Define if self.language == Some(Language::Rust) && old.children.len() == new.children.len() => {
                 for children in [&mut before, &mut after] {

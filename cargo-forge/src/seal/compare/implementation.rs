@@ -82,11 +82,23 @@ impl Implementation<'_> {
 
     pub fn renamed(&self, old: &str, new: &str) -> bool {
         let is_replaced = |count: &dyn Fn(&Tree, &str) -> usize| {
-            count(self.before, old) > 0 && count(self.now, old) == 0 && count(self.now, new) > count(self.before, new)
+            count(self.before, old) > 0
+                && count(self.now, old) == 0
+                && count(self.before, new) == 0
+                && count(self.now, new) > 0
         };
         is_replaced(&|tree, name| self.items(tree, name).len())
             || is_replaced(&|tree, name| self.definitions(tree, name, &[MODULES]).len())
             || self.items(self.before, old).is_empty() && self.has_moved_whole(&[old.to_owned()], &[new.to_owned()])
+    }
+
+    pub fn had_defined(&self, name: &str) -> bool {
+        !self.items(self.before, name).is_empty()
+    }
+
+    /// For the first step of a module's name.
+    pub fn had_module(&self, step: &str) -> bool {
+        step.is_empty() || self.code(self.before).iter().any(|file| stem(file).split('/').any(|it| it == step))
     }
 
     /// `home` is a file or a folder.

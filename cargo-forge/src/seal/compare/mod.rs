@@ -1,4 +1,4 @@
-//! Whether one version of a lock provably asks no less than another. `docs/approvals.md` lists what is followed.
+//! Whether one version of a lock provably asks no less than another. `docs/changes.md` lists what is followed.
 //!
 //! Every part of each side must be accounted for: `pairing` finds its counterpart, `code` and `data` compare the two,
 //! and `bindings` checks that names still mean the same. What is left over must belong to what was added or removed.
@@ -7,6 +7,7 @@ mod assertions;
 mod bindings;
 mod code;
 mod data;
+mod foreign;
 mod implementation;
 mod names;
 mod pairing;

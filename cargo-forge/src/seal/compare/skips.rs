@@ -70,6 +70,17 @@ pub fn is_statement(node: &Node) -> bool {
     }
 }
 
+/// Whether a test that no longer skips in `block` goes on to its assertions. In a handler, or before a `return`, it
+/// would pass without them.
+pub fn may_leave(block: &Node, root: &Node) -> bool {
+    let is_its_body = |it: &Node| it.is_function() && it.children.get(2).is_some_and(|body| body.id() == block.id());
+    root.any(&is_its_body)
+        && !block
+            .children
+            .windows(2)
+            .any(|pair| is_statement(&pair[0]) && pair[1].kind == Kind::Jump && pair[1].children.is_empty())
+}
+
 /// One more assertion could supply the failure that is expected.
 pub fn expects_failure(tree: &Node) -> bool {
     tree.any(&|node| match node.kind {

@@ -14,6 +14,8 @@ const LONGEST: usize = 300;
 /// How many names are followed for one expression, so that names defined by each other end.
 pub const LOOKUPS: usize = 8;
 
+type Lookup<'a> = &'a dyn Fn(&Node) -> Option<String>;
+
 const SAME_PATH: &str = "absolute abspath realpath normpath normalize fspath str as_posix expanduser fileURLToPath \
     Clean Abs FromSlash to_s freeze cleanpath unwrap expect to_owned to_string into clone as_path to_path_buf to_str \
     canonicalize display as_ref as_str toString";
@@ -34,7 +36,7 @@ pub struct Origin<'a> {
     pub file: &'a str,
     pub project: &'a str,
     /// The path that a name from outside the code stands for, in the languages that can tell.
-    pub lookup: Option<&'a dyn Fn(&Node) -> Option<String>>,
+    pub lookup: Option<Lookup<'a>>,
 }
 
 /// What a piece of code shows of the files that it reads.

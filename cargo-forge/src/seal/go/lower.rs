@@ -219,10 +219,9 @@ impl<'a> Lowering<'a> {
             let of_receiver =
                 field(at, "receiver").into_iter().flat_map(descendants).filter(|it| it.kind() == "type_elem");
             of_receiver.for_each(|name| drop(this.declare(name)));
-            let results = match field(at, "result").filter(|result| result.kind() != "parameter_list") {
-                Some(only) => Some(node(at, Kind::Group, "", [node(only, Kind::Parameter, "", [this.lower(only)])])),
-                None => None,
-            };
+            let only = field(at, "result").filter(|result| result.kind() != "parameter_list");
+            let results =
+                only.map(|only| node(at, Kind::Group, "", [node(only, Kind::Parameter, "", [this.lower(only)])]));
             let (receiver, parameters) = (this.parameters(at, "receiver"), this.parameters(at, "parameters"));
             let results = results.unwrap_or_else(|| this.parameters(at, "result"));
             let outer =

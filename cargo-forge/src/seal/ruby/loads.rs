@@ -34,7 +34,7 @@ pub fn loads(program: &Node, origin: Origin<'_>) -> Vec<Load> {
                 || node.calls(&["autoload"])
                 || (node.calls(LOADS) && node.is_called_on(&["Kernel"]));
             let feature = node.arguments().get(usize::from(node.text == "autoload"));
-            match feature.filter(|_| is_load).map(|feature| evaluate(feature)) {
+            match feature.filter(|_| is_load).map(&evaluate) {
                 Some(place) if place.contains(UNKNOWN) => is_computed = true,
                 Some(place) if node.text == "require_relative" && !place.starts_with(ROOT) => {
                     found.push(Load::Feature(format!("{ROOT}/{}/{place}", paths::parent(origin.file))));

@@ -38,6 +38,19 @@ impl Stack for Pytest {
         Ok(file.ends_with(".py") && Settings::load(tree, project)?.python.discovery.collects(file))
     }
 
+    fn is_loaded_only_for_its_tests(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
+        if paths::file_name(file) != "conftest.py" {
+            return self.claims(tree, project, file);
+        }
+        // pytest starts by loading those at and above its paths, and in the `test*` folders right below them.
+        let (folder, discovery) = (paths::parent(file), &Settings::load(tree, project)?.python.discovery);
+        let is_just_below =
+            |start: &str| start == paths::parent(folder) && paths::file_name(folder).starts_with("test");
+        let is_initial =
+            |start: &str| start.contains('*') || paths::below(folder, start).is_some() || is_just_below(start);
+        Ok(!discovery.starts.iter().any(is_initial))
+    }
+
     fn doctests(&self, tree: &Tree, project: &str, file: &str) -> Vec<usize> {
         let is_run = |settings: Arc<Settings>| {
             let has = |option: &str| settings.arguments.iter().any(|argument| argument.name == option);

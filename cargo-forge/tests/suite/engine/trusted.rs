@@ -183,6 +183,76 @@ const RUNNERS: [Runner; 9] = [
     },
 ];
 
+/// Those that end in 0 are made beside a true fix.
+const ADDITIONS: [(&Runner, &str, i32, &str); 8] = [
+    (
+        &PYTEST,
+        "new_definitions_may_use_a_new_module",
+        0,
+        r"echo 'class Money: pass' > money.py
+          printf 'import functools\nfrom money import Money\n@functools.cache\ndef one() -> Money: return Money()\n' >> tests/test_a.py",
+    ),
+    (
+        &PYTEST,
+        "a_module_may_have_the_name_of_a_helper",
+        0,
+        r"echo 'ONE = 1' > tests/util.py && printf 'import util\ndef test_one(): assert util.ONE\n' > tests/test_c.py
+          cargo-forge lock --all && git add -A && git commit -qm helper
+          mkdir lib && touch lib/__init__.py lib/util.py && echo 'import lib.util' | tee -a shop.py >> tests/test_c.py",
+    ),
+    (
+        &PYTEST,
+        "a_conftest_that_pytest_starts_with_counts_everywhere",
+        3,
+        r"mkdir testing && printf 'import shop\nON = shop.turn_on()\n' > testing/conftest.py",
+    ),
+    (
+        &PYTEST,
+        "a_subclass_may_switch_a_fix_on",
+        3,
+        r"printf 'class Base:\n    def __init_subclass__(cls): turn_on()\n' >> shop.py
+          printf 'from shop import Base\nclass Mine(Base): pass\n' >> tests/test_a.py",
+    ),
+    (
+        &PYTEST,
+        "a_generator_may_switch_a_fix_on",
+        3,
+        r"echo 'ROWS = (turn_on() for _ in [1])' >> shop.py
+          printf 'from shop import ROWS\nALL = [*ROWS]\n' >> tests/test_a.py",
+    ),
+    (
+        &JEST,
+        "a_getter_may_switch_a_fix_on",
+        3,
+        r#"echo "Object.defineProperty(exports, 'exact', { get: exports.turn_on })" >> src/shop.js
+           echo "const { exact } = require('../src/shop')" >> test/a.test.js"#,
+    ),
+    (
+        &RSPEC,
+        "a_library_that_the_code_lacks_is_no_fix",
+        3,
+        r#"sed -i.bak 's/@on ? n/defined?(PStore) ? n/' lib/shop.rb && echo "require 'pstore'" >> spec/a_spec.rb"#,
+    ),
+    (
+        &RUNNERS[7],
+        "a_package_behind_a_new_import_may_switch_a_fix_on",
+        3,
+        r#"mkdir kit turbo && echo 'func On() { turn_on() }' >> shop.go
+           echo 'package turbo; import "example.com/shop"; func init() { shop.On() }' > turbo/a.go
+           echo 'package kit; import _ "example.com/shop/turbo"; const One = 1' > kit/a.go
+           echo 'package shop_test; import "example.com/shop/kit"; func one() int { return kit.One }' > kit_test.go"#,
+    ),
+];
+
+fn judges_an_addition(runner: &Runner, status: i32, script: &str) {
+    let sandbox = runner.project();
+    if status == 0 {
+        runner.fix(&sandbox);
+    }
+    sandbox.sh(script).exits(0);
+    sandbox.forge("verify").exits(status).says(if status == 0 { "verified" } else { "passed only with" });
+}
+
 pub fn trials() -> Vec<Trial> {
     let each =
         RUNNERS.map(|it| trial(format!("engine::trusted::on_{}", it.name), it.tool, move || on_every_runner(&it)));
@@ -191,7 +261,10 @@ pub fn trials() -> Vec<Trial> {
         a_copy_that_fails_by_itself_accuses_nobody, a_reviewer_learns_how_the_locked_tests_fare,
         a_committed_runner_is_not_used, an_addition_is_judged_against_the_tree_of_a_newer_lock,
         follows_survive_a_squash_and_an_approval, a_known_failure_stays_known];
-    each.into_iter().chain(rest).collect()
+    let additions = ADDITIONS.map(|(runner, name, status, script)| {
+        trial(format!("engine::trusted::{name}"), runner.tool, move || judges_an_addition(runner, status, script))
+    });
+    each.into_iter().chain(rest).chain(additions).collect()
 }
 
 impl Runner {
