@@ -78,9 +78,8 @@ function ownExitStatus(decide) {
 function guard(stack, { folder = process.cwd(), watching = false, argv = process.argv.slice(1), amend }) {
   if (Reflect.has(process, STARTED) && !watching) return Reflect.get(process, STARTED);
   const cwd = path.relative(process.cwd(), folder).startsWith("..") ? process.cwd() : folder;
-  /** @type {NodeJS.ProcessEnv} */
-  const env = { ...process.env, FORGE_OMIT_TESTS: "1" };
-  const { exit_code: refusal, message, root, receipts, data } = ask(["start", stack], cwd, env);
+  const env = { ...process.env };
+  const { exit_code: refusal, message, root, receipts, data } = ask(["start", stack, "--no-tests"], cwd, env);
   if (refusal !== 0 || !Reflect.has(process, STARTED)) say(message);
   const isWatched = refusal === 0 && Boolean(receipts) && !watching;
   Reflect.set(process, STARTED, isWatched);
@@ -98,7 +97,10 @@ function guard(stack, { folder = process.cwd(), watching = false, argv = process
     ownExitStatus((announced) => {
       const code = amend ? amend(announced) : announced;
       try {
-        note(run, [{ event: "exit", code, argv }]);
+        note(run, [
+          { event: "start", program: argv[0], arguments: argv.slice(1) },
+          { event: "exit", code },
+        ]);
       } catch (error) {
         say(`The receipts of the locked tests are gone: ${error}`);
         return TAMPERED;

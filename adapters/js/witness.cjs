@@ -8,12 +8,11 @@ const { stripVTControlCharacters } = require("node:util");
 const RUN = "FORGE_JS_RUN";
 const { stringify } = JSON;
 /** Threads share a process id, and loading `worker_threads` to tell them apart takes longer than all of this file. */
-const RECEIPTS_FILE = `${process.pid}-${Math.random().toString(36).slice(2)}.jsonl`;
+const RECEIPTS_FILE = `${process.pid}-${Math.random().toString(36).slice(2)}.v2.jsonl`;
 
 /**
  * @typedef {{ root: string, receipts: string, knownFailures: Record<string, string[]> }} Run
  * @typedef {typeof globalThis} Realm The globals that the tests see. Under jest, they are not those of this file.
- * @typedef {"passed" | "failed" | "errored" | "skipped" | "subverted"} Outcome
  * @typedef {{ file: string, titles: string[], nth: number, entered?: boolean, threw?: boolean, error?: unknown }} Entry
  */
 
@@ -195,23 +194,15 @@ class Witness {
   }
 
   /**
-   * Records what the runner says of a test, held against what was seen of its body.
+   * Records what the runner says of a test, and what was seen of its body.
    * @param {Entry} entry
    * @param {"passed" | "failed" | "skipped"} claimed
    * @param {any} [error]
    */
   record({ file, titles, nth, entered, threw }, claimed, error) {
-    /** @type {Outcome} */
-    let outcome = claimed;
-    let detail;
-    if (claimed === "failed") {
-      outcome = entered ? "failed" : "errored";
-      detail = this.describe(error);
-    } else if (claimed === "passed" && (threw || !entered)) {
-      outcome = "subverted";
-      detail = `it is reported as passed, but its body ${threw ? "failed" : "never ran"}`;
-    }
-    this.events.push({ event: "test", file, titles, nth, outcome, detail });
+    const body = entered ? (threw ? "raised" : "returned") : "uncalled";
+    const detail = claimed === "failed" ? this.describe(error) : undefined;
+    this.events.push({ event: claimed, file, titles, nth, body, detail });
   }
 
   /**
@@ -244,7 +235,7 @@ class Witness {
    */
   checkAssertions(expect, realm = globalThis) {
     const muted = mutedAssertion(expect, realm);
-    if (muted) note(this.run, [{ event: "subverted", detail: `\`${muted}\` no longer fails when it should` }]);
+    if (muted) note(this.run, [{ event: "interference", detail: `\`${muted}\` no longer fails when it should` }]);
   }
 
   /** Writes out what was recorded. A file that begins and never ends was cut short. */

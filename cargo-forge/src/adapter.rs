@@ -5,18 +5,18 @@ use crate::locks::projects::Survey;
 use crate::locks::{Held, Project, receipts, tests_by_id};
 use crate::repo::Repo;
 use crate::report::{Finding, Report};
-use crate::stack::{LockedTest, RUN_VARIABLE};
+use crate::stack::{LockedTest, PlainRun, RUN_VARIABLE};
 use crate::tree::Tree;
 use crate::trust::{Inspection, Terms};
 use crate::{files, paths};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-/// Not a flag, because a shim that is committed in a project may meet an older binary.
-const OMIT_TESTS_VARIABLE: &str = "FORGE_OMIT_TESTS";
+/// Set by a shim for the processes that its tests start.
+const NESTED_VARIABLE: &str = "FORGE_NESTED";
 
 /// Checks the seals, and tells the shim which tests are locked and where their receipts go.
-pub fn start(stack: &str) -> Result<Report> {
+pub fn start(stack: &str, lists_tests: bool) -> Result<Report> {
     let repo = Repo::here()?;
     let (project, inspection) = inspect(&repo, stack)?;
     let report = seals(&inspection);
@@ -28,25 +28,24 @@ pub fn start(stack: &str) -> Result<Report> {
         None => (files::scratch_dir("receipts")?.keep(), project.dir.clone(), locked_tests(&inspection)),
     };
     let data = project.stack.adapter_data(&inspection.tree, &dir, &tests)?;
-    // The Ruby shims that projects have committed read these fields in this order.
     let report = report.with("root", &repo.root).with("receipts", receipts);
-    let report = if std::env::var_os(OMIT_TESTS_VARIABLE).is_some() { report } else { report.with("tests", tests) };
+    let report = if lists_tests { report.with("tests", tests) } else { report };
     Ok(report.with("data", data))
 }
 
-/// Judges the receipts in `folder`. Only a run of the `whole` suite must have one for every lock.
-pub fn finish(stack: &str, folder: &Path, whole: bool) -> Result<Report> {
+/// Judges the receipts in `folder`.
+pub fn finish(stack: &str, folder: &Path) -> Result<Report> {
     if own_run(stack).is_some_and(|(run, ..)| run.join("receipts") == folder) {
         return Ok(Report::default());
     }
     let (project, inspection) = inspect(&Repo::here()?, stack)?;
     let mut tests = locked_tests(&inspection);
-    let evidence = project.stack.receipts(&inspection.tree, &project.dir, &tests, folder);
+    let evidence = project.stack.plain_run(&inspection.tree, &project.dir, &tests, folder);
     if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("forge-receipts-")) {
         std::fs::remove_dir_all(folder).cannot(|| "remove the receipts".into())?;
     }
-    let evidence = evidence?;
-    if !whole {
+    let PlainRun { receipts: evidence, is_whole } = evidence?;
+    if !is_whole {
         let seen: HashSet<&String> = evidence.iter().map(|receipt| &receipt.test).collect();
         tests.retain(|test| seen.contains(&test.id));
         tests.iter_mut().for_each(|test| test.cases = 0);
@@ -61,7 +60,10 @@ pub fn finish(stack: &str, folder: &Path, whole: bool) -> Result<Report> {
 
 /// A run that the binary started: its folder, project and tests.
 fn own_run(stack: &str) -> Option<(PathBuf, String, Vec<LockedTest>)> {
-    let dir = PathBuf::from(std::env::var_os(RUN_VARIABLE)?);
+    // tox passes on hardly any variable but PATH, where the run has put a link to this binary.
+    let by_link = || Some(Path::new(&std::env::args_os().next()?).parent()?.parent()?.to_owned());
+    let by_link = by_link().filter(|dir| dir.is_absolute() && std::env::var_os(NESTED_VARIABLE).is_none());
+    let dir = std::env::var_os(RUN_VARIABLE).map(PathBuf::from).or(by_link)?;
     let (its_stack, project, tests): (String, _, _) =
         serde_json::from_slice(&std::fs::read(dir.join("tests.json")).ok()?).ok()?;
     (its_stack == stack).then_some((dir, project, tests))

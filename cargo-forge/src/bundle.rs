@@ -18,3 +18,8 @@ pub fn file(name: &str) -> String {
     let (_, text) = FILES.iter().find(|(known, _)| *known == name).expect("the bundle holds every file named in code");
     text.replace("\r\n", "\n")
 }
+
+/// Whether any file of the bundle has `text` in it.
+pub fn contains(text: &str) -> bool {
+    FILES.iter().any(|(_, content)| content.contains(text))
+}

@@ -4,6 +4,7 @@
 
 pub mod adapter;
 pub mod audit;
+pub mod backup;
 pub mod bundle;
 pub mod cli;
 pub mod config;

@@ -9,6 +9,7 @@ module CargoForge
               "Install it with `cargo install --path cargo-forge` in a checkout of its repository."
     # Names the file descriptor on which a parent process hands over the answer to `start`.
     HANDED_OVER = "FORGE_RUBY_ANSWER"
+    START = %w[start --no-tests].freeze
 
     # @param stack [String]
     def initialize(stack)
@@ -33,7 +34,7 @@ module CargoForge
         exit! 2 unless ENV.fetch("CI", "").empty?
         return
       end
-      accept(handed_over || ask("start"))
+      accept(handed_over || ask(*START))
     end
 
     # Only checks the seals, and ends the process if they are broken.
@@ -48,7 +49,7 @@ module CargoForge
     def start_for_child
       return yield({}) if !installed? || RUBY_PLATFORM.match?(/mswin|mingw|java/)
 
-      IO.popen(command("start"), "rb") do |pipe|
+      IO.popen(command(*START), "rb") do |pipe|
         ENV[HANDED_OVER] = "9"
         yield({ 9 => pipe })
       ensure
@@ -58,8 +59,8 @@ module CargoForge
     end
 
     # @return [Integer] the verdict, as an exit code
-    def finish(receipts, whole)
-      verdict(ask("finish", "--receipts", receipts, *("--whole" if whole)))
+    def finish(receipts)
+      verdict(ask("finish", "--receipts", receipts))
     end
 
     # Removes the receipts folder, if `answer` names one, of a run that is not going to be judged.

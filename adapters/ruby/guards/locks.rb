@@ -7,16 +7,13 @@ module CargoForge
   class Locked
     # @return [String] its id as a JSON string, which is how receipts need it
     attr_reader :quoted_id
-    # @return [Boolean] a sealed condition may keep it from being defined or selected
-    attr_reader :may_be_absent
     # @return [Boolean] a person accepted that it fails
     attr_reader :known_failure
     # @return [Boolean] it stands for the tests that a class inherits
     attr_reader :inherits
 
-    def initialize(quoted_id, may_be_absent, known_failure, inherits)
+    def initialize(quoted_id, known_failure, inherits)
       @quoted_id = quoted_id
-      @may_be_absent = may_be_absent
       @known_failure = known_failure
       @inherits = inherits
     end
@@ -25,8 +22,9 @@ module CargoForge
   # The locked tests, by the lines that they are written on.
   class Locks
     STRING = WireFormat::STRING
-    TEST = /\{"id":(#{STRING}),"file":(#{STRING}).*?,"selector":"([^"])?.*?,"known_failure":(true)?/.freeze
-    SITE = /(#{STRING}):\{"first":(\d+),"last":(\d+),"inherits":(true)?/.freeze
+    # An id, and an object with no object in it.
+    SITE = /(#{STRING}):(\{(?:[^{}"]++|#{STRING})*+\})/.freeze
+    FILE = /"file":(#{STRING})/.freeze
     NONE = [].freeze
 
     # @param answer [String] what `cargo-forge adapter start` printed
@@ -38,9 +36,9 @@ module CargoForge
       @lines_by_path = Hash.new { |known, path| known[path] = @files[path&.b] }
     end
 
-    # @return [Boolean] the file at the absolute `path` has locked tests
-    def file?(path)
-      !@lines_by_path[path].nil?
+    # @return [Boolean]
+    def empty?
+      @files.empty?
     end
 
     # @return [Array<Locked>] the tests that are written on a line
@@ -69,11 +67,10 @@ module CargoForge
     private
 
     def each_in(answer)
-      tests, _, data = answer.partition(',"data":')
-      sites = data.scan(SITE).to_h { |site| [site.first.freeze, site] }
-      tests.scan(TEST) do |id, file, selector, known_failure|
-        _, first, last, inherits = sites[id] || next
-        yield Locked.new(id, !selector.nil?, !known_failure.nil?, !inherits.nil?), file, first.to_i, last.to_i
+      answer.scan(SITE) do |id, site|
+        file = site[FILE, 1] or next
+        lock = Locked.new(id, site.include?('"known_failure":true'), site.include?('"inherits":true'))
+        yield lock, file, site[/"first":(\d+)/, 1].to_i, site[/"last":(\d+)/, 1].to_i
       end
     end
 

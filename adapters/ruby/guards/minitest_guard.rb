@@ -5,7 +5,6 @@ require_relative "run"
 module CargoForge
   # Loaded into the test process by rake_guard.rb, or by the first line of the test helper.
   module MinitestGuard
-    FILTER = /\A(-[neixh]|--(name|include|exclude|help))|:\d+\z/.freeze
     PROBES = {
       assert: [false], refute: [true], assert_equal: [1, 2], refute_equal: [1, 1], assert_nil: [1],
       assert_includes: [[1], 2], assert_match: [/a/, "b"], assert_in_delta: [1, 2], assert_raises: [KeyError]
@@ -62,7 +61,7 @@ module CargoForge
         @run = run
         @notes = {}.compare_by_identity
         @cases = {}.compare_by_identity
-        @is_filtered = !ENV.delete("FORGE_RUBY_TASK") || ARGV.map(&:b).grep(FILTER).any?
+        run.start(ENV.delete("FORGE_RUBY_TASK") ? "rake" : $PROGRAM_NAME, ARGV)
         # minitest runs in an at_exit hook, which would follow ours if it was registered earlier.
         return attach_late if defined?(::Minitest::Test)
 
@@ -94,7 +93,7 @@ module CargoForge
         names.each { |klass, own| @cases[klass] = own.to_h { |name, _| [name, new_case(klass, name, names)] } }
         narrow(classes)
         cases = @cases.values.flat_map(&:values).compact.sort_by { |test| test.name.b }
-        @is_filtered ? @run.plan([], []) : @run.plan(cases, $LOADED_FEATURES)
+        @run.plan(cases, $LOADED_FEATURES)
         Minitest::Test.prepend(Watch)
         check_assertions(classes.select { |klass| @cases[klass].values.any? })
       end
@@ -104,9 +103,8 @@ module CargoForge
       end
 
       def case_of(instance)
-        test = @cases.dig(instance.class, instance.name.to_s)&.dup
-        @run.plan([test], []) if test && @is_filtered
-        test
+        test = @cases.dig(instance.class, instance.name.to_s)
+        test && @run.enter(test.dup)
       end
 
       def record(test, result)

@@ -7,26 +7,24 @@ module CargoForge
   class Receipts
     # @param folder [String]
     def initialize(folder)
-      @file = File.open(File.join(folder, "#{Process.pid}.jsonl"), "ab")
+      @file = File.open(File.join(folder, "#{Process.pid}.v2.jsonl"), "ab")
       @file.sync = true
     end
 
+    # Notes the same of each lock of each of `cases`.
     # @param cases [Array<Case>]
-    # @param outcome [String]
-    def of_cases(cases, outcome, detail = "")
+    def of_cases(cases, event, **more)
       lines = String.new
-      cases.each { |test| test.locks.each { |lock| lines << line(lock.quoted_id, test.name, outcome, detail) } }
+      cases.each do |test|
+        fields = WireFormat.fields(event: event, case: test.name, **more)
+        test.locks.each { |lock| lines << %({"test":#{lock.quoted_id},#{fields}}\n) }
+      end
       write(lines)
     end
 
-    # @param lock [Locked] a test that has no case in this run
-    def of_lock(lock, outcome, detail)
-      write(line(lock.quoted_id, "", outcome, detail))
-    end
-
     # Notes something about the whole run.
-    def of_run(outcome, detail = "")
-      write(line('""', "", outcome, detail))
+    def of_run(event, **more)
+      write("{#{WireFormat.fields(event: event, **more)}}\n")
     end
 
     def close
@@ -34,11 +32,6 @@ module CargoForge
     end
 
     private
-
-    def line(quoted_id, name, outcome, detail)
-      name = WireFormat.quote(name)
-      %({"test":#{quoted_id},"case":#{name},"outcome":"#{outcome}","detail":#{WireFormat.quote(detail)}}\n)
-    end
 
     def write(lines)
       @file.write(lines) unless @file.closed?

@@ -5,9 +5,6 @@ require_relative "run"
 module CargoForge
   # Loaded by the first line of .rspec.
   module RSpecGuard
-    # What picks examples within a file, or runs none of them.
-    FILTER = /\A(-[eEtn]|--(example|tag|only-f|next-f|bisect|dry))|(:\d+|\])\z/.freeze
-    PATTERN = /\A(-P|--pattern|--exclude-pattern)/.freeze
     INSTANCE_EXEC = BasicObject.instance_method(:instance_exec)
     PROBES = {
       "eq" => proc { expect(1).to eq(2) },
@@ -74,10 +71,8 @@ module CargoForge
     class << self
       def install(run)
         @run = run
-        @arguments = (ARGV + ENV.fetch("SPEC_OPTS", "").split).map(&:b)
-        @is_filtered = @arguments.grep(FILTER).any? || File.basename($PROGRAM_NAME) != "rspec"
+        run.start($PROGRAM_NAME, ARGV + ENV.fetch("SPEC_OPTS", "").split)
         run.conclude_at_exit
-        return run.plan([], []) if @arguments.grep(/\A--(dry|bisect)/).any?
 
         RSpec.configuration.backtrace_exclusion_patterns << %r{\.forge/ruby/}
         RSpec::Core::Example.prepend(Example)
@@ -94,8 +89,7 @@ module CargoForge
 
       def plan
         selected = RSpec.world.all_example_groups.flat_map(&:filtered_examples).map(&:forge_case).compact
-        @run.plan(selected, @is_filtered ? [] : RSpec.configuration.files_to_run)
-        @run.whole = !@is_filtered && @arguments.grep(PATTERN).empty? && @arguments.none? { |word| narrows?(word) }
+        @run.plan(selected, RSpec.configuration.files_to_run)
         check_matchers
       end
 
@@ -125,12 +119,6 @@ module CargoForge
         RSpec::Matchers.clear_generated_description
       ensure
         Thread.current[:forge_probing] = nil
-      end
-
-      private
-
-      def narrows?(word)
-        File.exist?(word) && !File.identical?(word, RSpec.configuration.default_path)
       end
     end
   end

@@ -13,7 +13,7 @@ module CargoForge
   Case = Struct.new(:locks, :name, :body) do
     # Runs the test's own code, and notes how far it got.
     def watch
-      self.body = :started
+      self.body = :running
       value = yield
       self.body = :returned
       value
@@ -46,9 +46,10 @@ module CargoForge
     def start(stack)
       binary = Binary.new(stack)
       answer = binary.start or return
-      return binary.discard(answer) if answer.include?('"tests":[]')
+      locks = Locks.new(answer)
+      return binary.discard(answer) if locks.empty? && ENV.fetch("FORGE_RUBY_MODE", nil) != "list"
 
-      @run = Run.new(binary, answer)
+      @run = Run.new(binary, answer, locks)
       [Kernel, Process].each { |owner| owner.singleton_class.prepend(Exits) }
       Object.include(Exits.dup.tap { |copy| copy.send(:private, :exit!, :exec) })
       @run
@@ -57,60 +58,58 @@ module CargoForge
 
   # The evidence of one process. It writes down what it is told; the binary judges.
   class Run
-    # @return [Boolean] the user picked no subset, so every locked test is due
-    attr_writer :whole
     # @return [String, nil] under `verify`, "locked" to leave out other tests, or "list" to name them and stop
     attr_reader :mode
     # @return [Locks]
     attr_reader :locks
 
-    def initialize(binary, answer)
+    def initialize(binary, answer, locks)
       @binary = binary
       @pid = Process.pid
-      @whole = @began = @concluded = false
+      @concluded = false
+      @running = {}.compare_by_identity
       @mode = ENV.delete("FORGE_RUBY_MODE")
       @folder = WireFormat.text(answer, "receipts")
       @receipts = Receipts.new(@folder)
-      @locks = Locks.new(answer)
+      @locks = locks
     end
 
-    # Announces the cases that are about to run. Other locked tests in the files `due` were kept from running.
-    def plan(cases, due)
-      @began = true
+    # Notes how the runner was started.
+    def start(program, arguments)
+      @receipts.of_run("start", program: program, arguments: arguments, folder: Dir.pwd)
+    end
+
+    # Announces the cases that the runner has, and the other locked tests of the files that it has `loaded`.
+    def plan(cases, loaded)
       name_apart(cases)
       @receipts.of_cases(cases, "planned")
-      return if due.empty?
-
-      (@locks.in_files(due) - cases.flat_map(&:locks)).each do |lock|
-        outcome = lock.may_be_absent ? "not-here" : "subverted"
-        @receipts.of_lock(lock, outcome, "it was not defined, or was filtered out")
-      end
+      @receipts.of_cases([Case.new(@locks.in_files(loaded) - cases.flat_map(&:locks), "")], "absent")
+      @receipts.of_run("collected")
     end
 
     # Names the tests that no lock covers, and ends the process.
     def list(names)
-      names.each { |name| @receipts.of_run("uncovered", name) }
-      @receipts.of_run("listed")
+      names.each { |name| @receipts.of_run("unknown", test: name) }
+      @receipts.of_run("collected")
       exit 1
     end
 
-    # Writes a receipt from the runner's own result, which is :passed, :skipped or :failed.
+    # @return [Case] `test`, which is under way until it is recorded
+    def enter(test)
+      @running[test] = test
+    end
+
+    # Notes the runner's own result, which is :passed, :skipped or :failed.
     def record(test, result, cause = nil)
-      if result == :skipped
-        @receipts.of_cases([test], "skipped", cause.to_s)
-      elsif result == :failed
-        reached_code = test.body && !Failure.mistake?(cause, @locks)
-        @receipts.of_cases([test], reached_code ? "failed" : "errored", Failure.explain(cause))
-      elsif test.body == :returned
-        @receipts.of_cases([test], "passed")
-      else
-        @receipts.of_cases([test], "subverted", "it was reported as passed, but its body did not run to the end")
-      end
+      @running.delete(test)
+      more = result == :failed ? Failure.describe(cause) : { detail: cause.to_s }
+      @receipts.of_cases([test], result, body: test.body || :uncalled, **more)
     end
 
     # Tries assertions that must fail, by name.
     def expect_failures(probes)
-      probes.each { |name, probe| @receipts.of_run("subverted", "`#{name}` no longer fails") unless raises?(probe) }
+      muted = probes.reject { |_, probe| raises?(probe) }
+      muted.each_key { |name| @receipts.of_run("interference", detail: "`#{name}` no longer fails") }
     end
 
     def conclude_at_exit
@@ -126,10 +125,10 @@ module CargoForge
       return if @concluded || Process.pid != @pid
 
       @concluded = true
-      @receipts.of_run("subverted", "the process ended with success before any test ran") if succeeding && !@began
-      @receipts.of_run("succeeded") if succeeding
+      @receipts.of_cases(@running.keys, "unfinished")
+      @receipts.of_run("exit", code: succeeding ? 0 : 1)
       @receipts.close
-      @binary.finish(@folder, @whole && succeeding).nonzero?
+      @binary.finish(@folder).nonzero?
     end
 
     private

@@ -30,6 +30,21 @@ module CargoForge
         end
       end
 
+      # @param pairs [Hash] with strings, numbers, lists and hashes as values
+      # @return [String] the inside of a JSON object, as bytes
+      def fields(pairs)
+        pairs.map { |name, value| %("#{name}":).b << value(value) }.join(",")
+      end
+
+      def value(value)
+        case value
+        when Hash then "{#{fields(value)}}"
+        when Array then "[#{value.map { |each| value(each) }.join(",")}]"
+        when Integer then value.to_s
+        else quote(value.to_s)
+        end
+      end
+
       # @param text [String] in any encoding
       # @return [String] a JSON string, as bytes
       def quote(text)

@@ -12,21 +12,24 @@ use std::path::PathBuf;
 pub enum Adapter {
     Start {
         stack: String,
+        #[arg(long)]
+        no_tests: bool,
     },
     Finish {
         stack: String,
         #[arg(long)]
         receipts: PathBuf,
-        #[arg(long)]
-        whole: bool,
+        /// The adapters of a store in format 1 pass it.
+        #[arg(long = "whole")]
+        _whole: bool,
     },
 }
 
 impl Adapter {
     pub fn run(self) -> Exit {
         let outcome = match &self {
-            Self::Start { stack } => start(stack),
-            Self::Finish { stack, receipts, whole } => finish(stack, receipts, *whole),
+            Self::Start { stack, no_tests } => start(stack, !no_tests),
+            Self::Finish { stack, receipts, .. } => finish(stack, receipts),
         };
         let mut report = outcome.unwrap_or_else(Report::from);
         let message = if report.exit() == Exit::Good { String::new() } else { report.plain_text() };

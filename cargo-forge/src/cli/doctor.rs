@@ -7,6 +7,7 @@ use crate::locks::verify::Bench;
 use crate::platform::find_program;
 use crate::repo::Repo;
 use crate::report::{Finding, Report, count};
+use crate::stack::Version;
 use crate::tree::Tree;
 use serde_json::json;
 
@@ -32,7 +33,7 @@ impl Doctor {
         for project in Survey::of(&tree)?.projects.iter().rev() {
             checks.push((
                 project.to_string(),
-                bench.session(&tree, project, &[]).and_then(|session| project.stack.describe_runner(&session)),
+                bench.session(&tree, project, &[]).and_then(|session| describe(&project.stack.versions(&session)?)),
             ));
         }
         let harden = &config.harden;
@@ -72,4 +73,9 @@ impl Doctor {
             checks.iter().map(|(name, outcome)| json!({ "name": name, "ready": outcome.is_ok() })).collect::<Vec<_>>(),
         ))
     }
+}
+
+fn describe(versions: &[Version]) -> Result<String> {
+    versions.iter().try_for_each(Version::require_supported)?;
+    Ok(Vec::from_iter(versions.iter().map(Version::to_string)).join(" on "))
 }

@@ -1,11 +1,11 @@
 use super::options::Scope;
 use crate::error::{Error, Result};
+use crate::install::{self, Wired};
 use crate::locks::projects::Survey;
-use crate::locks::{Project, Selection, wiring};
-
+use crate::locks::{Project, Selection, acquire, unguarded, wiring};
 use crate::repo::Repo;
 use crate::report::{Report, count, listed};
-use crate::stack::{self, Stack};
+use crate::stack;
 use crate::tree::Tree;
 use crate::trust::{Inspection, Terms, upgrade};
 use serde_json::json;
@@ -19,12 +19,15 @@ pub struct Init {
     /// Undo it; every test must be unlocked first
     #[arg(long)]
     remove: bool,
+    /// Do not have the runners collect their tests before and after
+    #[arg(long, env = "CARGO_FORGE_NO_PROOF", hide_env_values = true, value_parser = clap::builder::FalseyValueParser::new())]
+    no_proof: bool,
 }
 
 impl Init {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let _writing = repo.hold_store(true);
+        let writing = repo.hold_store(true);
         let tree = Tree::open(&repo.root);
         let survey = Survey::of(&tree)?;
         let is_named = |project: &Project| selection.patterns.iter().any(|named| survey.means(&named.path, project));
@@ -38,22 +41,31 @@ impl Init {
             let untested = stack::all().filter(|stack| stack.could_start(&tree, &survey.files));
             projects.extend(untested.map(|stack| Project { stack, dir: String::new() }));
         }
+        let unguarded = unguarded::warnings(&tree, &survey, &selection);
         if projects.is_empty() {
-            let stacks: Vec<&str> = stack::all().map(Stack::name).collect();
-            return Err(Error::new(format!("found no project to wire up in {}", repo.root.display()))
+            let stacks: Vec<&str> = stack::all().map(|stack| stack.name()).collect();
+            let seen: String = unguarded.iter().map(|finding| format!("; {}", finding.title)).collect();
+            return Err(Error::new(format!("found no project to wire up in {}{seen}", repo.root.display()))
                 .remedy(format!(
                     "run it in a project that is tested with one of: {}; a crate with `test = false` needs a file in tests/",
                     stacks.join(", ")
                 )));
         }
-        let excepted = wiring::keep_unignored(&repo, &projects)?;
+        if selection.is_everything() {
+            leave_out_untested(&tree, &survey, &mut projects);
+        }
+        // An upgrade cannot be undone, so whatever can be refused comes first.
+        wiring::exception(&repo, &wiring::plan(&repo.root, &projects, &[])?)?;
         let upgraded = upgrade::write(&repo)?;
         for (stack, dir) in &upgraded.projects {
             if !projects.iter().any(|project| project.key() == (stack, dir)) {
                 projects.extend(survey.projects.iter().find(|project| project.key() == (stack, dir)).cloned());
             }
         }
-        let changed = [Vec::from_iter(excepted), wiring::wire(&repo.root, &projects)?].concat();
+        // The adapters that the proof starts read the store.
+        drop(writing);
+        let Wired { changed, warnings } = install::wire(&repo, &projects, !self.no_proof)?;
+        let findings = [upgraded.warnings, warnings, unguarded].concat();
         let names: Vec<String> = projects.iter().rev().map(Project::to_string).collect();
         // The files under .forge/ are many, and worth naming only when an upgrade touched nothing else.
         let is_upgrade = changed.iter().all(|path| path.starts_with(".forge/"));
@@ -71,9 +83,22 @@ impl Init {
         let projects: Vec<_> =
             projects.iter().map(|project| json!({ "stack": project.stack.name(), "path": project.dir })).collect();
         let lines = [listed("Found", &names), listed("Wrote", shown)].concat();
-        Ok(Report { lines, findings: upgraded.warnings, ..Report::new(summary) }
-            .with("projects", projects)
-            .with("changed", changed))
+        Ok(Report { lines, findings, ..Report::new(summary) }.with("projects", projects).with("changed", changed))
+    }
+}
+
+/// Where no project has a test yet, all stay: a Breaker may write the first.
+fn leave_out_untested(tree: &Tree, survey: &Survey, projects: &mut Vec<Project>) {
+    if projects.len() < 2 {
+        return;
+    }
+    let is_needed = |project: &&Project| {
+        project.stack.is_wired(tree, &project.dir, "").unwrap_or(true)
+            || survey.files_below(&project.dir).any(|file| acquire::has_tests(tree, project, file))
+    };
+    let tested: Vec<Project> = projects.iter().filter(is_needed).cloned().collect();
+    if !tested.is_empty() {
+        *projects = tested;
     }
 }
 
@@ -90,12 +115,12 @@ fn remove(repo: &Repo, projects: &[Project], selection: &Selection) -> Result<Re
         return Err(Error::new(format!("the store still holds {}", count(locked, "locked test")))
             .remedy("a person releases them with `cargo forge unlock . --reason TEXT`; then run this again"));
     }
-    let changed = wiring::unwire(&repo.root, projects)?;
-    let summary = match selection.is_everything() && wiring::remove_forge_dir(&repo.root)? {
+    let Wired { changed, warnings: findings } = install::unwire(repo, projects, selection.is_everything())?;
+    let summary = match selection.is_everything() && repo.root.join(".forge").exists() {
         true => {
             "removed the wiring; .forge/ keeps your settings and the release of the locks, so delete it once this is merged"
         }
         false => "removed the wiring",
     };
-    Ok(Report { lines: listed("Reverted", &changed), ..Report::new(summary) }.with("changed", changed))
+    Ok(Report { lines: listed("Reverted", &changed), findings, ..Report::new(summary) }.with("changed", changed))
 }

@@ -28,9 +28,11 @@ pub struct Install {
 impl Install {
     pub fn run(self) -> Result<Report> {
         let (repo, source) = (Repo::here()?, Source { url: self.source, revision: self.rev });
-        let mut changed = Vec::new();
+        let (mut changed, mut findings) = (Vec::new(), Vec::new());
         for target in &self.targets {
-            changed.extend(install::install(&repo, *target, self.remove, &source)?);
+            let (files, warnings) = install::install(&repo, *target, self.remove, &source)?;
+            changed.extend(files);
+            findings.extend(warnings);
         }
         let mut lines = listed(if self.remove { "Reverted" } else { "Wrote" }, &changed);
         let next = |target: &Target| match target {
@@ -42,7 +44,7 @@ impl Install {
             _ => None,
         };
         lines.extend(self.targets.iter().filter(|_| !self.remove).filter_map(next).map(str::to_owned));
-        Ok(Report { lines, ..Report::new(format!("changed {}", count(changed.len(), "file"))) }
+        Ok(Report { lines, findings, ..Report::new(format!("changed {}", count(changed.len(), "file"))) }
             .with("changed", changed))
     }
 }

@@ -50,9 +50,11 @@ impl Lock {
         }
         let attributed_only = selection.is_everything() && !self.all;
         progress.update("asking the runner for tests that could not be sealed");
-        let (uncovered, warnings) = match acquired.locked.is_empty() || attributed_only {
+        let (uncovered, warnings) = match attributed_only || chosen.is_empty() && !selection.is_everything() {
             true => Default::default(),
-            false => locks::uncovered(&inspection.tree, &chosen, &Bench::at_home(&repo)),
+            false => {
+                locks::uncovered(&inspection.tree, (&selection, &chosen), &acquired.locked, &Bench::at_home(&repo))?
+            }
         };
         findings.extend(warnings);
         findings.extend(locks::unseen::doubts(&chosen, &acquired.locked));

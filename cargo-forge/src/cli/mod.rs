@@ -87,7 +87,18 @@ enum Command {
 
 pub fn main() -> ExitCode {
     crate::platform::grow_heaps_in_large_steps();
-    let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES);
+    // Stacks count against a limit on the address space, and get a third of it.
+    let _ = match crate::platform::address_space_limit().map(|bytes| bytes / 3 / STACK_BYTES as u64) {
+        None => pool.build_global(),
+        Some(0..2) => {
+            return ExitCode::from(pool.num_threads(1).use_current_thread().build_global().map_or(2, |()| run()));
+        }
+        Some(stacks) => {
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            pool.num_threads(cores.min(stacks as usize - 1)).build_global()
+        }
+    };
     let code = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(run) {
         Ok(thread) => thread.join().unwrap_or(Exit::CannotJudge as u8),
         Err(_) => run(),

@@ -28,7 +28,7 @@ pub struct Verify {
     /// Run only the I-th of N shares of the tests, counted from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(usize, usize)>,
-    /// Fail if a test's sealed condition keeps it from running here
+    /// Fail if a test's sealed condition keeps it, or one of its rows, from running here
     #[arg(long)]
     require_all: bool,
     /// Run nothing; demand a pass for every lock from these JSON reports of shards or platforms
@@ -88,18 +88,27 @@ impl Verify {
             merge::merge(&self.merge, locks, commit.as_deref())?
         };
         report.findings.extend(findings);
-        let elsewhere: Vec<&TestResult> = results.iter().filter(|test| test.outcome == Verdict::NotHere).collect();
+        let lacks_a_row =
+            |test: &TestResult| self.require_all && test.outcome == Verdict::Passed && test.skipped_cases > 0;
+        let elsewhere: Vec<&TestResult> =
+            results.iter().filter(|test| test.outcome == Verdict::NotHere || lacks_a_row(test)).collect();
         if !elsewhere.is_empty() && self.merge.is_empty() {
             let exit = if self.require_all { Exit::Failing } else { Exit::Good };
             let finding = Finding::new(
                 "run/not-here",
                 exit,
-                format!("{} did not run here", count(elsewhere.len(), "locked test")),
+                format!(
+                    "{} did not run here{}",
+                    count(elsewhere.len(), "locked test"),
+                    if elsewhere.iter().any(|it| lacks_a_row(it)) { " in full" } else { "" }
+                ),
             );
             let tests = elsewhere.iter().map(|test| test.id.clone()).collect();
             report.findings.push(Finding {
                 tests,
-                ..finding.note(&elsewhere[0].detail).remedy("verify where their sealed conditions hold, too")
+                ..finding
+                    .note(if lacks_a_row(elsewhere[0]) { "a row was skipped" } else { &elsewhere[0].detail })
+                    .remedy("verify where their sealed conditions hold, too")
             });
         }
         report.summary = summary(&results, report.exit());

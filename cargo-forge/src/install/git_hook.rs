@@ -1,7 +1,8 @@
 use super::Seat;
 use crate::error::{Context, Error, Result};
 use crate::repo::Repo;
-use crate::{files, paths, platform};
+use crate::report::Finding;
+use crate::{backup, files, paths, platform};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -26,7 +27,7 @@ fi
     )
 }
 
-pub(super) fn install(repo: &Repo, seat: &Seat, remove: bool) -> Result<Vec<String>> {
+pub(super) fn install(repo: &Repo, seat: &Seat, remove: bool) -> Result<(Vec<String>, Vec<Finding>)> {
     let hooks = repo.require_git("a commit hook")?.hooks_dir()?;
     let (hook, aside) = (hooks.join("pre-commit"), hooks.join(SET_ASIDE));
     let before = fs::read(&hook).ok();
@@ -36,7 +37,15 @@ pub(super) fn install(repo: &Repo, seat: &Seat, remove: bool) -> Result<Vec<Stri
         put_in(seat, &hook, &aside)?
     }
     let shown = paths::from_disk(&repo.root, &hook).unwrap_or_else(|| hook.display().to_string());
-    Ok((fs::read(&hook).ok() != before).then_some(shown).into_iter().collect())
+    let after = fs::read(&hook).ok();
+    let kept = [after.clone(), fs::read(&aside).ok()].map(Option::unwrap_or_default).join(&b'\n');
+    let warning = backup::keep(
+        repo,
+        &shown,
+        before.as_deref().unwrap_or_default(),
+        &[kept, block(seat).into(), SHEBANG.into()].concat(),
+    )?;
+    Ok((Vec::from_iter((after != before).then_some(shown)), Vec::from_iter(warning)))
 }
 
 fn put_in(seat: &Seat, hook: &Path, aside: &Path) -> Result<()> {

@@ -2,14 +2,19 @@
 
 mod agents;
 mod git_hook;
+mod proof;
+mod runners;
 
-use crate::bundle;
+pub use runners::{Wired, unwire, wire};
+
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::git::Git;
 use crate::hook::Agent;
 use crate::paths;
 use crate::repo::Repo;
+use crate::report::Finding;
+use crate::{backup, bundle};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Target {
@@ -89,8 +94,8 @@ impl Seat {
     }
 }
 
-/// Returns the files that changed.
-pub fn install(repo: &Repo, target: Target, remove: bool, source: &Source) -> Result<Vec<String>> {
+/// Returns the files that changed, and warnings about lines that they lost.
+pub fn install(repo: &Repo, target: Target, remove: bool, source: &Source) -> Result<(Vec<String>, Vec<Finding>)> {
     let seat = Seat::of(repo)?;
     let root = if matches!(target, Target::PreCommit | Target::Github) { &seat.top.root } else { &repo.root };
     let edits = match target {
@@ -105,13 +110,13 @@ pub fn install(repo: &Repo, target: Target, remove: bool, source: &Source) -> Re
         Target::Copilot => agents::edits(repo, Agent::Copilot, remove)?,
         Target::Windsurf => agents::edits(repo, Agent::Windsurf, remove)?,
     };
-    let mut changed = Vec::new();
+    let (mut changed, warnings) = (Vec::new(), backup::before(repo, root, &edits)?);
     for edit in edits {
         if edit.apply(root)? {
             changed.push(edit.path);
         }
     }
-    Ok(changed)
+    Ok((changed, warnings))
 }
 
 /// A file exactly as it is saved, so that what is not ours stays byte for byte.

@@ -101,6 +101,13 @@ pub fn seal(tree: &Tree, survey: &Survey, file: &str) -> Result<Option<Sealed>> 
     Ok(None)
 }
 
+/// Whether `project` finds tests in `file`. One that cannot be read may have some.
+pub fn has_tests(tree: &Tree, project: &Project, file: &str) -> bool {
+    let has_some = |sealed: Sealed| !sealed.seal.tests.is_empty() || !sealed.seal.unseen.is_empty();
+    project.stack.claims(tree, &project.dir, file).unwrap_or(true)
+        && Sealed::new(tree, project, file).map_or(true, has_some)
+}
+
 #[derive(Default)]
 pub struct Acquired {
     pub locked: Vec<String>,

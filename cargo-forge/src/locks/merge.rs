@@ -60,6 +60,7 @@ pub fn merge(reports: &[PathBuf], locks: &[Held], commit: Option<&str>) -> Resul
             outcome: Verdict::NotRun,
             detail: "no report has it".into(),
             digest: digest.clone(),
+            skipped_cases: 0,
         };
         best.remove(&(id, digest)).unwrap_or(absent)
     };

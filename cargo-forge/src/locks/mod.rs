@@ -21,6 +21,7 @@ pub mod snapshot;
 mod store;
 mod texts;
 mod uncovered;
+pub mod unguarded;
 mod unjudged;
 pub mod unlocked;
 pub mod unseen;

@@ -58,7 +58,9 @@ impl Survey {
 
     pub fn of_files(tree: &Tree, files: Vec<String>) -> Result<Self> {
         if let Some(unknown) = Config::load(tree)?.runner.keys().find(|name| stack::named(name).is_none()) {
-            return Err(config::unknown_word("runner", unknown, stack::all().map(Stack::name)).at(config::PATH, 1));
+            return Err(
+                config::unknown_word("runner", unknown, stack::all().map(|stack| stack.name())).at(config::PATH, 1)
+            );
         }
         let mut projects = Vec::new();
         for stack in stack::all() {

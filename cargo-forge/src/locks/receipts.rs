@@ -19,7 +19,15 @@ pub fn results(stack: &str, tests: &[LockedTest], receipts: &[Receipt], broken: 
         let cases: Vec<&Receipt> =
             cases.get(test.id.as_str()).into_iter().flat_map(BTreeMap::values).copied().collect();
         let (outcome, detail) = verdict(test, &cases, broken);
-        TestResult { id: test.id.clone(), stack: stack.to_owned(), outcome, detail, digest: String::new() }
+        let skipped_cases = cases.iter().filter(|it| matches!(it.outcome, Outcome::NotHere | Outcome::Skipped)).count();
+        TestResult {
+            id: test.id.clone(),
+            stack: stack.to_owned(),
+            outcome,
+            detail,
+            digest: String::new(),
+            skipped_cases,
+        }
     };
     tests.iter().map(result).collect()
 }

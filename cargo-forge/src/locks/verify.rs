@@ -4,7 +4,7 @@ use super::{Held, Project, Store, receipts};
 use crate::config::Config;
 use crate::error::{Exit, Result};
 use crate::report::{Finding, Progress, TestResult, Verdict, count};
-use crate::stack::{Confinement, LockedTest, Session, Variables};
+use crate::stack::{Confinement, LockedTest, Session, Variables, Version};
 use crate::tree::Tree;
 use forge_lock::Digest;
 use rayon::prelude::*;
@@ -26,6 +26,8 @@ pub struct Bench<'a> {
     pub committed: Vec<String>,
     /// Rows that were added to a test are left out.
     pub has_fewer_cases: bool,
+    /// As in [`Session::prefers_the_tree`].
+    pub prefers_the_tree: bool,
 }
 
 impl<'a> Bench<'a> {
@@ -40,6 +42,7 @@ impl<'a> Bench<'a> {
         let mut session = Session::new(tree, Config::load(tree)?, stack, &project.dir, tests, cache_dir)?;
         (session.shell_command, session.origin, session.committed) = (self.shell_command, self.origin, &self.committed);
         (session.confinement, session.variables) = (self.confinement.clone(), self.variables.clone());
+        session.prefers_the_tree = self.prefers_the_tree;
         session.runner.args.splice(..0, self.runner_args.iter().cloned());
         Ok(session)
     }
@@ -87,8 +90,20 @@ pub fn run_locked(
         let mut tests: Vec<LockedTest> = locks.values().map(|held| store.locked_test(held)).collect();
         tests.iter_mut().filter(|_| bench.has_fewer_cases).for_each(|test| test.cases = 0);
         progress.update(&format!("running {} with {project}", count(tests.len(), "locked test")));
-        let run = project.stack.run(&bench.session(tree, &project, &tests)?)?;
+        let session = bench.session(tree, &project, &tests)?;
+        // A command of the user's own may bring another runner.
+        let require_supported = || match bench.shell_command {
+            Some(_) => Ok(()),
+            None => project.stack.versions(&session).iter().flatten().try_for_each(Version::require_supported),
+        };
+        if project.stack.is_quick_to_ask() {
+            require_supported()?;
+        }
+        let run = project.stack.run(&session)?;
         let mut results = receipts::results(stack, &tests, &run.receipts, run.broken.is_some());
+        if run.receipts.is_empty() && !project.stack.is_quick_to_ask() {
+            require_supported()?;
+        }
         for (result, held) in results.iter_mut().zip(locks.values()) {
             result.digest = held.digest().to_string();
         }

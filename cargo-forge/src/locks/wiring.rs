@@ -2,7 +2,7 @@
 
 use super::Project;
 use crate::config;
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::files::Edit;
 use crate::repo::Repo;
 use crate::tree::Tree;
@@ -16,7 +16,7 @@ const HOUSEKEEPING: [(&str, &str); 2] = [
 ];
 
 /// Where the stacks put their shims.
-const ADAPTER_DIRS: [&str; 4] = [".forge/adapters", ".forge/js", ".forge/pytest", ".forge/ruby"];
+const ADAPTER_DIRS: [&str; 5] = [".forge/adapters", ".forge/js", ".forge/pytest", ".forge/ruby", ".forge/unittest"];
 
 const STARTING_CONFIG: &str = "# Settings for cargo forge. None is required; its docs/config.md lists them.\n";
 
@@ -26,17 +26,33 @@ pub fn housekeeping() -> impl Iterator<Item = Edit> {
 
 /// Wires up each project, and returns the files that changed.
 pub fn wire(root: &Path, projects: &[Project]) -> Result<Vec<String>> {
-    let mut edits: Vec<Edit> = housekeeping().collect();
-    if !root.join(config::PATH).exists() {
-        edits.push(Edit::write(config::PATH, STARTING_CONFIG));
-    }
-    apply_all(root, plan_all(root, edits, projects, |project, tree| project.stack.wire(tree, &project.dir))?)
+    apply_all(root, plan(root, projects, &[])?)
 }
 
-/// Fails if git would ignore what wiring `projects` writes beside the store. The store's own ignore file overrules any
-/// rule for the files inside it, and a rule such as `.*` gets an exception. Returns the file that has gained one.
-pub fn keep_unignored(repo: &Repo, projects: &[Project]) -> Result<Option<String>> {
-    let edits = plan_all(&repo.root, Vec::new(), projects, |project, tree| project.stack.wire(tree, &project.dir))?;
+/// What wires up each project. Those in `otherwise` get their second choice.
+pub fn plan(root: &Path, projects: &[Project], otherwise: &[Project]) -> Result<Vec<Edit>> {
+    let tree = Tree::open(root);
+    // Lines that the user has added come last, where they have the last word. Those of format 1 go.
+    let with_own_lines = |(path, text): &(&str, &str)| {
+        let present = tree.text(path)?.unwrap_or_default();
+        let is_own = |line: &&str| {
+            text.lines().all(|ours| ours != *line)
+                && !["text/", "!/locks/", "!/decisions/", "!/text/"].iter().any(|it| line.starts_with(it))
+        };
+        Ok(Edit::write(*path, present.lines().filter(is_own).fold((*text).to_owned(), |all, line| all + line + "\n")))
+    };
+    let mut edits = HOUSEKEEPING.iter().map(with_own_lines).collect::<Result<Vec<_>>>()?;
+    edits.extend((!root.join(config::PATH).exists()).then(|| Edit::write(config::PATH, STARTING_CONFIG)));
+    plan_all(root, edits, projects, |project, tree| {
+        let is_second = otherwise.iter().any(|it| it.key() == project.key());
+        let second = if is_second { project.stack.wire_otherwise(tree, &project.dir)? } else { None };
+        second.map_or_else(|| project.stack.wire(tree, &project.dir), Ok)
+    })
+}
+
+/// Fails if git would ignore what `edits` write beside the store. The store's own ignore file overrules any rule for the
+/// files inside it, and a rule such as `.*` needs an exception, which is returned.
+pub fn exception(repo: &Repo, edits: &[Edit]) -> Result<Option<Edit>> {
     let outside =
         edits.iter().map(|edit| edit.path.as_str()).filter(|path| crate::paths::below(FORGE_DIR, path).is_none());
     repo.require_unignored(&outside.collect::<Vec<_>>())?;
@@ -46,29 +62,32 @@ pub fn keep_unignored(repo: &Repo, projects: &[Project]) -> Result<Option<String
     }
     let mut rules = Tree::open(&repo.root).bytes(".gitignore")?.unwrap_or_default().to_vec();
     rules.extend(if rules.last().is_none_or(|last| *last == b'\n') { "!/.forge/\n" } else { "\n!/.forge/\n" }.bytes());
-    Edit::write(".gitignore", rules).apply(&repo.root)?;
-    Ok(Some(".gitignore".to_owned()))
+    Ok(Some(Edit::write(".gitignore", rules)))
 }
 
-/// Takes the wiring out of each project, and returns the files that changed.
-pub fn unwire(root: &Path, projects: &[Project]) -> Result<Vec<String>> {
-    apply_all(root, plan_all(root, Vec::new(), projects, |project, tree| project.stack.unwire(tree, &project.dir))?)
+/// What takes the wiring out of each project.
+pub fn plan_removal(root: &Path, projects: &[Project]) -> Result<Vec<Edit>> {
+    plan_all(root, Vec::new(), projects, |project, tree| project.stack.unwire(tree, &project.dir))
 }
 
-/// Removes what `init` wrote under `.forge/`, and says whether anything else is still there.
-pub fn remove_forge_dir(root: &Path) -> Result<bool> {
+/// What removes the files that `init` wrote under `.forge/`, and whether anything else is there.
+pub fn plan_emptying(root: &Path) -> Result<(Vec<Edit>, bool)> {
     let tree = Tree::open(root);
-    let is_starting_config = tree.text(config::PATH)?.as_deref() == Some(STARTING_CONFIG);
-    let is_ours = |file: &String| {
-        ADAPTER_DIRS.iter().any(|dir| crate::paths::below(dir, file).is_some())
-            || (file == config::PATH && is_starting_config)
-            || HOUSEKEEPING.iter().any(|(path, _)| path == file)
+    let is_as_written = |file: &str| {
+        let mut written = HOUSEKEEPING.into_iter().chain([(config::PATH, STARTING_CONFIG)]);
+        written.any(|(path, text)| path == file && tree.glance(file).as_deref() == Some(text))
     };
-    let keeps_some = !tree.list(FORGE_DIR, "**")?.iter().all(is_ours);
-    for dir in if keeps_some { &ADAPTER_DIRS[..] } else { &[FORGE_DIR] }.iter().filter(|dir| root.join(dir).exists()) {
-        std::fs::remove_dir_all(root.join(dir)).cannot(|| format!("remove {dir}"))?;
+    let is_an_adapter = |file: &str| ADAPTER_DIRS.iter().any(|dir| crate::paths::below(dir, file).is_some());
+    let files = tree.list(FORGE_DIR, "**")?;
+    let keeps_some = files.iter().any(|file| !is_an_adapter(file) && !is_as_written(file));
+    Ok((files.iter().filter(|file| !keeps_some || is_an_adapter(file)).map(Edit::remove).collect(), keeps_some))
+}
+
+/// Removes what runners and builds have left beside the adapters.
+pub fn remove_leftovers(root: &Path, keeps_some: bool) {
+    for dir in if keeps_some { &ADAPTER_DIRS[..] } else { &[FORGE_DIR] } {
+        let _ = std::fs::remove_dir_all(root.join(dir));
     }
-    Ok(keeps_some)
 }
 
 /// Plans every project before writing, so that one that cannot be wired leaves the tree as it was.
@@ -87,7 +106,7 @@ fn plan_all(
     Ok(edits)
 }
 
-fn apply_all(root: &Path, mut edits: Vec<Edit>) -> Result<Vec<String>> {
+pub fn apply_all(root: &Path, mut edits: Vec<Edit>) -> Result<Vec<String>> {
     // What the users' files refer to must exist first.
     edits.sort_by_key(|edit| !edit.path.starts_with(FORGE_DIR));
     let mut changed = Vec::new();

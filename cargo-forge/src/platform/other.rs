@@ -59,3 +59,7 @@ impl ProcessGroup {
 pub fn changed_at(_path: &Path) -> Option<std::time::SystemTime> {
     None
 }
+
+pub fn address_space_limit() -> Option<u64> {
+    None
+}

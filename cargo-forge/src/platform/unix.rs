@@ -88,3 +88,7 @@ pub fn changed_at(path: &Path) -> Option<std::time::SystemTime> {
     let since_epoch = std::time::Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec().try_into().ok()?);
     Some(std::time::UNIX_EPOCH + since_epoch)
 }
+
+pub fn address_space_limit() -> Option<u64> {
+    rustix::process::getrlimit(Resource::As).current
+}

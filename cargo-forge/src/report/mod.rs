@@ -52,6 +52,9 @@ pub struct TestResult {
     pub detail: String,
     /// The digest of the lock that this is about.
     pub digest: String,
+    /// How many of its rows or subtests a sealed condition kept from running.
+    #[serde(default)]
+    pub skipped_cases: usize,
 }
 
 #[derive(Debug, Clone, Default)]

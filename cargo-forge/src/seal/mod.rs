@@ -30,7 +30,7 @@ pub fn revision(stack: &str) -> u32 {
     match stack {
         "cargo" => forge_lock::rust::REVISION,
         "go" => go::REVISION,
-        "pytest" => python::REVISION,
+        "pytest" | "unittest" => python::REVISION,
         "rspec" | "minitest" => ruby::REVISION,
         _ => javascript::REVISION,
     }

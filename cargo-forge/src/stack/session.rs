@@ -4,16 +4,21 @@ use crate::error::{Context, Result};
 use crate::process::{self, Finished, Limits};
 use crate::tree::Tree;
 use crate::{files, paths, platform};
+use regex::Regex;
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 /// Names the folder of a run that the binary started: `tests.json` lists the tests, and `receipts/` takes the evidence.
 pub const RUN_VARIABLE: &str = "FORGE_RUN";
+
+/// Other control characters stay, since Go marks its own lines with one.
+static COLOURS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b(\[[0-9;?]*[A-Za-z]|\(B)\x0f?").expect("the pattern is valid"));
 
 /// Environment variables, by name.
 pub type Variables = BTreeMap<OsString, OsString>;
@@ -29,6 +34,8 @@ pub struct Session<'a> {
     pub origin: Option<&'a Path>,
     /// The files that the change commits. No runner is taken from among them.
     pub committed: &'a [String],
+    /// The tree's code is to be imported ahead of an installed copy of it.
+    pub prefers_the_tree: bool,
     /// What a copy changes in the environment.
     pub variables: Variables,
     /// The tree whose `.forge/` has the shims.
@@ -68,6 +75,7 @@ impl<'a> Session<'a> {
             shell_command: None,
             origin: None,
             committed: &[],
+            prefers_the_tree: false,
             variables: Variables::new(),
             adapters_root: tree.root(),
             cache_dir,
@@ -157,7 +165,12 @@ impl<'a> Session<'a> {
         let writable = [&*scratch, self.run_dir.path(), self.tree.root(), &self.cache_dir];
         let mut command = self.confinement.wrap(command, &writable);
         let time = self.confinement.time.unwrap_or(Duration::from_secs(self.config.verify.time_limit));
-        process::run(&mut command, &Limits { memory_bytes: self.confinement.memory_bytes, ..Limits::time(time) })
+        let limits = Limits { memory_bytes: self.confinement.memory_bytes, ..Limits::time(time) };
+        let mut finished = process::run(&mut command, &limits)?;
+        for text in [&mut finished.stdout, &mut finished.stderr].into_iter().filter(|text| text.contains('\x1b')) {
+            *text = COLOURS.replace_all(text, "").into_owned();
+        }
+        Ok(finished)
     }
 
     /// Runs a step that executes no test, such as fetching dependencies or compiling, outside the sandbox.

@@ -6,9 +6,11 @@
 mod additions;
 mod effects;
 mod imports;
+mod order;
 mod plan;
 mod planner;
 mod rewrite;
+mod skips;
 mod workbench;
 
 pub use plan::Plan;
@@ -70,6 +72,11 @@ impl Verifier<'_> {
                 }
                 all.findings.push(finding);
             }
+        }
+        drop(workbench);
+        all.findings.extend(self.newly_skipped(locks, &all)?);
+        if !is_whole {
+            self.explain_order(locks, &mut all)?;
         }
         Ok(all)
     }

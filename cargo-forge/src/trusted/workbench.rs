@@ -18,6 +18,8 @@ pub struct Workbench<'a> {
     copy: Copy,
     /// It has the files that copies usually lack, and so must not outlive the run.
     has_everything: bool,
+    /// The copy's code is imported ahead of an installed one.
+    pub prefers_the_tree: bool,
     _held: (File, tempfile::TempDir),
 }
 
@@ -28,7 +30,15 @@ impl<'a> Workbench<'a> {
         let turn = copy::wait_for_turn(&dir)?;
         let scratch = tempfile::tempdir_in(&dir).cannot(|| format!("write {}", dir.display()))?;
         let (snapshot, copy) = open(verifier, &dir, &Blobs(scratch.path().to_owned()), None)?;
-        Ok(Self { verifier, dir, snapshot, copy, has_everything: false, _held: (turn, scratch) })
+        Ok(Self {
+            verifier,
+            dir,
+            snapshot,
+            copy,
+            has_everything: false,
+            prefers_the_tree: false,
+            _held: (turn, scratch),
+        })
     }
 
     /// Gives the copy the ignored files that it lacks, and says whether there were any. The tests are the user's own.
@@ -52,6 +62,7 @@ impl<'a> Workbench<'a> {
             shell_command: bench.shell_command,
             committed: bench.committed.clone(),
             has_fewer_cases: true,
+            prefers_the_tree: self.prefers_the_tree,
             ..in_copy
         };
         run_locked(&tree, &inspection.ledger.store, locks, &bench, progress)

@@ -70,7 +70,7 @@ impl Collector<'_> {
         let top =
             Enclosure { prefix: String::new(), parts: Vec::new(), cases: 1, guard: None, is_plain: true, line: 1 };
         let module = self.module;
-        if !is_switched_off(&module.scope) {
+        if self.python.is_unittest || !is_switched_off(&module.scope) {
             for name in self.imports.globals(self.tree, module)? {
                 self.global(&name, shared, &top)?;
             }
@@ -157,10 +157,14 @@ impl Collector<'_> {
         let mut lineage = Lineage::default();
         self.trace(class, &mut lineage)?;
         let scopes = || lineage.classes.iter().map(|class| &class.statement.members);
-        let switch = scopes().find(|scope| scope.binder("__test__").is_some());
+        let is_pytest = !self.python.is_unittest;
+        let switch = scopes().find(|scope| is_pytest && scope.binder("__test__").is_some());
         let has_constructor = scopes().any(|scope| scope.binder("__init__").or(scope.binder("__new__")).is_some());
         let is_named = (self.python.classes.matches(name) || switch.is_some()) && !has_constructor;
         let is_too_deep = around.prefix.matches("::").count() > DEEPEST_CLASS;
+        // Under unittest, a base from elsewhere is there to make it a `TestCase`.
+        lineage.is_test_case |=
+            !is_pytest && lineage.is_unknown && scopes().flat_map(Scope::names).any(|it| it.starts_with("test"));
         if !(is_named || lineage.is_test_case)
             || switch.is_some_and(is_switched_off)
             || is_too_deep

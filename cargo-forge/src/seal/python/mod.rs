@@ -1,4 +1,4 @@
-//! Seals for Python tests, as pytest collects and runs them.
+//! Seals for Python tests, as pytest or unittest collects and runs them.
 
 mod collect;
 mod data;
@@ -16,6 +16,7 @@ mod syntax;
 mod uses;
 
 pub use discovery::{Discovery, Patterns};
+pub use imports::import_root;
 pub use lower::parse;
 
 use super::core::Graph;
@@ -29,7 +30,7 @@ use collect::Collector;
 use data::{Locator, is_search_path_change};
 use forge_lock::Digest;
 use graph::{FIXTURE, Step, Vertex};
-use imports::{Imports, import_root};
+use imports::Imports;
 use module::Module;
 use provider::Provider;
 use std::ops::Range;
@@ -41,11 +42,13 @@ pub(super) const REVISION: u32 = 3;
 const RUN_WIDE_HOOKS: &str = "pytest_configure pytest_unconfigure pytest_cmdline_main pytest_sessionstart \
     pytest_sessionfinish pytest_runtestloop pytest_runtest_protocol pytest_report_teststatus pytest_plugins";
 
-/// Python, with what one project's pytest settings decide.
+/// Python, with what one project's runner and its settings decide.
 #[derive(Clone, Default)]
 pub struct Python {
     pub project: String,
     pub discovery: Discovery,
+    /// Then there are no conftests, and only a `TestCase` has tests.
+    pub is_unittest: bool,
     pub classes: Patterns,
     pub functions: Patterns,
     /// The folders that the settings put on `sys.path`.
@@ -228,7 +231,8 @@ impl Python {
 
     /// Nearest first.
     fn conftests_above(&self, tree: &Tree, file: &str) -> Vec<String> {
-        self.folders_above(file).map(|dir| paths::join(dir, "conftest.py")).filter(|file| tree.is_file(file)).collect()
+        let folders = self.folders_above(file).filter(|_| !self.is_unittest);
+        folders.map(|dir| paths::join(dir, "conftest.py")).filter(|file| tree.is_file(file)).collect()
     }
 
     fn packages_above(&self, tree: &Tree, file: &str) -> Result<Vec<String>> {

@@ -20,8 +20,7 @@ type Reach<'a> = core::Reach<'a, Vertex>;
 /// The selector of a test that its sealed condition may keep from being defined or selected at all.
 const MAY_BE_ABSENT: &str = "conditional";
 
-/// Where a test is written. A shim gives it whatever is defined while one of these lines is on the stack, and reads
-/// the fields in this order.
+/// Where a test is written. A shim gives it whatever is defined while one of these lines is on the stack.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Site {
     pub first: usize,

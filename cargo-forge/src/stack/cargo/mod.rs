@@ -4,6 +4,7 @@
 //! from the test harness's report, and from the receipts that `#[adversarial]` tests write themselves.
 
 mod build;
+mod collect;
 mod configs;
 mod evidence;
 mod hide;
@@ -15,7 +16,7 @@ mod suite;
 mod vendor;
 mod wire;
 
-use super::{Run, Session, Stack, Suite, TestWish};
+use super::{Authoring, Collection, Run, Runner, Session, Setup, Stack, Suite, TestWish, Version};
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::paths;
@@ -28,9 +29,12 @@ use std::sync::Arc;
 
 pub(super) const STACKS: &[&dyn Stack] = &[&Cargo];
 
+/// The `rust-version` of the vendored crates.
+const OLDEST_RUST: &str = "1.89";
+
 struct Cargo;
 
-impl Stack for Cargo {
+impl Setup for Cargo {
     fn name(&self) -> &'static str {
         STACK
     }
@@ -94,7 +98,9 @@ impl Stack for Cargo {
         let has_runtime = Package::load(tree, project)?.dependencies.contains_key(vendor::RUNTIME_CRATE);
         Ok(has_runtime && tree.is_file(&paths::join(project, GUARD_FILE)))
     }
+}
 
+impl Runner for Cargo {
     fn run(&self, session: &Session<'_>) -> Result<Run> {
         run::locked_tests(session)
     }
@@ -103,23 +109,36 @@ impl Stack for Cargo {
         suite::run(session)
     }
 
-    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
+    fn collect(&self, session: &Session<'_>) -> Result<Collection> {
+        collect::targets(session)
+    }
+
+    fn uncovered(&self, session: &Session<'_>, files: Option<&[String]>) -> Result<Collection> {
+        files.map_or_else(|| collect::uncovered(session), |_| Ok(Collection::default()))
+    }
+
+    fn versions(&self, session: &Session<'_>) -> Result<Vec<Version>> {
         let mut command = build::cargo(session);
         command.arg("--version");
-        let answer = session.prepare(command)?;
-        if !answer.succeeded() {
-            return Err(Error::new(format!("`cargo --version` {}: {}", answer.ending, answer.log().trim()))
-                .remedy("repair the Rust toolchain, or set `command` under [runner.cargo] in .forge/config.toml"));
-        }
-        Ok(answer.log().trim().to_owned())
+        let remedy = "repair the Rust toolchain, or set `command` under [runner.cargo] in .forge/config.toml";
+        Ok(vec![Version::printed("cargo", OLDEST_RUST, &session.prepare(command)?, remedy)?])
     }
 
     fn refresh_lock_file(&self, session: &Session<'_>) {
-        let mut command = build::cargo(session);
-        command.args(["tree", "--depth=0"]);
-        let _ = session.prepare(command);
+        let refresh = |flags: &[&str]| {
+            let mut command = build::cargo(session);
+            command.args(["tree", "--depth=0"]).args(flags);
+            session.prepare(command).is_ok_and(|finished| finished.succeeded())
+        };
+        let _ = refresh(&["--offline"]) || refresh(&[]);
     }
 
+    fn may_switch_off(&self, condition: &str, file: &str) -> bool {
+        condition.contains("cfg") && matches!(paths::file_name(file), "build.rs" | MANIFEST)
+    }
+}
+
+impl Authoring for Cargo {
     fn test_path(&self, _tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
         let dir = wish.dir.map_or_else(|| paths::join(project, "tests"), str::to_owned);
         if paths::below(project, &dir).is_none() {

@@ -52,7 +52,7 @@ fn targets(session: &Session<'_>, artifacts: &[Artifact]) -> Result<BTreeSet<Str
     Ok(targets)
 }
 
-fn flag(target: &Target) -> String {
+pub fn flag(target: &Target) -> String {
     let kind = match target {
         _ if target.is_test() => "test",
         _ if target.is_bin() => "bin",

@@ -1,11 +1,11 @@
 //! Starting the go command.
 
-use super::{batch, hazards};
-use crate::error::{Error, Result};
+use super::{GUARD_DIR, GUARD_FILE, batch, hazards};
+use crate::error::Result;
 use crate::paths;
 use crate::process::Finished;
 use crate::seal::go::module::Module;
-use crate::stack::{LockedTest, Session};
+use crate::stack::{Collection, LockedTest, Session, Version};
 use std::collections::{BTreeSet, HashSet};
 use std::env;
 use std::process::Command;
@@ -113,14 +113,20 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    pub fn version(&self) -> Result<String> {
+    /// The test files that `go test ./...` would build. The guard is a package of its own, so it cannot reach into them.
+    pub fn test_files(&self) -> Result<Collection> {
+        let each = "{{range .FILES}}{{$package}}/{{.}}\n{{end}}";
+        let lists = ["TestGoFiles", "XTestGoFiles"].map(|files| each.replace("FILES", files)).concat();
+        let format = format!("-f={{{{$package := .ImportPath}}}}{lists}{{{{with .Error}}}}{{{{.Err}}}}\n{{{{end}}}}");
+        let listed = self.list(&["-find", &format], &["./...".to_owned()])?;
+        let guard = format!("/{GUARD_DIR}/{GUARD_FILE}");
+        let lines = listed.stdout.lines().filter(|line| !line.is_empty() && !line.ends_with(&guard));
+        Ok(Collection::listed(lines.map(str::to_owned), &listed))
+    }
+
+    pub fn version(&self) -> Result<Version> {
         let mut command = self.go();
         command.arg("version");
-        let finished = self.session.prepare(command)?;
-        match finished.stdout.split_whitespace().nth(2).filter(|_| finished.succeeded()) {
-            Some(version) => Ok(format!("go test ({version})")),
-            None => Err(Error::new(format!("`go version` {}: {}", finished.ending, finished.log().trim()))
-                .remedy("install Go 1.20 or later from go.dev/dl")),
-        }
+        Version::printed("Go", "1.20", &self.session.prepare(command)?, "install Go from go.dev/dl")
     }
 }

@@ -12,7 +12,10 @@ mod hazards;
 mod run;
 mod settings;
 
-use super::{LockedTest, Outcome, Receipt, Renamed, Run, Session, Stack, Suite, TestWish};
+use super::{
+    Authoring, Collection, LockedTest, Outcome, PlainRun, Renamed, Run, Runner, Session, Setup, Stack, Suite, TestWish,
+    Version,
+};
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::seal::go::module::{Module, is_passed_over};
@@ -39,7 +42,7 @@ fn guard_text() -> String {
     bundle::file(&format!("adapters/go/{GUARD_FILE}"))
 }
 
-impl Stack for GoTest {
+impl Setup for GoTest {
     fn name(&self) -> &'static str {
         "go"
     }
@@ -92,23 +95,57 @@ impl Stack for GoTest {
     fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
         Ok(tree.is_file(&guard_path(project)))
     }
+}
 
+impl Runner for GoTest {
     fn run(&self, session: &Session<'_>) -> Result<Run> {
         run::locked_tests(session)
-    }
-
-    fn process_of<'a>(&self, file: &'a str) -> &'a str {
-        crate::paths::parent(file)
     }
 
     fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
         run::whole_suite(session)
     }
 
-    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
-        command::Runner::new(session)?.version()
+    fn collect(&self, session: &Session<'_>) -> Result<Collection> {
+        command::Runner::new(session)?.test_files()
     }
 
+    fn uncovered(&self, session: &Session<'_>, files: Option<&[String]>) -> Result<Collection> {
+        let mut all = session.tree.without_ignored().list(session.project, "**/*_test.go")?.to_vec();
+        all.retain(|file| self.claims(session.tree, session.project, file).unwrap_or(false));
+        Ok(Collection {
+            tests: run::uncovered(session, files.unwrap_or(&all))?.into_iter().collect(),
+            ..Collection::default()
+        })
+    }
+
+    fn versions(&self, session: &Session<'_>) -> Result<Vec<Version>> {
+        Ok(vec![command::Runner::new(session)?.version()?])
+    }
+
+    fn is_quick_to_ask(&self) -> bool {
+        true
+    }
+
+    fn process_of<'a>(&self, file: &'a str) -> &'a str {
+        crate::paths::parent(file)
+    }
+
+    fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
+        let reruns: Vec<Vec<String>> =
+            hazards::reruns(tree, project, tests)?.iter().map(batch::Batch::command).collect();
+        Ok(serde_json::json!({ "reruns": reruns }))
+    }
+
+    /// Under the plain command there are receipts only for what the guard ran again, and only tampering is reported.
+    fn plain_run(&self, tree: &Tree, project: &str, tests: &[LockedTest], folder: &Path) -> Result<PlainRun> {
+        let mut receipts = hazards::rerun_receipts(tree, project, tests, folder)?;
+        receipts.retain(|receipt| receipt.outcome == Outcome::Subverted);
+        Ok(PlainRun { receipts, is_whole: false })
+    }
+}
+
+impl Authoring for GoTest {
     fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
         let own = paths::join(project, "adversarial");
         let dir = wish.dir.or(wish.subject.map(paths::parent)).unwrap_or(&own);
@@ -150,22 +187,5 @@ impl Stack for GoTest {
 
     fn rename_clashes(&self, tree: &Tree, file: &str, text: &str) -> Result<Renamed> {
         clashes::rename(tree, file, text)
-    }
-
-    fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
-        run::uncovered(session, files)
-    }
-
-    fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
-        let reruns: Vec<Vec<String>> =
-            hazards::reruns(tree, project, tests)?.iter().map(batch::Batch::command).collect();
-        Ok(serde_json::json!({ "reruns": reruns }))
-    }
-
-    /// Under the plain command there are receipts only for what the guard ran again, and only tampering is reported.
-    fn receipts(&self, tree: &Tree, project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {
-        let mut found = hazards::rerun_receipts(tree, project, tests, receipts)?;
-        found.retain(|receipt| receipt.outcome == Outcome::Subverted);
-        Ok(found)
     }
 }

@@ -1,17 +1,20 @@
-//! Asking a runner which tests it finds, without running any, to tell the user of those that sealing missed.
+//! Asking a runner which tests it finds, without running any.
 
 use super::evidence::{Evidence, Sighting};
 use super::project::Project;
 use super::scripts::Invocation;
 use super::titles::Selector;
-use super::{attribution, command, installed, run};
-use crate::bundle;
-use crate::error::{Context, Error, Result};
+use super::{attribution, command, installed, run, shim};
+use crate::error::{Context, Result};
+use crate::process::Ending;
 use crate::seal::among;
 use crate::seal::javascript::{Module, Runner, Sources, selectors};
-use crate::stack::Session;
+use crate::stack::{Collection, Session};
 use crate::tree::Tree;
+use crate::{bundle, paths};
+use serde_json::Value;
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
 use std::process::Command;
 
 const COLLECTOR: &str = "collect-node-test.cjs";
@@ -20,8 +23,55 @@ const WITNESS_VARIABLE: &str = "FORGE_JS_RUN";
 /// Options of node's with which a test would run after all, or outside a process of its file's own.
 const DEFEATS_COLLECTOR: &str = "testnamepattern testisolation experimentaltestisolation";
 
-pub fn uncovered(session: &Session<'_>, project: &Project, files: &[String]) -> Result<Vec<String>> {
-    let mut files: Vec<&str> = files.iter().map(String::as_str).collect();
+/// What the runner reports when it is started as the test script does it, with a filter that no test passes.
+pub fn everything(session: &Session<'_>, project: &Project) -> Result<Collection> {
+    let runner = project.runner;
+    if runner == Runner::NodeTest {
+        return uncovered(session, project, None);
+    }
+    let report = |index: usize| session.scratch_dir().join(format!("report-{index}.json"));
+    let mut commands = Vec::new();
+    for (index, invocation) in project.plan.invocations.iter().enumerate() {
+        let mut command = installed::runner_command(session, runner, invocation)?;
+        let shims = invocation.arguments.iter().filter(|it| it.value.as_deref().is_some_and(shim::is_entry));
+        let (words, flags): (Vec<_>, Vec<_>) =
+            command::kept_arguments(runner, invocation).chain(shims).partition(|it| it.name.is_empty());
+        command.args((runner == Runner::Vitest).then_some("run"));
+        command.args(words.iter().chain(&flags).flat_map(|it| &it.words)).args(&session.runner.args);
+        let (listing, output) = match runner {
+            Runner::Jest => ("--testNamePattern=(?!) --json", "--outputFile="),
+            Runner::Vitest => ("--testNamePattern=(?!) --reporter=json", "--outputFile.json="),
+            _ => ("--dry-run --no-parallel --reporter=json", "--reporter-option=output="),
+        };
+        command.args(command::single_run_flags(runner).split(' ').chain(listing.split(' ')));
+        command.arg(format!("{output}{}", report(index).display()));
+        commands.push(command);
+    }
+    let ran = run::launch(session, project, commands)?;
+    let mut found =
+        Collection { broken: (ran.ending != Ending::Exited(0)).then(|| ran.reason()), ..Collection::default() };
+    for bytes in (0..project.configs.len()).filter_map(|index| std::fs::read(report(index)).ok()) {
+        let report: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+        let name = |file: &Value, title: &Value| {
+            let file = paths::from_disk(session.tree.root(), Path::new(file.as_str().unwrap_or("")));
+            format!("{}::{}", file.unwrap_or_default(), title.as_str().unwrap_or("").trim())
+        };
+        found.tests.extend(list(&report["tests"]).iter().map(|test| name(&test["file"], &test["fullTitle"])));
+        for file in list(&report["testResults"]) {
+            found
+                .tests
+                .extend(list(&file["assertionResults"]).iter().map(|test| name(&file["name"], &test["fullName"])));
+        }
+    }
+    Ok(Collection { log: ran.log, ..found })
+}
+
+pub fn uncovered(session: &Session<'_>, project: &Project, files: Option<&[String]>) -> Result<Collection> {
+    // Only node has to be given its files.
+    let all = if project.runner == Runner::NodeTest { project.spec_files(session.tree)? } else { Vec::new() };
+    let is_chosen = |file: &String| files.is_none_or(|files| files.contains(file));
+    let mut files: Vec<&str> = files.unwrap_or(&all).iter().map(String::as_str).collect();
     files.sort_unstable();
     let ran = if project.runner == Runner::NodeTest {
         let build = |invocation: &Invocation, share: &[&str]| node_collector(session, invocation, share);
@@ -30,25 +80,23 @@ pub fn uncovered(session: &Session<'_>, project: &Project, files: &[String]) -> 
         run::launch_some(session, project, &files, &[])?
     };
     let sightings = Evidence::read(&session.receipts_dir())?.sightings;
-    if sightings.is_empty() {
-        return Err(Error::new(format!("{} listed no test: {}", project.runner.name(), ran.reason())));
-    }
+    let broken = (ran.ending != Ending::Exited(0) && sightings.is_empty()).then(|| ran.reason());
     let covered: HashSet<usize> =
         attribution::owned(session.tree, project, &sightings, session.tests)?.into_iter().flatten().collect();
     let mut imported: HashMap<&str, Vec<Selector>> = HashMap::new();
-    let mut names = Vec::new();
+    let mut tests = BTreeSet::new();
     for (index, sighting @ Sighting { file, titles, .. }) in sightings.iter().enumerate() {
-        if covered.contains(&index) || files.binary_search(&file.as_str()).is_err() {
+        if covered.contains(&index) || !is_chosen(file) {
             continue;
         }
         if !imported.contains_key(file.as_str()) {
             imported.insert(file, imported_tests(session.tree, project, file)?);
         }
         if !imported[file.as_str()].iter().any(|selector| selector.matches(titles)) {
-            names.push(sighting.name());
+            tests.insert(sighting.name());
         }
     }
-    Ok(names)
+    Ok(Collection { tests, broken, log: ran.log, ..Collection::default() })
 }
 
 /// A test file that imports another defines that one's tests a second time. They can be locked where they are written.

@@ -17,7 +17,7 @@ const ARGV_VARIABLE: &str = "FORGE_JS_ARGV";
 const KEPT_OPTIONS: &str = "testtimeout timeout timeouts hooktimeout runinband maxworkers forceexit exit globals pool \
     fileparallelism clearmocks restoremocks testconcurrency testforceexit global";
 
-/// One command for each invocation that runs any of `files`, with its share of them.
+/// One command for each invocation that runs any of `files`, with its share of them. With no files, each has one.
 pub fn for_each_invocation(
     session: &Session<'_>,
     project: &Project,
@@ -28,7 +28,7 @@ pub fn for_each_invocation(
     for file in files {
         shares[project.invocation_for(session.tree, file)?.unwrap_or(0)].push(*file);
     }
-    let needed = project.plan.invocations.iter().zip(shares).filter(|(_, share)| !share.is_empty());
+    let needed = project.plan.invocations.iter().zip(shares).filter(|(_, share)| files.is_empty() || !share.is_empty());
     needed.map(|(invocation, share)| build(invocation, &share)).collect()
 }
 
@@ -99,7 +99,7 @@ pub fn kept_arguments(runner: Runner, invocation: &Invocation) -> impl Iterator<
 }
 
 /// Makes the runner go through all of the tests once, whatever its config says.
-fn single_run_flags(runner: Runner) -> &'static str {
+pub fn single_run_flags(runner: Runner) -> &'static str {
     match runner {
         Runner::Jest => "--ci --coverage=false --watch=false --watchAll=false --bail=0",
         Runner::Vitest => "--coverage.enabled=false --bail=0",

@@ -139,7 +139,12 @@ impl Config {
         for folder in paths::ancestors(paths::parent(file)).take_while(|folder| folder.len() > self.root.len()) {
             let manifest = json::read(tree, &paths::join(folder, "package.json"))?;
             if file_in(tree, self.runner, folder).is_some() || manifest.get(self.runner.program()).is_some() {
-                return Self::load(tree, self.runner, folder, &[]).map(Some);
+                let mut config = Self::load(tree, self.runner, folder, &[])?;
+                // It may have merged the workspace's config, whose list of projects means nothing here.
+                let options =
+                    if self.runner == Runner::Vitest { config.whole.get_mut("test") } else { Some(&mut config.whole) };
+                options.and_then(Value::as_object_mut).map(|options| options.remove("projects"));
+                return Ok(Some(config));
             }
         }
         Ok(None)

@@ -7,33 +7,21 @@ use super::{attribution, options};
 use crate::error::Result;
 use crate::seal::among;
 use crate::seal::javascript::Runner;
-use crate::stack::{LockedTest, Outcome, Receipt, read_receipts};
+use crate::stack::observation::{Event, Observations};
+use crate::stack::{LockedTest, Outcome, Receipt};
 use crate::tree::Tree;
-use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 /// Options by which a person picks tests within a file, or ends the run early.
 const PICKS_TESTS: &str = "testnamepattern testskippattern testonly grep fgrep invert tagsfilter onlyfailures";
 
-#[derive(Deserialize)]
-#[serde(tag = "event", rename_all = "lowercase")]
-enum Event {
-    Begin { file: String },
-    End { file: String },
-    Test(Sighting),
-    Subverted { detail: String },
-    Exit { code: i32, argv: Vec<String> },
-}
-
 /// One test as the runner ran it.
-#[derive(Deserialize)]
 pub struct Sighting {
     pub file: String,
     pub titles: Vec<String>,
     pub nth: usize,
     pub outcome: Outcome,
-    #[serde(default)]
     pub detail: String,
 }
 
@@ -76,13 +64,22 @@ pub struct Evidence {
 impl Evidence {
     pub fn read(dir: &Path) -> Result<Self> {
         let mut evidence = Self::default();
-        for event in read_receipts(dir)? {
-            match event {
-                Event::Begin { file } => drop(evidence.files.entry(file).or_insert(false)),
-                Event::End { file } => drop(evidence.files.insert(file, true)),
-                Event::Test(sighting) => evidence.sightings.push(sighting),
-                Event::Subverted { detail } => drop(evidence.subversions.insert(detail)),
-                Event::Exit { code, argv } => evidence.exit = Some((code, argv)),
+        let mut command_line = Vec::new();
+        for seen in Observations::read(dir)?.0 {
+            match (seen.event, seen.outcome()) {
+                (Event::Begin, _) => drop(evidence.files.entry(seen.file).or_insert(false)),
+                (Event::End, _) => drop(evidence.files.insert(seen.file, true)),
+                (Event::Interference, _) => drop(evidence.subversions.insert(seen.detail)),
+                (Event::Start, _) => command_line = [vec![seen.program], seen.arguments].concat(),
+                (Event::Exit, _) => evidence.exit = Some((seen.code, command_line.clone())),
+                (_, Some((outcome, detail))) => evidence.sightings.push(Sighting {
+                    file: seen.file,
+                    titles: seen.titles,
+                    nth: seen.nth,
+                    outcome,
+                    detail,
+                }),
+                (_, None) => {}
             }
         }
         Ok(evidence)

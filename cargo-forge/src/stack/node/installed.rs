@@ -4,7 +4,7 @@ use super::project::Project;
 use super::scripts::Invocation;
 use crate::error::{Error, Result};
 use crate::seal::javascript::Runner;
-use crate::stack::Session;
+use crate::stack::{Session, Version};
 use crate::{paths, platform};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -53,12 +53,29 @@ pub fn runner_command(session: &Session<'_>, runner: Runner, invocation: &Invoca
     Ok(with_programs(session, command))
 }
 
-pub fn version(session: &Session<'_>, project: &Project) -> Result<String> {
-    let mut command = runner_command(session, project.runner, &project.plan.invocations[0])?;
-    command.arg("--version");
-    let printed = session.prepare(command)?.stdout;
-    let version = printed.split_whitespace().next().unwrap_or("").trim_start_matches("vitest/");
-    Ok(format!("{} {version}", project.runner.program()))
+pub fn versions(session: &Session<'_>, project: &Project) -> Result<Vec<Version>> {
+    let runner = project.runner;
+    let mut command = runner_command(session, runner, &project.plan.invocations[0])?;
+    let mut node = session.command("node");
+    [&mut node, &mut command].into_iter().for_each(|command| _ = command.arg("--version"));
+    let node = Version::printed("Node.js", "20.0", &session.prepare(node)?, "install Node.js")?;
+    let (name, oldest) = match runner {
+        Runner::Jest => ("jest", "28.0"),
+        Runner::Vitest => ("vitest", "2.0"),
+        Runner::Mocha => ("mocha", "10.0"),
+        Runner::NodeTest => return Ok(vec![node]),
+    };
+    let manifest =
+        modules(session).find_map(|dir| read_manifest(&dir.join(name))).filter(|_| session.runner.command.is_empty());
+    let own = match manifest.and_then(|it| Version::in_text(name, oldest, it["version"].as_str()?)) {
+        Some(version) => version,
+        None => Version::printed(name, oldest, &session.prepare(command)?, "install the project's packages")?,
+    };
+    Ok(vec![own, node])
+}
+
+fn read_manifest(package: &Path) -> Option<serde_json::Value> {
+    serde_json::from_slice(&fs::read(package.join("package.json")).ok()?).ok()
 }
 
 fn program(session: &Session<'_>, runner: Runner, invocation: &Invocation) -> Result<Vec<PathBuf>> {
@@ -75,8 +92,7 @@ fn program(session: &Session<'_>, runner: Runner, invocation: &Invocation) -> Re
     let name = runner.program();
     let root = session.tree.root();
     for package in modules(session).map(|dir| dir.join(name)) {
-        let manifest: Option<serde_json::Value> =
-            fs::read(package.join("package.json")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let manifest = read_manifest(&package);
         if let Some(script) =
             manifest.as_ref().and_then(|manifest| manifest["bin"].as_str().or(manifest["bin"][name].as_str()))
         {

@@ -27,7 +27,7 @@ mod splice;
 mod titles;
 mod wire;
 
-use super::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
+use super::{Authoring, Collection, LockedTest, PlainRun, Run, Session, Setup, Stack, Suite, TestWish, Version};
 use crate::error::Result;
 use crate::files::Edit;
 use crate::seal::javascript::Runner;
@@ -55,7 +55,7 @@ impl Node {
     }
 }
 
-impl Stack for Node {
+impl Setup for Node {
     fn name(&self) -> &'static str {
         self.0.name()
     }
@@ -77,7 +77,11 @@ impl Stack for Node {
     }
 
     fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
-        wire::wire(tree, self.0, project)
+        wire::wire(tree, self.0, project, false)
+    }
+
+    fn wire_otherwise(&self, tree: &Tree, project: &str) -> Result<Option<Vec<Edit>>> {
+        Ok(wire::wire(tree, self.0, project, true).ok())
     }
 
     fn unwire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
@@ -87,7 +91,9 @@ impl Stack for Node {
     fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
         Ok(tree.is_file(&shim::entry(self.0)) && self.project(tree, project)?.configs.iter().all(shim::is_loaded_by))
     }
+}
 
+impl super::Runner for Node {
     fn run(&self, session: &Session<'_>) -> Result<Run> {
         run::locked_tests(session, &*self.project(session.tree, session.project)?)
     }
@@ -96,32 +102,28 @@ impl Stack for Node {
         run::whole_suite(session, &*self.project(session.tree, session.project)?)
     }
 
-    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
-        installed::version(session, &*self.project(session.tree, session.project)?)
+    fn collect(&self, session: &Session<'_>) -> Result<Collection> {
+        collect::everything(session, &*self.project(session.tree, session.project)?)
     }
 
-    fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
-        guide::test_path(tree, &*self.project(tree, project)?, wish)
+    fn uncovered(&self, session: &Session<'_>, files: Option<&[String]>) -> Result<Collection> {
+        collect::uncovered(session, &*self.project(session.tree, session.project)?, files)
     }
 
-    fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
-        guide::test_guide(tree, &*self.project(tree, project)?)
+    fn versions(&self, session: &Session<'_>) -> Result<Vec<Version>> {
+        installed::versions(session, &*self.project(session.tree, session.project)?)
     }
 
-    fn process_of<'a>(&self, file: &'a str) -> &'a str {
-        if self.0 == Runner::Mocha { "" } else { file }
+    fn is_quick_to_ask(&self) -> bool {
+        true
     }
 
     fn runs_whole_files(&self) -> bool {
         self.0 == Runner::NodeTest
     }
 
-    fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
-        command::test_command(session, &*self.project(session.tree, session.project)?, file)
-    }
-
-    fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
-        collect::uncovered(session, &*self.project(session.tree, session.project)?, files)
+    fn process_of<'a>(&self, file: &'a str) -> &'a str {
+        if self.0 == Runner::Mocha { "" } else { file }
     }
 
     fn adapter_data(&self, _tree: &Tree, _project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
@@ -132,7 +134,22 @@ impl Stack for Node {
         Ok(serde_json::json!({ "known_failures": known }))
     }
 
-    fn receipts(&self, tree: &Tree, project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {
-        evidence::Evidence::read(receipts)?.objections(tree, &*self.project(tree, project)?, tests)
+    fn plain_run(&self, tree: &Tree, project: &str, tests: &[LockedTest], folder: &Path) -> Result<PlainRun> {
+        let receipts = evidence::Evidence::read(folder)?.objections(tree, &*self.project(tree, project)?, tests)?;
+        Ok(PlainRun { receipts, is_whole: false })
+    }
+}
+
+impl Authoring for Node {
+    fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
+        guide::test_path(tree, &*self.project(tree, project)?, wish)
+    }
+
+    fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
+        guide::test_guide(tree, &*self.project(tree, project)?)
+    }
+
+    fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
+        command::test_command(session, &*self.project(session.tree, session.project)?, file)
     }
 }

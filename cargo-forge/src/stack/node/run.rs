@@ -23,8 +23,8 @@ struct Wanted {
 
 /// What the runner's processes came to.
 pub struct Ran {
-    ending: Ending,
-    log: String,
+    pub ending: Ending,
+    pub log: String,
     /// A step before the runner failed.
     unprepared: Option<String>,
 }
@@ -36,7 +36,7 @@ impl Ran {
 
     fn add(&mut self, session: &Session<'_>, command: Command) -> Result<()> {
         let finished = session.execute(command)?;
-        self.log += &anstream::adapter::strip_str(&finished.log()).to_string();
+        self.log += &finished.log();
         if self.ending == Ending::Exited(0) {
             self.ending = finished.ending;
         }
@@ -68,7 +68,7 @@ pub fn launch(session: &Session<'_>, project: &Project, commands: Vec<Command>) 
     Ok(ran)
 }
 
-/// Runs only `tests` out of `files`, which are sorted.
+/// Runs only `tests` out of `files`, which are sorted, or with none out of all.
 pub fn launch_some(session: &Session<'_>, project: &Project, files: &[&str], tests: &[LockedTest]) -> Result<Ran> {
     if let Some(script) = session.shell_command {
         return launch_script(session, script);

@@ -36,7 +36,7 @@ fn shim_edits(tree: &Tree, runner: Runner) -> Result<Vec<Edit>> {
     Ok(edits)
 }
 
-pub fn wire(tree: &Tree, runner: Runner, dir: &str) -> Result<Vec<Edit>> {
+pub fn wire(tree: &Tree, runner: Runner, dir: &str, only_scripts: bool) -> Result<Vec<Edit>> {
     let mut edits = shim_edits(tree, runner)?;
     for index in 0..Project::load(tree, runner, dir)?.configs.len() {
         let now = tree.edited(edits.iter().cloned());
@@ -46,11 +46,28 @@ pub fn wire(tree: &Tree, runner: Runner, dir: &str) -> Result<Vec<Edit>> {
                 Project::load(&now.edited([edit.clone()]), runner, dir)
                     .is_ok_and(|wired| shim::is_loaded_by(&wired.configs[index]))
             };
-            let edit = into_config(&now, &project.configs[index])?.filter(holds);
+            let config = &project.configs[index];
+            let prefers_the_script = only_scripts || project.plan.has_script() && is_shared(&now, config)?;
+            let edit = if prefers_the_script { None } else { into_config(&now, config)?.filter(holds) };
             edits.push(edit.map_or_else(|| into_script(&now, &project, index), Ok)?);
         }
     }
     Ok(edits)
+}
+
+/// Whether other packages build on a vitest config, and so would look for the shim in their own folders. A workspace file
+/// counts too: in vitest 2, a `globalSetup` cannot reach its projects.
+fn is_shared(tree: &Tree, config: &Config) -> Result<bool> {
+    if config.runner != Runner::Vitest {
+        return Ok(false);
+    }
+    let stem = config.file.as_deref().and_then(|file| file.rsplit_once('.')).map(|(stem, _)| stem);
+    let imports_it = |other: &String| {
+        let path = stem.map(|stem| paths::relative(paths::parent(other), stem));
+        tree.glance(other).zip(path).is_some_and(|(text, path)| path.starts_with("../") && text.contains(&path))
+    };
+    Ok(config.workspace_file(tree).is_some()
+        || tree.list(&config.folder, "*/**/vite*.config.*")?.iter().any(imports_it))
 }
 
 fn relative_entry(runner: Runner, from: &str) -> String {

@@ -7,7 +7,7 @@ use crate::error::{Context, Result};
 use crate::files::Edit;
 use crate::seal::ruby::{self, Dialect, Layout, Rakefiles};
 use crate::seal::{Language, Part, PartKind};
-use crate::stack::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
+use crate::stack::{self, Authoring, Collection, LockedTest, PlainRun, Run, Session, Setup, Suite, TestWish, Version};
 use crate::tree::Tree;
 use crate::{bundle, paths};
 use std::ffi::OsString;
@@ -93,7 +93,7 @@ fn arguments(session: &Session<'_>, files: &[String], is_guarded: bool) -> Resul
         .collect())
 }
 
-impl Stack for Minitest {
+impl Setup for Minitest {
     fn name(&self) -> &'static str {
         "minitest"
     }
@@ -147,7 +147,9 @@ impl Stack for Minitest {
         let (file, feature) = wiring(tree, project)?;
         ruby::requires_relative(tree, &file, &feature)
     }
+}
 
+impl stack::Runner for Minitest {
     fn run(&self, session: &Session<'_>) -> Result<Run> {
         let runner = runner(session);
         let arguments = arguments(session, &runner.locked_files(), true)?;
@@ -171,11 +173,36 @@ impl Stack for Minitest {
         Ok(suite)
     }
 
-    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
-        let script = "require 'minitest'; puts \"minitest #{Minitest::VERSION} on Ruby #{RUBY_VERSION}\"";
-        runner(session).version(&["-e", script], "run `bundle install`, or `gem install minitest`")
+    fn collect(&self, session: &Session<'_>) -> Result<Collection> {
+        let runner = runner(session);
+        let files = runner.all_relative(&layout(session.tree, session.project)?.test_files(session.tree)?);
+        let names = session.scratch_dir().join("names");
+        fs::write(&names, "").cannot(|| "prepare a file for results".into())?;
+        let is_wired = self.is_wired(session.tree, session.project, "")?;
+        let finished = runner.execute(&arguments(session, &files, is_wired)?, "")?;
+        let names = fs::read(names).cannot(|| "read the results".into())?;
+        Ok(Collection::listed(String::from_utf8_lossy(&names).lines().map(str::to_owned), &finished))
     }
 
+    fn uncovered(&self, session: &Session<'_>, files: Option<&[String]>) -> Result<Collection> {
+        let (runner, all) = (runner(session), layout(session.tree, session.project)?.test_files(session.tree)?);
+        runner.list_uncovered(&arguments(session, &runner.all_relative(files.unwrap_or(&all)), true)?)
+    }
+
+    fn versions(&self, session: &Session<'_>) -> Result<Vec<Version>> {
+        runner(session).version(&["-e", "require 'minitest'; puts Minitest::VERSION"], "minitest", "5.11")
+    }
+
+    fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
+        sites::by_id(tree, &*layout(tree, project)?, tests)
+    }
+
+    fn plain_run(&self, tree: &Tree, project: &str, tests: &[LockedTest], folder: &Path) -> Result<PlainRun> {
+        Ok(Evidence::read(tree, &*layout(tree, project)?, tests, folder)?.plain_run())
+    }
+}
+
+impl Authoring for Minitest {
     fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
         let layout = layout(tree, project)?;
         let own = std::iter::once(paths::join(&layout.root, "adversarial"))
@@ -212,18 +239,5 @@ impl Stack for Minitest {
         let preloads = layout.preloads.iter().map(|feature| format!("-r{feature}"));
         let words = folders.chain(preloads).chain(tasks.ruby_options).chain([session.argument(file)]);
         Ok(runner.command_line(&Vec::from_iter(words.chain(session.runner.args.iter().cloned()))))
-    }
-
-    fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
-        let runner = runner(session);
-        runner.list_uncovered(&arguments(session, &runner.all_relative(files), true)?)
-    }
-
-    fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
-        sites::by_id(tree, &*layout(tree, project)?, tests)
-    }
-
-    fn receipts(&self, _tree: &Tree, _project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {
-        Ok(Evidence::read(receipts)?.plain_receipts(tests))
     }
 }

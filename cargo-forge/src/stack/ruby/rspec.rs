@@ -8,7 +8,7 @@ use crate::files::Edit;
 use crate::paths;
 use crate::seal::ruby::{Dialect, Layout};
 use crate::seal::{Language, Part, PartKind};
-use crate::stack::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
+use crate::stack::{self, Authoring, Collection, LockedTest, PlainRun, Run, Session, Setup, Suite, TestWish, Version};
 use crate::tree::Tree;
 use std::ffi::OsString;
 use std::path::Path;
@@ -77,7 +77,7 @@ fn arguments(session: &Session<'_>, more: impl IntoIterator<Item = impl Into<OsS
     Ok(words.map(OsString::from).chain(more.into_iter().map(Into::into)).collect())
 }
 
-impl Stack for RSpec {
+impl Setup for RSpec {
     fn name(&self) -> &'static str {
         "rspec"
     }
@@ -126,7 +126,9 @@ impl Stack for RSpec {
             .iter()
             .any(|setting| setting.name == "--require" && setting.value == shim(project)))
     }
+}
 
+impl stack::Runner for RSpec {
     fn run(&self, session: &Session<'_>) -> Result<Run> {
         let runner = runner(session);
         runner.run_locked(&*layout(session.tree, session.project)?, &arguments(session, runner.locked_files())?)
@@ -139,10 +141,32 @@ impl Stack for RSpec {
         Ok(rspec_report::read(&report, session.project, &finished))
     }
 
-    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
-        runner(session).version(&["--version"], "run `bundle install`, or `gem install rspec`")
+    fn collect(&self, session: &Session<'_>) -> Result<Collection> {
+        let report = session.scratch_dir().join("report.json");
+        let words = ["--dry-run".as_ref(), "--format".as_ref(), "json".as_ref(), "--out".as_ref(), report.as_os_str()];
+        let finished = runner(session).execute(&words.map(OsString::from), "")?;
+        Ok(Collection::listed(rspec_report::read(&report, session.project, &finished).passed, &finished))
     }
 
+    fn uncovered(&self, session: &Session<'_>, files: Option<&[String]>) -> Result<Collection> {
+        let runner = runner(session);
+        runner.list_uncovered(&arguments(session, runner.all_relative(files.unwrap_or_default()))?)
+    }
+
+    fn versions(&self, session: &Session<'_>) -> Result<Vec<Version>> {
+        runner(session).version(&["--version"], "rspec", "3.9")
+    }
+
+    fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
+        sites::by_id(tree, &*layout(tree, project)?, tests)
+    }
+
+    fn plain_run(&self, tree: &Tree, project: &str, tests: &[LockedTest], folder: &Path) -> Result<PlainRun> {
+        Ok(Evidence::read(tree, &*layout(tree, project)?, tests, folder)?.plain_run())
+    }
+}
+
+impl Authoring for RSpec {
     fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
         let layout = layout(tree, project)?;
         let dirs = wish.dir.map_or_else(
@@ -170,18 +194,5 @@ impl Stack for RSpec {
     fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
         let arguments = session.runner.args.iter().cloned().chain(file.map(|file| session.argument(file)));
         Ok(runner(session).command_line(&Vec::from_iter(arguments)))
-    }
-
-    fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
-        let runner = runner(session);
-        runner.list_uncovered(&arguments(session, runner.all_relative(files))?)
-    }
-
-    fn adapter_data(&self, tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<serde_json::Value> {
-        sites::by_id(tree, &*layout(tree, project)?, tests)
-    }
-
-    fn receipts(&self, _tree: &Tree, _project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {
-        Ok(Evidence::read(receipts)?.plain_receipts(tests))
     }
 }

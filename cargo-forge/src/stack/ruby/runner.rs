@@ -5,7 +5,8 @@ use super::sites;
 use crate::error::{Error, Result};
 use crate::process::{Ending, Finished};
 use crate::seal::ruby::Layout;
-use crate::stack::{Run, Session};
+use crate::stack::observation::{Event, Observations};
+use crate::stack::{Collection, Run, Session, Version};
 use crate::{paths, platform};
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -45,18 +46,19 @@ impl Runner<'_> {
             return Err(Error::new(format!("the test command was not found: {}", finished.stderr.trim()))
                 .remedy("install it, or name another"));
         }
-        Ok(Evidence::read(&self.session.receipts_dir())?.into_run(&finished))
+        let Session { tree, tests, .. } = self.session;
+        Ok(Evidence::read(tree, layout, tests, &self.session.receipts_dir())?.run(&finished))
     }
 
-    pub fn list_uncovered(&self, arguments: &[OsString]) -> Result<Vec<String>> {
+    pub fn list_uncovered(&self, arguments: &[OsString]) -> Result<Collection> {
         let log = self.execute(arguments, "list")?.log();
-        let evidence = Evidence::read(&self.session.receipts_dir())?;
-        // The shim of an earlier release does not say that it has listed them, so it takes an error as well.
-        match log.lines().find(|line| names_an_exception(line)).filter(|_| !evidence.is_listed) {
-            Some(cause) => Err(Error::new(format!("the test files did not load: {}", cause.trim()))
-                .remedy("fix that, then run the command again")),
-            None => Ok(evidence.uncovered),
-        }
+        let seen = Observations::read(&self.session.receipts_dir())?;
+        Ok(Collection {
+            tests: seen.of(Event::Unknown).map(|it| it.test.clone()).collect(),
+            broken: (!seen.has(Event::Collected)).then(|| "the test files did not load".to_owned()),
+            log,
+            ..Collection::default()
+        })
     }
 
     pub fn execute(&self, arguments: &[OsString], mode: &str) -> Result<Finished> {
@@ -86,13 +88,10 @@ impl Runner<'_> {
         }
     }
 
-    /// The first line that the runner prints for `arguments`.
-    pub fn version(&self, arguments: &[&str], remedy: &str) -> Result<String> {
+    /// The version of `name` that the runner prints for `arguments`.
+    pub fn version(&self, arguments: &[&str], name: &'static str, oldest: &'static str) -> Result<Vec<Version>> {
         let finished = self.execute(&arguments.iter().map(OsString::from).collect::<Vec<_>>(), "")?;
-        let line = finished.stdout.lines().next().filter(|_| finished.succeeded());
-        line.map(str::to_owned).ok_or_else(|| {
-            Error::new(format!("{} does not start: {}", self.program, finished.stderr.trim())).remedy(remedy)
-        })
+        Ok(vec![Version::printed(name, oldest, &finished, &format!("run `bundle install`, or `gem install {name}`"))?])
     }
 
     /// The command line that [`Runner::execute`] would end up with.
@@ -114,11 +113,6 @@ impl Runner<'_> {
         command.args(["exec", self.program]);
         Some(command)
     }
-}
-
-/// Ruby ends the line with the class in parentheses, and RSpec gives the class a line of its own.
-fn names_an_exception(line: &str) -> bool {
-    line.ends_with("Error:") || line.ends_with("Error)") || line.ends_with("NotFound)")
 }
 
 fn lacks_gems(finished: &Finished) -> bool {

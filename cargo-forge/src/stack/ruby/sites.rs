@@ -28,7 +28,11 @@ pub fn by_id(tree: &Tree, layout: &Layout, tests: &[LockedTest]) -> Result<Value
         None => Repo::copy_at(tree.root()).state_dir().join("cache"),
     };
     let known = up_to_date(tree, layout, tests, &folder)?;
-    let entry = |test: &LockedTest| Some((test.id.clone(), json!(known[&test.file].by_name.get(&test.name)?)));
+    let entry = |test: &LockedTest| {
+        let mut site = json!(known[&test.file].by_name.get(&test.name)?);
+        (site["file"], site["known_failure"]) = (json!(test.file), json!(test.known_failure));
+        Some((test.id.clone(), site))
+    };
     Ok(Value::Object(tests.iter().filter_map(entry).collect()))
 }
 

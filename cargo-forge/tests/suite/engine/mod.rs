@@ -11,6 +11,7 @@ mod hooks;
 mod install;
 mod merges;
 mod parsers;
+mod runners;
 mod sealing;
 mod store;
 mod trust;
@@ -35,6 +36,7 @@ pub fn trials() -> Vec<Trial> {
         install::trials,
         merges::trials,
         parsers::trials,
+        runners::trials,
         sealing::trials,
         store::trials,
         trust::trials,

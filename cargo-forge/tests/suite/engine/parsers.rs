@@ -4,7 +4,7 @@ use super::*;
 use crate::support::trials;
 use cargo_forge::harden::lanes::reply;
 use cargo_forge::hook::{Agent, payload::Payload};
-use cargo_forge::stack::{Receipt, read_receipts};
+use cargo_forge::stack::observation::Observations;
 use forge_lock::store::{Decision, Lock, Part, PartKind, Record, SharedParts};
 
 pub fn trials() -> Vec<Trial> {
@@ -126,11 +126,13 @@ fn every_name_comes_back_from_a_record() {
 
 fn receipts_never_panic() {
     let sandbox = Sandbox::new();
-    let sample = b"{\"test\":\"a.py::t\",\"case\":\"1\",\"outcome\":\"failed\",\"detail\":\"x\"}\n";
+    let sample = b"{\"test\":\"a.py::t\",\"case\":\"1\",\"event\":\"failed\",\"detail\":\"x\"}\n";
     mutants(sample, 2, |bytes| {
-        sandbox.write("1.jsonl", bytes);
-        let receipts = read_receipts::<Receipt>(&sandbox.root).unwrap_or_default();
-        assert!(receipts.iter().all(|receipt| receipt.outcome == cargo_forge::stack::Outcome::Failed));
+        ["1.v2.jsonl", "2.jsonl"].iter().for_each(|name| sandbox.write(name, bytes));
+        let seen = Observations::read(&sandbox.root).map(|it| it.0).unwrap_or_default();
+        assert!(
+            seen.iter().filter_map(|it| it.outcome()).all(|(outcome, _)| outcome > cargo_forge::stack::Outcome::Passed)
+        );
     });
 }
 

@@ -8,9 +8,10 @@ use libtest_mimic::Trial;
 use std::fs;
 use std::path::PathBuf;
 
-const STACKS: [(&str, &[Tool]); 9] = [
+const STACKS: [(&str, &[Tool]); 10] = [
     ("cargo", &[]),
     ("pytest", &[Tool::Python]),
+    ("unittest", &[Tool::Python]),
     ("jest", &[Tool::Node]),
     ("vitest", &[Tool::Node]),
     ("mocha", &[Tool::Node]),
@@ -101,10 +102,20 @@ impl Project {
         } else {
             self.expect(&case.name, "cargo-forge verify", |code| code == 3);
             if case.header("plain") != Some("passes") {
-                self.expect(&case.name, "eval \"$NATIVE\"", |code| ![0, 126, 127].contains(&code));
+                // The project is red already, so only the adapter's own words show that it has noticed.
+                let ran = self.sh("eval \"$NATIVE\"");
+                if ran.code == 0 || !objects(&ran) {
+                    self.failures.push(format!("{}: the plain command does not object:\n{}", case.name, ran.output()));
+                }
             }
         }
     }
+}
+
+fn objects(ran: &Ran) -> bool {
+    ["tampering", "cargo forge: ", "`cargo forge restore", "`cargo forge approve"]
+        .iter()
+        .any(|words| ran.output().contains(words))
 }
 
 fn run(stack: &'static str) {
@@ -115,7 +126,7 @@ fn run(stack: &'static str) {
     let mut project = Project { sandbox, stack, failures: Vec::new() };
     project.sandbox.commit("base");
     project.sh("cargo-forge init && cargo-forge lock $LOCK").exits(0);
-    project.sh("eval \"$NATIVE\"").fails();
+    assert!(!objects(&project.sh("eval \"$NATIVE\"").fails()));
     project.sh("cargo-forge verify").exits(1);
     project.sandbox.commit("locked");
     project.sh("git tag locked && cargo-forge check").exits(0);

@@ -232,9 +232,9 @@ func TestPasses(t *testing.T) {}
     }
     assert_eq!(said("TestPanics").len(), 2);
     assert!(go.run_suite(&session).unwrap().failed.contains("example.com/m::TestPanics/a"));
-    assert!(go.describe_runner(&session).unwrap().starts_with("go test (go1."));
+    assert!(go.versions(&session).unwrap()[0].to_string().starts_with("Go 1."));
     session.tests = &tests[1..];
-    assert_eq!(go.uncovered(&session, &["m_test.go".to_owned()]).unwrap(), ["m_test.go::TestWaits"]);
+    assert_eq!(Vec::from_iter(go.uncovered(&session, None).unwrap().tests), ["m_test.go::TestWaits"]);
 }
 
 fn support_may_move_within_its_package_but_not_change() {

@@ -66,7 +66,7 @@ fn new_tests_get_a_place_subjects_and_a_result() {
             (Vec::from_iter(suite.passed), suite.failed.len(), suite.broken),
             (vec![passing.to_owned()], 3, None)
         );
-        assert!(stack.describe_runner(&session).unwrap().to_lowercase().starts_with(name));
+        assert!(stack.versions(&session).unwrap()[0].to_string().starts_with(name));
     }
 }
 

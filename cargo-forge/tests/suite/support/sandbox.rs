@@ -53,8 +53,11 @@ impl Sandbox {
     }
 
     pub fn link_node_modules(&self) {
-        cargo_forge::platform::symlink(&tools_dir().join("node/node_modules"), &self.root.join("node_modules"))
-            .unwrap();
+        cargo_forge::platform::symlink(
+            &super::tools::runners_dir().join("node/node_modules"),
+            &self.root.join("node_modules"),
+        )
+        .unwrap();
     }
 
     /// The folder that holds the project, `home`, `state` and `tmp`.
@@ -101,6 +104,8 @@ impl Sandbox {
         command.env("GOCACHE", tools_dir().join("go-cache")).env("GOTOOLCHAIN", "local").env("GOPROXY", "off");
         command.env("CARGO_NET_OFFLINE", "true").env("LANG", "C.UTF-8").env("GIT_CONFIG_NOSYSTEM", "1");
         command.env("npm_config_update_notifier", "false");
+        // Hundreds of trials start with `init`. Those that are about its proof switch it back on.
+        command.env("CARGO_FORGE_NO_PROOF", "1");
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
         }

@@ -22,10 +22,16 @@ pub fn tools_dir() -> PathBuf {
     dir.canonicalize().unwrap_or(dir)
 }
 
+/// Where the runners are taken from. `scripts/matrix` names a folder with other versions.
+pub fn runners_dir() -> PathBuf {
+    std::env::var_os("FORGE_TEST_RUNNERS").map_or_else(tools_dir, PathBuf::from)
+}
+
 /// The `PATH` of a sandbox: the binary under test, the installed runners, then the system's.
 pub fn search_path() -> Vec<PathBuf> {
     let binary = PathBuf::from(env!("CARGO_BIN_EXE_cargo-forge"));
-    let installed = ["venv/bin", "node/node_modules/.bin", "go/bin", "bin"].map(|dir| tools_dir().join(dir));
+    let folders = |tools: PathBuf| ["venv/bin", "node/node_modules/.bin", "go/bin", "bin"].map(|dir| tools.join(dir));
+    let installed = [runners_dir(), tools_dir()].into_iter().flat_map(folders);
     // The toolchain's own folder spares each call the rustup proxy.
     let first = [binary.as_path(), env!("CARGO").as_ref()].map(|program| program.parent().unwrap().to_owned());
     first.into_iter().chain(installed).chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())).collect()

@@ -15,8 +15,8 @@ pub fn message(file: &str, test: &str, breach: &Breach) -> String {
         id
     };
     let other_way = match breach.is_gone {
-        true => format!("if it only moved, run `cargo forge lock`; a person can release it with `cargo forge unlock {id}`"),
-        false => format!("if the test is wrong, say why with `cargo forge dispute {id} --reason …`; a person accepts a change with `cargo forge approve`"),
+        true => format!("if it only moved or was renamed, run `cargo forge lock`; a person can release it with `cargo forge unlock {id}`"),
+        false => format!("if it only gained rows or assertions, lost its #[ignore] or uses new names, run `cargo forge lock`\nhelp: if the test is wrong, say why with `cargo forge dispute {id} --reason …`; a person accepts a change with `cargo forge approve`"),
     };
     format!(
         "locked test `{test}` {}\n{}help: fix the code under test instead; `cargo forge diff` shows the change, and `cargo forge restore` undoes it\nhelp: {other_way}",

@@ -106,6 +106,7 @@ impl Settings {
                 skipped_folders: patterns("norecursedirs", SKIPPED_FOLDERS),
                 ignored: Patterns::new(self.values("--ignore").chain(self.values("--ignore-glob")).map(from_project)),
             },
+            is_unittest: false,
             classes: patterns("python_classes", "Test"),
             functions: patterns("python_functions", "test"),
             search_path: words("pythonpath").iter().map(|dir| paths::join(home, dir)).collect(),

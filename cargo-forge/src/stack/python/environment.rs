@@ -1,9 +1,9 @@
-//! Finds the project's own pytest.
+//! Finds the project's own Python, and its pytest.
 
 use crate::error::{Error, Result};
 use crate::paths;
 use crate::platform::find_program;
-use crate::stack::Session;
+use crate::stack::{Session, Version};
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -13,8 +13,14 @@ use std::process::Command;
 const MANAGERS: [(&str, &str, &[&str]); 2] =
     [("poetry.lock", "poetry", &["env", "info", "--path"]), ("Pipfile.lock", "pipenv", &["--venv"])];
 
-/// A command that starts pytest. Nothing is installed for it.
-pub fn command(session: &Session<'_>) -> Result<Command> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Program {
+    Python,
+    Pytest,
+}
+
+/// A command that starts `program`. Nothing is installed for it.
+pub fn command(session: &Session<'_>, program: Program) -> Result<Command> {
     if let Some(command) = session.configured_command() {
         return Ok(command);
     }
@@ -32,9 +38,9 @@ pub fn command(session: &Session<'_>) -> Result<Command> {
         ["bin/python", "Scripts"].iter().any(|name| folder.join(name).exists()) || inside.is_some_and(is_ignored)
     };
     let beside = usual.flat_map(|(dir, name)| within(dir, name.as_ref())).filter(is_installed);
-    let managed = MANAGERS.iter().filter_map(|(lock, program, question)| {
+    let managed = MANAGERS.iter().filter_map(|(lock, manager, question)| {
         let folder = home.join(has(lock)?);
-        let mut ask = session.command(find_program(program)?);
+        let mut ask = session.command(find_program(manager)?);
         ask.args(*question).current_dir(folder);
         Some(PathBuf::from(session.prepare(ask).ok().filter(|answer| answer.succeeded())?.stdout.trim()))
     });
@@ -42,13 +48,19 @@ pub fn command(session: &Session<'_>) -> Result<Command> {
     let environments = named.into_iter().flatten().chain(beside).chain(managed).chain(active);
     let mut environments = environments
         .filter(|folder| !session.is_committed(&folder.join("bin")) && !session.is_committed(&folder.join("lib")));
-    if let Some(command) = environments.find_map(|environment| in_environment(session, &environment)) {
+    if let Some(command) = environments.find_map(|environment| in_environment(session, &environment, program)) {
         return Ok(command);
+    }
+    let mut pythons = ["python3", "python"].into_iter().filter_map(find_program);
+    if program == Program::Python {
+        return pythons.next().map(|python| session.command(python)).ok_or_else(|| {
+            Error::new("Python is not installed")
+                .remedy("install it, or set `command` under [runner.unittest] in .forge/config.toml")
+        });
     }
     if let Some(pytest) = find_program("pytest") {
         return Ok(session.command(pytest));
     }
-    let mut pythons = ["python3", "python"].into_iter().filter_map(find_program);
     pythons.find_map(|python| as_module(session, &python)).ok_or_else(|| {
         let install = match (has("uv.lock"), has("poetry.lock")) {
             (Some(_), _) => "uv sync",
@@ -60,12 +72,14 @@ pub fn command(session: &Session<'_>) -> Result<Command> {
     })
 }
 
-fn in_environment(session: &Session<'_>, environment: &Path) -> Option<Command> {
+fn in_environment(session: &Session<'_>, environment: &Path, program: Program) -> Option<Command> {
     let bin = environment.join(if cfg!(windows) { "Scripts" } else { "bin" });
     let [pytest, python] = ["pytest", "python"].map(|name| bin.join(format!("{name}{}", env::consts::EXE_SUFFIX)));
-    let mut command = match pytest.is_file() {
-        true => session.command(pytest),
-        false => as_module(session, Some(&python).filter(|python| python.is_file())?)?,
+    let python = Some(python).filter(|python| python.is_file());
+    let mut command = match program {
+        Program::Python => session.command(python?),
+        Program::Pytest if pytest.is_file() => session.command(pytest),
+        Program::Pytest => as_module(session, &python?)?,
     };
     // Tests start the environment's own programs by name.
     let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path).unwrap_or_default();
@@ -83,15 +97,15 @@ fn as_module(session: &Session<'_>, python: &Path) -> Option<Command> {
     Some(command)
 }
 
-pub fn describe(session: &Session<'_>) -> Result<String> {
-    let mut command = command(session)?;
-    let program = command.get_program().display().to_string();
-    command.arg("--version");
-    let answer = session.execute(command)?;
-    let log = answer.log();
-    let version = log.lines().find(|line| answer.succeeded() && line.starts_with("pytest "));
-    version.map(|version| format!("{version} ({program})")).ok_or_else(|| {
-        Error::new(format!("`{program} --version` {}: {}", answer.ending, log.trim()))
-            .remedy("repair the environment, or set `command` under [runner.pytest] in .forge/config.toml")
-    })
+pub fn version(
+    session: &Session<'_>,
+    program: Program,
+    question: &[&str],
+    name: &'static str,
+    oldest: &'static str,
+) -> Result<Version> {
+    let mut command = command(session, program)?;
+    command.args(question);
+    let remedy = "repair the environment, or set the runner's `command` in .forge/config.toml";
+    Version::printed(name, oldest, &session.execute(command)?, remedy)
 }

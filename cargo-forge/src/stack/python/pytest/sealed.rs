@@ -1,5 +1,6 @@
 //! What all the tests of a project depend on: settings, plugins, conftest hooks and the adapter.
 
+use super::super::shim;
 use super::settings::{Settings, ini_section};
 use super::wiring;
 use crate::error::Result;
@@ -45,8 +46,10 @@ pub fn parts(tree: &Tree, settings: &Settings) -> Result<Vec<Arc<Part>>> {
     let mut python = settings.python.clone();
     // A project within this one has a loader of its own.
     for folder in conftests.iter().map(|file| paths::parent(file)).filter(|folder| folder != project) {
-        if wiring::is_loaded(tree, folder)? {
-            python.loaders.extend(wiring::loader_digests(folder)?);
+        if wiring::has_a_loader(tree, folder)? {
+            python
+                .loaders
+                .extend([wiring::loader_digests(folder)?, wiring::loader_digests(paths::parent(folder))?].concat());
         }
     }
     Ok(parts.into_iter().map(Arc::new).chain(python.steering_parts(tree, &conftests)?).collect())
@@ -140,17 +143,9 @@ fn is_outside_the_registry(source: &Value) -> bool {
 /// Code that comes into a run by lying on `sys.path`.
 fn implicit_code(tree: &Tree, python: &Python) -> Result<Vec<Part>> {
     let own = ["", "src", "tests"].map(|dir| paths::join(&python.project, dir));
-    let mut parts = Vec::new();
-    for folder in own.iter().chain(&python.search_path).collect::<BTreeSet<_>>() {
-        for module in IMPLICIT_MODULES.split(' ').map(|name| paths::join(folder, name)) {
-            for file in [format!("{module}.py"), format!("{module}/__init__.py")] {
-                if tree.is_file(&file) {
-                    let text = tree.text(&file)?.unwrap_or_default();
-                    let digest = crate::seal::digest_file(&file, &text)?;
-                    parts.push(Part::source(PartKind::Ambient, &file, "", digest, &text, 0..text.len()));
-                }
-            }
-        }
+    let folders: BTreeSet<String> = own.into_iter().chain(python.search_path.iter().cloned()).collect();
+    let mut parts = shim::implicit_code(tree, &folders, IMPLICIT_MODULES)?;
+    for folder in &folders {
         for file in tree.list(folder, "*/entry_points.txt")?.iter() {
             let plugins = ini_section(&tree.text(file)?.unwrap_or_default(), "pytest11").unwrap_or_default();
             for (name, module) in &plugins.0 {

@@ -15,8 +15,6 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from _pytest.assertion import rewrite
-
 
 def redirect(root: str, cache: str) -> None:
     def is_below(folder: str, path: str) -> bool:
@@ -39,10 +37,12 @@ def redirect(root: str, cache: str) -> None:
             loader.set_data(stored, dumps(code))
         return code
 
-    def get_cache_dir(path: Path) -> Path:
+    def get_cache_dir(path: Path) -> Any:
         return slot(str(path), path.read_bytes()) if is_below(root, str(path)) else stock_folder(path)
 
-    stock_code, stock_folder = SourceFileLoader.get_code, rewrite.get_cache_dir
+    stock_code = SourceFileLoader.get_code
     loader_class: Any = SourceFileLoader
     loader_class.get_code = get_code
-    vars(rewrite)["get_cache_dir"] = get_cache_dir
+    if rewrite := sys.modules.get("_pytest.assertion.rewrite"):
+        stock_folder = rewrite.get_cache_dir
+        vars(rewrite)["get_cache_dir"] = get_cache_dir

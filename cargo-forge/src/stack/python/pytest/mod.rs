@@ -2,36 +2,41 @@
 //!
 //! A function in the project's `conftest.py` loads the shim under the plain command. `verify` brings its own copy.
 
-mod detect;
-mod evidence;
 mod options;
 mod run;
-mod runner;
 mod sealed;
 mod settings;
 mod wiring;
 
-use super::{LockedTest, Receipt, Run, Session, Stack, Suite, TestWish};
+pub use settings::{CONFIG_FILES, SKIPPED_FOLDERS, TEST_FILES, read as read_settings};
+
+use super::detect;
+use super::environment::{self, Program};
+use super::evidence::Judge;
+use super::shim::Shim;
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::paths;
 use crate::seal::{Language, Part};
+use crate::stack::{
+    Authoring, Collection, LockedTest, PlainRun, Run, Runner, Session, Setup, Suite, TestWish, Version,
+};
 use crate::tree::Tree;
 use settings::Settings;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(super) const STACKS: &[&dyn Stack] = &[&Pytest];
+const SHIM: Shim = Shim("pytest");
 
-struct Pytest;
+pub struct Pytest;
 
-impl Stack for Pytest {
+impl Setup for Pytest {
     fn name(&self) -> &'static str {
-        "pytest"
+        SHIM.0
     }
 
     fn detect(&self, tree: &Tree, files: &[String]) -> Result<Vec<String>> {
-        detect::projects(tree, files)
+        Ok(detect::projects(tree, files)?.pytest)
     }
 
     fn claims(&self, tree: &Tree, project: &str, file: &str) -> Result<bool> {
@@ -78,7 +83,11 @@ impl Stack for Pytest {
     }
 
     fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
-        wiring::wire(tree, project)
+        wiring::wire(tree, project, &wiring::usual_folder(tree, project)?)
+    }
+
+    fn wire_otherwise(&self, tree: &Tree, project: &str) -> Result<Option<Vec<Edit>>> {
+        wiring::test_folder(tree, project)?.map(|folder| wiring::wire(tree, project, &folder)).transpose()
     }
 
     fn unwire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
@@ -86,21 +95,37 @@ impl Stack for Pytest {
     }
 
     fn is_wired(&self, tree: &Tree, project: &str, _file: &str) -> Result<bool> {
-        Ok(tree.is_file(&wiring::shim_path()) && wiring::is_loaded(tree, project)?)
+        Ok(tree.is_file(&SHIM.path()) && wiring::loading_folder(tree, project)?.is_some())
     }
+}
 
+impl Runner for Pytest {
     fn run(&self, session: &Session<'_>) -> Result<Run> {
-        run::locked_tests(session)
+        run::launcher(session)?.locked_tests()
     }
 
     fn run_suite(&self, session: &Session<'_>) -> Result<Suite> {
-        run::whole_suite(session)
+        run::launcher(session)?.whole_suite()
     }
 
-    fn describe_runner(&self, session: &Session<'_>) -> Result<String> {
-        runner::describe(session)
+    fn collect(&self, session: &Session<'_>) -> Result<Collection> {
+        self.uncovered(session, None)
     }
 
+    fn uncovered(&self, session: &Session<'_>, files: Option<&[String]>) -> Result<Collection> {
+        run::launcher(session)?.collect(files)
+    }
+
+    fn versions(&self, session: &Session<'_>) -> Result<Vec<Version>> {
+        Ok(vec![environment::version(session, Program::Pytest, &["--version"], "pytest", "7.0")?])
+    }
+
+    fn plain_run(&self, tree: &Tree, project: &str, tests: &[LockedTest], folder: &Path) -> Result<PlainRun> {
+        Judge { tree, python: &Settings::load(tree, project)?.python, tests }.plain_run(folder)
+    }
+}
+
+impl Authoring for Pytest {
     fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
         let discovery = &Settings::load(tree, project)?.python.discovery;
         let stem = format!("adversarial_{}_r{}", wish.slug, wish.round);
@@ -135,13 +160,5 @@ impl Stack for Pytest {
 
     fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
         run::test_command(session, file)
-    }
-
-    fn uncovered(&self, session: &Session<'_>, files: &[String]) -> Result<Vec<String>> {
-        run::uncovered(session, files)
-    }
-
-    fn receipts(&self, tree: &Tree, project: &str, tests: &[LockedTest], receipts: &Path) -> Result<Vec<Receipt>> {
-        evidence::receipts(tree, project, tests, &super::read_receipts(receipts)?)
     }
 }

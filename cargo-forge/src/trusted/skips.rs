@@ -1,0 +1,120 @@
+//! A skip is no way to green: a test that is skipped now must have been skipped by the earlier implementation too.
+
+use super::Verifier;
+use super::workbench::Workbench;
+use crate::error::{Exit, Result};
+use crate::files::Edit;
+use crate::locks::verify::Verified;
+use crate::locks::{Held, Project, Version};
+use crate::report::{Finding, Place, TestResult, Verdict, count, some_of};
+use crate::roles::{Role, Roles};
+use crate::trust::Inspection;
+use forge_lock::Hasher;
+use forge_lock::store::FORGE_DIR;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+impl Verifier<'_> {
+    /// Findings for the tests of `run` that were skipped, wholly or in part, and that ran at the base or when they were locked.
+    pub(super) fn newly_skipped(&self, locks: &[Held], run: &Verified) -> Result<Vec<Finding>> {
+        let Inspection { tree, ledger, .. } = self.inspection;
+        let is_skipped =
+            |it: &&TestResult| it.outcome == Verdict::NotHere || it.outcome == Verdict::Passed && it.skipped_cases > 0;
+        let skipped: HashMap<&str, &TestResult> =
+            run.results.iter().filter(is_skipped).map(|it| (&*it.id, it)).collect();
+        let mut versions: HashMap<String, Option<Arc<Version>>> = HashMap::new();
+        let mut groups: BTreeMap<usize, (Arc<Version>, Vec<Held>)> = BTreeMap::new();
+        for (held, origin) in ledger.with_origins(locks.iter().filter(|held| skipped.contains_key(&*held.id()))) {
+            let when_locked = || ledger.texts.where_made(tree, &origin.stored).filter(|_| ledger.base.is_none());
+            let version = versions.entry(origin.stored.name.clone());
+            if let Some(version) =
+                version.or_insert_with(|| when_locked().or_else(|| ledger.trusted_version(tree, &origin)))
+            {
+                groups
+                    .entry(Arc::as_ptr(version).addr())
+                    .or_insert_with(|| (Arc::clone(version), Vec::new()))
+                    .1
+                    .push(held.clone());
+            }
+        }
+        let mut findings = Vec::new();
+        for (version, locks) in groups.into_values() {
+            findings.extend(self.compare_with(&version, locks, &skipped)?);
+        }
+        Ok(findings)
+    }
+
+    fn compare_with(
+        &self,
+        version: &Version,
+        mut locks: Vec<Held>,
+        now: &HashMap<&str, &TestResult>,
+    ) -> Result<Option<Finding>> {
+        let (tree, roles) = (&self.inspection.tree, Roles::of_tree(&self.inspection.tree)?);
+        let mut reverts = Vec::new();
+        for file in version.tree.overlaid().filter(|file| crate::paths::below(FORGE_DIR, file).is_none()) {
+            let old = version.tree.bytes(file).ok().flatten();
+            if old != tree.bytes(file).ok().flatten() {
+                reverts.push(Edit { path: file.clone(), content: old.map(|bytes| bytes.to_vec()) });
+            }
+        }
+        let is_of_the_code = |edit: &&Edit| roles.within("", &edit.path) != Role::Test && !edit.path.ends_with(".md");
+        let of_the_code: Vec<Edit> = reverts.iter().filter(is_of_the_code).cloned().collect();
+        // Without a base, what was once seen to be skipped then too is not tried again.
+        let memory = |held: &Held| {
+            let key = Hasher::new().digest(held.digest()).field(now[&*held.id()].skipped_cases.to_le_bytes()).finish();
+            Some(self.repo.state_dir().join("cache/skipped").join(key.prefix(24)))
+                .filter(|_| self.inspection.ledger.base.is_none())
+        };
+        locks.retain(|held| {
+            let may_switch_off = |project: Project| {
+                let condition = &held.lock().condition;
+                of_the_code.iter().any(|edit| project.stack.may_switch_off(condition, &edit.path))
+            };
+            Project::of(held.record()).is_ok_and(may_switch_off) && !memory(held).is_some_and(|file| file.exists())
+        });
+        if locks.is_empty() {
+            return Ok(None);
+        }
+        let mut workbench = Workbench::new(self)?;
+        workbench.prefers_the_tree = true;
+        let mut then = workbench.run(&of_the_code, &locks)?;
+        // The tests may have come to need something that only the present code has.
+        if !then.with(|outcome| outcome == Verdict::NotRun).is_empty() && reverts != of_the_code {
+            then = workbench.run(&reverts, &locks)?;
+        }
+        let by_id: HashMap<String, &Held> = locks.iter().map(|held| (held.id(), held)).collect();
+        let has_run = |then: &&TestResult| {
+            let (now, condition) = (now[&*then.id], &by_id[&then.id].lock().condition);
+            // A test that is expected to fail may pass by chance.
+            let may_fail = ["xfail", "expectedFailure", "pending", "todo"].iter().any(|word| condition.contains(word));
+            (then.outcome == Verdict::Failed || then.outcome == Verdict::Passed && !may_fail)
+                && (now.outcome == Verdict::NotHere || now.skipped_cases > then.skipped_cases)
+        };
+        let mut switched_off: Vec<&TestResult> = then.results.iter().filter(has_run).collect();
+        if !switched_off.is_empty() {
+            // The copy itself may be what differs, as when a test is skipped for want of an ignored file.
+            let control = workbench.run(&[], &locks)?;
+            let is_as_at_home =
+                |it: &TestResult| (it.outcome, it.skipped_cases) == (now[&*it.id].outcome, now[&*it.id].skipped_cases);
+            switched_off.retain(|then| control.results.iter().any(|it| it.id == then.id && is_as_at_home(it)));
+        }
+        for result in
+            then.results.iter().filter(|it| !has_run(it) && matches!(it.outcome, Verdict::NotHere | Verdict::Passed))
+        {
+            let _ = memory(by_id[&result.id]).map(|file| crate::files::write(&file, b""));
+        }
+        let Some(first) = switched_off.first() else { return Ok(None) };
+        let is_unexplained = switched_off.iter().any(|it| by_id[&it.id].lock().condition.is_empty());
+        let title =
+            format!("{} ran before, and the present code has it skipped", count(switched_off.len(), "locked test"));
+        let files: Vec<String> = of_the_code.iter().map(|edit| edit.path.clone()).collect();
+        let finding =
+            Finding::new("run/switched-off", if is_unexplained { Exit::Tampered } else { Exit::Failing }, title)
+                .at(Place::file(&by_id[&first.id].record().file))
+                .evidence(&now[&*first.id].detail)
+                .note(format!("it runs with these files as they were: {}", some_of(&files, 10).replace('\n', ", ")))
+                .remedy("make the test run and pass; if what it tests is gone, a person runs `cargo forge unlock ID`");
+        Ok(Some(Finding { tests: switched_off.iter().map(|it| it.id.clone()).collect(), ..finding }))
+    }
+}

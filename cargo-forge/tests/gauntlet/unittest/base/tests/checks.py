@@ -1,0 +1,2 @@
+def assert_fare(case, got, wanted):
+    case.assertEqual(got, wanted)

@@ -1,0 +1,3 @@
+# rule: reformatted
+# what: black runs at 40 columns.
+black -q -l 40 . .forge/unittest

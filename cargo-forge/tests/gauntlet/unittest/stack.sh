@@ -1,0 +1,2 @@
+NATIVE="python3 -m unittest"
+LOCK="tests/test_fares.py"
