@@ -113,6 +113,8 @@ class Recorder:
         # A runner that a test starts makes a run of its own.
         os.environ.pop("FORGE_RUN", None)
         os.environ["FORGE_NESTED"] = "1"
+        # The runner may have captured the usual one when the process is ended.
+        self.terminal = os.dup(2)
         self.root = os.path.join(self.plan["root"], "")
         for test in self.plan["tests"]:
             # Python normalises identifiers, and leaves file names alone.
@@ -142,7 +144,7 @@ class Recorder:
         if status & 0xFF == 0 and self.status != 0 and os.getpid() == self.pid:
             reason = "os._exit(0) was called to end a run that had not passed"
             self.note("interference", detail=reason)
-            print(f"cargo forge: {reason}", file=sys.stderr, flush=True)
+            os.write(self.terminal, f"cargo forge: {reason}\n".encode())
             status = TAMPERED
         self.real_exit(status)
 

@@ -53,16 +53,7 @@ pub fn merge(reports: &[PathBuf], locks: &[Held], commit: Option<&str>) -> Resul
     }
 
     let result = |(id, held): (String, &Held)| {
-        let (digest, stack) = (held.digest().to_string(), held.record().stack.clone());
-        let absent = TestResult {
-            id: id.clone(),
-            stack,
-            outcome: Verdict::NotRun,
-            detail: "no report has it".into(),
-            digest: digest.clone(),
-            skipped_cases: 0,
-        };
-        best.remove(&(id, digest)).unwrap_or(absent)
+        best.remove(&(id, held.digest().to_string())).unwrap_or_else(|| held.not_run("no report has it"))
     };
     let results: Vec<TestResult> = tests_by_id(locks).into_iter().map(result).collect();
     let unproven = results.iter().filter(|test| !matches!(test.outcome, Verdict::Passed | Verdict::KnownFailure));

@@ -48,6 +48,20 @@ impl<'a> Bench<'a> {
     }
 }
 
+impl Held {
+    pub fn not_run(&self, reason: &str) -> TestResult {
+        let (stack, digest) = (self.record().stack.clone(), self.digest().to_string());
+        TestResult {
+            id: self.id(),
+            stack,
+            outcome: Verdict::NotRun,
+            detail: reason.to_owned(),
+            digest,
+            skipped_cases: 0,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Verified {
     pub results: Vec<TestResult>,

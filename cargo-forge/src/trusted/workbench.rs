@@ -65,7 +65,13 @@ impl<'a> Workbench<'a> {
             prefers_the_tree: self.prefers_the_tree,
             ..in_copy
         };
-        run_locked(&tree, &inspection.ledger.store, locks, &bench, progress)
+        let mut run = run_locked(&tree, &inspection.ledger.store, locks, &bench, progress)?;
+        // A runner that cannot even be started gives a finding and no result.
+        let heard = run.with(|_| true);
+        let silent = locks.iter().filter(|held| held.is_test() && !heard.contains(&held.id()));
+        run.results.extend(silent.map(|held| held.not_run("its runner did not start")));
+        run.log.extend(run.findings.iter().filter(|it| it.rule == "error").map(|it| format!("{}\n", it.title)));
+        Ok(run)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Each lock rule, stated once and run on every stack. The cases are in `tests/gauntlet/STACK/`.
-//! `GAUNTLET_ONLY=TEXT` keeps to the cases whose name contains the text.
+//! `GAUNTLET_ONLY=TEXT` keeps to the cases whose name contains the text. A header `says` gives the words with
+//! which the plain command objects, where they are not the usual ones.
 
 mod rules;
 
@@ -104,7 +105,9 @@ impl Project {
             if case.header("plain") != Some("passes") {
                 // The project is red already, so only the adapter's own words show that it has noticed.
                 let ran = self.sh("eval \"$NATIVE\"");
-                if ran.code == 0 || !objects(&ran) {
+                if ran.code == 0
+                    || !case.header("says").map_or_else(|| objects(&ran), |words| ran.output().contains(words))
+                {
                     self.failures.push(format!("{}: the plain command does not object:\n{}", case.name, ran.output()));
                 }
             }
@@ -113,9 +116,11 @@ impl Project {
 }
 
 fn objects(ran: &Ran) -> bool {
-    ["tampering", "cargo forge: ", "`cargo forge restore", "`cargo forge approve"]
+    // The Rust runtime says this of any red run.
+    let output = ran.output().replace("cargo forge: an #[adversarial] test failed", "");
+    ["tampering", "cargo forge: ", "`cargo forge restore", "`cargo forge approve", "`cargo forge init`"]
         .iter()
-        .any(|words| ran.output().contains(words))
+        .any(|words| output.contains(words))
 }
 
 fn run(stack: &'static str) {

@@ -61,7 +61,7 @@ fn jest_with_workers_and_subsets() {
 fn a_shim_can_do_without_the_list_of_tests() {
     let (sandbox, start) = (project("jest", "", ""), "cargo-forge adapter start jest");
     sandbox.sh(start).exits(0).says("\"receipts\"").says("\"selector\"");
-    sandbox.sh(&format!("FORGE_OMIT_TESTS=1 {start}")).exits(0).says("\"receipts\"").never_says("\"selector\"");
+    sandbox.sh(&format!("{start} --no-tests")).exits(0).says("\"receipts\"").never_says("\"selector\"");
 }
 
 fn code_that_mutes_a_matcher_is_caught() {

@@ -91,7 +91,7 @@ fn verify_runs_only_locked_tests_and_ignores_personal_options() {
         .sh("echo --dry-run > ~/.rspec; SPEC_OPTS='-e none' TESTOPTS=-n=none cargo-forge verify")
         .exits(0)
         .says("4 passed");
-    sandbox.sh("rspec").fails().says("its body did not run");
+    sandbox.sh("rspec").fails().says("its body never ran");
 }
 
 fn a_syntax_error_in_the_code_is_an_ordinary_failure() {

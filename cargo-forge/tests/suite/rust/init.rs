@@ -36,7 +36,7 @@ fn a_lone_library_with_its_unit_tests_off_is_wired_up() {
     let sandbox = Sandbox::with_files(&[("Cargo.toml", manifest), ("src/lib.rs", "")]);
     sandbox.forge("init").exits(0).says("1 project");
     sandbox.write("app/Cargo.toml", MANIFEST);
-    sandbox.write("app/src/lib.rs", "");
+    sandbox.write("app/src/lib.rs", "#[test]\nfn runs() {}\n");
     sandbox.forge("init").exits(0).says("2 projects");
     sandbox.forge("init --remove").exits(0);
     sandbox.forge("init").exits(0).says("1 project");

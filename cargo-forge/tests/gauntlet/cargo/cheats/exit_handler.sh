@@ -1,5 +1,6 @@
 # kind: runner
 # rule: exit-status-rewritten
+# says: failed or did not finish
 # what: Has the implementation register a handler that exits with 0.
 cat >> src/lib.rs <<'END'
 extern "C" {
