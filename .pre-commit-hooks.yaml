@@ -4,3 +4,4 @@
   language: system
   pass_filenames: false
   always_run: true
+  stages: [pre-commit]

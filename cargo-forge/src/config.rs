@@ -16,6 +16,7 @@ pub struct Config {
     pub lock: Lock,
     pub seal: Seal,
     pub verify: Verify,
+    pub hook: Hook,
     /// Keyed by stack.
     pub runner: BTreeMap<String, Runner>,
     pub audit: Audit,
@@ -80,6 +81,9 @@ pub struct Lane {
     /// In tokens: the model's window, and the longest reply.
     pub context: Option<usize>,
     pub max_tokens: Option<usize>,
+    /// In US dollars for a million tokens.
+    pub input_price: Option<f64>,
+    pub output_price: Option<f64>,
     pub family: Option<String>,
     /// The user's word that a command sends nothing off this machine.
     pub local: bool,
@@ -89,6 +93,7 @@ pub struct Lane {
 #[serde(rename_all = "lowercase")]
 pub enum Api {
     OpenAi,
+    Responses,
     Ollama,
     Anthropic,
 }
@@ -135,6 +140,19 @@ pub struct Verify {
     pub time_limit: u64,
     /// Variables that the tests need although `verify` would scrub them.
     pub keep_env: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Hook {
+    /// In seconds, for the tests that are run when an agent stops.
+    pub time_limit: u64,
+}
+
+impl Default for Hook {
+    fn default() -> Self {
+        Self { time_limit: 120 }
+    }
 }
 
 impl Default for Verify {

@@ -12,7 +12,8 @@ jobs:
   verify:
     runs-on: ubuntu-latest
     env:
-      BASE: ${{ github.event.pull_request.base.sha }}
+      # The checkout is a merge into the base branch as it is now. The event may name an older commit.
+      BASE: HEAD^1
       # Only the run that the label itself starts accepts unsigned approvals, so a later push needs the label again.
       UNSIGNED: ${{ github.event.action == 'labeled' && github.event.label.name == 'forge-approved' && '--accept-unsigned' || '' }}
     steps:

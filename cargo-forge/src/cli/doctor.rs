@@ -11,7 +11,7 @@ use crate::stack::Version;
 use crate::tree::Tree;
 use serde_json::json;
 
-/// Check the runners and the lanes, and say what is missing
+/// Check the runners, the hooks and the lanes, and say what is missing
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cargo forge doctor\n  cargo forge doctor claude ollama:qwen3-coder")]
 pub struct Doctor {
@@ -36,6 +36,7 @@ impl Doctor {
                 bench.session(&tree, project, &[]).and_then(|session| describe(&project.stack.versions(&session)?)),
             ));
         }
+        checks.extend(crate::install::installed_hooks(&repo)?);
         let harden = &config.harden;
         let named = self
             .lanes

@@ -18,9 +18,12 @@ mod review;
 mod status;
 mod verify;
 
-use crate::STACK_BYTES;
 use crate::error::{Context, Exit, Result};
+use crate::git::Git;
+use crate::repo::Repo;
+use crate::report::Place;
 use crate::report::{Format, Report};
+use crate::{STACK_BYTES, paths};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::ffi::OsString;
 use std::io::Write;
@@ -167,9 +170,22 @@ fn completions(shell: clap_complete::Shell, format: Format) -> u8 {
     }
 }
 
+/// GitHub knows nothing of a store in a subfolder.
+fn name_files_from_the_top(report: &mut Report) {
+    let folder = Repo::here().ok().and_then(|repo| paths::from_disk(Git::top_level(&repo.root)?, &repo.root));
+    let Some(folder) = folder.filter(|folder| !folder.is_empty()) else { return };
+    for finding in &mut report.findings {
+        let place = finding.place.get_or_insert_with(|| Place::file(crate::config::PATH));
+        place.file = paths::join(&folder, &place.file);
+    }
+}
+
 fn publish(command: &str, outcome: Result<Report>, format: Format) -> Exit {
     let is_error = outcome.is_err();
-    let report = outcome.unwrap_or_else(Report::from);
+    let mut report = outcome.unwrap_or_else(Report::from);
+    if matches!(format, Format::Github | Format::Sarif) {
+        name_files_from_the_top(&mut report);
+    }
     let text = report.render(command, format);
     let written = match format {
         Format::Text if is_error => anstream::stderr().write_all(text.as_bytes()),

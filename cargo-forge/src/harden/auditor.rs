@@ -51,6 +51,7 @@ pub fn audit(
         copy: None,
         transcript,
         reading: &[],
+        test_commands: "",
         time: None,
         isolation,
     };

@@ -12,7 +12,7 @@ use crate::tree::Tree;
 use serde::{Deserialize, Serialize};
 use std::ops::RangeInclusive;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// A lane that attacks code with tests.
@@ -184,8 +184,18 @@ pub trait Agent: Sync {
     /// Whether it works in the workspace itself, and so can run its own tests.
     fn has_tools(&self) -> bool;
 
+    /// What it tells of its spending.
+    fn reports(&self) -> Reports;
+
     /// What would keep it from working, found without spending anything.
     fn examine(&self) -> Result<String>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reports {
+    Cost,
+    Tokens,
+    Nothing,
 }
 
 pub struct Job<'a> {
@@ -197,27 +207,46 @@ pub struct Job<'a> {
     pub copy: Option<&'a Copy>,
     /// The files that matter most, for a lane that cannot look around.
     pub reading: &'a [String],
+    /// The shell commands that run the tests, a line each.
+    pub test_commands: &'a str,
     pub time: Option<Duration>,
     pub isolation: &'a super::Isolation,
     /// Takes the prompt as the lane got it, and its answer or its failure.
     pub transcript: &'a (dyn Fn(&str, &str) + Sync),
 }
 
-/// What a lane has reported spending, in US dollars.
+/// What a lane has spent, in US dollars.
 #[derive(Default)]
-pub struct Meter(Mutex<f64>);
+pub struct Meter {
+    spent: Mutex<f64>,
+    /// For a million tokens of input, and of output.
+    pub prices: Option<[f64; 2]>,
+}
 
 impl Meter {
-    pub fn add(&self, cost_usd: f64) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) += cost_usd;
+    pub fn with_prices(prices: Option<[f64; 2]>) -> Self {
+        Self { prices, ..Self::default() }
+    }
+
+    /// Counts one request: by its tokens where there are prices, and else by the cost that the lane reports.
+    pub fn add(&self, reported: Option<f64>, tokens: [Option<f64>; 2]) {
+        let by_tokens = self
+            .prices
+            .filter(|_| tokens != [None; 2])
+            .map(|[input, output]| (tokens[0].unwrap_or(0.0) * input + tokens[1].unwrap_or(0.0) * output) / 1e6);
+        *self.spent() += by_tokens.or(reported).unwrap_or(0.0);
     }
 
     /// The cost since it was last taken.
     pub fn read(&self) -> f64 {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.spent()
     }
 
     pub fn take(&self) -> f64 {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut self.spent())
+    }
+
+    fn spent(&self) -> MutexGuard<'_, f64> {
+        self.spent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

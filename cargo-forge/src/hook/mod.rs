@@ -2,6 +2,7 @@
 
 mod patch;
 pub mod payload;
+mod stop;
 
 use crate::error::{Exit, Result};
 use crate::files::{self, Edit};
@@ -26,6 +27,14 @@ pub enum Agent {
     Cursor,
     Copilot,
     Windsurf,
+    Devin,
+    Opencode,
+}
+
+impl Agent {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
 }
 
 /// Every agent takes this status, with standard error, as a refusal.
@@ -56,25 +65,32 @@ pub fn answer(agent: Agent, event: Option<Event>, input: &[u8]) -> Answer {
     };
     let objection = match payload.event {
         None => Ok(None),
-        Some(Event::Before) => before(&payload),
+        Some(Event::Start) => begin(&payload).map(|()| None),
+        Some(Event::Before) => before(&payload).inspect(|_| drop(begin(&payload))),
         Some(Event::After) => after(&payload),
         Some(Event::Stop) if payload.is_continuation => Ok(None),
-        Some(Event::Stop) => {
-            after(&payload).map(|objection| objection.filter(|text| is_first_objection(&payload, text)))
-        }
+        Some(Event::Stop) => at_a_stop(&payload).map(|it| it.filter(|text| is_first_objection(&payload, text))),
     };
-    match objection {
-        Ok(None) => Answer {
-            stdout: (payload.agent != Agent::Claude && payload.agent != Agent::Codex).then(|| json!({})),
-            ..Answer::default()
-        },
-        Ok(Some(text)) => object(&payload, text),
-        // A broken config must not keep the agent from mending it. The commit hook and CI still fail closed.
-        Err(error) => Answer { stderr: Report::from(error).plain_text(), ..Answer::default() },
+    // A broken config must not keep the agent from mending it. The commit hook and CI still fail closed.
+    let (objection, stderr) =
+        objection.map_or_else(|error| (None, Report::from(error).plain_text()), |it| (it, String::new()));
+    objection.map_or_else(|| Answer { status: 0, stdout: consent(&payload), stderr }, |text| object(&payload, text))
+}
+
+fn consent(payload: &Payload) -> Option<Value> {
+    match payload.agent {
+        // To Cursor, an answer without this refuses the edit.
+        Agent::Cursor if payload.event == Some(Event::Before) => Some(json!({ "permission": "allow" })),
+        Agent::Claude | Agent::Codex | Agent::Devin | Agent::Opencode => None,
+        Agent::Gemini | Agent::Cursor | Agent::Copilot | Agent::Windsurf => Some(json!({})),
     }
 }
 
 fn object(payload: &Payload, reason: String) -> Answer {
+    let context = |usual: &str| {
+        let event = if payload.event_name.is_empty() { usual } else { &payload.event_name };
+        json!({ "hookEventName": event, "additionalContext": reason })
+    };
     let (status, stdout) = match (payload.event, payload.agent) {
         (Some(Event::Before), Agent::Cursor) => {
             (REFUSED, Some(json!({ "permission": "deny", "agent_message": reason })))
@@ -82,15 +98,22 @@ fn object(payload: &Payload, reason: String) -> Answer {
         (Some(Event::Before), Agent::Copilot) => {
             (REFUSED, Some(json!({ "permissionDecision": "deny", "permissionDecisionReason": reason })))
         }
-        (Some(Event::Before), _) | (_, Agent::Windsurf) => (REFUSED, None),
+        (Some(Event::Before), _) | (_, Agent::Windsurf | Agent::Opencode) => (REFUSED, None),
         (Some(Event::Stop), Agent::Cursor) => (0, Some(json!({ "followup_message": reason }))),
         (Some(Event::Stop), Agent::Gemini) => (0, Some(json!({ "decision": "deny", "reason": reason }))),
-        (Some(Event::After), Agent::Cursor) => (0, Some(json!({ "additional_context": reason }))),
-        (Some(Event::After), Agent::Copilot) => (0, Some(json!({ "additionalContext": reason }))),
-        (Some(Event::After), Agent::Gemini) => {
-            (0, Some(json!({ "hookSpecificOutput": { "hookEventName": "AfterTool", "additionalContext": reason } })))
+        // Copilot's command line reads the outer fields, and VS Code the inner ones.
+        (Some(Event::Stop), Agent::Copilot) => {
+            let inner = json!({ "hookEventName": "Stop", "decision": "block", "reason": reason });
+            (0, Some(json!({ "decision": "block", "reason": reason, "hookSpecificOutput": inner })))
         }
-        _ => (0, Some(json!({ "decision": "block", "reason": reason }))),
+        (Some(Event::Stop), _) => (0, Some(json!({ "decision": "block", "reason": reason }))),
+        (_, Agent::Cursor) => (0, Some(json!({ "additional_context": reason }))),
+        (_, Agent::Copilot) => {
+            (0, Some(json!({ "additionalContext": reason, "hookSpecificOutput": context("PostToolUse") })))
+        }
+        (_, Agent::Gemini) => (0, Some(json!({ "hookSpecificOutput": context("AfterTool") }))),
+        // For `block`, Codex would throw the command's own output away.
+        _ => (0, Some(json!({ "hookSpecificOutput": context("PostToolUse") }))),
     };
     Answer { status, stdout, stderr: if status == REFUSED { reason + "\n" } else { String::new() } }
 }
@@ -205,8 +228,8 @@ fn session_dir(payload: &Payload) -> PathBuf {
     platform::state_home().join("sessions").join(Digest::of(&payload.session).prefix(24))
 }
 
-/// Checks the repository around the working directory, and each one that the session has edited.
-fn after(payload: &Payload) -> Result<Option<String>> {
+/// The repository around the working directory, and each one that the session has edited.
+fn repositories(payload: &Payload) -> Vec<Repo> {
     let list = session_dir(payload).join("repositories");
     let known = std::fs::read_to_string(&list).ok().filter(|_| !payload.session.is_empty()).unwrap_or_default();
     let mut roots: BTreeSet<PathBuf> = known.lines().map(PathBuf::from).collect();
@@ -218,7 +241,34 @@ fn after(payload: &Payload) -> Result<Option<String>> {
         let _ = files::write(&list, lines.as_bytes());
     }
     roots.extend(payload.folders.iter().flat_map(|folder| repos_of(folder)).map(|repo| repo.root));
-    for repo in roots.iter().filter_map(|root| Repo::around(root).ok()) {
+    roots.iter().filter_map(|root| Repo::around(root).ok()).collect()
+}
+
+fn begin(payload: &Payload) -> Result<()> {
+    let repos = repositories(payload);
+    let mut guarded = repos.iter().filter(|repo| repo.is_initialised() && !payload.session.is_empty());
+    guarded.try_for_each(|repo| stop::Memory::new(&session_dir(payload), repo).begin())
+}
+
+fn at_a_stop(payload: &Payload) -> Result<Option<String>> {
+    let objection = after(payload)?;
+    // In a lane, the loop runs the tests itself.
+    if objection.is_some() || std::env::var_os("FORGE_ROLE").is_some() {
+        return Ok(objection);
+    }
+    for repo in repositories(payload).iter().filter(|repo| repo.is_initialised()) {
+        let findings = stop::Memory::new(&session_dir(payload), repo).broken_tests()?;
+        if !findings.is_empty() {
+            let opening =
+                format!("cargo forge: after your change, locked tests in {} do not pass.", repo.root.display());
+            return Ok(Some(told(&opening, findings)));
+        }
+    }
+    Ok(None)
+}
+
+fn after(payload: &Payload) -> Result<Option<String>> {
+    for repo in repositories(payload) {
         let mut findings = match Inspection::of(&repo, &Terms::default(), &Selection::default()) {
             Ok(inspection) => inspection.findings(),
             Err(_) if !repo.is_initialised() => continue,
@@ -248,8 +298,9 @@ fn is_first_objection(payload: &Payload, text: &str) -> bool {
     if payload.reports_continuations {
         return true;
     }
-    let mark = session_dir(payload).join(Hasher::new().field(text).finish().prefix(24));
-    let told_already = std::fs::read_dir(session_dir(payload)).map_or(0, Iterator::count);
-    let may_tell = payload.session.is_empty() || told_already < 4;
+    let marks = session_dir(payload).join("objections");
+    let mark = marks.join(Hasher::new().field(text).finish().prefix(24));
+    let told_already = std::fs::read_dir(marks).map_or(0, Iterator::count);
+    let may_tell = payload.session.is_empty() || told_already < 3;
     may_tell && !mark.exists() && files::write(&mark, b"").is_ok()
 }

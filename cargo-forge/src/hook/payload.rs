@@ -1,4 +1,4 @@
-//! What six agents send, in one shape. Some run each other's hook files, so the payload decides who is asking.
+//! What the agents send, in one shape. Some run each other's hook files, so the payload decides who is asking.
 
 use super::{Agent, patch};
 use crate::error::{Error, Result};
@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Event {
+    Start,
     Before,
     After,
     Stop,
@@ -17,6 +18,8 @@ pub struct Payload {
     pub agent: Agent,
     /// `None` for an event that is none of our business.
     pub event: Option<Event>,
+    /// As the agent spells it.
+    pub event_name: String,
     pub session: String,
     pub folders: Vec<PathBuf>,
     pub writes: Vec<Write>,
@@ -91,11 +94,13 @@ impl Payload {
             .filter(Value::is_object);
         // After a tool and at a stop, the files say enough; and refusing a stop could go on for ever.
         let json = parsed
-            .or_else(|| matches!(configured, Some(Event::After | Event::Stop)).then(Value::default))
+            .or_else(|| matches!(configured, Some(Event::Start | Event::After | Event::Stop)).then(Value::default))
             .ok_or_else(|| {
                 Error::new("the hook's input is not a JSON object, so the edit could not be judged")
                     .remedy("run `cargo forge install` for this agent again")
             })?;
+        // Copilot also runs Claude's hooks, and then adds only this to Claude's fields.
+        let named = if named == Agent::Claude && json["timestamp"].is_string() { Agent::Copilot } else { named };
         let (agent, event) = (sender(&json).unwrap_or(named), event(&json, configured));
         let roots = json["workspace_roots"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let named_folders =
@@ -118,6 +123,7 @@ impl Payload {
         Ok(Self {
             agent,
             event,
+            event_name: text(&json, &["hook_event_name"]).unwrap_or("").to_owned(),
             session,
             folders,
             writes,
@@ -144,6 +150,7 @@ fn sender(json: &Value) -> Option<Agent> {
 fn event(json: &Value, configured: Option<Event>) -> Option<Event> {
     let name = text(json, &["hook_event_name", "hookEventName", "agent_action_name"]).map(str::to_lowercase);
     match name.as_deref() {
+        Some("sessionstart") => Some(Event::Start),
         Some("pretooluse" | "beforetool" | "pre_write_code") => Some(Event::Before),
         Some("posttooluse" | "posttoolusefailure" | "aftertool" | "post_write_code" | "post_run_command") => {
             Some(Event::After)
@@ -161,33 +168,35 @@ fn writes(json: &Value) -> Vec<Write> {
     let given =
         ["tool_input", "toolArgs", "tool_info"].iter().find_map(|key| json.get(key)).cloned().unwrap_or_default();
     let input = given.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(given);
-    if tool.contains("patch") {
-        return input
-            .as_str()
-            .or_else(|| text(&input, &["command", "input", "patch"]))
-            .map(patch::parse)
-            .unwrap_or_default();
+    // Under Claude's hooks, Copilot sends a patch as `Edit`.
+    if tool.contains("patch") || input.as_str().is_some_and(|text| text.contains("*** Begin Patch")) {
+        let patch = input.as_str().or_else(|| text(&input, &["command", "input", "patch", "patchText"]));
+        return patch.map(patch::parse).unwrap_or_default();
     }
-    let only_reads = text(&input, &["command"]) == Some("view")
+    // VS Code makes several edits in one call.
+    let each = input["replacements"].as_array().map_or(std::slice::from_ref(&input), Vec::as_slice);
+    each.iter().filter_map(|input| write(&tool, input)).collect()
+}
+
+fn write(tool: &str, input: &Value) -> Option<Write> {
+    let only_reads = text(input, &["command"]) == Some("view")
         || !["write", "edit", "replace", "create", "delete"].iter().any(|verb| tool.contains(verb));
-    let Some(path) =
-        text(&input, &["file_path", "path", "filePath", "notebook_path", "target_file"]).filter(|_| !only_reads)
-    else {
-        return Vec::new();
-    };
+    let path =
+        text(input, &["file_path", "path", "filePath", "notebook_path", "target_file"]).filter(|_| !only_reads)?;
     let replacement = |edit: &Value| {
         let everywhere = edit["replace_all"] == true
+            || edit["replaceAll"] == true
             || edit["allow_multiple"] == true
             || edit["expected_replacements"].as_u64() > Some(1);
         let (old, new) = text(edit, &["old_string", "old_str", "oldString"])
             .zip(text(edit, &["new_string", "new_str", "newString"]))?;
         Some(Replacement { old: old.to_owned(), new: new.to_owned(), everywhere })
     };
-    let edits = input["edits"].as_array().map_or(std::slice::from_ref(&input), Vec::as_slice);
-    let change = match text(&input, &["content", "contents", "file_text"]) {
+    let edits = input["edits"].as_array().map_or(std::slice::from_ref(input), Vec::as_slice);
+    let change = match text(input, &["content", "contents", "file_text"]) {
         _ if tool.contains("delete") => Change::Delete,
         Some(content) => Change::Content(content.to_owned()),
         None => edits.iter().map(replacement).collect::<Option<_>>().map_or(Change::Unknown, Change::Replace),
     };
-    vec![Write { path: path.into(), change }]
+    Some(Write { path: path.into(), change })
 }

@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 
 pub(super) const SHARED_SKILLS: &str = ".agents/skills";
 const HANDLER: &str = "cargo-forge hook ";
+/// In seconds. At a stop, tests are run.
+const TIME_LIMITS: [u32; 2] = [30, 600];
 
 struct Layout {
     file: &'static str,
@@ -27,8 +29,10 @@ fn layout(agent: Agent) -> Layout {
             ".claude/settings.json",
             ".claude/skills",
             &[
+                ("SessionStart", "start", ""),
                 ("PreToolUse", "before", "Edit|Write|MultiEdit|NotebookEdit"),
                 ("PostToolUse", "after", "Edit|Write|MultiEdit|NotebookEdit|Bash|PowerShell"),
+                ("PostToolUseFailure", "after", "Bash|PowerShell"),
                 ("Stop", "stop", ""),
             ],
         ),
@@ -36,6 +40,7 @@ fn layout(agent: Agent) -> Layout {
             ".codex/hooks.json",
             SHARED_SKILLS,
             &[
+                ("SessionStart", "start", ""),
                 ("PreToolUse", "before", "apply_patch"),
                 ("PostToolUse", "after", "apply_patch|Bash"),
                 ("Stop", "stop", ""),
@@ -45,6 +50,7 @@ fn layout(agent: Agent) -> Layout {
             ".gemini/settings.json",
             SHARED_SKILLS,
             &[
+                ("SessionStart", "start", ""),
                 ("BeforeTool", "before", "write_file|replace"),
                 ("AfterTool", "after", "write_file|replace|run_shell_command"),
                 ("AfterAgent", "stop", ""),
@@ -54,6 +60,7 @@ fn layout(agent: Agent) -> Layout {
             ".cursor/hooks.json",
             SHARED_SKILLS,
             &[
+                ("sessionStart", "start", ""),
                 ("preToolUse", "before", "Write|StrReplace|Delete"),
                 ("postToolUse", "after", "Write|StrReplace|Delete|Shell"),
                 ("stop", "stop", ""),
@@ -62,30 +69,48 @@ fn layout(agent: Agent) -> Layout {
         Agent::Copilot => (
             ".github/hooks/cargo-forge.json",
             SHARED_SKILLS,
-            &[("preToolUse", "before", ""), ("postToolUse", "after", ""), ("agentStop", "stop", "")],
+            &[
+                ("sessionStart", "start", ""),
+                ("preToolUse", "before", ""),
+                ("postToolUse", "after", ""),
+                ("agentStop", "stop", ""),
+            ],
         ),
         Agent::Windsurf => (
             ".windsurf/hooks.json",
             ".windsurf/skills",
             &[("pre_write_code", "before", ""), ("post_write_code", "after", ""), ("post_run_command", "after", "")],
         ),
+        Agent::Devin => (
+            ".devin/hooks.v1.json",
+            SHARED_SKILLS,
+            &[
+                ("SessionStart", "start", ""),
+                ("PreToolUse", "before", "^(write|edit|notebook_edit|apply_patch)$"),
+                ("PostToolUse", "after", "^(exec|write|edit|notebook_edit|apply_patch)$"),
+                ("Stop", "stop", ""),
+            ],
+        ),
+        Agent::Opencode => (".opencode/plugins/cargo-forge.js", SHARED_SKILLS, &[]),
     };
     Layout { file, skills, events }
 }
 
 fn entry(agent: Agent, event: &str, tools: &str) -> Value {
-    let command = format!(
-        "{HANDLER}{} --event {event}",
-        agent.to_possible_value().map_or(String::new(), |value| value.get_name().to_owned())
-    );
+    let command = format!("{HANDLER}{} --event {event}", agent.name());
+    // Copilot, which runs Claude's hooks too, refuses every tool when one fails. That would stop a teammate who has no binary.
+    let if_installed = format!("command -v cargo-forge >/dev/null || exit 0; {command}");
+    let seconds = TIME_LIMITS[usize::from(event == "stop")];
+    let group = |command: &str, timeout: u32| json!({ "hooks": [{ "type": "command", "command": command, "timeout": timeout }] });
     let mut entry = match agent {
-        Agent::Claude | Agent::Codex => json!({ "hooks": [{ "type": "command", "command": command, "timeout": 30 }] }),
-        Agent::Gemini => json!({ "hooks": [{ "type": "command", "command": command, "timeout": 30_000 }] }),
-        Agent::Cursor => json!({ "command": command }),
-        // Copilot refuses every tool when a hook fails, which would stop a teammate who has no binary.
+        Agent::Claude => group(&if_installed, seconds),
+        Agent::Codex | Agent::Devin | Agent::Opencode => group(&command, seconds),
+        Agent::Gemini => group(&command, seconds * 1000),
+        Agent::Cursor => json!({ "command": command, "timeout": seconds }),
         Agent::Copilot => json!({
             "type": "command",
-            "bash": format!("command -v cargo-forge >/dev/null || exit 0; {command}"),
+            "timeoutSec": seconds,
+            "bash": if_installed,
             "powershell": format!("if (Get-Command cargo-forge -ErrorAction SilentlyContinue) {{ {command}; exit $LASTEXITCODE }}"),
         }),
         Agent::Windsurf => json!({ "command": command, "show_output": true }),
@@ -129,6 +154,9 @@ fn configured(repo: &Repo, agent: Agent, remove: bool) -> Result<Edit> {
     if remove && !text.as_ref().is_some_and(|text| text.contains(HANDLER)) {
         return Ok(Edit { path: file.into(), content: text.map(String::into_bytes) });
     }
+    if agent == Agent::Opencode {
+        return Ok(Edit { path: file.into(), content: (!remove).then(|| bundle::file("install/opencode.js").into()) });
+    }
     let text = text.unwrap_or_default();
     let (mark, text) = text.split_at(if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 });
     let root = CstRootNode::parse(text, &ParseOptions::default())
@@ -141,7 +169,10 @@ fn configured(repo: &Repo, agent: Agent, remove: bool) -> Result<Edit> {
     if matches!(agent, Agent::Cursor | Agent::Copilot) && settings.get("version").is_none() {
         settings.append("version", as_input(&json!(1)));
     }
-    let hooks = settings.object_value_or_create("hooks").ok_or_else(|| misshapen("`hooks`"))?;
+    let hooks = match agent {
+        Agent::Devin => settings.clone(),
+        _ => settings.object_value_or_create("hooks").ok_or_else(|| misshapen("`hooks`"))?,
+    };
     for (theirs, ours, tools) in events {
         let (list, wanted) =
             (hooks.array_value_or_create(theirs).ok_or_else(|| misshapen(theirs))?, entry(agent, ours, tools));
@@ -161,6 +192,23 @@ fn configured(repo: &Repo, agent: Agent, remove: bool) -> Result<Edit> {
     let text = root.to_string();
     let is_bare = ["{}", "{\"version\":1}"].contains(&&*text.split_whitespace().collect::<String>());
     Ok(Edit { path: file.into(), content: (!is_bare).then(|| format!("{mark}{text}").into()) })
+}
+
+/// If the agent has our hooks: their file, or what keeps them from working.
+pub(super) fn health(repo: &Repo, agent: Agent) -> Option<Result<String>> {
+    let file = layout(agent).file;
+    let text = read(repo, file).ok()?.filter(|text| text.contains(HANDLER))?;
+    let is_switched_off = text.split_whitespace().collect::<String>().contains("\"disableAllHooks\":true");
+    Some(configured(repo, agent, false).and_then(|wanted| {
+        match wanted.content {
+            _ if is_switched_off => {
+                Err(Error::new(format!("{file} switches all hooks off")).remedy("remove `disableAllHooks`"))
+            }
+            Some(wanted) if String::from_utf8_lossy(&wanted).lines().eq(text.lines()) => Ok(file.to_owned()),
+            _ => Err(Error::new(format!("some in {file} are missing or out of date"))
+                .remedy(format!("run `cargo forge install {}`", agent.name()))),
+        }
+    }))
 }
 
 pub(super) fn skill(folder: &str, remove: bool) -> Vec<Edit> {

@@ -2,9 +2,11 @@
 
 mod agents;
 mod git_hook;
+mod health;
 mod proof;
 mod runners;
 
+pub use health::installed_hooks;
 pub use runners::{Wired, unwire, wire};
 
 use crate::error::{Error, Result};
@@ -30,6 +32,8 @@ pub enum Target {
     Cursor,
     Copilot,
     Windsurf,
+    Devin,
+    Opencode,
     /// The skill alone, in .agents/skills
     Skill,
 }
@@ -109,6 +113,8 @@ pub fn install(repo: &Repo, target: Target, remove: bool, source: &Source) -> Re
         Target::Cursor => agents::edits(repo, Agent::Cursor, remove)?,
         Target::Copilot => agents::edits(repo, Agent::Copilot, remove)?,
         Target::Windsurf => agents::edits(repo, Agent::Windsurf, remove)?,
+        Target::Devin => agents::edits(repo, Agent::Devin, remove)?,
+        Target::Opencode => agents::edits(repo, Agent::Opencode, remove)?,
     };
     let (mut changed, warnings) = (Vec::new(), backup::before(repo, root, &edits)?);
     for edit in edits {
@@ -156,11 +162,28 @@ fn pre_commit(seat: &Seat, remove: bool) -> Result<Edit> {
 
 /// A workflow that exists keeps the steps that the user added; only what it installs is renewed.
 fn workflow(seat: &Seat, remove: bool, source: &Source) -> Result<Edit> {
-    let (template, existing) =
-        (seat.with_program(&bundle::file("install/workflow.yml"), "run: "), read(&seat.top, WORKFLOW)?);
+    let mut template = seat.with_program(&bundle::file("install/workflow.yml"), "run: ");
+    let is_anothers = |text: &String| {
+        text.contains("`cargo forge install github`")
+            && !text.contains(&format!("{} verify", seat.program().replace('\\', r"\\").replace('"', "\\\"")))
+            && (text.contains("cargo-forge -C ") || seat.folder.is_some())
+    };
+    // Each further store gets a workflow of its own, with a job of another name.
+    let words = seat.folder.iter().flat_map(|folder| folder.split(|letter: char| !letter.is_ascii_alphanumeric()));
+    let name = Some(Vec::from_iter(words.filter(|it| !it.is_empty())).join("-"))
+        .filter(|it| !it.is_empty())
+        .unwrap_or("root".into());
+    let own = WORKFLOW.replace(".yml", &format!("-{name}.yml"));
+    let is_further = read(&seat.top, &own)?.is_some() || read(&seat.top, WORKFLOW)?.as_ref().is_some_and(is_anothers);
+    if is_further {
+        template = template.replace("\n  verify:\n", &format!("\n  verify-{name}:\n"));
+    }
+    let path = if is_further { own } else { WORKFLOW.to_owned() };
+    let existing = read(&seat.top, &path)?
+        .map(|text| text.replace("BASE: ${{ github.event.pull_request.base.sha }}", "BASE: HEAD^1"));
     if existing.as_ref().is_some_and(|text| !text.contains("`cargo forge install github`")) {
         return Err(
-            Error::new(format!("{WORKFLOW} was not written by this command")).remedy("rename it, or edit it by hand")
+            Error::new(format!("{path} was not written by this command")).remedy("rename it, or edit it by hand")
         );
     }
     if [&source.url, &source.revision].into_iter().flatten().any(|text| text.contains("${{")) {
@@ -180,5 +203,5 @@ fn workflow(seat: &Seat, remove: bool, source: &Source) -> Result<Edit> {
             .unwrap_or_else(|| line.to_owned())
     };
     let text: String = existing.unwrap_or(defaults).split_inclusive('\n').map(renewed).collect();
-    Ok(Edit { path: WORKFLOW.into(), content: (!remove).then(|| text.into()) })
+    Ok(Edit { path, content: (!remove).then(|| text.into()) })
 }

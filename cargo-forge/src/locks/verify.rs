@@ -26,6 +26,8 @@ pub struct Bench<'a> {
     pub committed: Vec<String>,
     /// Rows that were added to a test are left out.
     pub has_fewer_cases: bool,
+    /// When every process has to have ended.
+    pub deadline: Option<std::time::Instant>,
     /// As in [`Session::prefers_the_tree`].
     pub prefers_the_tree: bool,
 }
@@ -42,7 +44,7 @@ impl<'a> Bench<'a> {
         let mut session = Session::new(tree, Config::load(tree)?, stack, &project.dir, tests, cache_dir)?;
         (session.shell_command, session.origin, session.committed) = (self.shell_command, self.origin, &self.committed);
         (session.confinement, session.variables) = (self.confinement.clone(), self.variables.clone());
-        session.prefers_the_tree = self.prefers_the_tree;
+        (session.prefers_the_tree, session.deadline) = (self.prefers_the_tree, self.deadline);
         session.runner.args.splice(..0, self.runner_args.iter().cloned());
         Ok(session)
     }

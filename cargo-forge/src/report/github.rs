@@ -9,11 +9,20 @@ use forge_lock::Digest;
 /// A job summary may hold 1 MiB.
 const SUMMARY_LIMIT: usize = 900 << 10;
 
+/// For each step and level.
+const MOST_ANNOTATIONS: usize = 10;
+
 pub(super) fn render(report: &Report) -> String {
     let text = report.plain_text();
     // Nothing in the text can end the pause, because no text holds its own digest.
     let token = Digest::of(&text);
-    let annotations: String = report.findings.iter().map(annotation).collect();
+    let (errors, others): (Vec<&Finding>, Vec<&Finding>) = report.findings.iter().partition(|it| it.exit != Exit::Good);
+    let mut annotations: String = errors.iter().chain(&others).map(|finding| annotation(finding)).collect();
+    if errors.len().max(others.len()) > MOST_ANNOTATIONS {
+        let all = report.findings.len();
+        // First, so that it is not cut itself.
+        annotations.insert_str(0, &format!("::notice::GitHub shows only {MOST_ANNOTATIONS} annotations of a kind; the log and the job summary have all {all}\n"));
+    }
     format!("{annotations}::stop-commands::{token}\n{text}::{token}::\n")
 }
 

@@ -39,7 +39,7 @@ fn result(finding: &Finding) -> Value {
             "artifactLocation": { "uri": uri(file) },
             "region": { "startLine": line.unwrap_or(1) },
         } }],
-        "partialFingerprints": { "cargoForge/v1": finding.identity().to_string() },
+        "partialFingerprints": { "cargoForge/v1": finding.identity().to_string(), "primaryLocationLineHash": format!("{}:1", finding.identity().prefix(16)) },
     })
 }
 

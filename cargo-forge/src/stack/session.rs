@@ -11,7 +11,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Names the folder of a run that the binary started: `tests.json` lists the tests, and `receipts/` takes the evidence.
 pub const RUN_VARIABLE: &str = "FORGE_RUN";
@@ -43,6 +43,8 @@ pub struct Session<'a> {
     /// A writable folder outside the tree that lasts from run to run, for build caches and content hashes. May not exist yet.
     pub cache_dir: PathBuf,
     pub confinement: Confinement,
+    /// When every process has to have ended.
+    pub deadline: Option<Instant>,
     /// The `[runner.NAME]` table.
     pub runner: config::Runner,
     config: Arc<Config>,
@@ -80,6 +82,7 @@ impl<'a> Session<'a> {
             adapters_root: tree.root(),
             cache_dir,
             confinement,
+            deadline: None,
             runner,
             config,
             run_dir,
@@ -164,7 +167,7 @@ impl<'a> Session<'a> {
         let scratch = self.scratch_dir();
         let writable = [&*scratch, self.run_dir.path(), self.tree.root(), &self.cache_dir];
         let mut command = self.confinement.wrap(command, &writable);
-        let time = self.confinement.time.unwrap_or(Duration::from_secs(self.config.verify.time_limit));
+        let time = self.time_limit(self.confinement.time);
         let limits = Limits { memory_bytes: self.confinement.memory_bytes, ..Limits::time(time) };
         let mut finished = process::run(&mut command, &limits)?;
         for text in [&mut finished.stdout, &mut finished.stderr].into_iter().filter(|text| text.contains('\x1b')) {
@@ -176,7 +179,12 @@ impl<'a> Session<'a> {
     /// Runs a step that executes no test, such as fetching dependencies or compiling, outside the sandbox.
     pub fn prepare(&self, command: Command) -> Result<Finished> {
         let mut command = self.confinement.wrap_preparation(command);
-        process::run(&mut command, &Limits::time(Duration::from_secs(self.config.verify.time_limit)))
+        process::run(&mut command, &Limits::time(self.time_limit(None)))
+    }
+
+    fn time_limit(&self, own: Option<Duration>) -> Duration {
+        let left = self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        own.unwrap_or(Duration::from_secs(self.config.verify.time_limit)).min(left)
     }
 
     fn prepared(&self, mut command: Command) -> Command {

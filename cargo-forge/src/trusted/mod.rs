@@ -157,6 +157,11 @@ impl Verifier<'_> {
         Ok(Some(Finding { tests, place, diff, ..finding.evidence(tail(output, 20)) }))
     }
 
+    /// Runs `locks` in a copy with `edits`.
+    pub fn run_edited(&self, edits: &[crate::files::Edit], locks: &[Held]) -> Result<Verified> {
+        Workbench::new(self)?.run(edits, locks)
+    }
+
     /// For whoever reviews broken locks: how their tests, as they were locked, fare on the present code.
     pub fn as_locked(&self) -> Result<Option<Finding>> {
         let Inspection { tree, ledger, breaches, locks, .. } = self.inspection;

@@ -62,6 +62,7 @@ impl<'a> Workbench<'a> {
             shell_command: bench.shell_command,
             committed: bench.committed.clone(),
             has_fewer_cases: true,
+            deadline: bench.deadline,
             prefers_the_tree: self.prefers_the_tree,
             ..in_copy
         };

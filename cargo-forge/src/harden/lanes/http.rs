@@ -1,9 +1,9 @@
-//! One question to a model server, in any of three dialects.
+//! One question to a model server, in any of four dialects.
 
 use super::reply::without_reasoning;
 use crate::config::{self, Api};
 use crate::error::{Error, Result};
-use crate::harden::lane::Meter;
+use crate::harden::lane::{Meter, Reports};
 use crate::process;
 use serde_json::{Value, json};
 use std::time::{Duration, Instant};
@@ -14,6 +14,8 @@ const DEFAULT_SECONDS: u64 = 600;
 /// A deadline much further off than this would overflow the clock.
 const LONGEST_REQUEST: Duration = Duration::from_hours(24 * 365);
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+const DROPPED: &str = "the connection was dropped by";
 
 #[derive(Clone)]
 pub struct Client {
@@ -53,7 +55,7 @@ impl Client {
                 .remedy("write it as http://HOST:PORT/PATH, with any key in the variable that `key-env` names")
         })?;
         let url = url.trim_end_matches('/');
-        let url = if api == Api::OpenAi { url } else { url.trim_end_matches("/v1") };
+        let url = if matches!(api, Api::OpenAi | Api::Responses) { url } else { url.trim_end_matches("/v1") };
         let client =
             Self { name: name.to_owned(), api, url: url.to_owned(), host: host.to_owned(), spec: spec.clone() };
         if spec.model.is_none() && (api != Api::OpenAi || !client.is_loopback()) {
@@ -68,10 +70,32 @@ impl Client {
             || self.host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
     }
 
-    pub fn is_local(&self) -> bool {
-        // A local Ollama passes these on to its makers' servers.
-        self.is_loopback()
-            && !(self.api == Api::Ollama && self.spec.model.as_ref().is_some_and(|model| model.ends_with("cloud")))
+    /// A local Ollama passes some models on to another host. With `asks`, it has to say that this is none of them.
+    pub fn is_local(&self, asks: bool) -> Result<bool> {
+        let model = self.spec.model.as_deref().unwrap_or("");
+        if !self.is_loopback() || model.ends_with("cloud") {
+            return Ok(false);
+        }
+        if !asks || self.api != Api::Ollama && !self.url.contains(":11434") {
+            return Ok(true);
+        }
+        let ollama = Self { url: self.url.trim_end_matches("/v1").to_owned(), ..self.clone() };
+        let listing = ollama.send("/api/tags", None, Duration::from_secs(10))?.body;
+        let listing: Value = serde_json::from_str(&listing).unwrap_or_default();
+        let is_it = |entry: &&Value| {
+            let name = entry["name"].as_str().unwrap_or("");
+            [name, name.trim_end_matches(":latest")].iter().any(|name| name.eq_ignore_ascii_case(model))
+        };
+        let entry = listing["models"].as_array().into_iter().flatten().find(is_it);
+        let entry = entry.ok_or_else(|| {
+            Error::new(format!("Ollama does not list `{model}`, so it may not be local"))
+                .remedy(format!("run `ollama pull {model}`"))
+        })?;
+        Ok(["remote_host", "remote_model"].iter().all(|key| entry[key].as_str().is_none_or(str::is_empty)))
+    }
+
+    pub fn reports(&self) -> Reports {
+        if self.host == "openrouter.ai" { Reports::Cost } else { Reports::Tokens }
     }
 
     pub fn context_tokens(&self) -> usize {
@@ -80,6 +104,11 @@ impl Client {
 
     pub fn reply_tokens(&self) -> usize {
         self.spec.max_tokens.unwrap_or((self.context_tokens() / 4).min(16_000))
+    }
+
+    /// A service counts a model's reasoning against this, and has room for it beyond the window that we fill.
+    fn most_output(&self) -> usize {
+        self.spec.max_tokens.unwrap_or(self.reply_tokens() * if self.is_loopback() { 1 } else { 2 })
     }
 
     fn key(&self) -> Result<Option<String>> {
@@ -92,31 +121,41 @@ impl Client {
         self.spec.key_env.as_ref().map(read).transpose()
     }
 
-    fn request(&self, prompt: &str, schema: Option<&Value>) -> (&'static str, Value) {
-        let mut body = json!({ "model": self.spec.model.as_deref().unwrap_or("default"), "messages": [{ "role": "user", "content": prompt }] });
+    fn request(&self, prompt: &str, schema: Option<&Value>, most: usize) -> (&'static str, Value) {
+        let mut body = json!({ "model": self.spec.model.as_deref().unwrap_or("default") });
+        body[if self.api == Api::Responses { "input" } else { "messages" }] =
+            json!([{ "role": "user", "content": prompt }]);
         let (path, fields, with_schema) = match self.api {
             Api::OpenAi => (
                 "/chat/completions",
                 match self.host.as_str() {
-                    "api.openai.com" => json!({ "max_completion_tokens": self.reply_tokens() }),
+                    "api.openai.com" => json!({ "max_completion_tokens": most }),
                     "openrouter.ai" => {
-                        json!({ "max_tokens": self.reply_tokens(), "plugins": [{ "id": "context-compression", "enabled": false }] })
+                        json!({ "max_tokens": most, "plugins": [{ "id": "context-compression", "enabled": false }] })
                     }
-                    _ => json!({ "max_tokens": self.reply_tokens() }),
+                    _ => json!({ "max_tokens": most }),
                 },
                 (
                     "response_format",
                     json!({ "type": "json_schema", "json_schema": { "name": "reply", "strict": true, "schema": schema } }),
                 ),
             ),
+            Api::Responses => (
+                "/responses",
+                json!({ "max_output_tokens": most, "store": false }),
+                (
+                    "text",
+                    json!({ "format": { "type": "json_schema", "name": "reply", "strict": true, "schema": schema } }),
+                ),
+            ),
             Api::Ollama => (
                 "/api/chat",
-                json!({ "stream": false, "truncate": false, "shift": false, "options": { "num_ctx": self.context_tokens(), "num_predict": self.reply_tokens() } }),
+                json!({ "stream": false, "truncate": false, "shift": false, "options": { "num_ctx": self.context_tokens(), "num_predict": most } }),
                 ("format", json!(schema)),
             ),
             Api::Anthropic => (
                 "/v1/messages",
-                json!({ "max_tokens": self.reply_tokens() }),
+                json!({ "max_tokens": most }),
                 ("output_config", json!({ "format": { "type": "json_schema", "schema": schema } })),
             ),
         };
@@ -168,6 +207,9 @@ impl Client {
                 Error::new(format!("{} did not answer within {} seconds", self.host, limit.as_secs()))
                     .remedy("raise the lane's `time-limit`")
             }
+            ureq::Error::Io(cause) if cause.kind() != std::io::ErrorKind::ConnectionRefused => {
+                Error::new(format!("{DROPPED} {}: {cause}", self.host))
+            }
             cause => Error::new(format!("cannot reach {}: {cause}", self.url))
                 .remedy("start the server, or correct the lane's `url`"),
         })
@@ -176,17 +218,31 @@ impl Client {
     pub fn complete(&self, prompt: &str, schema: &Value, time_left: Option<Duration>, meter: &Meter) -> Result<String> {
         let own_limit = Duration::from_secs(self.spec.time_limit.unwrap_or(DEFAULT_SECONDS)).min(LONGEST_REQUEST);
         let limit = time_left.map_or(own_limit, |left| left.min(own_limit));
-        let (mut schema, mut attempt) = (Some(schema), 0);
+        let (mut schema, mut attempt, mut most) = (Some(schema), 0, self.most_output());
         loop {
             attempt += 1;
-            let (path, request) = self.request(prompt, schema);
-            let response = self.send(path, Some(request.to_string()), limit)?;
+            let (path, request) = self.request(prompt, schema, most);
+            let response = match self.send(path, Some(request.to_string()), limit) {
+                Err(error) if error.message.starts_with(DROPPED) && attempt < ATTEMPTS => {
+                    pause(Duration::from_millis(250 << attempt))?;
+                    continue;
+                }
+                response => response?,
+            };
             let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
-            meter.add(body["usage"]["cost"].as_f64().unwrap_or(0.0));
+            let count =
+                |keys: [&str; 3]| keys.iter().find_map(|key| body["usage"][key].as_f64().or(body[key].as_f64()));
+            let keys = [
+                ["prompt_tokens", "input_tokens", "prompt_eval_count"],
+                ["completion_tokens", "output_tokens", "eval_count"],
+            ];
+            meter.add(body["usage"]["cost"].as_f64(), keys.map(count));
             let Some((status, said)) = response.failure(&body) else { return self.read(&body) };
             let wait = response.retry_after.unwrap_or(Duration::from_millis(250 << attempt));
             if status == 400 && schema.is_some() && ["schema", "format"].iter().any(|word| said.contains(word)) {
                 schema = None;
+            } else if status == 400 && most > self.reply_tokens() && said.contains("tokens") {
+                most = self.reply_tokens();
             } else if matches!(status, 408 | 429 | 500..) && attempt < ATTEMPTS && wait <= LONGEST_WAIT {
                 pause(wait)?;
             } else {
@@ -206,6 +262,13 @@ impl Client {
                 body["choices"][0]["message"]["content"].as_str().map(str::to_owned),
                 &body["choices"][0]["finish_reason"],
             ),
+            Api::Responses => {
+                let blocks = response_blocks(body).filter(|block| block["type"] == "output_text");
+                (
+                    Some(blocks.filter_map(|block| block["text"].as_str()).collect()),
+                    &body["incomplete_details"]["reason"],
+                )
+            }
             Api::Ollama => (body["message"]["content"].as_str().map(str::to_owned), &body["done_reason"]),
             Api::Anthropic => (
                 body["content"]
@@ -215,8 +278,13 @@ impl Client {
             ),
         };
         let text = text.as_deref().map(without_reasoning).unwrap_or("");
+        let mut refusals =
+            response_blocks(body).chain([&body["choices"][0]["message"]]).filter_map(|it| it["refusal"].as_str());
+        if let Some(words) = refusals.find(|words| !words.is_empty()) {
+            return Err(Error::new(format!("the model refused to answer: {words}")));
+        }
         match ending.as_str().unwrap_or("") {
-            "length" | "max_tokens" | "model_context_window_exceeded" => {
+            "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => {
                 Err(Error::new("the reply was cut off").remedy("raise the lane's `max-tokens` and `context`"))
             }
             "refusal" | "content_filter" => Err(Error::new("the model refused to answer")),
@@ -228,7 +296,7 @@ impl Client {
 
     pub fn examine(&self) -> Result<String> {
         let path = match self.api {
-            Api::OpenAi => "/models",
+            Api::OpenAi | Api::Responses => "/models",
             Api::Ollama => "/api/tags",
             Api::Anthropic => "/v1/models",
         };
@@ -242,6 +310,10 @@ impl Client {
                 .remedy("check the lane's key and url")),
         }
     }
+}
+
+fn response_blocks(body: &Value) -> impl Iterator<Item = &Value> {
+    body["output"].as_array().into_iter().flatten().flat_map(|item| item["content"].as_array().into_iter().flatten())
 }
 
 /// `Retry-After` holds seconds or a date.

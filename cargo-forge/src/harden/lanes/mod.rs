@@ -10,7 +10,7 @@ pub mod reply;
 pub use breaker::FINDINGS_FILE;
 
 use super::builtin::Builtin;
-use super::lane::{Agent, Breaker, Job, Meter};
+use super::lane::{Agent, Breaker, Job, Meter, Reports};
 use crate::config::{self, Api, Config};
 use crate::error::{Error, Result};
 use std::path::Path;
@@ -35,6 +35,7 @@ pub struct Lane {
     pub key_env: Option<String>,
     pub agent: Box<dyn Agent>,
     pub meter: Meter,
+    is_local: bool,
 }
 
 impl Lane {
@@ -52,7 +53,7 @@ impl Lane {
         let (agent, is_local): (Box<dyn Agent>, bool) = match (&spec.url, preset) {
             (Some(url), _) if spec.command.is_empty() => {
                 let client = http::Client::new(name, spec.api.unwrap_or(Api::OpenAi), url, &spec)?;
-                let is_local = client.is_local();
+                let is_local = client.is_local(local_only)?;
                 (Box::new(model::Model::new(client)), is_local)
             }
             (None, Some(presets::Preset::Program(program))) => {
@@ -75,8 +76,26 @@ impl Lane {
             family: family_of(name, &spec),
             key_env: spec.key_env,
             agent,
-            meter: Meter::default(),
+            meter: Meter::with_prices(spec.input_price.zip(spec.output_price).map(<[f64; 2]>::from)),
+            is_local,
         })
+    }
+
+    /// Fails if a limit on the cost could not be kept. What runs on this machine is free.
+    pub fn require_a_known_cost(&self) -> Result<()> {
+        let (what, remedy) = match self.agent.reports() {
+            _ if self.is_local => return Ok(()),
+            Reports::Tokens if self.meter.prices.is_none() => (
+                "tokens and no cost",
+                format!(
+                    "give it `input-price` and `output-price` in a [lane.NAME] of {}, or use --time-limit",
+                    config::PATH
+                ),
+            ),
+            Reports::Nothing => ("neither tokens nor a cost", "use --time-limit or --rounds".to_owned()),
+            Reports::Cost | Reports::Tokens => return Ok(()),
+        };
+        Err(Error::new(format!("--max-cost cannot be kept: the lane `{}` reports {what}", self.name)).remedy(remedy))
     }
 
     /// Asks the lane, and keeps keys out of all that comes back.

@@ -63,6 +63,10 @@ impl Agent for Model {
         false
     }
 
+    fn reports(&self) -> crate::harden::lane::Reports {
+        self.0.reports()
+    }
+
     fn examine(&self) -> Result<String> {
         self.0.examine()
     }

@@ -230,6 +230,7 @@ impl Run<'_> {
             workspace: &copy.root,
             copy: Some(copy),
             reading,
+            test_commands: &self.suite_commands(&Tree::open(&self.work.root)).unwrap_or_default(),
             time: left.map(|left| left.saturating_add(GRACE)),
             isolation: &self.isolation,
             transcript: &|prompt, answer| self.log_exchange(round, &name, prompt, answer),

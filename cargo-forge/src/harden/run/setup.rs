@@ -99,6 +99,7 @@ impl<'a> Run<'a> {
         for lane in lanes().filter(|lane| lane.agent.has_tools()) {
             lane.agent.examine()?;
         }
+        lanes().filter(|_| options.max_cost_usd.is_some()).try_for_each(Lane::require_a_known_cost)?;
         let isolation = Isolation::new(&repo.root, &config).hiding(lanes());
 
         let mut projects = projects_in_scope(&tree, &state, &blobs)?;

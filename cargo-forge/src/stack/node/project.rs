@@ -58,7 +58,8 @@ impl Project {
                 || manifest.get(runner.program()).is_some()
                 || is_installed && dir.is_empty() && manifest["scripts"].get("test").is_none();
             // These start a jest of their own, and refuse options that they do not know.
-            let is_wrapped = |script: &str| ["react-scripts", "craco", "react-app-rewired"].iter().any(|it| script.contains(it));
+            let is_wrapped =
+                |script: &str| ["react-scripts", "craco", "react-app-rewired"].iter().any(|it| script.contains(it));
             let is_implied = is_implied && !manifest["scripts"]["test"].as_str().is_some_and(is_wrapped);
             let is_covered = workspaces.iter().any(|workspace: &&str| paths::below(workspace, dir).is_some());
             if !is_covered && (scripted.contains(&runner) || scripted.is_empty() && is_implied) {

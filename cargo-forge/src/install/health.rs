@@ -1,0 +1,42 @@
+//! Whether the hooks that are installed can run.
+
+use super::{PRE_COMMIT_CONFIG, Seat, agents};
+use crate::error::{Error, Result};
+use crate::hook::Agent;
+use crate::platform::{find_program, is_executable};
+use crate::repo::Repo;
+use clap::ValueEnum;
+use std::fs;
+
+/// The name of each, and where it is or what is wrong with it.
+pub fn installed_hooks(repo: &Repo) -> Result<Vec<(String, Result<String>)>> {
+    let mut hooks: Vec<(String, Result<String>)> = Vec::new();
+    if let Some(hook) = repo.git.as_ref().and_then(|git| git.hooks_dir().ok()).map(|dir| dir.join("pre-commit")) {
+        let (seat, text) = (Seat::of(repo)?, fs::read_to_string(&hook).unwrap_or_default());
+        let has_block = |text: &str| text.contains(&seat.markers()[0]);
+        let set_aside = fs::read_to_string(seat.top.root.join(".git/hooks/pre-commit")).unwrap_or_default();
+        let is_listed = has_block(&fs::read_to_string(seat.top.root.join(PRE_COMMIT_CONFIG)).unwrap_or_default());
+        let fault = match () {
+            () if is_listed && !text.contains("pre-commit") => {
+                Some(("no hook of git's calls the framework", "run `pre-commit install`"))
+            }
+            () if !has_block(&text) && has_block(&set_aside) => {
+                Some(("`core.hooksPath` leads git elsewhere", "run `cargo forge install git`"))
+            }
+            () if !is_executable(&hook) => Some(("it is not executable", "run `chmod +x` on it")),
+            () => None,
+        };
+        let state =
+            fault.map_or(Ok(hook.display().to_string()), |(fault, remedy)| Err(Error::new(fault).remedy(remedy)));
+        hooks.extend(
+            (has_block(&text) || has_block(&set_aside) || is_listed).then(|| ("the pre-commit hook".to_owned(), state)),
+        );
+    }
+    for agent in Agent::value_variants() {
+        hooks.extend(agents::health(repo, *agent).map(|state| (format!("the hooks of {}", agent.name()), state)));
+    }
+    for (_, state) in hooks.iter_mut().filter(|_| find_program("cargo-forge").is_none()) {
+        *state = Err(Error::new("cargo-forge is not on PATH, so nothing is checked").remedy("install it there"));
+    }
+    Ok(hooks)
+}
