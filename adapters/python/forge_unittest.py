@@ -85,7 +85,9 @@ class Watcher(Recorder):
 
     def find_tests(self) -> None:
         """Look the locked tests up in those of their files that are loaded."""
-        modules = {self.inside(vars(it).get("__file__")): it for it in list(sys.modules.values()) if type(it) is type(sys)}
+        modules = {
+            self.inside(vars(it).get("__file__")): it for it in list(sys.modules.values()) if type(it) is type(sys)
+        }
         for key, test in self.tests.items():
             if test["file"] in modules and test["file"] not in self.begun:
                 *classes, method = key[len(test["file"]) + 2 :].split("::")
@@ -145,7 +147,9 @@ class Watcher(Recorder):
         if name != "addSuccess":
             detail = str(more[-1]) if name == "addSkip" else f"{type(error).__name__}: {error}" if error else name
             seen.update(self.describe_error(error), detail=detail)
-        keys = self.keys_of(case) if id(case) in self.bodies and not stands_for_a_module(case) else self.keys_below(case)
+        keys = (
+            self.keys_of(case) if id(case) in self.bodies and not stands_for_a_module(case) else self.keys_below(case)
+        )
         if stands_for_a_module(case) and name != "addSkip":
             self.note("trouble", file=case._testMethodName, detail=f"a test file does not load\n{seen['detail']}")
             keys = []

@@ -10,5 +10,5 @@ ruff_on() {
 }
 
 ruff_on adapters/python cargo-forge/bundle/copy
-ruff_on --target-version py310 examples/pytest examples/billing-webhook examples/challenge/secret-redaction
-mypy --strict --cache-dir .tools/mypy-cache adapters/python cargo-forge/bundle/copy
+ruff_on --target-version py310 scripts/clients examples/pytest examples/billing-webhook examples/challenge/secret-redaction
+mypy --strict --cache-dir .tools/mypy-cache adapters/python cargo-forge/bundle/copy scripts/clients

@@ -12,15 +12,20 @@ pub const TEXT_DIR: &str = ".forge/text";
 /// Added to the name of a record that stays after the upgrade, as what a decision was about.
 pub const KEPT_SUFFIX: &str = ".old";
 
-/// Today's digests of the vendored crates and the pytest adapter of the last release with this format. It took its own
-/// adapters whatever had been locked, so a store may have these without naming them.
-const ADAPTERS: [&str; 2] = [
-    "8cbabc7573febe008e33f3be697da1dc91b074a6daffc1059c0d134000c59bc0",
-    "e1b5bc85763ffa1bf1929f4f88fa2049c5a94fdea4c14b69f35d691a8a08e05d",
+/// Today's digests of the adapters of the last release with this format: the vendored crates, pytest's, Ruby's and the
+/// four for JavaScript. It took its own adapters whatever had been locked, so a store may have these without naming them.
+const ADAPTERS: [&str; 7] = [
+    "CMurx1c_6-AI4z875pfaHc",
+    "DhtbyFdj_6G_GSn0-I-iBJ",
+    "D27OW4LCE4Gay1hO_Y-UoI",
+    "AGJ37zAQ4X4dxSD0g5wYHB",
+    "Bv1X18iJIMPNIitfPejfYK",
+    "ClYsJClX7hqDfTXeMcTQRo",
+    "DaggXI9UltH5XoHu9x8Gbs",
 ];
 
 pub(super) fn is_its_adapter(stored: &Stored, part: &crate::seal::Part) -> bool {
-    stored.inputs.is_some() && part.kind == PartKind::Adapter && ADAPTERS.contains(&&*part.digest.to_string())
+    stored.inputs.is_some() && part.kind == PartKind::Adapter && ADAPTERS.contains(&&*part.digest.short().to_string())
 }
 
 pub fn text_path(digest: Digest) -> String {

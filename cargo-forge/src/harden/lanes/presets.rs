@@ -40,6 +40,7 @@ static PRESETS: [(&str, Preset); 11] = [
             allowing: "--allowedTools=Bash(PROGRAM *)",
             reading: &["--tools", "Read,Grep,Glob", "--disallowedTools", "mcp__*"],
             reports: Reports::Cost,
+            expands_at_signs: true,
             ..PLAIN
         }),
     ),

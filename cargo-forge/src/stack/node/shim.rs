@@ -6,9 +6,11 @@ use crate::{bundle, paths};
 
 pub const DIR: &str = ".forge/js";
 /// Keeps the project's linter and coverage tools off a shim. eslint warns of a directive that suppresses nothing, so a
-/// rule is switched on for it to suppress.
+/// rule is switched on for it to suppress, and those against such directives are switched off.
 const HEADER: &str = "/* eslint-disable */
 /* eslint max-lines: [\"error\", 1] */
+/* eslint eslint-comments/no-unlimited-disable: 0, @eslint-community/eslint-comments/no-unlimited-disable: 0 */
+/* eslint unicorn/no-abusive-eslint-disable: 0 */
 /* istanbul ignore file */
 /* c8 ignore start */
 /* node:coverage disable */

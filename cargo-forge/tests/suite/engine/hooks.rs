@@ -119,7 +119,7 @@ fn a_shell_command_is_judged_by_what_it_did() {
     hook(&sandbox, "claude", &event("PreToolUse")).exits(0);
     assert_eq!(hook(&sandbox, "claude", &event("PostToolUse")).exits(0).stdout, "");
     sandbox.sh("rm -rf .forge").exits(0);
-    assert_eq!(hook(&sandbox, "claude", &event("PostToolUse")).json()["decision"], "block");
+    hook(&sandbox, "claude", &event("PostToolUse")).says("additionalContext").says("do not hold");
     assert!(
         hook(&sandbox, "gemini", &event("AfterTool")).json()["hookSpecificOutput"]["additionalContext"].is_string()
     );

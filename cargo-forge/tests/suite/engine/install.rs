@@ -14,8 +14,20 @@ fn every_target_is_idempotent_and_can_be_undone() {
     let sandbox = locked();
     sandbox.write(".pre-commit-config.yaml", "# ours\r\nrepos:\r\n- repo: meta\r\n  hooks:\r\n  - id: identity\r\n");
     sandbox.commit("hooks");
-    for target in ["git", "pre-commit", "github", "claude", "codex", "gemini", "cursor", "copilot", "windsurf", "skill"]
-    {
+    for target in [
+        "git",
+        "pre-commit",
+        "github",
+        "claude",
+        "codex",
+        "gemini",
+        "cursor",
+        "copilot",
+        "windsurf",
+        "devin",
+        "opencode",
+        "skill",
+    ] {
         sandbox.forge(&format!("install {target}")).exits(0).says("Wrote");
         sandbox.forge(&format!("install {target}")).exits(0).says("changed 0 files");
         if target == "pre-commit" {

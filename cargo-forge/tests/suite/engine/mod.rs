@@ -1,5 +1,6 @@
 //! What is the same for every stack. Most of it is static, and uses a Rust project that is never compiled.
 
+mod agents;
 mod approvals;
 mod audit;
 mod checkouts;
@@ -25,6 +26,7 @@ use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
     let groups = [
+        agents::trials,
         approvals::trials,
         audit::trials,
         gutted::trials,

@@ -271,6 +271,8 @@ fn each_preset_is_called_as_documented() {
         .says("cost limit")
         .says("$1.20")
         .says("model family");
+    let codex = scripted.replace("$0", "codex");
+    sandbox.sh(&format!("{codex} harden --breaker codex --max-cost 1")).exits(2).says("`input-price`");
     sandbox.write("../output", json!({ "result": "out of credit", "is_error": true }).to_string());
     sandbox.sh(&format!("{claude} audit --auditor claude")).exits(2).says("out of credit");
 }

@@ -82,6 +82,7 @@ fn passing_faults_are_retried() {
     let faults = [
         ("429 Too Many Requests\r\nretry-after: 1", json!({})),
         ("529 Overloaded", json!({})),
+        ("drop", json!({})),
         ("200 OK", json!({ "error": { "code": 502, "message": "upstream" } })),
         ("400 Bad Request", json!({ "error": { "message": "response_format is not supported" } })),
     ];
@@ -108,6 +109,7 @@ fn lasting_faults_are_errors() {
             ("200 OK", json!({ "choices": [{ "message": { "content": REMARK }, "finish_reason": "length" }] })),
             "cut off",
         ),
+        (("200 OK", json!({ "choices": [{ "message": { "refusal": "not this" } }] })), "refused to answer: not this"),
         (said("<think>still thinking"), "holds no answer"),
         (said("Looks good to me!"), "no JSON object"),
     ];
@@ -147,11 +149,24 @@ fn each_dialect_is_spoken() {
             && head.contains("anthropic-version")
     );
     assert!(body["max_tokens"].is_u64() && body.get("temperature").is_none());
+
+    let output = json!([{ "type": "reasoning" }, { "content": [{ "type": "output_text", "text": REMARK }] }]);
+    let (ran, server) = audit_with(vec![("200 OK", json!({ "output": output }))], "api = \"responses\"", "");
+    ran.exits(1).says("a remark");
+    let (head, body) = server.requests.lock().unwrap().remove(0);
+    assert!(head.starts_with("POST /responses ") && body["store"] == false && body["input"].is_array());
 }
 
 fn local_only_refuses_another_host() {
     let sandbox = PYTEST.project("[lane.far]\nurl = \"http://localhost.example.invalid/v1\"\nmodel = \"m\"\n");
     sandbox.forge("harden --breaker far --local-only").exits(2).says("--local-only refuses");
+    let server = Server::start(vec![(
+        "200 OK",
+        json!({ "models": [{ "name": "m:latest", "remote_host": "https://a.invalid" }] }),
+    )]);
+    configure(&sandbox, &server, "api = \"ollama\"");
+    sandbox.sh("SCRIPTED=k cargo-forge harden --breaker model --local-only").exits(2).says("--local-only refuses");
+    assert_eq!(server.requests.lock().unwrap().len(), 1);
 }
 
 fn a_prose_file_has_its_own_angles() {

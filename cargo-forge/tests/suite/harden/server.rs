@@ -11,7 +11,7 @@ pub struct Server {
     pub requests: Arc<Mutex<Vec<(String, Value)>>>,
 }
 
-/// A status line with any further headers, and a body. An empty status never answers.
+/// A status line with any further headers, and a body. An empty status never answers, and `drop` hangs up.
 pub type Response = (&'static str, Value);
 
 pub fn said(content: impl ToString) -> Response {
@@ -37,6 +37,7 @@ impl Server {
                 requests.lock().unwrap().push((head.join("\n"), serde_json::from_slice(&body).unwrap_or_default()));
                 match &responses[turn.min(responses.len() - 1)] {
                     ("", _) => silent.push(stream),
+                    ("drop", _) => {}
                     (status, body) => write!(
                         stream.get_mut(),
                         "HTTP/1.1 {status}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
