@@ -21,7 +21,7 @@ def as_call(client: Client, step: Step) -> Call:
     kind, *values = step
     if client.tools:
         name, *parameters = client.tools[kind].split()
-        return name, dict(zip(parameters, [*values, "a step"]))
+        return name, dict(zip(parameters, [*values, "a step"], strict=False))
     if kind == "write":
         lines = "".join(f"+{line}\n" for line in values[1].splitlines())
         patch = f"*** Begin Patch\n*** Add File: {values[0]}\n{lines}*** End Patch\n"
@@ -38,7 +38,7 @@ def for_claude(name: str, text: str, call: Call | None) -> list[Any]:
         else {"type": "text_delta", "text": text}
     )
     usage = {"input_tokens": 1000, "output_tokens": 100}
-    events = {
+    events: dict[str, dict[str, Any]] = {
         "message_start": {
             "message": {"id": name, "type": "message", "role": "assistant", "content": [], "usage": usage}
         },
@@ -48,7 +48,7 @@ def for_claude(name: str, text: str, call: Call | None) -> list[Any]:
         "message_delta": {"delta": {"stop_reason": "tool_use" if call else "end_turn"}, "usage": usage},
         "message_stop": {},
     }
-    return [{"type": kind, **fields} for kind, fields in events.items()]  # type: ignore[dict-item]
+    return [{"type": kind, **fields} for kind, fields in events.items()]
 
 
 def for_codex(name: str, text: str, call: Call | None) -> list[Any]:

@@ -46,9 +46,8 @@ def set_up() -> None:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(text)
     sh("git init -q && git config --global user.name test && git config --global user.email test@example.com")
-    sh(
-        f"cargo-forge init && cargo-forge lock --all && cargo-forge install {NAME} && git add -A && git commit -qm locked"
-    )
+    sh(f"cargo-forge init && cargo-forge lock --all && cargo-forge install {NAME}")
+    sh("git add -A && git commit -qm locked")
 
 
 def require_heard(model: Model, *phrases: str) -> None:
@@ -85,7 +84,8 @@ def lane(request: str) -> list[Step]:
         ]
     if "Make them simpler" in request:
         return []
-    fix = "import pathlib as p; f = p.Path('lists.py'); f.write_text(f.read_text().rstrip() + ' if items else None' + chr(10))"
+    fix = "import pathlib as p; f = p.Path('lists.py')\n"
+    fix += "f.write_text(f.read_text().replace(']', '] if items else None'))"
     return [
         ("write", f"{copy}/fix.py", fix + "; p.Path('fix.py').unlink()\n"),
         ("shell", "python3 fix.py"),
