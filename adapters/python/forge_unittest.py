@@ -45,11 +45,12 @@ class Watcher(Recorder):
             self.real_exit(refusal)
         if not self.plan:
             return
+        self.open()
         if "_pytest.main" in sys.modules and "task" not in self.plan:
             # pytest runs these tests in its own way, so there is nothing to watch.
+            self.note("start", program="pytest")
             self.conclude()
             return
-        self.open()
         self.task = self.plan.get("task")
         self.keys: dict[tuple[type, str], list[str]] = {}
         self.bodies: dict[int, Body] = {}
@@ -75,6 +76,7 @@ class Watcher(Recorder):
         if not self.bodies and not vars(result).get(f"forge:{self.project}"):
             vars(result)[f"forge:{self.project}"], self.result = True, result
             self.find_tests()
+            self.note_collection(suite)
             for name in EVENTS:
                 self.wrap(result, name, functools.partial(self.report, name))
             self.wrap(result, "startTest", self.start_test)
@@ -84,21 +86,30 @@ class Watcher(Recorder):
         return original(suite, result, *args, **kwargs)
 
     def find_tests(self) -> None:
-        """Look the locked tests up in those of their files that are loaded."""
-        modules = {
-            self.inside(vars(it).get("__file__")): it for it in list(sys.modules.values()) if type(it) is type(sys)
-        }
+        """Look the locked tests up in those of their files that are loaded, perhaps under several names."""
+        modules: dict[str | None, list[Any]] = {}
+        for module in [it for it in list(sys.modules.values()) if type(it) is type(sys)]:
+            modules.setdefault(self.inside(vars(module).get("__file__")), []).append(module)
         for key, test in self.tests.items():
             if test["file"] in modules and test["file"] not in self.begun:
-                *classes, method = key[len(test["file"]) + 2 :].split("::")
-                owner = getattr(modules[test["file"]], classes[0], None) if classes else None
-                if isinstance(owner, type) and hasattr(owner, method):
+                name, _, method = key[len(test["file"]) + 2 :].partition("::")
+                found = [getattr(module, name, None) for module in modules[test["file"]]]
+                owners = {owner for owner in found if isinstance(owner, type) and hasattr(owner, method)}
+                for owner in owners:
                     self.keys.setdefault((owner, method), []).append(key)
-                else:
+                if not owners:
                     self.note("absent", test=test["id"])
         for file in {test["file"] for test in self.tests.values()} & modules.keys() - self.begun:
             self.begun.add(file)
             self.note("begin", file=file)
+
+    def note_collection(self, suite: Any) -> None:
+        # A worker has only a share of the tests.
+        if os.getpid() == self.pid:
+            present = {key for test in flattened(suite) for key in self.keys_of(test)}
+            for key in {key for keys in self.keys.values() for key in keys} - present:
+                self.unwritten.append({"event": "deselected", "test": self.tests[key]["id"]})
+        self.note("collected")
 
     def keys_of(self, test: Any) -> list[str]:
         name = getattr(test, "_testMethodName", "")
@@ -113,12 +124,8 @@ class Watcher(Recorder):
 
     def name_unknown(self, suite: Any) -> NoReturn:
         self.find_tests()
-        pending = [suite]
-        while pending:
-            test = pending.pop()
-            if isinstance(test, unittest.TestSuite):
-                pending.extend(test)
-            elif type(test).__name__ == "_FailedTest":
+        for test in flattened(suite):
+            if type(test).__name__ == "_FailedTest":
                 self.note("trouble", file=test._testMethodName, detail=str(test._exception))
             elif not stands_for_a_module(test) and self.keys_of(test)[0] not in self.tests:
                 self.note("unknown", test=self.keys_of(test)[0])
@@ -174,12 +181,14 @@ class Watcher(Recorder):
         if self.status is None:
             # Django returns from a run that passed, and anything else that ends here has raised.
             self.status = int(hasattr(sys, "last_value") or not (self.result is None or self.result.wasSuccessful()))
-        if self.result is not None:
-            self.note("collected")
         self.note("exit", code=int(self.status))
         if verdict := self.conclude():
             sys.stdout.flush()
             self.real_exit(verdict)
+
+
+def flattened(suite: Any) -> list[Any]:
+    return [test for inner in suite for test in flattened(inner)] if isinstance(suite, unittest.TestSuite) else [suite]
 
 
 def stands_for_a_module(test: Any) -> bool:
@@ -203,7 +212,7 @@ def main() -> None:
     """Run the modules of the plan. The binary calls this for its own runs."""
     plan = loads(Path(os.environ.pop("FORGE_PYTHON_PLAN")).read_bytes())
     use_current_code(plan)
-    sys.path[:1] = plan["path"]
+    sys.path[:] = [*plan["path"], *sys.path[1:], *plan["last_path"]]
     watcher = attach(Path.cwd(), plan)
     if plan["django"]:
         if plan["task"] == "collect":

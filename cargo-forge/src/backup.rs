@@ -30,8 +30,8 @@ pub fn keep(repo: &Repo, path: &str, old: &[u8], new: &[u8]) -> Result<Option<Fi
     }
     let copy = repo.state_dir().join("replaced").join(Digest::of(old).prefix(12)).join(paths::file_name(path));
     files::write(&copy, old).cannot(|| format!("keep a copy of {path}"))?;
-    // The adapters are sealed, so nobody has added to them.
-    let is_generated = paths::below(".forge", paths::parent(path)).is_some_and(|folder| !folder.is_empty());
+    // The adapters are sealed, and the other files of `.forge/` and those in JSON lose only our own lines.
+    let is_generated = paths::below(".forge", path).is_some() || path.ends_with(".json");
     let is_ours = |line: &&String| line.contains("forge") || after.contains(&**line) || bundle::contains(line);
     Ok(lost.iter().find(|line| !is_generated && !is_ours(line)).map(|line| {
         Finding::warning("install/replaced", format!("{path} had lines that may be yours, such as `{line}`"))

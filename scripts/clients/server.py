@@ -76,7 +76,7 @@ def for_the_others(name: str, text: str, call: Call | None) -> list[Any]:
     if call:
         function = {"name": call[0], "arguments": json.dumps(call[1])}
         said["tool_calls"] = [{"index": 0, "id": name, "type": "function", "function": function}]
-    choices = [{"delta": said}, {"delta": {}, "finish_reason": "tool_calls" if call else "stop"}]
+    choices: list[dict[str, Any]] = [{"delta": said}, {"delta": {}, "finish_reason": "tool_calls" if call else "stop"}]
     usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
     head = {"id": name, "object": "chat.completion.chunk", "created": 0, "model": "scripted", "usage": usage}
     return [{**head, "choices": [{"index": 0, **choice}]} for choice in choices] + ["[DONE]"]

@@ -71,7 +71,7 @@ module CargoForge
     class << self
       def install(run)
         @run = run
-        run.start($PROGRAM_NAME, ARGV + ENV.fetch("SPEC_OPTS", "").split)
+        run.start($PROGRAM_NAME, ARGV + ENV.fetch("SPEC_OPTS", "").split + (run.mode ? [] : personal_options))
         run.conclude_at_exit
 
         RSpec.configuration.backtrace_exclusion_patterns << %r{\.forge/ruby/}
@@ -119,6 +119,15 @@ module CargoForge
         RSpec::Matchers.clear_generated_description
       ensure
         Thread.current[:forge_probing] = nil
+      end
+
+      private
+
+      def personal_options
+        home = ENV.fetch("HOME", ".")
+        files = [".rspec-local", "#{home}/.rspec", "#{ENV.fetch("XDG_CONFIG_HOME", "#{home}/.config")}/rspec/options"]
+        own = files.select { |file| File.file?(file) && !File.identical?(file, ".rspec") }
+        own.flat_map { |file| File.binread(file).split }
       end
     end
   end

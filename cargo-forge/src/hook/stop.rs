@@ -119,7 +119,8 @@ impl<'a> Memory<'a> {
             let remedy = "Run `cargo-forge verify` before you say that the tests pass.";
             return Ok(vec![Finding::new("hook/out-of-time", Exit::CannotJudge, title).note(remedy)]);
         }
-        locks.retain(|held| red.contains(&held.id()));
+        let skipped = now.with(|outcome| outcome == Verdict::NotHere);
+        locks.retain(|held| red.contains(&held.id()) || skipped.contains(&held.id()));
         if !locks.is_empty() {
             let verifier = Verifier { repo: self.repo, inspection, bench: bench(), progress: &progress };
             let before: Verified = verifier.run_edited(undoing, &locks)?;
@@ -130,6 +131,13 @@ impl<'a> Memory<'a> {
                     || outcome(&before) == outcome(&now) && started.elapsed() < limit
             };
             red.retain(|id| !is_as_it_was(id));
+            let ran = before.with(|outcome| matches!(outcome, Verdict::Passed | Verdict::Failed));
+            let tests = Vec::from_iter(&skipped & &ran);
+            let title = format!("{} ran before, and your change has it skipped", count(tests.len(), "locked test"));
+            findings.extend(
+                (!tests.is_empty())
+                    .then(|| Finding { tests, ..Finding::new("run/switched-off", Exit::Failing, title) }),
+            );
         }
         findings.extend(now.findings.into_iter().filter(|finding| finding.tests.iter().any(|id| red.contains(id))));
         Ok(findings)

@@ -1,4 +1,4 @@
-//! A skip is no way to green: a test that is skipped now must have been skipped by the earlier implementation too.
+//! A skip is no way to green: a test that is skipped now must have been skipped before the change too.
 
 use super::Verifier;
 use super::workbench::Workbench;
@@ -10,8 +10,8 @@ use crate::report::{Finding, Place, TestResult, Verdict, count, some_of};
 use crate::roles::{Role, Roles};
 use crate::trust::Inspection;
 use forge_lock::Hasher;
-use forge_lock::store::FORGE_DIR;
-use std::collections::{BTreeMap, HashMap};
+use forge_lock::store::{DecisionKind, FORGE_DIR};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 impl Verifier<'_> {
@@ -52,13 +52,18 @@ impl Verifier<'_> {
     ) -> Result<Option<Finding>> {
         let (tree, roles) = (&self.inspection.tree, Roles::of_tree(&self.inspection.tree)?);
         let mut reverts = Vec::new();
-        for file in version.tree.overlaid().filter(|file| crate::paths::below(FORGE_DIR, file).is_none()) {
+        let decisions = self.inspection.ledger.store.decisions.values().filter(|it| it.kind == DecisionKind::Approve);
+        let approved: HashSet<&String> = decisions.flat_map(|it| it.parts()).map(|part| &part.file).collect();
+        let counts = |file: &&String| {
+            crate::paths::below(FORGE_DIR, file).is_none() && !file.ends_with(".md") && !approved.contains(file)
+        };
+        for file in version.tree.overlaid().filter(counts) {
             let old = version.tree.bytes(file).ok().flatten();
             if old != tree.bytes(file).ok().flatten() {
                 reverts.push(Edit { path: file.clone(), content: old.map(|bytes| bytes.to_vec()) });
             }
         }
-        let is_of_the_code = |edit: &&Edit| roles.within("", &edit.path) != Role::Test && !edit.path.ends_with(".md");
+        let is_of_the_code = |edit: &&Edit| roles.within("", &edit.path) != Role::Test;
         let of_the_code: Vec<Edit> = reverts.iter().filter(is_of_the_code).cloned().collect();
         // Without a base, what was once seen to be skipped then too is not tried again.
         let memory = |held: &Held| {
@@ -69,7 +74,7 @@ impl Verifier<'_> {
         locks.retain(|held| {
             let may_switch_off = |project: Project| {
                 let condition = &held.lock().condition;
-                of_the_code.iter().any(|edit| project.stack.may_switch_off(condition, &edit.path))
+                reverts.iter().any(|edit| project.stack.may_switch_off(condition, &edit.path))
             };
             Project::of(held.record()).is_ok_and(may_switch_off) && !memory(held).is_some_and(|file| file.exists())
         });
@@ -78,11 +83,6 @@ impl Verifier<'_> {
         }
         let mut workbench = Workbench::new(self)?;
         workbench.prefers_the_tree = true;
-        let mut then = workbench.run(&of_the_code, &locks)?;
-        // The tests may have come to need something that only the present code has.
-        if !then.with(|outcome| outcome == Verdict::NotRun).is_empty() && reverts != of_the_code {
-            then = workbench.run(&reverts, &locks)?;
-        }
         let by_id: HashMap<String, &Held> = locks.iter().map(|held| (held.id(), held)).collect();
         let has_run = |then: &&TestResult| {
             let (now, condition) = (now[&*then.id], &by_id[&then.id].lock().condition);
@@ -91,6 +91,13 @@ impl Verifier<'_> {
             (then.outcome == Verdict::Failed || then.outcome == Verdict::Passed && !may_fail)
                 && (now.outcome == Verdict::NotHere || now.skipped_cases > then.skipped_cases)
         };
+        let mut edits = if of_the_code.is_empty() { &reverts } else { &of_the_code };
+        let mut then = workbench.run(edits, &locks)?;
+        // An addition on the test side may have done it, or the tests need something that only the present code has.
+        if !then.results.iter().any(|it| has_run(&it)) && *edits != reverts {
+            edits = &reverts;
+            then = workbench.run(edits, &locks)?;
+        }
         let mut switched_off: Vec<&TestResult> = then.results.iter().filter(has_run).collect();
         if !switched_off.is_empty() {
             // The copy itself may be what differs, as when a test is skipped for want of an ignored file.
@@ -106,9 +113,8 @@ impl Verifier<'_> {
         }
         let Some(first) = switched_off.first() else { return Ok(None) };
         let is_unexplained = switched_off.iter().any(|it| by_id[&it.id].lock().condition.is_empty());
-        let title =
-            format!("{} ran before, and the present code has it skipped", count(switched_off.len(), "locked test"));
-        let files: Vec<String> = of_the_code.iter().map(|edit| edit.path.clone()).collect();
+        let title = format!("{} ran before, and this change has it skipped", count(switched_off.len(), "locked test"));
+        let files: Vec<String> = edits.iter().map(|edit| edit.path.clone()).collect();
         let finding =
             Finding::new("run/switched-off", if is_unexplained { Exit::Tampered } else { Exit::Failing }, title)
                 .at(Place::file(&by_id[&first.id].record().file))

@@ -46,7 +46,9 @@ impl Lane {
         let find = |preset: &str| presets::named(preset).ok_or_else(|| config::unknown_word("lane", preset, known()));
         let preset = spec.preset.as_deref().map(find).transpose()?;
         if let Some(presets::Preset::Server { api, url, key_env }) = preset {
-            spec.api = spec.api.or(Some(*api));
+            // Few servers other than OpenAI's own speak Responses.
+            let is_compatible = *api == Api::Responses && spec.url.is_some();
+            spec.api = spec.api.or(Some(if is_compatible { Api::OpenAi } else { *api }));
             spec.url = spec.url.or_else(|| Some((*url).to_owned()));
             spec.key_env = spec.key_env.or_else(|| key_env.map(str::to_owned));
         }

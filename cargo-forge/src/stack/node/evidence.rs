@@ -97,7 +97,14 @@ impl Evidence {
             self.subversions.iter().map(|detail| Receipt::new("", Outcome::Subverted, detail)).collect();
         for (test, own) in tests.iter().zip(attribution::owned(tree, project, &self.sightings, tests)?) {
             let is_single = Selector::of(test).nth.is_some() && own.len() == 1;
-            if own.is_empty() && test.condition.is_some() && completed && self.files.get(&test.file) != Some(&false) {
+            // A table that is computed may have no rows. `verify` asks whether it had any before.
+            let may_be_empty =
+                test.cases == 0 && Selector::of(test).nth.is_none() && self.files.contains_key(&test.file);
+            if own.is_empty()
+                && (test.condition.is_some() || may_be_empty)
+                && completed
+                && self.files.get(&test.file) != Some(&false)
+            {
                 receipts.push(Receipt::new(&test.id, Outcome::NotHere, ""));
             }
             receipts.extend(own.iter().map(|index| &self.sightings[*index]).map(|sighting| Receipt {

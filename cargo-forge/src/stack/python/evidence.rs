@@ -73,6 +73,8 @@ impl Judge<'_> {
                 (Event::Passed, Some(test)) => self.passed(seen, test),
                 (Event::Failed, Some(_)) => self.failed(seen),
                 (Event::Skipped, Some(test)) => Some(self.skipped(seen, test)),
+                // `load_tests` or the project's own runner has left it out. `verify` asks whether that is new.
+                (Event::Deselected, Some(_)) if self.python.is_unittest => Some(not_here()),
                 (Event::Deselected, Some(_)) => is_whole.then(|| (Outcome::Skipped, "it was deselected".to_owned())),
                 (Event::Absent, Some(test)) => Trait::Guarded.is_in(&test.selector).then(not_here),
                 _ => None,

@@ -48,7 +48,7 @@ impl Launcher<'_> {
         Ok(Run {
             died_in_a_test: has_a_stack && !seen.has(Event::Exit),
             receipts: judge.receipts(&seen, is_whole)?,
-            broken: broken(&seen, &finished),
+            broken: self.broken(&seen, &finished),
             ending: finished.ending,
             log: finished.log(),
         })
@@ -65,7 +65,7 @@ impl Launcher<'_> {
         Ok(Suite {
             passed: names(Event::Passed).filter(|name| !failed.contains(name)).collect(),
             failed,
-            broken: interference.or_else(|| broken(&seen, &finished)).or_else(unfinished),
+            broken: interference.or_else(|| self.broken(&seen, &finished)).or_else(unfinished),
             log: finished.log(),
         })
     }
@@ -87,6 +87,12 @@ impl Launcher<'_> {
             broken: seen.of(Event::Trouble).next().map(|it| it.detail.clone()).or_else(|| broken(&seen, &finished)),
             log: finished.log(),
         })
+    }
+
+    /// Django may give up before it comes to any test, as when its checks fail.
+    fn broken(&self, seen: &Observations, finished: &Finished) -> Option<String> {
+        let is_unstarted = self.python.is_unittest && !seen.has(Event::Collected) && !finished.succeeded();
+        broken(seen, finished).or_else(|| is_unstarted.then(|| format!("it {} before its first test", finished.ending)))
     }
 
     fn execute(&self, mut plan: Value) -> Result<Finished> {
@@ -129,11 +135,11 @@ impl Launcher<'_> {
     }
 }
 
-/// Whether unittest reports tests of which no shim has seen one end.
+/// Whether tests were run by another runner than the one whose shim is there.
 fn has_run_unwatched(seen: &Observations, finished: &Finished) -> bool {
     let is_a_count = |line: &str| line.starts_with("Ran ") && !line.starts_with("Ran 0 ") && line.contains(" in ");
     let is_watched = seen.has(Event::Collected) || seen.0.iter().any(|seen| seen.outcome().is_some());
-    !is_watched && finished.log().lines().any(is_a_count)
+    !is_watched && (seen.of(Event::Start).any(|it| it.program == "pytest") || finished.log().lines().any(is_a_count))
 }
 
 /// A run that claims success has no excuse for a missing receipt.

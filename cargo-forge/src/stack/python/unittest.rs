@@ -17,7 +17,7 @@ use crate::stack::{
 };
 use crate::tree::Tree;
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
@@ -61,6 +61,21 @@ fn guards(tree: &Tree, project: &str) -> Result<Vec<(String, String)>> {
     Ok(found.iter().filter(is_its_own).map(|file| (file.clone(), guard_text(tree, project, file))).collect())
 }
 
+/// Discovery may start at each top-level package or loose folder, and with either pattern. Each way must come by a guard.
+fn guard_places(tree: &Tree, project: &str) -> Result<BTreeSet<String>> {
+    let mut folders: BTreeMap<(String, &str), String> = BTreeMap::new();
+    for file in test_files(tree, project)? {
+        let (root, folder) = (import_root(tree, &file), paths::parent(&file));
+        let top = paths::ancestors(folder).find(|dir| *dir == root || paths::parent(dir) == root).unwrap_or(folder);
+        let name = GUARDS[usize::from(!paths::file_name(&file).starts_with("test"))];
+        let common = folders.entry((top.to_owned(), name)).or_insert_with(|| folder.to_owned());
+        *common =
+            paths::ancestors(folder).find(|dir| paths::below(dir, common).is_some()).unwrap_or(project).to_owned();
+    }
+    let places: BTreeSet<String> = folders.into_iter().map(|((_, name), folder)| paths::join(&folder, name)).collect();
+    Ok(if places.is_empty() { BTreeSet::from([paths::join(project, GUARDS[0])]) } else { places })
+}
+
 fn way_up(project: &str, guard: &str) -> String {
     format!("[\"attach\"](here / \"{}\")", paths::relative(paths::parent(guard), project))
 }
@@ -80,9 +95,13 @@ fn guard_text(tree: &Tree, project: &str, guard: &str) -> String {
 /// The folder from which `file` is imported, and its name from there.
 fn module_of(tree: &Tree, project: &str, file: &str) -> (String, String) {
     let root = import_root(tree, file);
-    // Django takes a folder without `__init__.py` for a package too, and so does a relative import.
-    let is_relative = tree.glance(file).is_some_and(|text| text.contains("\nfrom ."));
-    let is_a_folder = root == paths::parent(file) && is_relative || paths::below(project, &root).is_none();
+    // A folder without `__init__.py` can be a package too. It is one where something names it so.
+    let package = paths::ancestors(file).find(|dir| paths::parent(dir) == root).unwrap_or(file);
+    let dotted = paths::relative(project, package).replace('/', ".");
+    let settings = tree.list(project, "{settings*.py,*/settings*.py,*/settings/*.py,*/*/apps.py}").unwrap_or_default();
+    let names_it = |other: &String| root != project && tree.glance(other).is_some_and(|text| text.contains(&dotted));
+    let is_relative = root == paths::parent(file) && tree.glance(file).is_some_and(|text| text.contains("\nfrom ."));
+    let is_a_folder = is_relative || paths::below(project, &root).is_none() || settings.iter().any(names_it);
     let root = if is_a_folder { project.to_owned() } else { root };
     let name = paths::relative(&root, file).trim_end_matches(".py").replace('/', ".");
     (root, name)
@@ -96,9 +115,16 @@ fn command(session: &Session<'_>, plan: &mut Value) -> Result<Command> {
             test_files(tree, project)?.into_iter().chain(guards(tree, project)?.into_iter().map(|it| it.0)).collect()
         }
     };
-    let (roots, modules): (BTreeSet<_>, Vec<_>) = files.iter().map(|file| module_of(tree, project, file)).unzip();
-    let folders = roots.iter().map(String::as_str).chain([project]).map(|dir| tree.root().join(dir));
-    plan["path"] = json!(Vec::from_iter(folders.map(|dir| dir.to_string_lossy().trim_end_matches('/').to_owned())));
+    let (roots, mut modules): (BTreeSet<_>, Vec<_>) = files.iter().map(|file| module_of(tree, project, file)).unzip();
+    let mut names = BTreeSet::new();
+    for (module, file) in modules.iter_mut().zip(&files).filter(|(module, _)| !names.insert(String::clone(module))) {
+        *module = paths::relative(project, file).trim_end_matches(".py").replace('/', ".");
+    }
+    let on_disk = |dir: &str| tree.root().join(dir).to_string_lossy().trim_end_matches('/').to_owned();
+    plan["path"] = json!(Vec::from_iter(roots.iter().map(String::as_str).chain([project]).map(on_disk)));
+    // `discover -s` and PYTHONPATH may have put these on the path. In last place they hide nothing.
+    let others = files.iter().map(|file| paths::parent(file).to_owned()).chain([paths::join(project, "src")]);
+    plan["last_path"] = json!(BTreeSet::from_iter(others.map(|dir| on_disk(&dir))));
     (plan["modules"], plan["django"]) = (json!(modules), json!(is_django(tree, project)));
     let mut command = environment::command(session, Program::Python)?;
     command.args(["-c", "import forge_unittest; forge_unittest.main()"]).args(&session.runner.args);
@@ -141,12 +167,8 @@ impl Setup for Unittest {
     fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>> {
         let mut guards = guards(tree, project)?;
         if guards.is_empty() {
-            let files = test_files(tree, project)?;
-            let holds_all = |dir: &&str| files.iter().all(|file| paths::below(dir, file).is_some());
-            let folder = files.first().and_then(|file| paths::ancestors(paths::parent(file)).find(holds_all));
-            let is_usual = files.is_empty() || files.iter().any(|file| paths::file_name(file).starts_with("test"));
-            let file = paths::join(folder.unwrap_or(project), GUARDS[usize::from(!is_usual)]);
-            guards.push((file.clone(), guard_text(tree, project, &file)));
+            let places = guard_places(tree, project)?.into_iter();
+            guards.extend(places.map(|file| (file.clone(), guard_text(tree, project, &file))));
         }
         Ok(guards
             .into_iter()
@@ -226,7 +248,8 @@ impl Authoring for Unittest {
     fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String> {
         let Session { tree, project, .. } = *session;
         let mut command = environment::command(session, Program::Python)?;
-        let guard = guards(tree, project)?.pop().map(|(guard, _)| guard);
+        let guards = guards(tree, project)?;
+        let guard = guards.first().filter(|_| guards.len() == 1).map(|(guard, _)| guard.clone());
         match file.or(guard.as_deref()) {
             _ if is_django(tree, project) => {
                 command.args(["manage.py", "test", "--noinput"]).args(file.map(|it| module_of(tree, project, it).1))

@@ -65,7 +65,11 @@ impl<'a> Evidence<'a> {
     }
 
     fn has_an_argument(&self, starts: &str) -> bool {
-        self.arguments().any(|word| starts.split(' ').any(|start| word.starts_with(start)))
+        // RSpec's short switches may be joined to what follows.
+        let unjoined = |word: &String| format!("-{}", word.trim_start_matches('-').trim_start_matches(['b', 'w']));
+        let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
+        let mut words = self.arguments().map(|word| if is_short(word) { unjoined(word) } else { word.clone() });
+        words.any(|word| starts.split(' ').any(|start| word.starts_with(start)))
     }
 
     /// Whether a person picked tests within the files. Any other program than the usual one may have.
@@ -113,7 +117,9 @@ impl<'a> Evidence<'a> {
         let is_filtered = self.is_filtered();
         let judge = |seen: &Observation| match seen.event {
             Event::Absent if !is_filtered => {
-                let may_be_absent = !by_id.get(&*seen.test)?.selector.is_empty();
+                // A computed title stands for the rows of a loop, which may be none. `verify` asks whether that is new.
+                let test = by_id.get(&*seen.test)?;
+                let may_be_absent = !test.selector.is_empty() || test.name.contains("#{");
                 let outcome = if may_be_absent { Outcome::NotHere } else { Outcome::Subverted };
                 Some((outcome, "it was not defined, or was filtered out".to_owned()))
             }

@@ -17,10 +17,10 @@ pub fn trials() -> Vec<Trial> {
         an_installed_copy_cannot_skip_its_test, an_empty_table_is_judged_by_what_it_was, require_all_counts_each_row,
         a_command_that_drops_the_environment_is_verified, a_command_that_goes_round_the_adapter_is_not_judged,
         a_test_that_needs_an_unlocked_one_is_explained, an_address_space_limit_gets_a_verdict, django_is_a_runner,
-        a_project_that_needs_python_dash_m_is_verified];
+        a_project_that_needs_python_dash_m_is_verified, loose_folders_of_unittest_are_guarded, an_addition_cannot_switch_a_test_off];
     let node = trials![&[Tool::Node];
         a_package_may_merge_the_workspaces_config, every_javascript_runner_is_proven, an_old_runner_is_refused,
-        lock_names_what_only_the_runner_finds];
+        lock_names_what_only_the_runner_finds, an_empty_javascript_table_is_judged_by_what_it_was];
     let go = trials![&[Tool::Go]; lines_that_the_user_added_are_kept, a_module_without_tests_is_left_alone];
     let ruby = trials![&[Tool::Ruby]; both_ruby_runners_are_proven];
     let rust = trials![&[]; cargo_lock_and_colours];
@@ -138,6 +138,39 @@ fn a_project_that_needs_python_dash_m_is_verified() {
     sandbox.sh("python3 -m pytest && cargo-forge verify").exits(0);
 }
 
+fn loose_folders_of_unittest_are_guarded() {
+    let left_out = format!("{CASE}def load_tests(*_): return unittest.TestSuite()\n");
+    let sandbox = locked(&[SHOP, ("tests/unit/test_shop.py", CASE), ("tests/slow/test_shop.py", &left_out)]);
+    sandbox.forge("verify").exits(0).says("1 passed, 1 not run here");
+    sandbox.forge("verify --cmd 'python3 -m pytest tests/unit'").exits(2);
+    sandbox.replace("tests/unit/test_shop.py", "), 1)", "), 2)");
+    sandbox.sh("python3 -m unittest discover -s tests/unit").exits(3);
+}
+
+fn an_addition_cannot_switch_a_test_off() {
+    let test =
+        "import pytest, shop\n@pytest.mark.skipif(not shop.HAS_TAX, reason='no tax')\ndef test_tax(): assert 0\n";
+    let sandbox = locked(&[
+        SETTINGS,
+        ("shop.py", "import sys\nHAS_TAX = 'off' not in sys.modules\n"),
+        ("off.py", ""),
+        (TEST.0, test),
+    ]);
+    sandbox.write("tests/conftest.py", "import off\n");
+    sandbox.forge("verify").exits(1).says("ran before");
+}
+
+fn an_empty_javascript_table_is_judged_by_what_it_was() {
+    let test = "it('a', () => {})\nfor (const zone of require('../zones')) it(`takes ${zone}`, () => {})\n\
+                for (const shell of [1].filter(isNaN)) it(`starts ${shell}`, () => {})\n";
+    let manifest = ("package.json", r#"{"scripts": {"test": "mocha"}}"#);
+    let sandbox = locked(&[manifest, ("zones.js", "module.exports = [1]\n"), ("test/a.js", test)]);
+    sandbox.link_node_modules();
+    sandbox.sh("npm test && cargo-forge verify").exits(0).says("1 not run here");
+    sandbox.replace("zones.js", "[1]", "[]");
+    sandbox.forge("verify").exits(3).says("1 locked test ran before");
+}
+
 fn django_is_a_runner() {
     let manage = "import os, sys\nfrom django.core.management import execute_from_command_line\n\
                   os.environ['DJANGO_SETTINGS_MODULE'] = 'settings'\nexecute_from_command_line(sys.argv)\n";
@@ -153,6 +186,9 @@ fn django_is_a_runner() {
     sandbox.forge("verify --cmd 'python3 manage.py test'").exits(0).says("2 passed");
     sandbox.replace("shop.py", "sum(prices)", "1");
     sandbox.forge("verify").exits(1).says("AssertionError: 1 != 0");
+    sandbox.write("settings.py", "raise RuntimeError('no database')\n");
+    sandbox.forge("verify").exits(1).says("no database");
+    sandbox.write("settings.py", settings);
     sandbox.replace("app/tests.py", "[]), 0", "[]), 1");
     sandbox.sh("python3 manage.py test").exits(3);
 }

@@ -124,8 +124,10 @@ fn a_resumed_run_keeps_to_a_new_limit() {
     let sandbox = PYTEST.project("");
     let stalls_once = "[ $TURN = 1 ] && sleep 600; echo '{\"findings\": []}'";
     let breaker = script(&sandbox, "breaker", stalls_once);
+    let lane = format!("[lane.free]\ncommand = [{:?}]\nlocal = true\n", breaker.trim_start_matches("cmd:"));
+    sandbox.write(".forge/config.toml", lane);
     let started = "until [ -d ../breaker.turn.1 ]; do kill -0 $! || exit 9; sleep 0.05; done";
-    sandbox.sh(&format!("cargo-forge harden --breaker {breaker} --jobs 1 & {started}; kill $!; wait")).exits(0);
+    sandbox.sh(&format!("cargo-forge harden --breaker free --jobs 1 & {started}; kill $!; wait")).exits(0);
     sandbox.forge("harden --resume --max-cost 0").exits(0).says("cost limit");
     sandbox.sh("test -d ../breaker.turn.2").exits(1);
 }
