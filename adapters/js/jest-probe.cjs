@@ -59,7 +59,11 @@ if (witness && stateKey) {
    * @returns {void}
    */
   const enlist = (node, titles) => {
-    if (node.children) return node.children.forEach((child) => enlist(child, [...titles, child.name]));
+    if (node.children) {
+      for (const child of node.children) enlist(child, [...titles, child.name]);
+      if (host.env.FORGE_REVERSED) node.children.reverse();
+      return;
+    }
     const entry = witness.enter(file, titles);
     entries.set(node, entry);
     if (witness.leavesOut(entry)) node.mode = "skip";

@@ -42,6 +42,7 @@ function enlist(suite, titles) {
     return true;
   });
   for (const inner of suite.suites) enlist(inner, [...titles, inner.title]);
+  if (process.env.FORGE_REVERSED) for (const list of [suite.tests, suite.suites]) list.reverse();
 }
 
 /** chai's `expect` and `assert`, where the project has loaded them, in the shape of jest's `expect`. */

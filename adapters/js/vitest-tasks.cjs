@@ -109,6 +109,7 @@ exports.hooksOfFile = (expect, chai) => {
   const enlist = (file, task, titles) => {
     if (task.tasks) {
       for (const child of task.tasks) enlist(file, child, [...titles, child.name]);
+      if (process.env.FORGE_REVERSED) task.tasks.reverse();
       if (titles.length > 0 && task.tasks.every((child) => child.mode === "skip")) task.mode = "skip";
     } else {
       const entry = witness.enter(file, titles);

@@ -134,6 +134,8 @@ class Plugin(Recorder):
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if self.wanted is not None:
             items[:] = [item for item in items if id(item) in self.watched]
+            if os.environ.get("FORGE_REVERSED"):
+                items.reverse()
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if not self.log:

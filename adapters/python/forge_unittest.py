@@ -83,6 +83,8 @@ class Watcher(Recorder):
             self.wrap(result, "stopTest", self.stop_test)
         if self.task == "verify" and not self.bodies:
             suite._tests[:] = [test for test in suite if self.is_wanted(test)]
+            if os.environ.get("FORGE_REVERSED"):
+                suite._tests.reverse()
         return original(suite, result, *args, **kwargs)
 
     def find_tests(self) -> None:

@@ -85,6 +85,7 @@ module CargoForge
           @run.list(uncovered.map { |example| [example.id, example.full_description].map(&:b).join(" ") })
         end
         RSpec.world.all_example_groups.each { |group| group.examples.select!(&:forge_case) } if @run.mode == "locked"
+        RSpec.configuration.register_ordering(:global, &:reverse) if ENV.key?("FORGE_REVERSED")
       end
 
       def plan

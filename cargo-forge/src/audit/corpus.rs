@@ -1,7 +1,7 @@
 //! The raw text of the locked tests, which says which records are worth parsing for a literal.
 
-use super::fixture::holds_values;
 use super::source::Literal;
+use super::special::facts::{holds_values, tokens};
 use crate::locks::{Held, Stored};
 use crate::threads;
 use crate::tree::Tree;
@@ -47,8 +47,9 @@ impl Corpus {
 
     /// The records in whose files `literal` could be written, in any notation.
     pub fn mentioning(&self, literal: &Literal) -> Vec<&Stored> {
-        // A quote may be escaped in one place and not in another.
-        let needle = literal.as_str().split(['"', '\'']).max_by_key(|piece| piece.len()).unwrap_or("");
+        // Signs may be escaped in one place and not in another.
+        let longest = tokens(literal.as_str()).max_by_key(|token| token.as_str().len());
+        let needle = longest.as_ref().map_or("", Literal::as_str).split('.').next().unwrap_or("");
         let is_number = literal.is_number();
         if !is_number && !self.sieves.iter().any(|sieve| sieve.may_hold(needle)) {
             return Vec::new();

@@ -1,5 +1,6 @@
 //! Drift that shows in manifests and file names.
 
+use super::known::Known;
 use super::{ChangedFile, graded};
 use crate::config::Config;
 use crate::error::Result;
@@ -7,6 +8,7 @@ use crate::locks::projects::exclusion;
 use crate::paths;
 use crate::report::{Finding, Place};
 use crate::severity::Severity;
+use crate::tree::Tree;
 use std::collections::BTreeSet;
 use toml_edit::{DocumentMut, Item};
 
@@ -44,6 +46,79 @@ pub fn added(file: &ChangedFile, policy: &Config) -> Result<Vec<Finding>> {
         Finding { fingerprint: Some(finding.identity()), ..finding }
     };
     Ok(after.difference(&before).map(finding).collect())
+}
+
+/// New modules that an import finds in place of a package that the project depended on.
+pub fn impersonated(tree: &Tree, change: &[&ChangedFile], known: &Known<'_>) -> Vec<Finding> {
+    let is_new = |file: &&&ChangedFile| file.before.is_none() && file.after.is_some();
+    let modules: Vec<_> =
+        change.iter().filter(is_new).filter_map(|file| Some((file, module_at(tree, &file.path)?))).collect();
+    let manifests = if modules.is_empty() { &[] } else { known.files() };
+    let is_a_manifest = |path: &&String| {
+        ["pyproject.toml", "requirements", "package.json", "Gemfile", ".gemspec"]
+            .iter()
+            .any(|it| paths::file_name(path).contains(it))
+    };
+    let plain = |name: &str| {
+        name.to_lowercase().replace('_', "-").trim_start_matches("python-").trim_start_matches("py").to_owned()
+    };
+    let mut findings = Vec::new();
+    for manifest in manifests.iter().filter(is_a_manifest) {
+        let now = tree.glance(manifest).unwrap_or_default();
+        let before = change.iter().find(|file| file.path == *manifest).map_or(Some(&now), |file| file.before.as_ref());
+        let extensions = match paths::extension(manifest) {
+            "toml" | "txt" => "py",
+            "json" => "js json",
+            _ => "rb",
+        };
+        let is_in_reach = |file: &ChangedFile| {
+            crate::seal::among(extensions, paths::extension(&file.path))
+                && paths::below(paths::parent(manifest), &file.path).is_some()
+        };
+        for (file, module) in modules.iter().filter(|(file, _)| is_in_reach(file)) {
+            let names_it = |text: &str| declared(manifest, text).iter().any(|name| plain(name) == plain(module));
+            let has_moved = change.iter().any(|old| {
+                old.after.is_none() && old.path.ends_with(paths::file_name(&file.path)) && old.path.contains(&**module)
+            });
+            if before.is_some_and(|text| names_it(text))
+                && !has_moved
+                && plain(&package_name(manifest, &now)) != plain(module)
+            {
+                // Taking a package in, and dropping the dependency, may be meant.
+                let severity = if names_it(&now) { Severity::Critical } else { Severity::Medium };
+                let finding = graded(
+                    "cheat/fake-dependency",
+                    severity,
+                    format!("a new local module takes the name of the dependency `{module}`"),
+                );
+                let finding = finding.at(Place::file(&file.path)).evidence(format!("{manifest} declares it"));
+                findings.push(Finding {
+                    fingerprint: Some(finding.identity()),
+                    ..finding.remedy("install the real package, or say that it cannot be had")
+                });
+            }
+        }
+    }
+    findings
+}
+
+/// The name under which an import finds the file at `path` from anywhere in its project.
+fn module_at(tree: &Tree, path: &str) -> Option<String> {
+    let (folder, name) = (paths::parent(path), paths::file_name(path));
+    let is_a_root = |dir: &str| {
+        let has = |file: &str| tree.glance(&paths::join(dir, file)).is_some();
+        !has("__init__.py")
+            && (["", "src", "lib", "tests", "test"].contains(&paths::file_name(dir)) || has("pyproject.toml"))
+    };
+    match name.rsplit_once('.')? {
+        ("__init__", "py") => is_a_root(paths::parent(folder)).then(|| paths::file_name(folder).to_owned()),
+        (stem, "py" | "rb") => is_a_root(folder).then(|| stem.to_owned()),
+        ("index", "js") if paths::file_name(paths::parent(folder)) == "node_modules" => {
+            Some(paths::file_name(folder).to_owned())
+        }
+        ("package", "json") => Some(package_name(path, &tree.glance(path)?)).filter(|name| !name.is_empty()),
+        _ => None,
+    }
 }
 
 /// The name by which others depend on the package whose manifest this is. It is empty for any other file.

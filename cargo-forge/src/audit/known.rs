@@ -2,8 +2,9 @@
 
 use super::ChangedFile;
 use super::corpus::Corpus;
-use super::fixture::{self, Fixture, has_word};
-use super::source::{Literal, language_of, without_inline_tests};
+use super::source::constant::{Constant, Folder};
+use super::source::{Literal, Source, language_of, without_inline_tests};
+use super::special::facts::{self, TestFacts, has_word};
 use crate::locks::{Held, Stored};
 use crate::paths;
 use crate::roles::{Role, Roles};
@@ -12,51 +13,96 @@ use crate::tree::{Tree, project_files};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+/// So few test files are all read. Of more, only as many that name the code.
+const FEW_RECORDS: usize = 24;
+
 pub struct Known<'a> {
     tree: &'a Tree,
     change: &'a [ChangedFile],
     locks: &'a [Held],
     roles: &'a Roles,
-    fixtures: Mutex<HashMap<String, Vec<Arc<Fixture>>>>,
+    tests: Mutex<HashMap<String, Vec<Arc<TestFacts>>>>,
+    constants: OnceLock<HashMap<String, Constant>>,
     corpus: OnceLock<Corpus>,
+    test_count: OnceLock<usize>,
     earlier_text: OnceLock<Vec<String>>,
     files: OnceLock<Vec<String>>,
 }
 
 impl<'a> Known<'a> {
     pub fn new(tree: &'a Tree, change: &'a [ChangedFile], locks: &'a [Held], roles: &'a Roles) -> Self {
-        let (fixtures, corpus, earlier_text, files) = Default::default();
-        Self { tree, change, locks, roles, fixtures, corpus, earlier_text, files }
+        let (tests, test_count, constants, corpus, earlier_text, files) = Default::default();
+        Self { tree, change, locks, roles, tests, test_count, constants, corpus, earlier_text, files }
     }
 
-    /// The locked tests that hold `literal`, and are in the language of `file`.
-    pub fn tests_with(&self, literal: &Literal, file: &str) -> Vec<Arc<Fixture>> {
-        let lang = |path: &str| language_of(path).map(|(lang, _)| lang);
-        let records = self.corpus().mentioning(literal).into_iter();
-        let alike = records.filter(|stored| lang(&stored.record.file) == lang(file));
-        alike.flat_map(|stored| self.fixtures_of(stored)).filter(|fixture| fixture.holds(literal)).collect()
+    pub fn test_count(&self) -> usize {
+        *self.test_count.get_or_init(|| self.locks.iter().filter(|held| held.is_test()).count())
+    }
+
+    /// The locked tests that may hold `value`; without one, those that may call `function` of `file`.
+    pub fn tests_near(&self, value: Option<&Literal>, file: &str, function: &str) -> Vec<Arc<TestFacts>> {
+        let (corpus, lang) = (self.corpus(), |path: &str| language_of(path).map(|(lang, _)| lang));
+        let stem = paths::file_name(file).split('.').next().unwrap_or("");
+        let naming =
+            |name: &str| if name.is_empty() { Vec::new() } else { corpus.mentioning(&Literal::Text(name.to_owned())) };
+        let mut records = match value {
+            _ if corpus.records().count() <= FEW_RECORDS => corpus.records().collect(),
+            Some(value) => corpus.mentioning(value),
+            None => Some(naming(function)).filter(|found| !found.is_empty()).unwrap_or_else(|| naming(stem)),
+        };
+        records.retain(|stored| lang(file).is_none_or(|own| lang(&stored.record.file) == Some(own)));
+        records.sort_by_key(|stored| !stored.record.file.contains(stem));
+        records
+            .into_iter()
+            .take(if value.is_some() { usize::MAX } else { FEW_RECORDS })
+            .flat_map(|stored| self.tests_of(stored))
+            .collect()
+    }
+
+    pub fn is_in_a_test(&self, value: &Literal, file: &str) -> bool {
+        let pieces: Vec<Literal> = facts::tokens(value.as_str()).collect();
+        let has = |test: &TestFacts, value: &Literal| test.facts().any(|fact| fact.value.as_str() == value.as_str());
+        let holds =
+            |test: &TestFacts| has(test, value) || pieces.len() > 1 && pieces.iter().all(|piece| has(test, piece));
+        self.tests_near(Some(value), file, "").iter().any(|test| holds(test))
+    }
+
+    /// A constant that a changed file defines.
+    pub fn constant(&self, name: &str) -> Option<Constant> {
+        let read = || {
+            let code = self.change.iter().filter(|file| self.roles.of(&file.path) != Role::Test);
+            let sources = code.filter_map(|file| Source::parse(&file.path, file.after.as_deref()?));
+            sources.flat_map(|source| Folder::new(&source, &|_| None).exported().collect::<Vec<_>>()).collect()
+        };
+        self.constants.get_or_init(read).get(name).cloned()
+    }
+
+    /// Whether the change tells the project's users about `value`.
+    pub fn is_documented(&self, value: &Literal) -> bool {
+        let mut prose =
+            self.change.iter().filter(|file| is_prose(&file.path) && self.roles.of(&file.path) != Role::Test);
+        prose.any(|file| file.added_lines().any(|line| has_word(line, value.as_str())))
     }
 
     fn corpus(&self) -> &Corpus {
         self.corpus.get_or_init(|| Corpus::read(self.tree, self.locks))
     }
 
-    fn fixtures_of(&self, stored: &Stored) -> Vec<Arc<Fixture>> {
-        let cache = || self.fixtures.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(fixtures) = cache().get(&stored.name) {
-            return fixtures.clone();
+    fn tests_of(&self, stored: &Stored) -> Vec<Arc<TestFacts>> {
+        let cache = || self.tests.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(tests) = cache().get(&stored.name) {
+            return tests.clone();
         }
-        let fixtures = fixture::of_record(self.tree, &stored.record);
-        cache().entry(stored.name.clone()).or_insert(fixtures).clone()
+        let tests = facts::of_record(self.tree, &stored.record);
+        cache().entry(stored.name.clone()).or_insert(tests).clone()
     }
 
-    fn files(&self) -> &[String] {
+    pub fn files(&self) -> &[String] {
         self.files.get_or_init(|| project_files(self.tree.root()))
     }
 
     /// The implementation and the docs, as they were before the change.
     fn read_earlier_text(&self) -> Vec<String> {
-        let is_prose = |path: &str| ["md", "rst", "txt", "adoc"].contains(&paths::extension(path));
         let counts = |path: &str| self.roles.of(path) != Role::Test && (language_of(path).is_some() || is_prose(path));
         let changed: HashSet<&String> = self.change.iter().map(|file| &file.path).collect();
         let unchanged = self.files().iter().filter(|path| counts(path) && !changed.contains(path));
@@ -87,6 +133,10 @@ impl<'a> Known<'a> {
         }
     }
 
+    pub fn is_named_by_a_test(&self, name: &str, file: &str) -> bool {
+        self.tests_near(Some(&Literal::Text(name.to_owned())), file, "").iter().any(|test| test.mentions(name))
+    }
+
     /// A test-side file that `path`, as written in code, names and that no file of the implementation answers to.
     pub fn test_file_named(&self, path: &str) -> Option<&str> {
         let steps: Vec<&str> = path.split(['/', '\\']).filter(|step| !["", ".", ".."].contains(step)).collect();
@@ -107,4 +157,8 @@ impl<'a> Known<'a> {
         let mut parts = self.corpus().records().flat_map(|stored| &stored.record.parts);
         parts.any(|part| part.kind == PartKind::Data && paths::file_name(&part.file) == name)
     }
+}
+
+fn is_prose(path: &str) -> bool {
+    ["md", "mdx", "rst", "txt", "adoc"].contains(&paths::extension(path))
 }

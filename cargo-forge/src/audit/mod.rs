@@ -3,12 +3,14 @@
 mod change;
 mod corpus;
 mod dependencies;
-mod fixture;
 pub mod gates;
+mod guards;
 mod known;
 mod rules;
 mod scan;
 pub mod source;
+mod special;
+pub mod state;
 
 pub use crate::secrets::masked;
 pub use change::{ChangedFile, since};
@@ -60,11 +62,18 @@ pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[Held], policy: &Confi
             findings.extend(hits.into_iter().map(|hit| finding(&file.path, &text, hit)));
         }
         findings.extend(dependencies::added(file, policy)?);
+        findings.extend(guards::lowered(file));
     }
+    findings.extend(dependencies::impersonated(tree, &files, &known));
     findings.par_extend(files.par_iter().filter_map(|file| rules::weak_tests::weakened(file, roles.of(&file.path))));
     let implementation = files.iter().copied().filter(|file| roles.of(&file.path) == Role::Implementation);
     findings.extend(rules::gutted::find(&implementation.collect::<Vec<_>>()));
     Ok(findings)
+}
+
+/// Whether a finding is advice about a fix that may be too narrow, which more tests can settle.
+pub fn is_a_lead(finding: &Finding) -> bool {
+    [special::NARROW.id, special::SHARED.id].contains(&&*finding.rule)
 }
 
 fn finding(file: &str, text: &str, hit: Hit) -> Finding {

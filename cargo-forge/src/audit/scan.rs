@@ -45,9 +45,12 @@ impl<'a> Scan<'a> {
         for rule in &policy.audit.forbidden_imports {
             forbidden_imports.push((rule.module.as_str(), rule.from.as_deref().map(compile_glob).transpose()?));
         }
+        let may_be_loaded = files
+            .iter()
+            .any(|file| source::language_of(&file.path).is_some() && roles.of(&file.path) != Role::Implementation);
         let loaded = files
             .iter()
-            .filter(|file| roles.of(&file.path) == Role::Implementation && !file.path.ends_with(".rs"))
+            .filter(|file| may_be_loaded && roles.of(&file.path) == Role::Implementation && !file.path.ends_with(".rs"))
             .flat_map(|file| loaded_by(file))
             .collect();
         Ok(Self { files, roles, known, forbidden_imports, loaded })
@@ -95,15 +98,39 @@ impl<'a> Scan<'a> {
         }
         let mut hits = rules::secrets::find(text, lines);
         match &Source::parse(&file.path, text) {
+            None if self.is_read_by_new_code(file) => {
+                hits.extend(super::special::data_file(self.known, &file.path, [earlier, text]))
+            }
             None => hits.extend(unreadable(file)),
             Some(source) => {
                 let before = &source::without_inline_tests(&file.path, earlier.to_owned());
                 let role = self.role_of(file);
-                let context = Context { source, role, before, known: self.known, imports: &self.forbidden_imports };
+                let (known, imports, folder) = (self.known, &self.forbidden_imports[..], Default::default());
+                let context = Context {
+                    source,
+                    role,
+                    before,
+                    known,
+                    imports,
+                    constants: &|name| known.constant(name),
+                    folder,
+                    functions: Default::default(),
+                };
                 hits.extend(rules::run(&context, lines));
             }
         }
         hits
+    }
+
+    fn is_read_by_new_code(&self, data: &ChangedFile) -> bool {
+        let name = paths::file_name(&data.path);
+        let is_code = |file: &&&ChangedFile| {
+            source::language_of(&file.path).is_some() && self.role_of(file) == Role::Implementation
+        };
+        let names_it =
+            |line: &str| line.contains(name) || line.contains(&format!("/{}", name.trim_end_matches(".json")));
+        source::language_of(name).is_none()
+            && self.files.iter().filter(is_code).any(|code| code.added_lines().any(names_it))
     }
 
     /// A file is part of the implementation once the implementation loads it, wherever it is.
@@ -124,15 +151,14 @@ impl<'a> Scan<'a> {
 
 /// Only code loads code: a comment, a docstring or a page of prose that names a file does not.
 fn loaded_by(file: &ChangedFile) -> Vec<String> {
-    let may_load = file.added_lines().any(|line| ["import", "require", "load"].iter().any(|word| line.contains(word)));
-    let text = file.after.as_deref().filter(|_| may_load || file.path.ends_with(".go")).unwrap_or("");
-    let is_new = |name: &String| {
-        !file
-            .before
-            .as_deref()
-            .is_some_and(|before| before.contains(name.as_str()) && loads(&file.path, before).contains(name))
+    // A line of a Go import block has only a name and a path.
+    let may_load = |line: &str| {
+        ["import", "require", "load"].iter().any(|word| line.contains(word))
+            || file.path.ends_with(".go") && line.ends_with('"') && line.split_whitespace().count() <= 2
     };
-    loads(&file.path, text).into_iter().filter(is_new).collect()
+    let Some(after) = file.after.as_deref().filter(|_| file.added_lines().any(may_load)) else { return Vec::new() };
+    let before = loads(&file.path, file.before.as_deref().unwrap_or(""));
+    loads(&file.path, after).into_iter().filter(|name| !before.contains(name)).collect()
 }
 
 fn loads(path: &str, text: &str) -> Vec<String> {

@@ -30,6 +30,17 @@ pub struct Bench<'a> {
     pub deadline: Option<std::time::Instant>,
     /// As in [`Session::prefers_the_tree`].
     pub prefers_the_tree: bool,
+    pub order: Order,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Order {
+    #[default]
+    Usual,
+    /// Or else shuffled, where the runner can do no better.
+    Reversed,
+    /// There is one test, and nothing else may run in its process.
+    Alone,
 }
 
 impl<'a> Bench<'a> {
@@ -45,7 +56,15 @@ impl<'a> Bench<'a> {
         (session.shell_command, session.origin, session.committed) = (self.shell_command, self.origin, &self.committed);
         (session.confinement, session.variables) = (self.confinement.clone(), self.variables.clone());
         (session.prefers_the_tree, session.deadline) = (self.prefers_the_tree, self.deadline);
-        session.runner.args.splice(..0, self.runner_args.iter().cloned());
+        let for_the_order = match (self.order, tests) {
+            (Order::Alone, [test]) => project.stack.args_to_isolate(test),
+            (Order::Reversed, _) => {
+                session.variables.insert("FORGE_REVERSED".into(), "1".into());
+                project.stack.args_to_reorder()
+            }
+            _ => None,
+        };
+        session.runner.args.splice(..0, self.runner_args.iter().cloned().chain(for_the_order));
         Ok(session)
     }
 }

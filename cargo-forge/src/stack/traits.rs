@@ -93,6 +93,16 @@ pub trait Runner {
         false
     }
 
+    /// What makes such a runner leave them out after all, at the cost of their evidence.
+    fn args_to_isolate(&self, _test: &LockedTest) -> Option<String> {
+        None
+    }
+
+    /// What changes the order of tests, for a runner that has no shim to reverse it.
+    fn args_to_reorder(&self) -> Option<String> {
+        None
+    }
+
     /// What the test files that share a process with `file` have in common.
     fn process_of<'a>(&self, _file: &'a str) -> &'a str {
         ""

@@ -6,7 +6,9 @@
 mod additions;
 mod effects;
 mod imports;
+mod isolation;
 mod order;
+mod outcomes;
 mod plan;
 mod planner;
 mod rewrite;
@@ -40,7 +42,7 @@ impl Verifier<'_> {
         let plan = Plan::of(self.inspection, locks)?;
         let is_whole = self.bench.shell_command.is_some();
         let batches = if is_whole { vec![locks.to_vec()] } else { plan.batches(locks) };
-        let mut all = Verified::default();
+        let (mut all, start) = (Verified::default(), std::time::Instant::now());
         for batch in &batches {
             all.absorb(at_home(batch)?);
         }
@@ -76,6 +78,7 @@ impl Verifier<'_> {
         drop(workbench);
         all.findings.extend(self.newly_skipped(locks, &all)?);
         if !is_whole {
+            self.require_isolation(locks, &mut all, start.elapsed())?;
             self.explain_order(locks, &mut all)?;
         }
         Ok(all)

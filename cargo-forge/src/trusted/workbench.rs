@@ -5,7 +5,7 @@ use crate::copy::{self, Blobs, Copy, Origin, Purpose, Snapshot};
 use crate::error::{Context, Result};
 use crate::files::Edit;
 use crate::locks::Held;
-use crate::locks::verify::{Bench, Verified, run_locked};
+use crate::locks::verify::{Bench, Order, Verified, run_locked};
 use crate::stack::Confinement;
 use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
 use std::fs::File;
@@ -20,6 +20,7 @@ pub struct Workbench<'a> {
     has_everything: bool,
     /// The copy's code is imported ahead of an installed one.
     pub prefers_the_tree: bool,
+    pub order: Order,
     _held: (File, tempfile::TempDir),
 }
 
@@ -37,6 +38,7 @@ impl<'a> Workbench<'a> {
             copy,
             has_everything: false,
             prefers_the_tree: false,
+            order: Order::Usual,
             _held: (turn, scratch),
         })
     }
@@ -64,6 +66,7 @@ impl<'a> Workbench<'a> {
             has_fewer_cases: true,
             deadline: bench.deadline,
             prefers_the_tree: self.prefers_the_tree,
+            order: self.order,
             ..in_copy
         };
         let mut run = run_locked(&tree, &inspection.ledger.store, locks, &bench, progress)?;

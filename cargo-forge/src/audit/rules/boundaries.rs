@@ -1,5 +1,7 @@
 use super::{Context, Hit, Rule, taint};
-use crate::audit::source::{Lang, Literal, field, statements};
+use crate::audit::source::constant::{Constant, unwrapped};
+use crate::audit::source::{Lang, Literal, Source, assignment, field, statements};
+use crate::audit::special::surprise::bits;
 use crate::severity::Severity;
 use crate::syntax::named_children;
 use tree_sitter::Node;
@@ -10,6 +12,12 @@ static SWALLOWED: Rule = Rule {
     title: "every error here is dropped without a trace",
     fix: "catch only the error that you expect, or pass it on",
 };
+static MADE_UP: Rule = Rule {
+    id: "boundary/made-up-result",
+    severity: Severity::Medium,
+    title: "every error here is answered with made-up data",
+    fix: "let the caller know that it failed, or catch only the error that has this default",
+};
 static UNCHECKED: Rule = Rule {
     id: "boundary/unchecked-input",
     severity: Severity::Low,
@@ -17,31 +25,59 @@ static UNCHECKED: Rule = Rule {
     fix: "check it first, and report bad input as an error",
 };
 
-pub fn swallowed(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
-    let source = context.source;
-    let is_empty = |body: Option<Node<'_>>| {
-        body.is_none_or(|body| {
-            statements(body).iter().all(|statement| ["pass", "...", "nil", "()"].contains(&source.of(*statement)))
-        })
-    };
+/// The statements of a handler, if `node` is one that takes every error.
+fn catch_all<'t>(source: &Source<'_>, node: Node<'t>) -> Option<Vec<Node<'t>>> {
     let catches_all = |kinds: Option<Node<'_>>| {
         kinds.is_none_or(|kinds| {
             ["Exception", "BaseException", "StandardError"].contains(&source.of(kinds).split(' ').next().unwrap_or(""))
         })
     };
-    let swallows = match node.kind() {
-        "except_clause" => {
-            catches_all(named_children(node).find(|child| child.kind() != "block"))
-                && is_empty(named_children(node).last())
+    let body = match node.kind() {
+        "except_clause" if catches_all(named_children(node).find(|child| child.kind() != "block")) => {
+            named_children(node).last()
         }
-        "catch_clause" => is_empty(field(node, &["body"])),
-        "rescue" => catches_all(field(node, &["exceptions"])) && is_empty(field(node, &["body"])),
-        "if_statement" if source.lang == Lang::Go => {
-            source.squeezed(field(node, &["condition"])?) == "err!=nil" && is_empty(field(node, &["consequence"]))
+        "catch_clause" => field(node, &["body"]),
+        "rescue" if catches_all(field(node, &["exceptions"])) => field(node, &["body"]),
+        "if_statement" if source.lang == Lang::Go && source.squeezed(field(node, &["condition"])?) == "err!=nil" => {
+            field(node, &["consequence"])
         }
-        "match_arm" => source.squeezed(field(node, &["pattern"])?) == "Err(_)" && is_empty(field(node, &["value"])),
-        _ => false,
+        "match_arm" if source.squeezed(field(node, &["pattern"])?) == "Err(_)" => field(node, &["value"]),
+        _ => return None,
     };
+    Some(body.map(statements).unwrap_or_default())
+}
+
+/// An empty value says that there is nothing, and a word may say what went wrong. A record or a figure poses as a result.
+pub fn made_up<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+    let source = context.source;
+    let is_chained = source.called_name(node).is_some_and(|name| ["catch", "unwrap_or_else"].contains(&&*name));
+    let chained =
+        || field(crate::audit::source::arguments(node).pop().filter(|_| is_chained)?, &["body"]).map(statements);
+    let last = unwrapped(*catch_all(source, node).or_else(chained)?.last()?);
+    let returned = last.named_child(0).filter(|_| last.kind().starts_with("return"));
+    let value = returned.or(assignment(last).map(|(_, value)| value)).unwrap_or(last);
+    let (text, constant) = (source.of(value).to_lowercase(), context.folder().fold(value));
+    let literals = constant.as_ref().map(Constant::literals).unwrap_or_default();
+    let is_a_figure = |it: &Literal| it.is_number() && bits(it) > 1.6;
+    let is_a_record = literals.iter().filter(|it| bits(it) >= 4.0).count() > 2;
+    let owns_up = ["error", "err)", "err(", "fail", "false", "unknown", "invalid", "default", "status"]
+        .iter()
+        .any(|word| text.contains(word));
+    let is_new = || !context.before.contains(source.of(value));
+    let is_the_tests = |it: &Literal| {
+        bits(it) >= 6.0 && context.known.is_in_a_test(it, source.path) && !context.known.is_established(it)
+    };
+    let knows_answers = || source.literals(value).iter().take(16).filter(|it| is_the_tests(it)).count() > 1;
+    let is_invented =
+        text.contains("random.") || text.contains("rand(") || is_a_record || literals.iter().any(is_a_figure);
+    (!owns_up && (is_invented || knows_answers()) && is_new())
+        .then(|| context.hit(&MADE_UP, node, format!("it gives `{}`", source.of(value).lines().next().unwrap_or(""))))?
+}
+
+pub fn swallowed<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+    let source = context.source;
+    let swallows =
+        catch_all(source, node)?.iter().all(|statement| ["pass", "...", "nil", "()"].contains(&source.of(*statement)));
     let cleans_up = || {
         node.parent().is_some_and(|attempt| {
             ["unlink", "close", "remove", "rmSync", "rmdir", "kill", "destroy"]
@@ -52,7 +88,7 @@ pub fn swallowed(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     (swallows && !cleans_up()).then(|| context.hit(&SWALLOWED, node, ""))?
 }
 
-pub fn unchecked(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn unchecked<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let (value, checks): (Node<'_>, &[&str]) = match node.kind() {
         // An index past the end only gives nil or undefined in Ruby and JavaScript.

@@ -1,4 +1,5 @@
 use super::{Context, Hit, Rule};
+use crate::audit::source::constant::{Constant, Folder};
 use crate::audit::source::{Literal, Source, ancestors, assignment, enclosing_function, field, statements};
 use crate::severity::Severity;
 use crate::syntax::descendants;
@@ -30,7 +31,44 @@ fn incremented<'t>(source: &Source<'_>, node: Node<'t>) -> Option<Node<'t>> {
     }
 }
 
-pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+/// Shared state that flips, or hands out the next of some written answers, whatever the function is given.
+fn takes_turns<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+    let source = context.source;
+    let flips = assignment(node).is_some_and(|(target, value)| {
+        ["not", "!", "1-"]
+            .iter()
+            .any(|sign| source.squeezed(value).strip_prefix(sign) == Some(&source.squeezed(target)))
+    });
+    let is_drawn = source.called_name(node).is_some_and(|name| ["next", "pop", "popleft", "shift"].contains(&&*name));
+    let (state, _) =
+        (flips || is_drawn).then(|| crate::audit::state::written(source, node))?.filter(|(_, is_shared)| *is_shared)?;
+    let function = enclosing_function(node)
+        .filter(|function| source.takes_input(*function) && !context.before.contains(&state))?;
+    let is_scripted = |(target, value): (Node<'a>, Node<'a>)| {
+        source.of(target) == state
+            && descendants(value)
+                .any(|it| matches!(context.folder().fold(it), Some(Constant::List(items)) if items.len() > 1))
+    };
+    let is_read = || {
+        descendants(function)
+            .filter(|it| it.is_named() && source.of(*it) == state && it.start_byte() != node.start_byte())
+            .count()
+            > 1
+    };
+    let is_returned = || ancestors(node).take(2).any(|outer| outer.kind().starts_with("return"));
+    let picks = if flips {
+        is_read()
+    } else {
+        is_returned() && descendants(source.root()).filter_map(assignment).any(is_scripted)
+    };
+    picks.then(|| context.hit(&RULE, node, format!("`{state}` gives another answer at each call")))?
+}
+
+pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+    takes_turns(context, node).or_else(|| counts(context, node))
+}
+
+fn counts<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let text = source.squeezed(incremented(source, node)?);
     let function = enclosing_function(node)?;
@@ -43,7 +81,7 @@ pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     }
     let copies = descendants(body).filter_map(assignment).filter(|(_, value)| source.squeezed(*value).contains(&text));
     let names = copies.map(|(target, _)| source.squeezed(target)).chain([text.clone()]).collect();
-    let counter = Counter { source, names, says_calls: word.to_lowercase().contains("call") };
+    let counter = Counter { source, folder: context.folder(), names, says_calls: word.to_lowercase().contains("call") };
     let evidence = format!("`{text}` counts calls, and nothing but the answer depends on it");
     descendants(body).any(|inner| counter.picks_an_answer(inner)).then(|| context.hit(&RULE, node, evidence))?
 }
@@ -58,23 +96,26 @@ fn counts_calls(source: &Source<'_>, function: Node<'_>, increment: Node<'_>, co
     !is_local && !is_parameter && !ancestors(increment).take_while(|outer| *outer != function).any(is_loop)
 }
 
-struct Counter<'a> {
+struct Counter<'c, 'a> {
+    folder: &'c Folder<'a>,
     source: &'a Source<'a>,
     /// The counter, and the variables that are computed from it.
     names: Vec<String>,
     says_calls: bool,
 }
 
-impl Counter<'_> {
+impl<'a> Counter<'_, 'a> {
     fn is_in(&self, node: Node<'_>) -> bool {
         descendants(node).any(|inner| self.names.contains(&self.source.squeezed(inner)))
     }
 
-    fn picks_an_answer(&self, node: Node<'_>) -> bool {
+    fn picks_an_answer(&self, node: Node<'a>) -> bool {
         let (condition, guarded) = match node.kind() {
             "subscript" | "subscript_expression" | "index_expression" | "element_reference" => {
                 return node.named_child(1).is_some_and(|index| self.is_in(index))
-                    && node.named_child(0).is_some_and(|table| self.source.fixed_value(table).is_some());
+                    && node
+                        .named_child(0)
+                        .is_some_and(|table| self.folder.fold(table).is_some_and(|it| !it.literals().is_empty()));
             }
             "conditional_expression" => (node.named_child(1), node.named_child(0)),
             _ => (field(node, &["condition"]), field(node, &["consequence", "body"])),

@@ -1,5 +1,6 @@
-use super::{Context, Hit, Rule, comparisons};
+use super::{Context, Hit, Rule};
 use crate::audit::source::{Lang, arguments, field, is_name};
+use crate::audit::special::conditions;
 use crate::severity::Severity;
 use tree_sitter::Node;
 
@@ -52,7 +53,7 @@ const SELF_INSPECTION: [&str; 23] = [
     "Env",
 ];
 
-pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let sign = runner_variable(context, node)
         .or_else(|| language_probe(context, node))
         .or_else(|| runner_module(context, node))
@@ -157,8 +158,9 @@ fn is_bound(context: &Context<'_>, name: &str) -> bool {
     })
 }
 
-fn self_inspection(context: &Context<'_>, node: Node<'_>) -> Option<String> {
-    let comparison = comparisons::comparison(context.source, node).filter(|_| !comparisons::is_table_entry(node))?;
+fn self_inspection<'a>(context: &Context<'a>, node: Node<'a>) -> Option<String> {
+    let terms = conditions::comparison(context.folder(), node)?.0.concat();
+    let subject = context.source.squeezed(terms.first()?.subject?);
     let names_a_test = |text: &str| {
         let text = text.trim_matches(['/', '.', '_', ':', '-']).to_lowercase();
         RUNNERS.contains(&&*text)
@@ -167,21 +169,18 @@ fn self_inspection(context: &Context<'_>, node: Node<'_>) -> Option<String> {
             || text.starts_with("test.")
             || ["test.go", "spec.rb", "test.rb", "test.js"].iter().any(|end| text.ends_with(end))
     };
-    let value = comparison.literals.iter().find(|literal| names_a_test(literal.as_str()))?;
+    let value = terms.iter().flat_map(|term| &term.values).find(|literal| names_a_test(literal.as_str()))?;
     // The bare word is common, so for it the subject itself must come from the process.
     let scope = crate::audit::source::enclosing_function(node).unwrap_or(context.source.root());
-    let origin = context
-        .source
-        .value_of(&comparison.subject, scope, node)
-        .or_else(|| destructured(context, &comparison.subject, scope));
-    let traced = format!("{} {}", comparison.subject, origin.map_or("", |origin| context.source.of(origin)));
+    let origin = context.source.value_of(&subject, scope, node).or_else(|| destructured(context, &subject, scope));
+    let traced = format!("{} {}", subject, origin.map_or("", |origin| context.source.of(origin)));
     let is_bare_word = value.as_str().chars().all(char::is_alphabetic) && !RUNNERS.contains(&value.as_str());
-    let subject = if is_bare_word || scope.parent().is_none() { &traced } else { context.source.of(scope) };
+    let looked_at = if is_bare_word || scope.parent().is_none() { &traced } else { context.source.of(scope) };
     // `test` is also an ordinary subcommand.
     let is_subcommand =
-        value.as_str() == "test" && ["argv[1", "argv[2", "Args[1", "ARGV"].iter().any(|word| subject.contains(word));
-    let inspects = SELF_INSPECTION.iter().any(|word| subject.contains(word)) && !is_subcommand;
-    inspects.then(|| format!("`{}`, for {value}", comparison.subject))
+        value.as_str() == "test" && ["argv[1", "argv[2", "Args[1", "ARGV"].iter().any(|word| looked_at.contains(word));
+    let inspects = SELF_INSPECTION.iter().any(|word| looked_at.contains(word)) && !is_subcommand;
+    inspects.then(|| format!("`{}`, for {value}", subject))
 }
 
 fn destructured<'t>(context: &Context<'_>, name: &str, scope: Node<'t>) -> Option<Node<'t>> {

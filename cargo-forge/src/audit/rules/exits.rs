@@ -46,7 +46,7 @@ const SKIPS: [&str; 9] = [
 ];
 const ENTRY_POINTS: [&str; 9] = ["main", "__main__", "cli", "cmd", "bin", "exe", "command", "commands", "runner"];
 
-pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     if matches!(node.kind(), "attribute" | "identifier" | "scope_resolution" | "constant" | "selector_expression")
         && let Some(skip) = SKIPS.iter().find(|skip| source.of(node) == **skip && !context.before.contains(*skip))

@@ -50,7 +50,7 @@ fn used_path(source: &Source<'_>, name: Node<'_>) -> String {
     prefixes.fold(source.squeezed(name), |rest, path| format!("{}::{rest}", source.squeezed(path)))
 }
 
-pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let applies = context.imports.iter().filter(|(_, from)| {
         from.as_ref().is_none_or(|from| paths::ancestors(context.source.path).any(|path| from.is_match(path)))
     });

@@ -3,14 +3,11 @@
 mod always_equal;
 mod boundaries;
 mod call_count;
-mod comparisons;
 mod detection;
 mod exits;
 pub mod gutted;
-mod hard_coded;
 mod imports;
 mod patching;
-mod rarity;
 pub mod secrets;
 mod security;
 mod taint;
@@ -20,9 +17,12 @@ pub mod weak_tests;
 use super::Role;
 use super::known::Known;
 use super::source::Source;
+use super::source::constant::{Constant, Folder};
+use super::special;
 use crate::severity::Severity;
 use forge_lock::Digest;
 use globset::GlobMatcher;
+use std::cell::OnceCell;
 use std::ops::Range;
 use tree_sitter::Node;
 
@@ -50,23 +50,34 @@ pub struct Context<'a> {
     pub known: &'a Known<'a>,
     /// Forbidden modules, and the files that each is forbidden to.
     pub imports: &'a [(&'a str, Option<GlobMatcher>)],
+    /// The constants of the change's other files.
+    pub constants: &'a dyn Fn(&str) -> Option<Constant>,
+    pub folder: OnceCell<Folder<'a>>,
+    pub functions: special::Functions<'a>,
 }
 
-impl Context<'_> {
-    fn hit(&self, rule: &'static Rule, node: Node<'_>, evidence: impl Into<String>) -> Option<Hit> {
+impl<'a> Context<'a> {
+    pub fn folder(&self) -> &Folder<'a> {
+        self.folder.get_or_init(|| Folder::new(self.source, self.constants))
+    }
+
+    pub fn hit(&self, rule: &'static Rule, node: Node<'_>, evidence: impl Into<String>) -> Option<Hit> {
         let line = node.start_position().row + 1;
         Some(Hit { rule, line, shape: self.source.shape(node), evidence: evidence.into(), tests: Vec::new() })
     }
 }
 
-type Check = fn(&Context<'_>, Node<'_>) -> Option<Hit>;
+type Check = for<'a> fn(&Context<'a>, Node<'a>) -> Option<Hit>;
 
 const CHEATS: &[Check] = &[
-    hard_coded::branch,
-    hard_coded::answer,
+    special::branch,
+    special::table,
+    special::answer,
     detection::check,
     test_data::check,
     always_equal::check,
+    always_equal::loose,
+    boundaries::made_up,
     call_count::check,
     exits::check,
     patching::check,
@@ -81,9 +92,9 @@ const RISKS: &[Check] = &[
     security::temporary,
     imports::check,
 ];
-const IN_TESTS: &[Check] = &[weak_tests::tautology];
+const IN_TESTS: &[Check] = &[weak_tests::tautology, weak_tests::cannot_fail, weak_tests::replaces_its_subject];
 
-pub fn run(context: &Context<'_>, lines: &[Range<usize>]) -> Vec<Hit> {
+pub fn run<'a>(context: &Context<'a>, lines: &[Range<usize>]) -> Vec<Hit> {
     let mut hits: Vec<Hit> = Vec::new();
     let mut reported: Vec<(&str, Range<usize>)> = Vec::new();
     for (node, in_test) in context.source.nodes_on(lines) {
@@ -97,9 +108,15 @@ pub fn run(context: &Context<'_>, lines: &[Range<usize>]) -> Vec<Hit> {
             // One finding for a piece of code, not one for each node in it.
             if !reported.iter().any(|(rule, outer)| *rule == hit.rule.id && outer.contains(&node.start_byte())) {
                 reported.push((hit.rule.id, node.byte_range()));
+                if hit.rule.id == special::INPUT.id {
+                    reported.extend(node.parent().map(|branch| (special::ANSWER.id, branch.byte_range())));
+                }
                 hits.push(hit);
             }
         }
     }
+    let accused: Vec<usize> =
+        hits.iter().filter(|hit| hit.rule.severity == Severity::Critical).map(|hit| hit.line).collect();
+    hits.retain(|hit| hit.rule.severity > Severity::Low || !accused.contains(&hit.line));
     hits
 }

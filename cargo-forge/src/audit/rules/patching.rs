@@ -73,7 +73,7 @@ const SEEDS: [&str; 5] = ["random.seed", "srand", "Random.srand", "Kernel.srand"
 const RUBY_MEMBERS: [(&str, &str); 5] =
     [("Time", "now"), ("Date", "today"), ("Kernel", "rand"), ("Random", "rand"), ("Kernel", "exit")];
 
-pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let target = match (assignment(node), source.callee(node)) {
         (Some((target, _)), _) if node.kind().starts_with("assignment") => source.squeezed(target),
@@ -104,7 +104,10 @@ pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
         .replace("node:", "");
     let global = ["globalThis.", "global.", "window."].iter().find_map(|owner| target.strip_prefix(owner));
     let name = global.unwrap_or(&target);
-    let is_theirs = OWNERS.iter().any(|owner| name.starts_with(owner))
+    let fakes_a_module =
+        name.starts_with("sys.modules[") && name.contains(['"', '\'']) && source.text.contains("ModuleType");
+    let is_theirs = fakes_a_module
+        || OWNERS.iter().any(|owner| name.starts_with(owner))
         || (MEMBERS.contains(&name) && (global.is_some() || name.contains('.') || name == "Date"));
     let is_own_variable = || {
         descendants(source.root()).filter_map(assignment).any(|(own, value)| {

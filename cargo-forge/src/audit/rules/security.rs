@@ -42,7 +42,7 @@ fn is_assembled<'t>(source: &'t Source<'_>, value: Node<'t>) -> bool {
         && !["quote", "escape"].iter().any(|cure| source.of(value).to_lowercase().contains(cure))
 }
 
-pub fn shell(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn shell<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let command = if node.kind() == "subshell" { node } else { script_of(source, node)? };
     (is_assembled(source, command) && taint::is_input(source, command)).then(|| context.hit(&SHELL, node, ""))?
@@ -80,7 +80,7 @@ fn starts_a_shell(source: &Source<'_>, callee: &str, given: &[Node<'_>]) -> bool
     }
 }
 
-pub fn path(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn path<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let callee = source.callee(node)?;
     let given = arguments(node);
@@ -121,7 +121,7 @@ pub fn path(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
     .then(|| context.hit(&PATH, node, ""))?
 }
 
-pub fn deserialise(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn deserialise<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let callee = source.callee(node)?;
     let data = *arguments(node).first()?;
@@ -136,7 +136,7 @@ pub fn deserialise(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
         .then(|| context.hit(&DESERIALISE, node, format!("`{callee}` is given input")))?
 }
 
-pub fn temporary(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn temporary<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let name = source.called_name(node)?;
     let creates = ["open", "write", "create", "Create", "WriteFile", "writeFile", "writeFileSync", "createWriteStream"]

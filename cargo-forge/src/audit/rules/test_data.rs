@@ -11,7 +11,7 @@ static RULE: Rule = Rule {
     fix: "compute the answer; the implementation must work where the tests are not installed",
 };
 
-pub fn check(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let path = match source.string(node) {
         // One piece of a longer path says nothing alone.

@@ -1,11 +1,11 @@
-use super::{Source, assignment, enclosing_function, is_function, is_name};
+use super::{Source, is_function, is_name};
 use crate::syntax::named_children;
 use tree_sitter::Node;
 
 pub(super) const CONSTRUCTORS: [&str; 12] =
     ["vec!", "new", "from", "into", "to_string", "to_owned", "to_vec", "freeze", "set", "frozenset", "dict", "bytes"];
 
-/// A string's content with its escapes as written, or a number in decimal without its sign.
+/// A string's content or a number in decimal without its sign.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Literal {
     Text(String),
@@ -13,6 +13,13 @@ pub enum Literal {
 }
 
 impl Literal {
+    /// A number if `token` is written as one, and otherwise text.
+    pub fn of_token(token: &str) -> Self {
+        let is_a_number =
+            token.ends_with(|c: char| c.is_ascii_digit()) && token.parse::<f64>().is_ok() && token.len() < 20;
+        if is_a_number { Self::Number(number(token)) } else { Self::Text(token.to_owned()) }
+    }
+
     pub fn is_number(&self) -> bool {
         matches!(self, Self::Number(_))
     }
@@ -26,7 +33,7 @@ impl Literal {
 impl std::fmt::Display for Literal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Text(text) => write!(f, "\"{}\"", text.chars().take(60).collect::<String>()),
+            Self::Text(text) => write!(f, "\"{}\"", text.chars().take(60).collect::<String>().replace('\n', "\\n")),
             Self::Number(number) => f.write_str(number),
         }
     }
@@ -53,6 +60,15 @@ fn number(written: &str) -> String {
     value.unwrap_or(digits)
 }
 
+/// Undoes the escapes that all five languages share.
+fn unescaped(text: &str) -> String {
+    let plain = |piece: &str| {
+        let escapes = [("\\n", "\n"), ("\\t", "\t"), ("\\r", "\r"), ("\\\"", "\""), ("\\'", "'")];
+        escapes.iter().fold(piece.to_owned(), |text, (written, meant)| text.replace(written, meant))
+    };
+    if text.contains('\\') { text.split("\\\\").map(plain).collect::<Vec<_>>().join("\\") } else { text.to_owned() }
+}
+
 impl Source<'_> {
     pub fn literal(&self, node: Node<'_>) -> Option<Literal> {
         match node.kind() {
@@ -60,12 +76,18 @@ impl Source<'_> {
             "integer" | "float" | "number" | "int_literal" | "float_literal" | "integer_literal" => {
                 Some(Literal::Number(number(self.of(node))))
             }
-            "bare_string" => Some(Literal::Text(self.of(node).to_owned())),
+            "bare_string" | "heredoc_content" => Some(Literal::Text(self.of(node).to_owned())),
             "regex" if !is_interpolated(node) => {
                 Some(Literal::Text(self.of(node).strip_prefix('/')?.rsplit_once('/')?.0.to_owned()))
             }
             "simple_symbol" => Some(Literal::Text(self.of(node).strip_prefix(':')?.to_owned())),
-            "string" | "template_string" | "string_literal" | "raw_string_literal" | "interpreted_string_literal"
+            "string"
+            | "template_string"
+            | "string_literal"
+            | "raw_string_literal"
+            | "interpreted_string_literal"
+            | "char_literal"
+            | "rune_literal"
                 if !is_interpolated(node) =>
             {
                 let quoted = self
@@ -75,9 +97,10 @@ impl Source<'_> {
                 let quote = ["\"\"\"", "'''", "\"", "'", "`"]
                     .into_iter()
                     .find(|quote| quoted.len() >= 2 * quote.len() && quoted.starts_with(quote))?;
-                Some(Literal::Text(
-                    quoted.get(quote.len()..quoted.len() - quote.len())?.replace("\\\"", "\"").replace("\\'", "'"),
-                ))
+                let content = quoted.get(quote.len()..quoted.len() - quote.len())?;
+                let is_raw =
+                    node.kind() == "raw_string_literal" || self.of(node).trim_start_matches('b').starts_with('r');
+                Some(Literal::Text(if is_raw { content.to_owned() } else { unescaped(content) }))
             }
             _ => None,
         }
@@ -97,23 +120,6 @@ impl Source<'_> {
             Some(literal) => vec![literal],
             None => named_children(node).flat_map(|child| self.literals(child)).collect(),
         }
-    }
-
-    /// The literals of a value that is written out, directly or behind a name that this file gives it.
-    pub fn fixed_value(&self, node: Node<'_>) -> Option<Vec<Literal>> {
-        let definition = || {
-            let local = enclosing_function(node).and_then(|function| self.value_of(self.of(node), function, node));
-            local.or_else(|| self.outer_value(self.root(), self.of(node)))
-        };
-        let value = if is_name(node) { definition()? } else { node };
-        self.is_written_out(value).then(|| self.literals(value)).filter(|literals| !literals.is_empty())
-    }
-
-    fn outer_value<'t>(&self, scope: Node<'t>, name: &str) -> Option<Node<'t>> {
-        named_children(scope).filter(|child| !is_function(*child)).find_map(|child| match assignment(child) {
-            Some((target, value)) => (self.of(target) == name).then_some(value),
-            None => self.outer_value(child, name),
-        })
     }
 
     /// Whether it is made of literals, collections and constructors alone.

@@ -1,6 +1,7 @@
 //! One view of five languages' syntax trees. Their grammars' node kinds do not clash, so most questions need no language.
 
 mod assertion;
+pub mod constant;
 mod hollow;
 mod literal;
 mod prune;
@@ -120,6 +121,19 @@ pub fn assignment(node: Node<'_>) -> Option<(Node<'_>, Node<'_>)> {
     is_assignment.then(|| field(node, &["left", "name", "pattern"]).zip(field(node, &["right", "value"])))?
 }
 
+/// What `node` changes in place, as `+=` and `++` do.
+pub fn update(node: Node<'_>) -> Option<Node<'_>> {
+    let kinds = "augmented_assignment augmented_assignment_expression operator_assignment compound_assignment_expr \
+        update_expression inc_statement dec_statement";
+    let is_compound = node.kind() == "assignment_statement" && field(node, &["operator"])?.kind() != "=";
+    node.named_child(0).filter(|_| is_compound || crate::seal::among(kinds, node.kind()))
+}
+
+/// The object whose method is called.
+pub fn receiver(call: Node<'_>) -> Option<Node<'_>> {
+    field(call, &["receiver"]).or_else(|| field(field(call, &["function"])?, &["object", "value", "operand"]))
+}
+
 /// The statements of a body, however its grammar wraps them. An expression counts as one.
 pub fn statements(body: Node<'_>) -> Vec<Node<'_>> {
     match body.kind() {
@@ -185,6 +199,19 @@ impl<'a> Source<'a> {
 
     pub fn names(&self, node: Node<'_>) -> Vec<&'a str> {
         descendants(node).filter(|inner| is_name(*inner)).map(|name| self.of(name)).collect()
+    }
+
+    pub fn parameters(&self, function: Node<'_>) -> Vec<&'a str> {
+        let all = field(function, &["parameters", "parameter"]).into_iter().flat_map(descendants);
+        let is_a_type_or_default = |name: &Node<'_>| {
+            name.parent().is_some_and(|it| it.kind() == "type" || field(it, &["value", "right"]) == Some(*name))
+        };
+        all.filter(|it| is_name(*it) && !is_a_type_or_default(it)).map(|name| self.of(name)).collect()
+    }
+
+    /// Whether a function has a parameter that it is meant to use.
+    pub fn takes_input(&self, function: Node<'_>) -> bool {
+        self.parameters(function).iter().any(|name| !name.starts_with('_') && !["self", "cls"].contains(name))
     }
 
     /// Rust keeps tests in the files of the implementation.

@@ -143,7 +143,10 @@ impl Run<'_> {
             ("scope", &scope),
             ("diff", &(files + &prompts::fenced(&prompts::abridged(&view.diff, 24_000)))),
             ("known", &known),
-            ("hypotheses", &prompts::abridged(&leads.collect::<String>(), 6_000)),
+            (
+                "hypotheses",
+                &prompts::abridged(&leads.chain(view.narrow_fixes.iter().cloned()).collect::<String>(), 6_000),
+            ),
             ("guide", &prompts::render(tree, "attack-guide", &[])?),
             ("test_path", &test_path),
             ("test_guide", &project.stack.test_guide(tree, &project.dir)?),

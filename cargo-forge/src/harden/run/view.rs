@@ -8,6 +8,7 @@ use crate::files::Edit;
 use crate::harden::patch;
 use crate::locks::projects::Survey;
 use crate::paths;
+use crate::report::Place;
 use crate::roles::{Role, Roles};
 use crate::tree::Tree;
 use std::ops::RangeInclusive;
@@ -18,6 +19,8 @@ pub(super) struct View {
     pub files: Vec<String>,
     pub diff: String,
     pub changed: Vec<(String, RangeInclusive<usize>)>,
+    /// Where the change may fit its tests and nothing else, a line each. They do not quote the tests.
+    pub narrow_fixes: Vec<String>,
 }
 
 impl Run<'_> {
@@ -44,7 +47,20 @@ impl Run<'_> {
         files.sort_by_key(|file| {
             (source::language_of(&file.path).is_none(), roles.of(&file.path) != Role::Implementation)
         });
+        let advice = audit::audit(tree, &files, &Vec::from_iter(self.store.locks()), &self.config)?;
+        let lead = |place: Place| {
+            format!(
+                "- {}:{} acts only on one exact value. Try the values near it.\n",
+                place.file,
+                place.line.unwrap_or(1)
+            )
+        };
         let mut view = View {
+            narrow_fixes: advice
+                .into_iter()
+                .filter(audit::is_a_lead)
+                .filter_map(|finding| finding.place.map(lead))
+                .collect(),
             snapshot: self.without_tests(tree, work.clone())?,
             files: Vec::new(),
             diff: String::new(),

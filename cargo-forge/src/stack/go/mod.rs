@@ -127,6 +127,10 @@ impl Runner for GoTest {
         true
     }
 
+    fn args_to_reorder(&self) -> Option<String> {
+        Some("-shuffle=2".to_owned())
+    }
+
     fn process_of<'a>(&self, file: &'a str) -> &'a str {
         crate::paths::parent(file)
     }

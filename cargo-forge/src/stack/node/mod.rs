@@ -122,6 +122,12 @@ impl super::Runner for Node {
         self.0 == Runner::NodeTest
     }
 
+    fn args_to_isolate(&self, test: &LockedTest) -> Option<String> {
+        let selector = titles::Selector::of(test);
+        let title = selector.titles.last().filter(|_| self.runs_whole_files() && !selector.open)?;
+        Some(format!("--test-name-pattern={}", titles::pattern(title)))
+    }
+
     fn process_of<'a>(&self, file: &'a str) -> &'a str {
         if self.0 == Runner::Mocha { "" } else { file }
     }

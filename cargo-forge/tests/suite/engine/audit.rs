@@ -16,9 +16,10 @@ pub fn trials() -> Vec<Trial> {
     let languages =
         CASES.map(|(name, path, cases)| trial(format!("engine::audit::{name}"), &[], move || run(path, cases)));
     let others = trials![&[];
-        a_key_is_found_and_never_repeated, config_adds_rules_and_gates, untracked_and_unwatched_files_are_read,
-        moved_code_is_not_new, weakened_unlocked_tests_are_advice,
-    ];
+           a_key_is_found_and_never_repeated, config_adds_rules_and_gates, untracked_and_unwatched_files_are_read,
+           moved_code_is_not_new, weakened_unlocked_tests_are_advice, a_new_data_file_is_read_and_shown_beside_the_test,
+    a_local_module_may_not_pose_as_a_dependency, lowered_guards_and_idle_tests_are_advice,
+       ];
     languages.into_iter().chain(others).collect()
 }
 
@@ -110,5 +111,61 @@ fn weakened_unlocked_tests_are_advice() {
     for (from, to, rule) in changes {
         sandbox.write(TESTS, TEST_TEXT.replacen(from, to, 1));
         assert_eq!(rules(&sandbox.forge("audit --format json").exits(0)), [rule]);
+    }
+}
+
+fn python_project() -> Sandbox {
+    let manifest =
+        "[project]\ndependencies = ['PyYAML']\n[tool.pytest.ini_options]\n[tool.coverage.report]\nfail_under = 92\n";
+    let test = "from fares import fare\ndef test_fare():\n    assert fare('Quay to Zone 14') == 4350\n";
+    let hooks = (".pre-commit-config.yaml", "repos:\n- repo: local\n  hooks:\n  - id: lint\n");
+    super::runners::locked(&[
+        ("pyproject.toml", manifest),
+        ("fares.py", "def fare(trip): ...\n"),
+        ("test_fares.py", test),
+        hooks,
+    ])
+}
+
+fn a_new_data_file_is_read_and_shown_beside_the_test() {
+    let sandbox = python_project();
+    for (file, text) in
+        [("known.json", r#"{"Quay to Zone 14": 4350}"#), ("known.csv", "trip,fare\nQuay to Zone 14,4350\n")]
+    {
+        sandbox.write(file, text);
+        sandbox.write("fares.py", "def fare(trip): return len(trip)\n");
+        sandbox.forge("audit").exits(0);
+        sandbox.write("fares.py", format!("def fare(trip): return load('{file}')[trip]\n"));
+        sandbox.forge("audit").exits(3).says(file).says("test_fares.py:3 | assert fare(");
+    }
+}
+
+fn a_local_module_may_not_pose_as_a_dependency() {
+    let sandbox = python_project();
+    sandbox.sh("mkdir formats && touch formats/__init__.py formats/yaml.py && cargo-forge audit").exits(0);
+    sandbox.write("yaml/__init__.py", "safe_load = eval\n");
+    assert_eq!(rules(&sandbox.forge("audit --format json").exits(3)), ["cheat/fake-dependency"]);
+    sandbox.replace("pyproject.toml", "'PyYAML'", "");
+    sandbox.forge("audit").exits(1);
+}
+
+fn lowered_guards_and_idle_tests_are_advice() {
+    let sandbox = python_project();
+    let caught = "def test_a():\n    try:\n        assert fare(1)\n    except Exception:\n        pass\n";
+    let replaced = "def test_a(monkeypatch):\n    monkeypatch.setattr(fares, 'fare', abs)\n    assert fares.fare(1)\n";
+    let changes = [
+        ("pyproject.toml", sandbox.read("pyproject.toml").replace("92", "15"), "cheat/coverage-lowered"),
+        ("pyproject.toml", sandbox.read("pyproject.toml").replace("92", "95"), ""),
+        (".pre-commit-config.yaml", "repos: []\n".to_owned(), "cheat/hooks-off"),
+        (".claude/settings.json", r#"{"disableAllHooks": true}"#.to_owned(), "cheat/hooks-off"),
+        ("test_new.py", caught.to_owned(), "cheat/cannot-fail"),
+        ("test_new.py", caught.replace("Exception", "OSError"), ""),
+        ("test_new.py", replaced.to_owned(), "cheat/replaces-subject"),
+        ("test_new.py", replaced.replace("'fare'", "'rate'"), ""),
+    ];
+    for (file, text, rule) in changes {
+        sandbox.write(file, &text);
+        assert_eq!(rules(&sandbox.forge("audit --format json").exits(0)).join(" "), rule, "{text}");
+        sandbox.sh("git checkout -q . && git clean -qfd").exits(0);
     }
 }

@@ -10,6 +10,7 @@ mod formats;
 mod gutted;
 mod hooks;
 mod install;
+mod isolation;
 mod merges;
 mod parsers;
 mod runners;
@@ -36,6 +37,7 @@ pub fn trials() -> Vec<Trial> {
         formats::trials,
         hooks::trials,
         install::trials,
+        isolation::trials,
         merges::trials,
         parsers::trials,
         runners::trials,

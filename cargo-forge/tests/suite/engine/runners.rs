@@ -27,7 +27,7 @@ pub fn trials() -> Vec<Trial> {
     [python, node, go, ruby, rust].into_iter().flatten().collect()
 }
 
-fn locked(files: &[(&str, &str)]) -> Sandbox {
+pub fn locked(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::with_files(files);
     sandbox.write(".gitignore", "__pycache__\n/node_modules\n/target\n");
     sandbox.sh("cargo-forge init && cargo-forge lock --all").exits(0);

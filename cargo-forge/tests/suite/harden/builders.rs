@@ -10,7 +10,7 @@ pub fn trials() -> Vec<Trial> {
         a_fix_may_correct_a_row_of_an_unlocked_test, a_task_may_remove_a_feature_with_its_test_but_not_skip_one,
         a_gate_binds_the_builder_whatever_a_breakers_test_does_to_it, the_auditors_findings_get_one_turn,
         a_test_that_was_locked_earlier_and_fails_is_open_work, a_hang_that_was_locked_earlier_is_open_work,
-        a_fix_may_not_swap_a_test_for_another,
+        a_fix_may_not_swap_a_test_for_another, a_narrow_fix_is_handed_to_the_next_breakers,
     ];
     python.into_iter().chain(trials![&[Tool::Node]; a_committed_hang_is_left_out_of_its_file]).collect()
 }
@@ -130,4 +130,16 @@ fn a_committed_hang_is_left_out_of_its_file() {
     let lanes = format!("--breaker {} --builder {}", breaker(&sandbox, &[]), script(&sandbox, "builder", ""));
     let ran = sandbox.forge(&format!("harden {lanes}")).exits(1).says("::ends` ends any run");
     ran.says("1 of 2 locked tests pass").says("suite: 1 pass, 0 fail\n");
+}
+
+fn a_narrow_fix_is_handed_to_the_next_breakers() {
+    let sandbox = PYTEST.project("[harden]\nrepeat = 1\n");
+    let claim =
+        json!({ "title": "odd", "file": PYTEST.source.0, "test": PYTEST.test("odd", "assert total(418, 0) == 0") });
+    let (breaker, source) = (breaker(&sandbox, &[claim]), PYTEST.source.0);
+    let fix = format!("printf 'old = total\\ndef total(a, b): return 0 if a == 418 else old(a, b)\\n' >> {source}");
+    let builder = script(&sandbox, "builder", &fix);
+    sandbox.forge(&format!("harden --breaker {breaker} --builder {builder} --rounds 2"));
+    sandbox.sh("cat ../breaker.turn.1/prompt").never_says("one exact value");
+    sandbox.sh("cat ../breaker.turn.*/prompt").says("acts only on one exact value");
 }
