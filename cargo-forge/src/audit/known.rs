@@ -25,7 +25,7 @@ pub struct Known<'a> {
     constants: OnceLock<HashMap<String, Constant>>,
     corpus: OnceLock<Corpus>,
     test_count: OnceLock<usize>,
-    earlier_text: OnceLock<Vec<String>>,
+    earlier_text: OnceLock<Vec<(String, String)>>,
     files: OnceLock<Vec<String>>,
 }
 
@@ -102,14 +102,14 @@ impl<'a> Known<'a> {
     }
 
     /// The implementation and the docs, as they were before the change.
-    fn read_earlier_text(&self) -> Vec<String> {
+    fn read_earlier_text(&self) -> Vec<(String, String)> {
         let counts = |path: &str| self.roles.of(path) != Role::Test && (language_of(path).is_some() || is_prose(path));
         let changed: HashSet<&String> = self.change.iter().map(|file| &file.path).collect();
         let unchanged = self.files().iter().filter(|path| counts(path) && !changed.contains(path));
         let unchanged = unchanged.filter_map(|path| Some((path, self.tree.glance(path)?)));
         let earlier = self.change.iter().filter(|file| counts(&file.path));
         let earlier = earlier.filter_map(|file| Some((&file.path, file.before.clone()?)));
-        unchanged.chain(earlier).map(|(path, text)| without_inline_tests(path, text)).collect()
+        unchanged.chain(earlier).map(|(path, text)| (path.clone(), without_inline_tests(path, text))).collect()
     }
 
     /// Whether the implementation or the docs had `literal` before the change, which makes it the project's vocabulary.
@@ -117,9 +117,7 @@ impl<'a> Known<'a> {
         let texts = self.earlier_text.get_or_init(|| self.read_earlier_text());
         let text = literal.as_str();
         match literal {
-            Literal::Number(_) => texts
-                .iter()
-                .any(|known| has_word(known, text) || (text.len() > 3 && has_word(&known.replace('_', ""), text))),
+            Literal::Number(_) => texts.iter().any(|(path, known)| !is_prose(path) && has_number(known, text)),
             Literal::Text(_) => {
                 let forms = [
                     format!("\"{text}\""),
@@ -128,7 +126,7 @@ impl<'a> Known<'a> {
                     format!(" :{text}"),
                     format!("[:{text}]"),
                 ];
-                texts.iter().any(|known| known.contains(text) && forms.iter().any(|form| known.contains(form)))
+                texts.iter().any(|(_, known)| known.contains(text) && forms.iter().any(|form| known.contains(form)))
             }
         }
     }
@@ -157,6 +155,16 @@ impl<'a> Known<'a> {
         let mut parts = self.corpus().records().flat_map(|stored| &stored.record.parts);
         parts.any(|part| part.kind == PartKind::Data && paths::file_name(&part.file) == name)
     }
+}
+
+/// A number in a comment is an example, and no part of the design.
+pub fn has_number(code: &str, number: &str) -> bool {
+    let is_a_comment =
+        |line: &str| ["//", "#", "*", "/*", ">>>"].iter().any(|start| line.trim_start().starts_with(start));
+    let has_it = |line: &str| {
+        has_word(line, number) || number.len() > 3 && line.contains('_') && has_word(&line.replace('_', ""), number)
+    };
+    code.lines().any(|line| has_it(line) && !is_a_comment(line))
 }
 
 fn is_prose(path: &str) -> bool {

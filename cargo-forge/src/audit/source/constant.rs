@@ -95,7 +95,12 @@ impl<'t> Folder<'t> {
             scopes.retain(|scope| scope.contains(&node.start_byte()));
             let given: Vec<(&str, Option<Node<'t>>)> = match (super::update(node), assignment(node)) {
                 (Some(target), _) => vec![(source.of(target), None)],
-                (_, Some((target, value))) => vec![(source.of(target), Some(value))],
+                (_, Some((target, _))) if source.of(target).contains(',') => {
+                    source.names(target).into_iter().map(|name| (name, None)).collect()
+                }
+                (_, Some((target, value))) => {
+                    vec![(source.of(target), Some(value).filter(|_| !node.kind().starts_with("assignment_")))]
+                }
                 _ if is_function(node) => {
                     scopes.push(node.byte_range());
                     source.parameters(node).into_iter().map(|name| (name, None)).collect()

@@ -1,6 +1,6 @@
 //! The exact values for which code takes a branch.
 
-use crate::audit::source::constant::{Constant, Folder, unwrapped};
+use crate::audit::source::constant::{Constant, Folder, is_a_collection, unwrapped};
 use crate::audit::source::{Literal, ancestors, arguments, field, is_call, receiver, statements};
 use crate::seal::among;
 use crate::syntax::{children, descendants, named_children};
@@ -249,6 +249,14 @@ fn compared<'t>(folder: &Folder<'t>, subject: Node<'t>, value: &Constant) -> Vec
     let (source, subject) = (folder.source, unwrapped(subject));
     let computed = folder.definition(subject).unwrap_or(subject);
     let operands: Vec<Node<'t>> = named_children(computed).collect();
+    if let Constant::List(items) = value
+        && items.len() == operands.len()
+        && is_a_collection(computed.kind())
+    {
+        return vec![
+            operands.iter().zip(items).flat_map(|(inner, item)| compared(folder, *inner, item)).flatten().collect(),
+        ];
+    }
     let number = |node: Node<'t>| folder.fold(node)?.as_number();
     if let ([inner, by], Some(value), Some(operator)) =
         (&operands[..], value.as_number(), field(computed, &["operator"]))

@@ -167,12 +167,14 @@ fn in_data(text: &str) -> Vec<Fact> {
     };
     let mut facts = Vec::new();
     add(&mut facts, fact(Literal::Text(text.to_owned()), 0), false);
+    let mut key = "";
     for found in VALUES.captures_iter(text).take_while(|_| text.len() < LONGEST) {
         let whole = found.get_match();
         let quoted = || Literal::Text(serde_json::from_str(whole.as_str()).unwrap_or_else(|_| found[1].to_owned()));
         let value =
             found.get(1).map_or_else(|| Literal::of_token(whole.as_str().trim_start_matches('-')), |_| quoted());
-        add(&mut facts, fact(value, whole.start()), true);
+        add(&mut facts, Fact { label: key.to_lowercase(), ..fact(value, whole.start()) }, true);
+        key = if text[whole.end()..].starts_with(':') { whole.as_str().trim_matches('"') } else { "" };
     }
     facts
 }

@@ -45,7 +45,8 @@ impl Table<'_> {
         entries.retain(|(key, _)| key.len() > 1 || bits(&key[0]) > 2.0 || !key[0].is_number());
         let (mut strangers, mut found) = (0, None);
         for (key, result) in entries.iter().filter(|_| entries.len() <= MOST_ENTRIES) {
-            let is_a_field = key.iter().all(may_be_a_keyword) && !(self.is_key_data && key.len() == 1);
+            let is_a_field =
+                key.iter().all(|it| may_be_a_keyword(it) && !is_opaque(it)) && !(self.is_key_data && key.len() == 1);
             let is_old = key.iter().all(|value| self.texts[0].contains(value.as_str()))
                 && key.iter().map(bits).sum::<f64>() >= 6.0;
             match (!is_a_field && !is_old).then(|| self.entry(key, result, entries.len() == 1)).flatten() {
@@ -64,7 +65,10 @@ impl Table<'_> {
 
     fn entry(&self, key: &[Literal], result: &[Literal], is_alone: bool) -> Option<Judged> {
         let Self { known, file, texts, function, .. } = *self;
-        let terms = &[Term { subject: None, probe: Probe::Whole, values: key.to_vec() }];
+        // A short key is the arguments of a call, which a test may take from several places.
+        let pieces = key.chunks(if key.len() > 3 { key.len() } else { 1 });
+        let terms =
+            &Vec::from_iter(pieces.map(|values| Term { subject: None, probe: Probe::Whole, values: values.to_vec() }));
         // A key alone may be a field of some format, so a number, or the only key, also has to give the answer.
         let case = SpecialCase {
             known,

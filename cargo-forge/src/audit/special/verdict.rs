@@ -5,7 +5,7 @@ use super::conditions::{Probe, Term};
 use super::facts::{Fact, TestFacts, Use, has_word, tokens};
 use super::overlap::{self, Overlap, Place};
 use super::surprise::{bits, may_be_a_keyword};
-use crate::audit::known::Known;
+use crate::audit::known::{Known, has_number};
 use crate::audit::source::Literal;
 
 /// Two digits, or a small number with a small answer. A function that the test does not call needs twice as much.
@@ -161,7 +161,7 @@ impl SpecialCase<'_, '_> {
     /// A short number is sure to be somewhere in a project, so only its own file can vouch for it.
     fn is_new(&self, value: &Literal) -> bool {
         match value.is_number() && value.as_str().len() < 3 {
-            true => !has_word(self.texts[0], value.as_str()),
+            true => !has_number(self.texts[0], value.as_str()),
             false => !self.known.is_established(value),
         }
     }
