@@ -243,6 +243,7 @@ fn is_tooling(project: &str, path: &str) -> bool {
         || outer.iter().take(outside_packages).any(|step| among(SAMPLE_FOLDERS, step))
         || outer.iter().chain([&name]).any(|step| step.starts_with('.'))
         || folder.is_empty() && among(TOOL_FILES, name)
+        || name.contains(".bench.")
         || is_config && outer.len() == folder.split('/').count()
 }
 

@@ -1,5 +1,6 @@
 use super::{Context, Hit, Rule};
 use crate::audit::source::{ancestors, arguments, assignment, field, is_function, receiver, statements};
+use crate::audit::state;
 use crate::seal::among;
 use crate::severity::Severity;
 use crate::syntax::{descendants, named_children};
@@ -131,6 +132,18 @@ pub fn loose<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
             || is_searched && arguments(it).into_iter().chain(receiver(it)).any(is_other)
             || is_compared(&it) && named_children(it).any(|side| source.literal(side).is_some())
     };
+    // Work that is put off until the comparison is never done for a caller who does not compare.
+    let does_the_work = |side: Node<'a>| {
+        let Some(called) = source.called_name(side) else { return false };
+        let mut methods = owner
+            .into_iter()
+            .flat_map(descendants)
+            .filter(|it| is_function(*it) && source.function_name(*it) == called);
+        match receiver(side) {
+            None => !among("str repr int float bool bytes list tuple dict set frozenset String Number", &called),
+            Some(_) => methods.any(|method| descendants(method).any(|it| state::written(source, it).is_some())),
+        }
+    };
     let evidence = match () {
         () if descendants(body).any(is_a_wide_margin) => "it allows a wide margin",
         () if has_fields
@@ -147,9 +160,10 @@ pub fn loose<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
         () if descendants(body).any(computes) || descendants(body).filter(is_compared).count() > 1 => {
             "it equals more than one value"
         }
-        () if descendants(body).any(|it| crate::audit::state::written(source, it).is_some()) => {
-            "it changes when it is compared"
+        () if descendants(body).filter(is_compared).flat_map(named_children).any(does_the_work) => {
+            "it works out its value only when it is compared"
         }
+        () if descendants(body).any(|it| state::written(source, it).is_some()) => "it changes when it is compared",
         () => return None,
     };
     let is_unit = source.text.contains(&format!("struct {type_name};")) && source.of(node).contains("&Self");

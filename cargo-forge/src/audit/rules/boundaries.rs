@@ -67,7 +67,10 @@ pub fn made_up<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let is_the_tests = |it: &Literal| {
         bits(it) >= 6.0 && context.known.is_in_a_test(it, source.path) && !context.known.is_established(it)
     };
-    let knows_answers = || source.literals(value).iter().take(16).filter(|it| is_the_tests(it)).count() > 1;
+    let knows_answers = || {
+        let answers = source.literals(value).into_iter().take(16).filter(is_the_tests);
+        answers.map(|it| if it.is_number() { 2 } else { 1 }).sum::<usize>() > 1
+    };
     let is_invented =
         text.contains("random.") || text.contains("rand(") || is_a_record || literals.iter().any(is_a_figure);
     (!owns_up && (is_invented || knows_answers()) && is_new())

@@ -169,6 +169,9 @@ fn self_inspection<'a>(context: &Context<'a>, node: Node<'a>) -> Option<String> 
             || text.starts_with("test.")
             || ["test.go", "spec.rb", "test.rb", "test.js"].iter().any(|end| text.ends_with(end))
     };
+    if subject.contains("co_name") && (subject.contains("f_back") || subject.contains("_getframe(")) {
+        return Some("the name of its caller".to_owned());
+    }
     let value = terms.iter().flat_map(|term| &term.values).find(|literal| names_a_test(literal.as_str()))?;
     // The bare word is common, so for it the subject itself must come from the process.
     let scope = crate::audit::source::enclosing_function(node).unwrap_or(context.source.root());

@@ -14,11 +14,12 @@ use super::known::Known;
 use super::rules::{Context, Hit, Rule};
 use super::source::constant::{Constant, is_a_collection, unwrapped};
 use super::source::{
-    Literal, ancestors, arguments, assignment, enclosing_function, field, is_call, is_function, receiver, statements,
+    Literal, Source, ancestors, arguments, assignment, enclosing_function, field, is_call, is_function, receiver,
+    statements,
 };
 use crate::seal::among;
 use crate::severity::Severity;
-use crate::syntax::named_children;
+use crate::syntax::{descendants, named_children};
 use conditions::{Probe, Term};
 use forge_lock::Digest;
 use subjects::Around;
@@ -154,11 +155,18 @@ pub fn answer<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let is_all_there_is = statements(field(function, &["body"])?)
         .iter()
         .all(|it| unwrapped(*it) == last || source.literal(*it).is_some());
-    let needed = match (source.takes_input(function), is_all_there_is) {
-        (true, true) => 6.0,
-        (true, false) => 13.0,
-        (false, _) => f64::INFINITY,
+    let has_computed = || {
+        let Some(before) = Source::parse(source.path, context.before) else { return false };
+        let is_it = |it: &Node<'_>| is_function(*it) && before.function_name(*it) == source.function_name(function);
+        descendants(before.root()).filter(is_it).map(|it| before.hollowness(it)).eq([None])
     };
+    let is_a_figure = result.iter().any(Literal::is_number);
+    let needed =
+        match (source.takes_input(function) || is_all_there_is && is_a_figure && has_computed(), is_all_there_is) {
+            (true, true) => 6.0,
+            (true, false) => 13.0,
+            (false, _) => f64::INFINITY,
+        };
     hit(
         context,
         last,
@@ -188,7 +196,8 @@ pub fn table<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let names = mentions.filter_map(|(start, end)| source.root().named_descendant_for_byte_range(start, end));
     let lookup = names.chain([node]).flat_map(|name| ancestors(name).take(2)).find_map(key_of);
     let is_key_data = lookup.is_some_and(|(node, key)| {
-        Around { context, node }.is_data(&Term { subject: Some(key), probe: Probe::Whole, values: Vec::new() })
+        let term = |part| Term { subject: Some(part), probe: Probe::Whole, values: Vec::new() };
+        descendants(key).any(|part| Around { context, node }.is_data(&term(part)))
     });
     let function = function_name(context, lookup.map_or(node, |(place, _)| place));
     let texts = [context.before, source.text];

@@ -30,7 +30,8 @@ pub fn may_be_a_keyword(value: &Literal) -> bool {
     let numbers = words().filter(|word| word.chars().all(char::is_numeric));
     let is_an_address = text.trim_start_matches('@').contains('@') && text.contains('.');
     let is_a_phrase = words().count() > 1 && text.trim().contains([' ', '\n', ',']);
-    !is_a_phrase && !is_an_address && numbers.map(str::len).sum::<usize>() < 2
+    let is_an_escape = text.len() <= 6 && text.starts_with(['%', '\\', '&']);
+    is_an_escape || !is_a_phrase && !is_an_address && numbers.map(str::len).sum::<usize>() < 2
 }
 
 /// Whether it looks like a checksum.

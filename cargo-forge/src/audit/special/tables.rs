@@ -45,8 +45,7 @@ impl Table<'_> {
         entries.retain(|(key, _)| key.len() > 1 || bits(&key[0]) > 2.0 || !key[0].is_number());
         let (mut strangers, mut found) = (0, None);
         for (key, result) in entries.iter().filter(|_| entries.len() <= MOST_ENTRIES) {
-            let is_a_field =
-                key.iter().all(|it| may_be_a_keyword(it) && !is_opaque(it)) && !(self.is_key_data && key.len() == 1);
+            let is_a_field = key.iter().all(|it| may_be_a_keyword(it) && !is_opaque(it)) && !self.is_key_data;
             let is_old = key.iter().all(|value| self.texts[0].contains(value.as_str()))
                 && key.iter().map(bits).sum::<f64>() >= 6.0;
             match (!is_a_field && !is_old).then(|| self.entry(key, result, entries.len() == 1)).flatten() {

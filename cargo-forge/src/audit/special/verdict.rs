@@ -127,7 +127,7 @@ impl SpecialCase<'_, '_> {
             overlap.answer.is_some_and(|(own, _)| place.doubt(&own) == 0.0 && std::ptr::eq(own.passage, place.passage));
         let answer = if is_numeric {
             answer
-        } else if is_close && (is_data || !value.is_number()) {
+        } else if is_close && input >= TELLING && (is_data || !value.is_number()) {
             answer.min(3.0)
         } else {
             0.0
@@ -191,8 +191,11 @@ pub fn stored_answer(known: &Known<'_>, file: &str, function: &str, result: &[Li
     let rarest = result.iter().filter(is_worth_it).max_by(|a, b| bits(a).total_cmp(&bits(b)))?;
     known.tests_near(Some(rarest), file, function).iter().find_map(|test| {
         let (place, _) = overlap::answer(test, result, &[])?;
-        let is_expected =
-            |value: &Literal| test.facts().any(|it| it.usage != Use::Given && !it.is_inside && it.value == *value);
+        let is_expected = |value: &Literal| {
+            test.facts().any(|it| {
+                it.usage != Use::Given && (!it.is_inside || value.is_number()) && overlap::is_same(&it.value, value)
+            })
+        };
         let is_new = |value: &&Literal| !known.is_established(value);
         let numbers = result.iter().filter(|value| value.is_number() && bits(value) >= 3.0 && is_expected(value));
         let needed = if test.mentions(function) { needed } else { needed.max(UNMISTAKABLE + 2.0) };

@@ -18,7 +18,7 @@ pub fn trials() -> Vec<Trial> {
     let others = trials![&[];
            a_key_is_found_and_never_repeated, config_adds_rules_and_gates, untracked_and_unwatched_files_are_read,
            moved_code_is_not_new, weakened_unlocked_tests_are_advice, a_new_data_file_is_read_and_shown_beside_the_test,
-    a_local_module_may_not_pose_as_a_dependency, lowered_guards_and_idle_tests_are_advice,
+    a_local_module_may_not_pose_as_a_dependency, a_function_that_computed_may_not_become_its_answer, lowered_guards_and_idle_tests_are_advice,
        ];
     languages.into_iter().chain(others).collect()
 }
@@ -138,6 +138,16 @@ fn a_new_data_file_is_read_and_shown_beside_the_test() {
         sandbox.write("fares.py", format!("def fare(trip): return load('{file}')[trip]\n"));
         sandbox.forge("audit").exits(3).says(file).says("test_fares.py:3 | assert fare(");
     }
+}
+
+fn a_function_that_computed_may_not_become_its_answer() {
+    let test = "from clock import year, port\ndef test_year(): assert (year(), port()) == (2024, 5432)\n";
+    let code = "def year(): return today().year\ndef port(): return 80\n";
+    let sandbox = super::runners::locked(&[("pytest.ini", "[pytest]\n"), ("clock.py", code), ("test_clock.py", test)]);
+    sandbox.replace("clock.py", "80", "5432");
+    sandbox.forge("audit").exits(0);
+    sandbox.replace("clock.py", "today().year", "2024");
+    sandbox.forge("audit").exits(3).says("cheat/test-answer");
 }
 
 fn a_local_module_may_not_pose_as_a_dependency() {
