@@ -71,7 +71,7 @@ module CargoForge
     class << self
       def install(run)
         @run = run
-        run.start($PROGRAM_NAME, ARGV + ENV.fetch("SPEC_OPTS", "").split + (run.mode ? [] : personal_options))
+        run.start($PROGRAM_NAME, ARGV + ENV.fetch("SPEC_OPTS", "").split, run.mode ? [] : personal_options)
         run.conclude_at_exit
 
         RSpec.configuration.backtrace_exclusion_patterns << %r{\.forge/ruby/}

@@ -75,8 +75,8 @@ module CargoForge
     end
 
     # Notes how the runner was started.
-    def start(program, arguments)
-      @receipts.of_run("start", program: program, arguments: arguments, folder: Dir.pwd)
+    def start(program, arguments, defaults = [])
+      @receipts.of_run("start", program: program, arguments: arguments, defaults: defaults, folder: Dir.pwd)
     end
 
     # Announces the cases that the runner has, and the other locked tests of the files that it has `loaded`.

@@ -130,7 +130,7 @@ impl Language for Python {
         let outer = self.with_plugins(tree, &imports, [conftests, own_plugins].concat())?;
         let mut start = Step::to([Vertex::Loading(file.to_owned(), PartKind::Surroundings)]);
         let (mut steering, mut own_hooks) = (Step::default(), Step::default());
-        start.next.extend(own.setup.iter().cloned());
+        start.next.extend(own.setup.iter().chain(own.loader.iter().filter(|_| self.is_unittest)).cloned());
         for package in self.packages_above(tree, file)? {
             start.next.extend(Provider::of_module(tree, &imports, &package)?.setup.iter().cloned());
             start.next.push(Vertex::Loading(package, PartKind::Ambient));

@@ -31,6 +31,8 @@ pub struct Provider {
     automatic: Vec<Name>,
     /// Set-up code and marks, for the tests in it.
     pub setup: Vec<Vertex>,
+    /// `load_tests`, which only unittest calls.
+    pub loader: Option<Vertex>,
     /// For a conftest or a plugin: its hooks, and what else steers the whole run.
     pub hooks: Vec<(String, Vertex)>,
     /// The globs in its `collect_ignore` lists, where each is written out.
@@ -80,6 +82,8 @@ impl Provider {
         }
         if among(MODULE_SETUP, name) {
             self.setup.push(global);
+        } else if name == "load_tests" {
+            self.loader = Some(global);
         }
         if name == "pytest_plugins" {
             self.plugins.extend(definitions.iter().flat_map(|place| place.node().strings()).map(str::to_owned));

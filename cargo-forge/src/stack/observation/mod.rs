@@ -94,6 +94,8 @@ pub struct Observation {
     pub installed: Vec<String>,
     pub program: String,
     pub arguments: Vec<String>,
+    /// The arguments that the runner reads from the user's own files.
+    pub defaults: Vec<String>,
     pub folder: String,
     pub code: i32,
 }

@@ -19,6 +19,14 @@ const RSPEC_PATTERNS: &str = "-P --pattern --exclude-pattern";
 /// How those start under which RSpec reports tests that it has not run.
 const RSPEC_REHEARSALS: &str = "--dry --bisect";
 
+fn has_one_of<'a>(arguments: impl Iterator<Item = &'a String>, starts: &str) -> bool {
+    // RSpec's short switches may be joined to what follows.
+    let unjoined = |word: &String| format!("-{}", word.trim_start_matches('-').trim_start_matches(['b', 'w']));
+    let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
+    let mut words = arguments.map(|word| if is_short(word) { unjoined(word) } else { word.clone() });
+    words.any(|word| starts.split(' ').any(|start| word.starts_with(start)))
+}
+
 pub struct Evidence<'a> {
     tree: &'a Tree,
     layout: &'a Layout,
@@ -29,7 +37,9 @@ pub struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     pub fn read(tree: &'a Tree, layout: &'a Layout, tests: &'a [LockedTest], folder: &Path) -> Result<Self> {
         let mut evidence = Self { tree, layout, tests, seen: Observations::read(folder)? };
-        if layout.dialect == Dialect::RSpec && evidence.has_an_argument(RSPEC_REHEARSALS) {
+        // In a file, such an option would make every run green.
+        let typed = evidence.seen.of(Event::Start).flat_map(|start| &start.arguments);
+        if layout.dialect == Dialect::RSpec && has_one_of(typed, RSPEC_REHEARSALS) {
             evidence.seen.0.clear();
         }
         Ok(evidence)
@@ -61,15 +71,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn arguments(&self) -> impl Iterator<Item = &String> {
-        self.seen.of(Event::Start).flat_map(|start| &start.arguments)
-    }
-
-    fn has_an_argument(&self, starts: &str) -> bool {
-        // RSpec's short switches may be joined to what follows.
-        let unjoined = |word: &String| format!("-{}", word.trim_start_matches('-').trim_start_matches(['b', 'w']));
-        let is_short = |word: &str| word.starts_with('-') && !word.starts_with("--");
-        let mut words = self.arguments().map(|word| if is_short(word) { unjoined(word) } else { word.clone() });
-        words.any(|word| starts.split(' ').any(|start| word.starts_with(start)))
+        self.seen.of(Event::Start).flat_map(|start| start.arguments.iter().chain(&start.defaults))
     }
 
     /// Whether a person picked tests within the files. Any other program than the usual one may have.
@@ -82,7 +84,7 @@ impl<'a> Evidence<'a> {
             word.ends_with(']') || word.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok())
         };
         self.seen.of(Event::Start).any(|start| paths::file_name(&start.program) != program)
-            || self.has_an_argument(filters)
+            || has_one_of(self.arguments(), filters)
             || self.arguments().any(names_a_place)
     }
 
@@ -90,13 +92,17 @@ impl<'a> Evidence<'a> {
         let names_files = |start: &Observation| {
             let place = |path: &Path| path.canonicalize().ok();
             let usual = place(&self.tree.root().join(&self.layout.root));
-            let mut named = start.arguments.iter().filter_map(|word| place(&Path::new(&start.folder).join(word)));
+            let mut named = start
+                .arguments
+                .iter()
+                .chain(&start.defaults)
+                .filter_map(|word| place(&Path::new(&start.folder).join(word)));
             named.any(|path| Some(path) != usual)
         };
         self.layout.dialect == Dialect::RSpec
             && self.seen.has(Event::Start)
             && !(self.is_filtered()
-                || self.has_an_argument(RSPEC_PATTERNS)
+                || has_one_of(self.arguments(), RSPEC_PATTERNS)
                 || self.seen.of(Event::Start).any(names_files))
     }
 
