@@ -1,14 +1,17 @@
 //! Runs batches of programs on a thread that can be given up, and judges what they covered.
 
+use super::forge_search::event::{Fault, Kind};
+use super::forge_search::executor::{Allowance, Executor, Limits, Run};
+use super::forge_search::plan::Plan;
+use super::forge_search::program::Call;
+use super::forge_search::wire::Wire;
+use super::isolate;
 use super::machine::{self, Machine, Thunk};
-use super::probe::{self, Allowance, Probe};
-use super::shared::event::{Fault, Kind};
-use super::shared::plan::Plan;
-use super::shared::program::Call;
-use super::shared::wire::Wire;
+use super::probe::{self, Probe};
 use std::ffi::c_long;
 use std::fs::File;
 use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -18,35 +21,9 @@ const OVERHEAD: u64 = 1500;
 const THREAD_COST: u64 = 100_000;
 const FUEL_PER_INPUT_BYTE: i64 = 150;
 
-#[derive(Clone, Copy)]
-pub struct Limits {
-    pub allowance: Allowance,
-    /// Processor time for one program. It stops what the fuel cannot see.
-    pub time: Duration,
-    /// Whether the coverage counts as seen from now on.
-    pub learn: bool,
-}
-
-impl Limits {
-    pub const SEARCH: Self = Self { learn: true, ..Self::RETRY };
-    pub const RETRY: Self = Self::of(400_000, 32 << 20, Duration::from_millis(700));
-    /// Enough to tell most slow calls from endless ones. The search cannot afford more.
-    pub const SUSPECT: Self = Self::of(12_000_000, 64 << 20, Duration::from_secs(1));
-    /// Far beyond what any honest call with a small input needs.
-    pub const CONFIRM: Self = Self::of(600_000_000, 512 << 20, Duration::from_secs(20));
-
-    pub const fn of(fuel: i64, memory: usize, time: Duration) -> Self {
-        Self { allowance: Allowance { fuel, memory, backtrace: false, comparisons: false }, time, learn: false }
-    }
-
-    pub fn explained(self) -> Self {
-        Self { allowance: Allowance { backtrace: true, ..self.allowance }, time: self.time * 20, ..self }
-    }
-}
-
 /// What is granted to code that runs for the first time, which may be building a table behind a lock.
 #[derive(Clone, Copy)]
-pub struct Patience {
+struct Patience {
     fuel: i64,
     time: Duration,
     /// How often the run must have taken a new edge.
@@ -56,18 +33,7 @@ pub struct Patience {
 impl Patience {
     const USUAL: Self = Self { fuel: 30_000_000, time: Duration::ZERO, turns: u8::MAX };
     /// A `LazyLock` of regular expressions needs this. A thread that is given up inside one blocks all later calls.
-    pub const GREAT: Self = Self { fuel: 1_000_000_000, time: Duration::from_secs(10), turns: 1 };
-}
-
-#[derive(Default)]
-pub struct Run {
-    pub fault: Option<Fault>,
-    /// No call returned `Err` or `None`.
-    pub accepted: bool,
-    pub novel: bool,
-    pub cost: u64,
-    pub said: Option<Vec<u8>>,
-    pub comparisons: Vec<(u64, u64)>,
+    const GREAT: Self = Self { fuel: 1_000_000_000, time: Duration::from_secs(10), turns: 1 };
 }
 
 #[derive(Default)]
@@ -77,7 +43,6 @@ struct Ledger {
     seen: Vec<u8>,
     /// The edges that any run has taken.
     warm: Vec<bool>,
-    edges: usize,
     reached: Vec<bool>,
     newly_reached: Vec<usize>,
     leaked_bytes: usize,
@@ -85,30 +50,23 @@ struct Ledger {
 
 type Batch = (Arc<[Call]>, usize, Limits);
 
-pub struct Executor {
+pub struct InProcess {
+    /// The worker's folder.
+    dir: PathBuf,
     plan: &'static Plan,
     thunks: &'static [Thunk],
     ledger: Arc<Mutex<Ledger>>,
     /// The way to the thread, and its answer: whether it can take another batch.
     thread: Option<(Sender<Batch>, Receiver<bool>)>,
     abandoned: usize,
-    pub patience: Patience,
+    patience: Patience,
     /// Holds the batch that is running, for the next process to examine if this one dies.
     journal: Option<File>,
-    /// A program that is still running or waiting. Nothing more runs in this process.
-    pub stuck: Option<(Call, Fault)>,
+    stuck: Option<(Call, Fault)>,
 }
 
-impl Executor {
-    pub fn new(plan: &'static Plan, thunks: &'static [Thunk], journal: Option<File>) -> Self {
-        let (seen, warm) = (vec![0; probe::edge_count()], vec![false; probe::edge_count()]);
-        let ledger = Ledger { seen, warm, reached: vec![false; plan.ops.len()], ..Ledger::default() };
-        let (ledger, patience) = (Arc::new(Mutex::new(ledger)), Patience::USUAL);
-        Self { plan, thunks, ledger, thread: None, abandoned: 0, patience, journal, stuck: None }
-    }
-
-    /// One run for each program, unless one gets stuck.
-    pub fn run(&mut self, programs: &Arc<[Call]>, limits: Limits) -> io::Result<Vec<Run>> {
+impl Executor for InProcess {
+    fn run(&mut self, programs: &Arc<[Call]>, limits: Limits) -> io::Result<Vec<Run>> {
         if let Some(journal) = &mut self.journal {
             let mut record = programs.len().encode();
             programs.iter().for_each(|program| program.put(&mut record));
@@ -130,22 +88,34 @@ impl Executor {
         Ok(std::mem::take(&mut lock(&self.ledger).runs))
     }
 
-    pub fn run_one(&mut self, program: &Call, limits: Limits) -> io::Result<Run> {
-        let runs = self.run(&Arc::from([program.clone()]), limits)?;
-        Ok(runs.into_iter().next().filter(|_| self.stuck.is_none()).unwrap_or_default())
+    fn run_alone(&mut self, program: &Call, time: Duration) -> io::Result<Option<Fault>> {
+        isolate::attempt(&self.dir, program, time)
     }
 
-    /// Whether abandoned threads and leaks have made a fresh process due.
-    pub fn is_worn_out(&self) -> bool {
+    fn newly_reached(&mut self) -> Vec<usize> {
+        std::mem::take(&mut lock(&self.ledger).newly_reached)
+    }
+
+    fn stuck(&self) -> Option<&(Call, Fault)> {
+        self.stuck.as_ref()
+    }
+
+    /// Abandoned threads and leaks add up.
+    fn is_worn_out(&self) -> bool {
         self.stuck.is_some() || self.abandoned > 200 || lock(&self.ledger).leaked_bytes > 768 << 20
     }
 
-    pub fn edges(&self) -> usize {
-        lock(&self.ledger).edges
+    fn be_patient(&mut self) {
+        self.patience = Patience::GREAT;
     }
+}
 
-    pub fn newly_reached(&self) -> Vec<usize> {
-        std::mem::take(&mut lock(&self.ledger).newly_reached)
+impl InProcess {
+    pub fn new(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path, journal: Option<File>) -> Self {
+        let (seen, warm) = (vec![0; probe::edge_count()], vec![false; probe::edge_count()]);
+        let ledger = Ledger { seen, warm, reached: vec![false; plan.ops.len()], ..Ledger::default() };
+        let (ledger, patience) = (Arc::new(Mutex::new(ledger)), Patience::USUAL);
+        Self { dir: dir.into(), plan, thunks, ledger, thread: None, abandoned: 0, patience, journal, stuck: None }
     }
 
     fn finished(&self) -> usize {
@@ -229,7 +199,6 @@ impl Ledger {
             self.warm[edge] = true;
             let magnitude = if count <= 3 { 1 << (count - 1) } else { 2 << count.ilog2().min(6) };
             if learn && self.seen[edge] & magnitude == 0 {
-                self.edges += usize::from(self.seen[edge] == 0);
                 self.seen[edge] |= magnitude;
                 run.novel = true;
             }

@@ -1,12 +1,13 @@
 //! Runs one program in a process of its own, for faults that no thread survives.
 
-use super::executor::{Executor, Limits};
+use super::executor::InProcess;
+use super::forge_search::event::{Fault, Kind, OUT_OF_MEMORY, SUSPECT, VERDICT};
+use super::forge_search::executor::{Executor, Limits};
+use super::forge_search::plan::Plan;
+use super::forge_search::program::Call;
+use super::forge_search::wire::Wire;
 use super::machine::Thunk;
 use super::probe;
-use super::shared::event::{Fault, Kind, OUT_OF_MEMORY, SUSPECT, VERDICT};
-use super::shared::plan::Plan;
-use super::shared::program::Call;
-use super::shared::wire::Wire;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -40,16 +41,16 @@ pub fn attempt(dir: &Path, program: &Call, time: Duration) -> io::Result<Option<
 pub fn serve(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path, time: Duration) -> io::Result<i32> {
     let program = suspect(dir)?;
     probe::catch_panics(&plan.folder, |fault| drop(fs::write(LAST_PANIC, fault.encode())));
-    let mut executor = Executor::new(plan, thunks, None);
+    let mut executor = InProcess::new(plan, thunks, dir, None);
     executor.run_one(&program, Limits { time, ..Limits::RETRY })?;
-    fs::write(dir.join(VERDICT), executor.stuck.map(|(_, fault)| fault).encode())?;
+    fs::write(dir.join(VERDICT), executor.stuck().map(|(_, fault)| fault.clone()).encode())?;
     Ok(0)
 }
 
 /// Gives a program that seems to run away every chance to end.
 pub fn confirm(plan: &'static Plan, thunks: &'static [Thunk], dir: &Path) -> io::Result<i32> {
     probe::catch_panics(&plan.folder, |_| ());
-    let run = Executor::new(plan, thunks, None).run_one(&suspect(dir)?, Limits::CONFIRM.explained())?;
+    let run = InProcess::new(plan, thunks, dir, None).run_one(&suspect(dir)?, Limits::CONFIRM.explained())?;
     fs::write(dir.join(VERDICT), run.fault.encode())?;
     Ok(0)
 }

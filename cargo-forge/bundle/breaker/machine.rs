@@ -1,8 +1,8 @@
 //! Runs a program: holds its values, and hands them to the generated functions.
 
-use super::shared::event::{Fault, Kind};
-use super::shared::plan::{Int, Plan, Shape};
-use super::shared::program::{Call, Node};
+use super::forge_search::event::{Fault, Kind};
+use super::forge_search::plan::{Int, Plan, Shape};
+use super::forge_search::program::{Call, Node};
 use std::any::TypeId;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};

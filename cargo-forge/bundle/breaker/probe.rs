@@ -3,8 +3,9 @@
 //! Work is counted in edges of the control-flow graph, so a busy machine cannot make a slow call look like a hang.
 //! Unwinding out of a callback is not possible. A thread that passes a limit reports the fault and sleeps for ever.
 
+use super::forge_search::event::{Fault, Kind};
+use super::forge_search::executor::Allowance;
 use super::machine;
-use super::shared::event::{Fault, Kind};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::backtrace::Backtrace;
 use std::cell::Cell;
@@ -28,14 +29,6 @@ static SWITCHES: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
     static ACTIVE: Cell<*mut Probe> = const { Cell::new(ptr::null_mut()) };
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Allowance {
-    pub fuel: i64,
-    pub memory: usize,
-    pub backtrace: bool,
-    pub comparisons: bool,
 }
 
 /// The search for the edge that stands for a runaway loop or recursion.

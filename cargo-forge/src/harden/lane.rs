@@ -11,7 +11,8 @@ use crate::stack::Confinement;
 use crate::tree::Tree;
 use serde::{Deserialize, Serialize};
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -81,6 +82,14 @@ pub struct Brief<'a> {
     pub earlier: &'a [Hypothesis],
     /// The tests that earlier runs locked, and that fail.
     pub failing: &'a [TestResult],
+    /// The project as it is, with its tests. Only a lane that no model is behind may read them.
+    pub with_tests: &'a Tree,
+    /// The user's `--test-dir`.
+    pub test_dir: Option<&'a str>,
+    /// How to start the language's interpreter or build tool in `workspace`.
+    pub toolchain: &'a (dyn Fn() -> Result<Toolchain> + Sync),
+    /// The same in a copy of the project as it was before the change, which is made for the purpose.
+    pub at_the_base: &'a (dyn Fn() -> Result<Toolchain> + Sync),
     /// The instructions for a lane that reads text.
     pub prompt: &'a str,
     /// Puts a prompt to a lane in this workspace, within the run's limits, and keeps both sides for the evidence.
@@ -91,11 +100,43 @@ pub struct Brief<'a> {
     pub progress: &'a (dyn Fn(&str) + Sync),
 }
 
+pub struct Toolchain {
+    /// Of the copy.
+    pub root: PathBuf,
+    pub command: Command,
+}
+
+/// A failure that may be a bug, and is not locked.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Lead {
+    pub title: String,
+    /// The calls that fail.
+    pub input: String,
+    pub file: String,
+    pub line: usize,
+    /// Why it is no finding.
+    pub reason: String,
+    /// From 1, for those that are likeliest to be bugs.
+    pub rank: u32,
+    /// `--suspects` would lock it.
+    pub is_suspect: bool,
+}
+
+impl std::fmt::Display for Lead {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let input = super::prompts::abridged(&self.input, 300).replace('\n', " ");
+        write!(f, "{} at {}:{}, but {}: `{input}`", self.title, self.file, self.line, self.reason)
+    }
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Attack {
     /// Worst first.
     pub hypotheses: Vec<Hypothesis>,
-    /// For the report: what was reached, what was left out and why, and crashes that are not bugs.
+    /// Likeliest first.
+    pub leads: Vec<Lead>,
+    /// For the report: what was reached, and what was left out and why.
     pub notes: Vec<String>,
     /// The [`Hypothesis::replay`] of each earlier finding whose calls the lane could still make.
     pub revisited: Vec<String>,

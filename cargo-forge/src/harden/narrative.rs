@@ -198,6 +198,11 @@ pub(super) fn report(evidence: &Evidence) -> Report {
     lines.extend(
         settled.map(|claim| format!("Turned away: {}: {}", claim.title, claim.reason.lines().next().unwrap_or(""))),
     );
+    let leads = manifest.rounds.last().map_or(&[][..], |round| &round.leads);
+    lines.extend(leads.iter().take(MOST_NOTES).map(|lead| format!("Lead: {lead}")));
+    let (unshown, suspects) = (leads.len().saturating_sub(MOST_NOTES), leads.iter().filter(|it| it.is_suspect).count());
+    lines.extend((unshown > 0).then(|| format!("Leads: `--format json` has {unshown} more")));
+    lines.extend((suspects > 0).then(|| format!("Leads: `--suspects` locks {suspects} of them")));
     let notes = manifest.rounds.last().map_or(&[][..], |round| &round.notes);
     let (shown, others) = notes.split_at(notes.len().min(MOST_NOTES));
     lines.extend(shown.iter().map(|note| format!("Note: {}", note.lines().next().unwrap_or(""))));
@@ -209,6 +214,7 @@ pub(super) fn report(evidence: &Evidence) -> Report {
         .with("ending", manifest.ending)
         .with("rounds", &manifest.rounds)
         .with("bugs", &manifest.findings)
+        .with("leads", leads)
         .with("incidents", &manifest.incidents)
         .with("cost_usd", manifest.cost_usd)
         .with("evidence", evidence.dir.evidence())
@@ -249,7 +255,10 @@ pub(super) fn markdown(manifest: &Manifest) -> String {
                 if claim.settled { "" } else { &claim.test }
             )
         });
-        let details: Vec<String> = unproven.chain(round.failed_lanes.iter().chain(&round.notes).cloned()).collect();
+        let details: Vec<String> = unproven
+            .chain(round.failed_lanes.iter().chain(&round.notes).cloned())
+            .chain(round.leads.iter().map(ToString::to_string))
+            .collect();
         text += &format!("## {}\n\n{}", round_line(round), block(&details.join("\n")));
     }
     for incident in &manifest.incidents {

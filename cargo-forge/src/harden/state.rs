@@ -175,6 +175,7 @@ pub struct Round {
     pub failed_lanes: Vec<String>,
     pub working_lanes: usize,
     pub fixed: usize,
+    pub leads: Vec<super::lane::Lead>,
     pub notes: Vec<String>,
 }
 

@@ -135,6 +135,11 @@ pub trait Authoring: Setup {
     /// The shell command that runs the test file `file`, or else the whole suite, from the project's folder in any copy.
     fn test_command(&self, session: &Session<'_>, file: Option<&str>) -> Result<String>;
 
+    /// The interpreter or the build tool of the project's language, with no arguments.
+    fn toolchain(&self, session: &Session<'_>) -> Result<std::process::Command> {
+        Ok(session.command(self.name()))
+    }
+
     /// Arguments under which the runner shows a fault that a test with this text may otherwise pass over.
     fn detector_args(&self, _text: &str) -> &'static [&'static str] {
         &[]

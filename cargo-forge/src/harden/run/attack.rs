@@ -4,13 +4,13 @@ use super::admit::Admission;
 use super::jobs::BreakerJob;
 use super::view::View;
 use super::{Run, targets};
-use crate::copy::{self, Difference, Kind};
+use crate::copy::{self, Copy, Difference, Kind, Purpose};
 use crate::error::{Error, Result};
 use crate::files::Edit;
-use crate::harden::lane::{self, Attack, Brief, Feedback, Hypothesis};
+use crate::harden::lane::{self, Attack, Brief, Feedback, Hypothesis, Toolchain};
 use crate::harden::lanes::{FINDINGS_FILE, Lane};
-use crate::harden::patch;
 use crate::harden::state::{Round, Unproven};
+use crate::harden::{patch, prompts};
 use crate::locks::Project;
 use crate::report::{Verdict, count};
 use crate::roles::{Role, Roles};
@@ -19,6 +19,7 @@ use crate::tree::Tree;
 use crate::{paths, process, threads};
 use std::time::Duration;
 
+const MOST_LEADS: usize = 20;
 const MOST_SECONDS_TO_REVISIT: u64 = 10;
 
 /// What a Breaker is asked to do.
@@ -45,10 +46,23 @@ impl Run<'_> {
         }
         let tree = self.work.sync(&self.state.current)?;
         let (view, projects) = (self.view(&tree, &self.state.current)?, self.projects_to_attack(&tree)?);
-        let wave = Wave { round: round.number, jobs: self.jobs(&tree, &view, &projects, round.number)?, view };
+        let mut wave = Wave { round: round.number, jobs: self.jobs(&tree, &view, &projects, round.number)?, view };
         self.announce(&wave, &projects);
-        let attacks =
-            threads::map(&wave.jobs, self.state.options.jobs, |job| self.run_breaker(&wave, job, Request::Attack));
+        // Searches come first, so that models can follow up their leads.
+        let searches = wave.jobs.partition_point(|job| self.breakers[job.breaker].prompted().is_none());
+        let run = |wave: &Wave, jobs| {
+            threads::map(&wave.jobs[jobs], self.state.options.jobs, |job| self.run_breaker(wave, job, Request::Attack))
+        };
+        let mut attacks = run(&wave, 0..searches);
+        let leads = attacks.iter().flatten().flat_map(|attack| attack.leads.iter().take(MOST_LEADS));
+        let leads: String = leads.map(|lead| format!("- {lead}\n")).collect();
+        for job in wave.jobs[searches..].iter_mut().filter(|_| !leads.is_empty()) {
+            job.prompt += &format!(
+                "\nA search found these failures, and could not tell whether they are bugs:\n{}",
+                prompts::fenced(&leads)
+            );
+        }
+        attacks.extend(run(&wave, searches..wave.jobs.len()));
         process::check_interrupt()?;
         self.settle(&wave, attacks, &mut round)?;
         self.state.rounds.push(round);
@@ -113,6 +127,7 @@ impl Run<'_> {
             let failure = match attack {
                 Ok(attack) => {
                     round.notes.extend(attack.notes);
+                    round.leads.extend(attack.leads);
                     let unbuilt = admission.why_nothing_builds(at);
                     round.working_lanes += usize::from(unbuilt.is_none());
                     unbuilt.or(attack.breakdown)
@@ -175,12 +190,29 @@ impl Run<'_> {
             progress("done");
             answer
         };
+        let cache_dir = &self.dir.path.join("cache").join(job.copy.folder.file_name().unwrap_or_default());
+        let toolchain = |copy: &Copy| {
+            let (tree, bench) = (Tree::open(&copy.root), copy.bench(cache_dir.clone(), confinement.clone()));
+            let command = job.project.stack.toolchain(&bench.session(&tree, &job.project, &[])?)?;
+            Ok(Toolchain { root: copy.root.clone(), command })
+        };
+        let at_the_base = || {
+            let copy = self
+                .copy(&format!("{}-base", job.copy.folder.file_name().unwrap_or_default().display()), Purpose::Blind)?;
+            copy.sync(&self.state.base)?;
+            copy.install_dependencies(&self.state.base, confinement)?;
+            toolchain(&copy)
+        };
         let brief = Brief {
+            with_tests: &Tree::open(&self.work.root),
+            test_dir: options.test_dir.as_deref(),
+            toolchain: &|| toolchain(&job.copy),
+            at_the_base: &at_the_base,
             workspace: &job.copy.root,
             stack: job.project.stack.name(),
             project: &job.project.dir,
             runner_args: self.config.runner.get(job.project.stack.name()).map_or(&[], |runner| &runner.args),
-            cache_dir: &self.dir.path.join("cache").join(job.copy.folder.file_name().unwrap_or_default()),
+            cache_dir,
             round,
             seed: options.seed,
             budget,
@@ -235,6 +267,7 @@ impl Run<'_> {
 
     /// Gives each claim the new files that its tests may need, and takes keys out of all that a lane wrote.
     fn attach_new_files(&self, wave: &Wave, job: &BreakerJob, attack: &mut Attack) -> Result<()> {
+        attack.leads.iter_mut().for_each(|lead| lead.input = self.isolation.redact(&lead.input));
         if attack.hypotheses.is_empty() && self.breakers[job.breaker].prompted().is_none() {
             return Ok(());
         }

@@ -151,6 +151,10 @@ impl Authoring for Node {
         guide::test_path(tree, &*self.project(tree, project)?, wish)
     }
 
+    fn toolchain(&self, session: &Session<'_>) -> Result<std::process::Command> {
+        Ok(session.command("node"))
+    }
+
     fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
         guide::test_guide(tree, &*self.project(tree, project)?)
     }

@@ -21,9 +21,11 @@ pub enum Program {
 
 /// A command that starts `program`. Nothing is installed for it.
 pub fn command(session: &Session<'_>, program: Program) -> Result<Command> {
-    if let Some(command) = session.configured_command() {
-        return Ok(command);
-    }
+    session.configured_command().map_or_else(|| installed(session, program), Ok)
+}
+
+/// The same, whatever command the config names for the runner.
+pub fn installed(session: &Session<'_>, program: Program) -> Result<Command> {
     let home = session.origin.unwrap_or(session.tree.root());
     let has = |name: &str| paths::ancestors(session.project).find(|dir| home.join(dir).join(name).is_file());
     // A copy has a twin of each virtual environment, and borrows any other kind.

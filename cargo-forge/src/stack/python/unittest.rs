@@ -235,6 +235,10 @@ impl Authoring for Unittest {
         }
     }
 
+    fn toolchain(&self, session: &Session<'_>) -> Result<std::process::Command> {
+        crate::stack::python::environment::installed(session, crate::stack::python::environment::Program::Python)
+    }
+
     fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
         let module = if is_django(tree, project) { "django.test" } else { "unittest" };
         Ok(format!(

@@ -143,6 +143,10 @@ impl Authoring for Pytest {
         })
     }
 
+    fn toolchain(&self, session: &Session<'_>) -> Result<std::process::Command> {
+        crate::stack::python::environment::installed(session, crate::stack::python::environment::Program::Python)
+    }
+
     fn test_guide(&self, tree: &Tree, project: &str) -> Result<String> {
         let settings = Settings::load(tree, project)?;
         let pattern = settings.python.functions.iter().next().unwrap_or("test");

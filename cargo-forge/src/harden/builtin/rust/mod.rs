@@ -1,0 +1,115 @@
+//! The built-in Breaker for Rust.
+//!
+//! It reads a library's API, compiles every call that it can write into one harness, searches for programs that fail,
+//! sets aside those that misuse the API, and writes the rest out as tests.
+
+mod api;
+mod bisect;
+mod catalog;
+mod confirm;
+mod features;
+mod finding;
+mod harness;
+mod judge;
+mod modules;
+mod package;
+mod plan;
+mod reach;
+mod replay;
+mod source;
+mod toolchain;
+mod workers;
+mod write;
+
+use super::Aim;
+use crate::error::{Error, Result};
+use crate::harden::lane::{Attack, Brief};
+use crate::process;
+use api::Api;
+use catalog::Catalog;
+use package::Package;
+use replay::Replay;
+use source::Sources;
+use std::time::Duration;
+use toolchain::Toolchain;
+
+/// The report shows only the first notes, and those should include the share of the API that was reached.
+const LEADING_NOTES_ON_SUSPECTS: usize = 7;
+
+/// A library, and all that is known about it before the search.
+struct Subject<'a> {
+    package: &'a Package,
+    api: Api,
+    sources: Sources,
+    catalog: Catalog,
+}
+
+pub(super) fn attack_workspace(brief: &Brief<'_>, aim: Aim) -> Result<Attack> {
+    let mut packages = package::libraries(brief)?;
+    let toolchain = Toolchain::new(brief, &packages)?;
+    if aim == Aim::EarlierFindings {
+        packages.retain(|package| Replay::all(brief).any(|replay| replay.may_call(&package.library)));
+    }
+    let shares: Vec<u32> = packages.iter().map(|package| if package.is_changed(brief) { 8 } else { 1 }).collect();
+    let (mut attack, mut failures) = (Attack::default(), Vec::new());
+    for (package, share) in packages.iter().zip(&shares) {
+        let budget = brief.budget * *share / shares.iter().sum();
+        if let Err(error) = attack_library(&toolchain, package, aim, budget, &mut attack) {
+            process::check_interrupt()?;
+            attack.notes.push(format!("{} was not searched: {error}", package.name));
+            failures.push(error);
+        }
+    }
+    if failures.len() == packages.len() {
+        return Err(failures.into_iter().next().unwrap_or_else(nothing_to_call));
+    }
+    Ok(attack)
+}
+
+fn nothing_to_call() -> Error {
+    Error::new("the built-in Breaker calls a library's public API, and found no library to attack")
+        .remedy("move the logic to src/lib.rs, or name another lane with `--breaker`")
+}
+
+fn attack_library(
+    toolchain: &Toolchain<'_>,
+    package: &Package,
+    aim: Aim,
+    budget: Duration,
+    attack: &mut Attack,
+) -> Result<()> {
+    let brief = toolchain.brief;
+    let say = |doing: &str| (brief.progress)(&format!("{doing} {}", package.name));
+    say("reading the API of");
+    let (engine, api) = std::thread::scope(|scope| {
+        let engine = scope.spawn(|| toolchain.engine());
+        let api = harness::read_api(toolchain, package);
+        (engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), api)
+    });
+    let (api, sources) = (api?, Sources::read(brief.workspace, &package.dir, &package.local_dependencies));
+    let mut subject = Subject { package, catalog: catalog::build(&api, &sources), api, sources };
+    say("building a harness for");
+    let program = harness::build(toolchain, &engine?, &mut subject)?;
+    say("searching");
+    let plan = plan::make(brief, &subject, aim);
+    let search = workers::search(brief, &program, &plan, budget)?;
+    let verdicts = judge::weigh(brief, &subject, &plan, &search);
+    say("writing tests for");
+    let suspects = finding::suspects(&package.name, &verdicts);
+    let (leading, trailing) = suspects.split_at(suspects.len().min(LEADING_NOTES_ON_SUSPECTS));
+    attack.notes.extend(match aim {
+        Aim::WholeApi => [leading, &reach::describe(&subject, &plan, &search), trailing].concat(),
+        Aim::EarlierFindings => reach::losses(&subject, Replay::all(brief)),
+    });
+    confirm::findings(toolchain, &subject, &verdicts, attack)?;
+    if aim == Aim::WholeApi {
+        attack.notes.extend(verdicts.notes(&package.name));
+    }
+    for text in brief.earlier.iter().map(|earlier| &earlier.replay) {
+        let replay = Replay::parse(text).map(|replay| replay.respelled(&subject));
+        let Some(replay) = replay.filter(|replay| replay.is_in_reach(&subject)) else { continue };
+        attack.revisited.push(text.clone());
+        attack.unfixed.extend(replay.still_panics(&subject, &search).then(|| text.clone()));
+    }
+    Ok(())
+}
