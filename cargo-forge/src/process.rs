@@ -1,5 +1,9 @@
 //! Child processes: their own group, a time limit, Ctrl-C, and output of bounded size.
 
+mod server;
+
+pub use server::{Server, Silence};
+
 use crate::error::{Context, Error, Result};
 use crate::platform::{self, ProcessGroup};
 use std::collections::VecDeque;
@@ -83,13 +87,8 @@ pub fn run(command: &mut Command, limits: &Limits) -> Result<Finished> {
 }
 
 pub fn run_with_input(command: &mut Command, limits: &Limits, input: Vec<u8>) -> Result<Finished> {
-    static HANDLER: Once = Once::new();
-    HANDLER.call_once(|| drop(ctrlc::set_handler(on_interrupt)));
-    check_interrupt()?;
     command.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
-    command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (group, mut child) =
-        ProcessGroup::spawn(command, limits.memory_bytes).map_err(|cause| could_not_start(command, &cause))?;
+    let (group, mut child) = spawn_in_a_group(command, limits.memory_bytes)?;
     feed(&mut child, input);
     let stdout = Capture::start(child.stdout.take(), limits.output_bytes);
     let stderr = Capture::start(child.stderr.take(), limits.output_bytes);
@@ -111,6 +110,33 @@ pub fn query(command: &mut Command, input: Vec<u8>) -> Result<Output> {
 /// Runs a tool on the user's terminal, where it may ask for a passphrase.
 pub fn interact(command: &mut Command) -> Result<ExitStatus> {
     command.status().map_err(|cause| could_not_start(command, &cause))
+}
+
+/// Gives `command` the environment and the folder of `model`.
+pub fn inherit(command: &mut Command, model: &Command) {
+    for (name, value) in model.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    if let Some(dir) = model.get_current_dir() {
+        command.current_dir(dir);
+    }
+}
+
+pub fn copy_of(model: &Command) -> Command {
+    let mut command = Command::new(model.get_program());
+    inherit(command.args(model.get_args()), model);
+    command
+}
+
+fn spawn_in_a_group(command: &mut Command, memory_bytes: Option<u64>) -> Result<(ProcessGroup, Child)> {
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(|| drop(ctrlc::set_handler(on_interrupt)));
+    check_interrupt()?;
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    ProcessGroup::spawn(command, memory_bytes).map_err(|cause| could_not_start(command, &cause))
 }
 
 fn on_interrupt() {

@@ -113,7 +113,8 @@ impl Generator {
     }
 
     pub fn repeat(&mut self, step: &mut Call) {
-        if step.size() < 256 && !step.args.iter().any(|node| matches!(node, Node::Call(_))) {
+        let is_plain = self.plan.repeats_calls || !step.args.iter().any(|node| matches!(node, Node::Call(_)));
+        if step.size() < 256 && is_plain {
             step.times = self.random().among(&[1, 2, 3, 5, 9, 17, 33, 65, 130, 300]);
         }
     }

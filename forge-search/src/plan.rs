@@ -17,8 +17,10 @@ pub struct Plan {
     pub earlier: Vec<Call>,
     /// Programs from the project's examples and tests.
     pub examples: Vec<Call>,
+    /// A step may be repeated even if calls make its arguments.
+    pub repeats_calls: bool,
 }
-wire_struct!(Plan: folder, shapes, ops, words, numbers, floats, earlier, examples);
+wire_struct!(Plan: folder, shapes, ops, words, numbers, floats, earlier, examples, repeats_calls);
 
 /// How the values of a type come about: as literals, or from operations.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -22,7 +22,7 @@ pub struct Call {
     pub args: Vec<Node>,
     /// Calls on the result before it is used. The result is the first argument of each, and is left out of `args`.
     pub steps: Vec<Call>,
-    /// How often a step is repeated. Only one whose arguments are all literals is.
+    /// How often a step is repeated.
     pub times: u32,
 }
 wire_struct!(Call: op, args, steps, times);

@@ -104,15 +104,7 @@ impl Confinement {
 
 /// `wrapper`, made to start `command` with its environment and in its folder.
 fn followed_by(mut wrapper: Command, command: &Command) -> Command {
-    for (name, value) in command.get_envs() {
-        match value {
-            Some(value) => wrapper.env(name, value),
-            None => wrapper.env_remove(name),
-        };
-    }
-    if let Some(dir) = command.get_current_dir() {
-        wrapper.current_dir(dir);
-    }
+    process::inherit(&mut wrapper, command);
     wrapper.args(std::iter::once::<&OsStr>(command.get_program()).chain(command.get_args()));
     wrapper
 }

@@ -1,6 +1,8 @@
 //! The Breaker that needs no model: `forge_search`, and for each language a way to read, call and judge an API.
 
 mod piped;
+mod programs;
+mod runs;
 mod rust;
 
 use super::lane::{Attack, Breaker, Brief, Feedback, Hypothesis, Layout};
@@ -38,7 +40,7 @@ impl Breaker for Builtin {
             |member: &Project| manifest::Package::load(tree, &member.dir).ok().map(|it| it.workspace.0.clone());
         let is_one = |project: &&Project| match project.stack.name() {
             CARGO => workspaces.insert(workspace(project)),
-            stack => piped::language_of(stack).is_some(),
+            stack => piped::Language::of(stack).is_some(),
         };
         let targets: Vec<Project> = projects.iter().filter(is_one).cloned().collect();
         match targets.is_empty() {
@@ -82,5 +84,5 @@ fn objection(attack: &Attack, fixed: &[Hypothesis]) -> Option<String> {
         ));
     }
     let Hypothesis { title, input, .. } = fixed.iter().find(|claim| attack.unfixed.contains(&claim.replay))?;
-    Some(format!("the test of \"{title}\" passes, but its calls still panic in another program: {input}"))
+    Some(format!("the test of \"{title}\" passes, but its calls still fail in another program: {input}"))
 }

@@ -1,0 +1,4 @@
+package forgeworker
+
+// The binary writes the true number.
+const blocks = 1

@@ -1,0 +1,3 @@
+package forgeworker
+
+func forbidDescriptors() {}
