@@ -181,6 +181,7 @@ function run(program, request, modules) {
   Object.assign(state, { work: 0, entered: 0, stopped: "", fuel: request.fuel });
   /** @type {Reply} */
   let reply = {};
+  const start = now();
   try {
     const value = new Function(...Object.keys(modules), `"use strict";${program}`)(...Object.values(modules));
     if (request.tell && typeof value === "string") reply.said = value.slice(0, 2048).replace(/\p{Cs}/gu, "");
@@ -202,8 +203,7 @@ function run(program, request, modules) {
   }
   if (reply.message) reply.message = reply.message.replace(/\p{Cs}/gu, "");
   if (reply.end) reply.at = count.at;
-  reply.work = state.work;
-  return reply;
+  return { ...reply, work: state.work, milliseconds: Math.max(0, now() - start) };
 }
 
 /** Standard streams may be non-blocking. @param {() => number} transfer */

@@ -241,10 +241,10 @@ def load(name: str) -> Any:
 
 
 def run(program: str, request: Json) -> Json:
-    names = dict(NAMES)
+    names, start = dict(NAMES), time.monotonic()
     _, error = guarded(lambda: exec(program, names), request["fuel"], request["seconds"])
     work = State.dropped + len(State.trace)
-    reply: Json = {"work": work}
+    reply: Json = {"work": work, "milliseconds": int((time.monotonic() - start) * 1000)}
     if State.stopped or work > request["fuel"]:
         counts = collections.Counter(State.trace[: request["fuel"]])
         reply.update(end=State.stopped or "hang", hot=counts.most_common(64))

@@ -29,8 +29,11 @@ impl Server {
         let (group, mut child) = spawn_in_a_group(command.stdin(Stdio::piped()), memory_bytes)?;
         let (stdout, (sender, answers)) = (child.stdout.take(), mpsc::channel());
         std::thread::spawn(move || {
-            let lines = stdout.into_iter().flat_map(|stdout| BufReader::new(stdout).split(b'\n')).map_while(|it| it.ok());
-            lines.filter_map(|line| Some(line.strip_prefix(marker.as_bytes())?.to_vec())).try_for_each(|it| sender.send(it))
+            let lines =
+                stdout.into_iter().flat_map(|stdout| BufReader::new(stdout).split(b'\n')).map_while(|it| it.ok());
+            lines
+                .filter_map(|line| Some(line.strip_prefix(marker.as_bytes())?.to_vec()))
+                .try_for_each(|it| sender.send(it))
         });
         let stderr = Some(Capture::start(child.stderr.take(), 4096));
         Ok(Self { child, _group: group, answers, stderr })
@@ -45,7 +48,9 @@ impl Server {
     pub fn receive(&mut self, time: Duration) -> std::result::Result<Vec<u8>, Silence> {
         self.answers.recv_timeout(time).map_err(|cause| match cause {
             RecvTimeoutError::Timeout => Silence::TimedOut,
-            RecvTimeoutError::Disconnected => Silence::Died(self.stderr.take().map(Capture::finish).unwrap_or_default()),
+            RecvTimeoutError::Disconnected => {
+                Silence::Died(self.stderr.take().map(Capture::finish).unwrap_or_default())
+            }
         })
     }
 }

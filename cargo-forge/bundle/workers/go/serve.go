@@ -72,6 +72,7 @@ type node struct {
 
 type reply struct {
 	Work    int64            `json:"work"`
+	Elapsed int64            `json:"milliseconds,omitempty"`
 	End     string           `json:"end,omitempty"`
 	At      int              `json:"at,omitempty"`
 	Class   string           `json:"class,omitempty"`
@@ -171,11 +172,12 @@ func attempt(ops []*operation, program node, asked *request, r *reply) {
 
 func run(ops []*operation, program node, asked *request) (r reply) {
 	counts, work, stopped = [blocks]uint32{}, 0, ""
+	start := time.Now()
 	attempt(ops, program, asked, &r)
 	if stopped != "" {
 		r = reply{End: stopped, At: at}
 	}
-	r.Work = work
+	r.Work, r.Elapsed = work, int64(time.Since(start)/time.Millisecond)
 	for block, count := range &counts {
 		if count == 0 {
 			continue

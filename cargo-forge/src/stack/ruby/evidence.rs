@@ -38,8 +38,8 @@ impl<'a> Evidence<'a> {
     pub fn read(tree: &'a Tree, layout: &'a Layout, tests: &'a [LockedTest], folder: &Path) -> Result<Self> {
         let mut evidence = Self { tree, layout, tests, seen: Observations::read(folder)? };
         // In a file, such an option would make every run green.
-        let typed = evidence.seen.of(Event::Start).flat_map(|start| &start.arguments);
-        if layout.dialect == Dialect::RSpec && has_one_of(typed, RSPEC_REHEARSALS) {
+        let rehearses = |start: &Observation| has_one_of(start.arguments.iter(), RSPEC_REHEARSALS);
+        if layout.dialect == Dialect::RSpec && evidence.seen.of(Event::Start).any(rehearses) {
             evidence.seen.0.clear();
         }
         Ok(evidence)

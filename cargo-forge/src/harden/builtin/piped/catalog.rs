@@ -11,7 +11,10 @@ pub const REST: char = '\u{2}';
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Ty {
-    Int { bits: u32, signed: bool },
+    Int {
+        bits: u32,
+        signed: bool,
+    },
     Float(u32),
     Bool,
     Text,
@@ -48,8 +51,8 @@ impl Template {
 }
 
 impl Ty {
-    /// As wide as both Python's and JavaScript's are exact.
-    pub const INT: Self = Self::Int { bits: 53, signed: true };
+    /// For Python and JavaScript. A larger one would only give leads, and stall workers.
+    pub const INT: Self = Self::Int { bits: 15, signed: true };
 
     pub fn constant(code: impl Into<String>) -> Self {
         Self::Written(Template::new(code), Vec::new())

@@ -56,7 +56,8 @@ impl<'a> Code<'a> {
         self.imports.extend(operation.imports.iter().cloned());
         let mut arguments = Vec::from_iter(receiver.map(str::to_owned));
         for (index, node) in call.args.iter().enumerate() {
-            let is_a_receiver = arguments.is_empty() && operation.form != Form::Value && operation.template.starts_with(ONE);
+            let is_a_receiver =
+                arguments.is_empty() && operation.form != Form::Value && operation.template.starts_with(ONE);
             let text = match node {
                 Node::Call(inner) if self.repeats_a_key(inner, &call.args[..index]) => String::new(),
                 Node::Call(inner) => self.value(inner, is_a_receiver && operation.form != Form::Entry),
@@ -172,7 +173,8 @@ pub fn literal(language: Language, reader: Reader, node: &Node, ty: &Ty, imports
         (Node::Text(text), _) if reader == Reader::Worker => quoted(language, text),
         (Node::Text(text), _) => {
             let chars = Vec::from_iter(text.chars());
-            let runs = runs(&chars).into_iter().map(|(unit, count)| (quoted(language, &String::from_iter(unit)), count));
+            let runs =
+                runs(&chars).into_iter().map(|(unit, count)| (quoted(language, &String::from_iter(unit)), count));
             joined(language, runs, imports).unwrap_or_else(|| quoted(language, ""))
         }
         (Node::Bytes(bytes), Language::JavaScript) => format!("Buffer.from({bytes:?})"),
@@ -188,7 +190,11 @@ pub fn literal(language: Language, reader: Reader, node: &Node, ty: &Ty, imports
     }
 }
 
-fn joined(language: Language, runs: impl Iterator<Item = (String, usize)>, imports: &mut BTreeSet<String>) -> Option<String> {
+fn joined(
+    language: Language,
+    runs: impl Iterator<Item = (String, usize)>,
+    imports: &mut BTreeSet<String>,
+) -> Option<String> {
     let part = |(unit, count): (String, usize)| match language {
         _ if count == 1 => unit,
         Language::Go => {
@@ -207,7 +213,13 @@ fn float(language: Language, value: f64, ty: &Ty, imports: &mut BTreeSet<String>
         _ if value.is_finite() && *ty == Ty::Float(32) => format!("{:?}", value as f32),
         _ if value.is_finite() => format!("{value:?}"),
         Language::Python => format!("float(\"{}\")", value.to_string().to_lowercase()),
-        Language::JavaScript => if value.is_nan() { "NaN".into() } else { format!("{sign}Infinity") },
+        Language::JavaScript => {
+            if value.is_nan() {
+                "NaN".into()
+            } else {
+                format!("{sign}Infinity")
+            }
+        }
         Language::Go => {
             imports.insert("math".into());
             let text = if value.is_nan() { "math.NaN()".into() } else { format!("math.Inf({sign}1)") };
@@ -244,7 +256,10 @@ mod tests {
         let text = Node::Text(format!("\"\\\n{ONE}${{a}}é\u{2028}😀{}", "ab".repeat(20)));
         let start = r#""\"\\\n\x01${a}é\u2028"#;
         assert_eq!(spelled(Language::Python, &text, &Ty::Text), format!(r#"{start}\U0001f600" + "ab" * 20"#));
-        assert_eq!(spelled(Language::JavaScript, &text, &Ty::Text), format!(r#"{start}\u{{1f600}}" + "ab".repeat(20)"#));
+        assert_eq!(
+            spelled(Language::JavaScript, &text, &Ty::Text),
+            format!(r#"{start}\u{{1f600}}" + "ab".repeat(20)"#)
+        );
         assert_eq!(spelled(Language::Go, &Node::Bytes(b"'\\'\xff".into()), &Ty::Bytes), r#"[]byte("'\\'\xff")"#);
         assert_eq!(spelled(Language::Go, &Node::Float(f64::NEG_INFINITY), &Ty::Float(32)), "float32(math.Inf(-1))");
     }

@@ -9,7 +9,7 @@ use forge_search::event::{Fault, Kind};
 use forge_search::executor::{Executor, Limits, Run};
 use forge_search::program::{Call, Node};
 use serde_json::Value;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::sync::Arc;
@@ -17,6 +17,8 @@ use std::time::Duration;
 
 /// Only a kill ends a stall, so shrinking cannot wait for long ones.
 const STALL_TIME: Duration = Duration::from_millis(300);
+/// Enough to overflow a stack. Longer ones only show that work grows with the input.
+const LONGEST_PROGRAM: usize = 20_000;
 /// An operation that has stalled or killed a worker this often is left alone.
 const MOST_TROUBLE: u32 = 2;
 
@@ -38,6 +40,8 @@ pub struct Tally {
     pub records: Vec<Record>,
     /// The places within arguments at which a value that was not empty has been accepted.
     shapes: HashSet<u64>,
+    /// For each place that holds text, how many programs had it, and how many of those crashed.
+    texts: HashMap<u64, (u64, u64)>,
 }
 
 impl Tally {
@@ -51,6 +55,10 @@ impl Tally {
             ours.has_effects |= theirs.has_effects;
         }
         self.shapes.extend(other.shapes);
+        for (shape, (calls, crashes)) in other.texts {
+            let ours = self.texts.entry(shape).or_default();
+            *ours = (ours.0 + calls, ours.1 + crashes);
+        }
     }
 
     /// Whether each argument has the shape of one with which its function has returned.
@@ -59,11 +67,25 @@ impl Tally {
         each_shape(catalog, program, &mut |shape, _| is_known &= self.shapes.contains(&shape));
         is_known
     }
+
+    /// The calls and the crashes of `op`, and of the programs with text wherever this one has it.
+    pub fn crash_rates(&self, catalog: &Catalog, program: &Call, op: usize) -> Vec<(u64, u64)> {
+        let mut rates = vec![(self.records[op].calls, self.records[op].crashes)];
+        each_shape(catalog, program, &mut |shape, _| rates.extend(self.texts.get(&shape)));
+        rates
+    }
 }
 
-/// Visits each place within the arguments of the project's functions, and says whether it holds anything.
-fn each_shape(catalog: &Catalog, program: &Call, visit: &mut dyn FnMut(u64, bool)) {
-    fn within(catalog: &Catalog, call: &Call, outer: u64, visit: &mut dyn FnMut(u64, bool)) -> bool {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Empty,
+    Text,
+    Other,
+}
+
+/// Visits each place within the arguments of the project's functions.
+fn each_shape(catalog: &Catalog, program: &Call, visit: &mut dyn FnMut(u64, Content)) {
+    fn within(catalog: &Catalog, call: &Call, outer: u64, visit: &mut dyn FnMut(u64, Content)) -> bool {
         let operation = &catalog.operations[call.op];
         let mut holds_anything = !operation.is_variadic && call.args.is_empty();
         for (index, node) in call.args.iter().rev().enumerate() {
@@ -76,8 +98,20 @@ fn each_shape(catalog: &Catalog, program: &Call, visit: &mut dyn FnMut(u64, bool
                 None => node.content().is_none_or(|content| !content.is_empty()),
             };
             // To pass no further arguments is always right.
-            if inner.is_none_or(|inner| !inner.args.is_empty() || !catalog.operations[inner.op].template.starts_with(REST)) {
-                visit(shape, is_filled);
+            if inner
+                .is_none_or(|inner| !inner.args.is_empty() || !catalog.operations[inner.op].template.starts_with(REST))
+            {
+                let is_text = matches!(node, Node::Text(_));
+                visit(
+                    shape,
+                    if !is_filled {
+                        Content::Empty
+                    } else if is_text {
+                        Content::Text
+                    } else {
+                        Content::Other
+                    },
+                );
             }
             holds_anything |= is_filled;
         }
@@ -118,7 +152,9 @@ impl Subject<'_> {
                 let often = reply.hot.first().map_or(0, |(_, count)| count / 400).max(8);
                 let hot = reply.hot.iter().filter_map(|&(at, count)| Some((at, self.sources.blocks.get(at)?, count)));
                 let turning = hot.clone().rfind(|(_, block, count)| block.is_loop && *count >= often);
-                let Some((edge, block, _)) = turning.or(hot.clone().next()) else { return Some(fault(Kind::Hang, own)) };
+                let Some((edge, block, _)) = turning.or(hot.clone().next()) else {
+                    return Some(fault(Kind::Hang, own));
+                };
                 let backtrace = format!("{}:{}", self.sources.items[block.item].file, block.line);
                 Some(Fault { edge: edge as u32, backtrace, ..Fault::new(Kind::Hang, op) })
             }
@@ -170,7 +206,7 @@ impl<'a> Piped<'a> {
     }
 
     fn is_shunned(&self, program: &Call, learns: bool) -> bool {
-        let mut is_shunned = false;
+        let mut is_shunned = program.size() > LONGEST_PROGRAM;
         program.each_call(&mut |call| {
             let record = &self.tally.records[call.op];
             is_shunned |= record.has_effects || (learns && record.trouble >= MOST_TROUBLE);
@@ -179,7 +215,11 @@ impl<'a> Piped<'a> {
     }
 
     fn try_run(&mut self, programs: &[Call], limits: Limits) -> Result<Vec<Run>> {
-        let time = if limits.allowance.backtrace && limits.allowance.fuel <= Limits::RETRY.allowance.fuel { STALL_TIME } else { limits.time };
+        let time = if limits.allowance.backtrace && limits.allowance.fuel <= Limits::RETRY.allowance.fuel {
+            STALL_TIME
+        } else {
+            limits.time
+        };
         let order = Order {
             fuel: limits.allowance.fuel as u64 / self.costs().0,
             time: time.min(Limits::SUSPECT.time * 3),
@@ -189,20 +229,23 @@ impl<'a> Piped<'a> {
         };
         let allowed = Vec::from_iter(programs.iter().map(|program| !self.is_shunned(program, limits.learn)));
         let sent = programs.iter().zip(&allowed).filter(|(_, is_allowed)| **is_allowed);
-        let mut replies = self.worker.run(&Vec::from_iter(sent.map(|(it, _)| self.subject.encode(it))), order)?.into_iter();
+        let mut replies =
+            self.worker.run(&Vec::from_iter(sent.map(|(it, _)| self.subject.encode(it))), order)?.into_iter();
         let run = |(program, is_allowed): (&Call, bool)| match is_allowed {
             true => replies.next().map_or_else(Run::default, |reply| self.count(program, reply, order)),
             // The cost turns the search away from it.
-            false => Run { cost: 2_000_000, ..Run::default() },
+            false => Run { cost: 200_000, ..Run::default() },
         };
         Ok(programs.iter().zip(allowed).map(run).collect())
     }
 
     fn count(&mut self, program: &Call, reply: Reply, order: Order) -> Run {
-        let (fault, accepted) = (self.subject.fault(program, &reply), reply.end == End::Returned);
-        let is_trouble = matches!(reply.end, End::Stuck | End::Died);
+        let (is_trouble, accepted) = (matches!(reply.end, End::Stuck | End::Died), reply.end == End::Returned);
+        let fault = self.subject.fault(program, &reply).filter(|_| reply.end != End::Stuck || program.size() <= 1024);
         let (of_a_block, of_a_program) = self.costs();
-        let cost = reply.work.min(order.fuel) * of_a_block + of_a_program + 4 * program.size() as u64;
+        // Counters do not see the work in the standard library. The clock is asked only about slow calls, so that searches repeat.
+        let unseen = if reply.milliseconds < 10 { 0 } else { reply.milliseconds * 100_000 / of_a_block };
+        let cost = unseen.max(reply.work.min(order.fuel) * of_a_block) + of_a_program + 8 * program.size() as u64;
         let op = reply.at.filter(|&op| op < self.tally.records.len()).unwrap_or(program.op);
         let record = &mut self.tally.records[op];
         record.has_effects |= reply.end == End::Effect;
@@ -210,15 +253,20 @@ impl<'a> Piped<'a> {
         if reply.end == End::Refused || (reply.end == End::Threw && fault.is_none()) {
             record.refusals.insert(reply.class);
         }
-        if order.learn && op == program.op {
+        let (counts, crashes) =
+            (order.learn && op == program.op, u64::from(fault.as_ref().is_some_and(|it| it.kind == Kind::Panic)));
+        if counts {
             record.calls += 1;
             record.returns += u64::from(accepted);
-            record.crashes += u64::from(fault.as_ref().is_some_and(|fault| fault.kind == Kind::Panic));
+            record.crashes += crashes;
         }
-        if accepted {
-            let shapes = &mut self.tally.shapes;
-            each_shape(&self.subject.api.catalog, program, &mut |shape, is_filled| shapes.extend(is_filled.then_some(shape)));
-        }
+        each_shape(&self.subject.api.catalog, program, &mut |shape, content| {
+            self.tally.shapes.extend((accepted && content != Content::Empty).then_some(shape));
+            if counts && content == Content::Text {
+                let rate = self.tally.texts.entry(shape).or_default();
+                *rate = (rate.0 + 1, rate.1 + crashes);
+            }
+        });
         let known = self.seen.len();
         self.seen.extend(reply.new);
         let (novel, said) = (self.seen.len() > known, reply.said.map(String::into_bytes));

@@ -6,11 +6,11 @@ use super::{Language, Subject, go, javascript, python, replay};
 use crate::error::{Error, Result};
 use crate::harden::lane::{Attack, Hypothesis, Layout, Lead};
 use crate::harden::prompts::abridged;
+use crate::paths;
 use crate::process::{self, Limits};
 use crate::report::count;
 use crate::severity::Severity;
 use crate::stack::{self, TestWish};
-use crate::paths;
 use forge_search::event::Kind;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -44,7 +44,9 @@ pub fn report(subject: &Subject<'_>, verdicts: Vec<Verdict>) -> Result<Attack> {
             (None, None) => attack.leads.push(lead(subject, &verdict, "it waits until the findings are fixed", 1)),
         }
     }
-    attack.notes.extend((locked > 0).then(|| format!("{} found again, with a locked test that still fails", count(locked, "bug"))));
+    attack.notes.extend(
+        (locked > 0).then(|| format!("{} found again, with a locked test that still fails", count(locked, "bug"))),
+    );
     let mut names = BTreeSet::new();
     let mut files: BTreeMap<String, Vec<(Vec<Verdict>, Vec<Test>)>> = BTreeMap::new();
     for mut bug in bugs {
@@ -79,17 +81,27 @@ fn title(subject: &Subject<'_>, verdict: &Verdict) -> String {
         (Kind::StackOverflow, _) => "overflows the stack".to_owned(),
         (Kind::Crash, _) => "crashes the process".to_owned(),
         (_, Language::Go) => "panics".to_owned(),
-        _ => format!("lets a {} escape", verdict.class()).replace("a A", "an A").replace("a I", "an I").replace("a O", "an O"),
+        _ => format!("lets a {} escape", verdict.class())
+            .replace("a A", "an A")
+            .replace("a I", "an I")
+            .replace("a O", "an O"),
     };
     let within = subject.sources.item_at(&verdict.file, verdict.line).map(|item| &*subject.sources.items[item].name);
     let within = within.filter(|name| !name.is_empty() && !label(subject, verdict).ends_with(name));
-    format!("`{}` {complaint}{}", label(subject, verdict), within.map_or(String::new(), |name| format!(", in `{name}`")))
+    format!(
+        "`{}` {complaint}{}",
+        label(subject, verdict),
+        within.map_or(String::new(), |name| format!(", in `{name}`"))
+    )
 }
 
 fn lead(subject: &Subject<'_>, verdict: &Verdict, reason: &str, rank: u32) -> Lead {
     Lead {
         title: title(subject, verdict),
-        input: abridged(&Code::of(&subject.api.catalog, subject.language, Reader::Person, &verdict.program).lines.join("\n"), 2000),
+        input: abridged(
+            &Code::of(&subject.api.catalog, subject.language, Reader::Person, &verdict.program).lines.join("\n"),
+            2000,
+        ),
         file: verdict.file.clone(),
         line: verdict.line,
         reason: reason.to_owned(),
@@ -102,7 +114,8 @@ fn lead(subject: &Subject<'_>, verdict: &Verdict, reason: &str, rank: u32) -> Le
 fn is_locked(subject: &Subject<'_>, verdict: &Verdict) -> bool {
     let place = format!("{}:{}", paths::file_name(&verdict.file), verdict.line);
     let name = name(subject.language, &test(subject, verdict, &mut BTreeSet::new()));
-    let has_the_place = |text: &str| text.split(&place).skip(1).any(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
+    let has_the_place =
+        |text: &str| text.split(&place).skip(1).any(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
     subject.brief.failing.iter().any(|it| has_the_place(&it.detail) || (verdict.is_a_hang() && it.id.ends_with(&name)))
 }
 
@@ -116,14 +129,17 @@ fn words(name: &str) -> Vec<String> {
 }
 
 fn test(subject: &Subject<'_>, verdict: &Verdict, taken: &mut BTreeSet<Vec<String>>) -> Test {
-    let (label, code) = (label(subject, verdict), Code::of(&subject.api.catalog, subject.language, Reader::Person, &verdict.program));
+    let (label, code) =
+        (label(subject, verdict), Code::of(&subject.api.catalog, subject.language, Reader::Person, &verdict.program));
     let (promise, about) = match subject.language {
         _ if verdict.is_a_hang() => ("finishes", "should need little time for a small input"),
         _ if verdict.is_a_regression => ("does not crash", "returned for this input before the change"),
         Language::Go => ("does not panic", "should return a value or an error"),
         _ => ("does not crash", "should return, or refuse its input on purpose"),
     };
-    let numbered = (1..).map(|number| words(&format!("{label} {promise} {}", if number > 1 { number.to_string() } else { String::new() })));
+    let numbered = (1..).map(|number| {
+        words(&format!("{label} {promise} {}", if number > 1 { number.to_string() } else { String::new() }))
+    });
     Test {
         words: numbered.into_iter().find(|name| taken.insert(name.clone())).unwrap_or_default(),
         about: format!("`{label}` {about}."),
@@ -136,7 +152,9 @@ fn test(subject: &Subject<'_>, verdict: &Verdict, taken: &mut BTreeSet<Vec<Strin
 
 pub fn name(language: Language, test: &Test) -> String {
     match language {
-        Language::Go => test.words.iter().fold("Test".to_owned(), |name, word| name + &word[..1].to_uppercase() + &word[1..]),
+        Language::Go => {
+            test.words.iter().fold("Test".to_owned(), |name, word| name + &word[..1].to_uppercase() + &word[1..])
+        }
         Language::Python => format!("test_{}", test.words.join("_")),
         Language::JavaScript => test.words.join(" "),
     }
@@ -151,9 +169,15 @@ fn module_name(verdict: &Verdict) -> String {
 /// The tests of one module's bugs share a file.
 fn test_path(subject: &Subject<'_>, verdict: &Verdict) -> Result<String> {
     let brief = subject.brief;
-    let called = subject.function(verdict.fault.op).and_then(|it| it.item).map(|item| &*subject.sources.items[item].file);
+    let called =
+        subject.function(verdict.fault.op).and_then(|it| it.item).map(|item| &*subject.sources.items[item].file);
     let stack = stack::named(brief.stack).ok_or_else(|| Error::new(format!("{} is no runner", brief.stack)))?;
-    let wish = TestWish { slug: &module_name(verdict), round: brief.round, dir: brief.test_dir, subject: called.or(Some(&verdict.file)) };
+    let wish = TestWish {
+        slug: &module_name(verdict),
+        round: brief.round,
+        dir: brief.test_dir,
+        subject: called.or(Some(&verdict.file)),
+    };
     stack.test_path(brief.with_tests, brief.project, &wish)
 }
 
@@ -171,7 +195,8 @@ fn formatted(subject: &Subject<'_>, path: &str, text: String) -> String {
         let mut command = process::copy_of(formatter);
         command.args((subject.language != Language::Go).then(|| subject.sources.root.join(path)));
         let mut command = subject.brief.confinement.wrap(command, &[subject.launch.scratch.path()]);
-        let finished = process::run_with_input(&mut command, &Limits::time(Duration::from_secs(30)), text.clone().into()).ok()?;
+        let finished =
+            process::run_with_input(&mut command, &Limits::time(Duration::from_secs(30)), text.clone().into()).ok()?;
         (finished.succeeded() && !finished.stdout.is_empty()).then_some(finished.stdout)
     };
     subject.launch.formatters.iter().find_map(format).unwrap_or(text)
@@ -184,7 +209,11 @@ fn hypothesis(subject: &Subject<'_>, bug: &[Verdict], test: &Test) -> Hypothesis
     Hypothesis {
         title: title(subject, verdict),
         slug: test.words.join("_"),
-        severity: if verdict.is_a_regression || verdict.is_a_hang() || test.can_fail { Severity::High } else { Severity::Medium },
+        severity: if verdict.is_a_regression || verdict.is_a_hang() || test.can_fail {
+            Severity::High
+        } else {
+            Severity::Medium
+        },
         input: test.statements.join("\n"),
         observed: format!("{message}, at {file}:{line}"),
         expected: "a value, or a deliberate error".into(),

@@ -51,10 +51,13 @@ impl Instrumenter<'_> {
                 let role = cursor.field_name();
                 scope.item = parent.item;
                 let is_a_body = LOOPS.contains(&parent.node.kind()) && role == Some("body");
-                scope.starts_a_loop = is_a_body || (parent.starts_a_loop && parent.is_due && node.kind() == "statement_list");
+                scope.starts_a_loop =
+                    is_a_body || (parent.starts_a_loop && parent.is_due && node.kind() == "statement_list");
                 let opening = match conditions.remove(&node.id()) {
                     Some(counter) => Some((format!("{counter} or ("), ")")),
-                    None if node.is_named() && !node.is_extra() => self.counter(source, parent, &scope, role, &mut conditions),
+                    None if node.is_named() && !node.is_extra() => {
+                        self.counter(source, parent, &scope, role, &mut conditions)
+                    }
                     None => None,
                 };
                 if let Some((opening, closing)) = opening {
@@ -121,7 +124,9 @@ impl Instrumenter<'_> {
         let is_a_branch = outer == "else_clause" || (outer == "if_statement" && role == Some("consequence"));
         let is_an_operand = match (outer, role) {
             ("ternary_expression", Some("consequence" | "alternative")) | ("arrow_function", Some("body")) => true,
-            ("binary_expression", Some("right")) => matches!(field(parent.node, &["operator"])?.kind(), "&&" | "||" | "??"),
+            ("binary_expression", Some("right")) => {
+                matches!(field(parent.node, &["operator"])?.kind(), "&&" | "||" | "??")
+            }
             _ => false,
         };
         match self.language {
@@ -135,7 +140,10 @@ impl Instrumenter<'_> {
     }
 
     fn add_item(&mut self, source: &Source<'_>, function: Node<'_>, scopes: &[Scope<'_>]) -> usize {
-        let class = scopes.iter().rev().find(|scope| scope.node.kind().starts_with("class") && scope.node.kind() != "class_body");
+        let class = scopes
+            .iter()
+            .rev()
+            .find(|scope| scope.node.kind().starts_with("class") && scope.node.kind() != "class_body");
         let receiver = field(function, &["receiver"]).and_then(|list| field(named_children(list).next()?, &["type"]));
         let owner = receiver.or_else(|| field(class?.node, &["name"])).map_or("", |name| source.of(name));
         // A comment stands before the whole statement that holds the function.
@@ -191,7 +199,8 @@ mod tests {
         let wanted = "function f(a) { 'use strict'; _forge(0); while (a) {_forge(1);a--}\n_forge(2); return a ? (_forge(3), () => (_forge(4), 1)) : (_forge(5), b) }";
         assert_eq!(instrumented(Language::JavaScript, "a.js", script), (wanted.into(), vec![1]));
         let go = "package a\nfunc F() {\n\tfor {\n\t\tos.Exit(1)\n\t}\n}\n";
-        let wanted = "package a\nfunc F() {\n\tforgeRefuse(); forgeHit(0); for {\n\t\tforgeHit(1); os.Exit(1)\n\t}\n}\n";
+        let wanted =
+            "package a\nfunc F() {\n\tforgeRefuse(); forgeHit(0); for {\n\t\tforgeHit(1); os.Exit(1)\n\t}\n}\n";
         assert_eq!(instrumented(Language::Go, "a.go", go), (wanted.into(), vec![1]));
     }
 }

@@ -1,6 +1,6 @@
 //! Sorts failures into findings and leads, and replays each in a fresh process.
 
-use super::catalog::{Operation, Ty};
+use super::catalog::{Form, Operation, Ty};
 use super::replay::Earlier;
 use super::search::Search;
 use super::worker::{End, Order, Reply, Worker};
@@ -49,7 +49,7 @@ impl Doubt {
             Self::Foreign => "the error is raised within a dependency",
             Self::UsualRefusal => "that is how the function refuses much of its input",
             Self::Contract => "the function documents such an error, or raises one itself",
-            Self::BadIndex => "a bad index, key or negative number fails by convention",
+            Self::BadIndex => "a bad index, key, option or negative number fails by convention",
             Self::WrongType => "no call is known to work with arguments of that shape",
             Self::HugeNumber => "it takes a huge number",
         }
@@ -79,8 +79,11 @@ impl Verdict {
 /// One for each place that fails, findings first.
 pub fn verdicts(subject: &Subject<'_>, search: &Search, earlier: &[Earlier]) -> Result<Vec<Verdict>> {
     let judge = Judge { subject, search, earlier };
-    let is_open = |fault: &Fault| search.unfixed.iter().any(|it| it.fault.backtrace.lines().next() == fault.backtrace.lines().next());
-    let mut all = Vec::from_iter(search.found.iter().filter(|it| !is_open(&it.fault)).filter_map(|it| judge.verdict(it)));
+    let is_open = |fault: &Fault| {
+        search.unfixed.iter().any(|it| it.fault.backtrace.lines().next() == fault.backtrace.lines().next())
+    };
+    let mut all =
+        Vec::from_iter(search.found.iter().filter(|it| !is_open(&it.fault)).filter_map(|it| judge.verdict(it)));
     judge.mark_regressions(&mut all)?;
     all.sort_by_key(|it| (it.doubt, !it.is_a_regression, it.program.depth() * 20 + it.program.size()));
     let (mut worker, mut hangs) = (subject.worker(&subject.launch), 0);
@@ -114,13 +117,15 @@ impl Judge<'_> {
     fn verdict(&self, Witness { program, fault }: &Witness) -> Option<Verdict> {
         let (file, line) = fault.backtrace.lines().next()?.rsplit_once(':')?;
         let (file, line) = (file.to_owned(), line.parse().ok()?);
-        let mut verdict = Verdict { program: program.clone(), fault: fault.clone(), file, line, doubt: None, is_a_regression: false };
+        let mut verdict =
+            Verdict { program: program.clone(), fault: fault.clone(), file, line, doubt: None, is_a_regression: false };
         // Its test would run outside the worker, where nothing is refused.
         if self.any_operation(program, &|op, _| self.search.tally.records[op].has_effects) {
             return None;
         }
         self.subject.function(fault.op)?;
-        verdict.doubt = self.doubt(&verdict).filter(|doubt| !(*doubt == Doubt::Nesting && self.subject.brief.locks_suspects));
+        verdict.doubt =
+            self.doubt(&verdict).filter(|doubt| !(*doubt == Doubt::Nesting && self.subject.brief.locks_suspects));
         Some(verdict)
     }
 
@@ -133,13 +138,16 @@ impl Judge<'_> {
         let is_huge = self.search.plan.has_huge_number(program)
             || numbers.iter().any(|(_, number)| !number.is_finite() || (is_stalled && number.abs() > 16.0))
             || (has_a_numeral && (verdict.is_a_hang() || SIZE_ERROR.is_match(&fault.message)));
-        let is_a_bad_index = numbers.iter().any(|(name, number)| (*number < 0.0 && number.fract() == 0.0) || INDEX.is_match(name))
-            || (verdict.class() == "KeyError" && texts.iter().any(|text| fault.message.ends_with(&format!(" '{text}'"))));
-        let nests = texts.iter().any(|text| text.len() > SMALL_INPUT && text.contains(|c: char| c.is_ascii_punctuation()));
+        let is_a_bad_index =
+            numbers.iter().any(|(name, number)| (*number < 0.0 && number.fract() == 0.0) || INDEX.is_match(name))
+                || (verdict.class() == "KeyError"
+                    && texts.iter().any(|text| fault.message.ends_with(&format!(" '{text}'"))));
+        let nests =
+            texts.iter().any(|text| text.len() > SMALL_INPUT && text.contains(|c: char| c.is_ascii_punctuation()));
         let mut doubts = vec![
             (is_huge, Doubt::HugeNumber),
             (self.has_a_wrong_type(verdict), Doubt::WrongType),
-            (is_a_bad_index, Doubt::BadIndex),
+            (is_a_bad_index || self.has_an_unknown_option(program), Doubt::BadIndex),
             (fault.kind == Kind::Crash, Doubt::Crash),
             (verdict.is_a_hang() && program.size() > SMALL_INPUT, Doubt::LongInput),
         ];
@@ -148,7 +156,7 @@ impl Judge<'_> {
         if !self.earlier.iter().any(|it| it.calls(&self.subject.api.catalog).any(|own| Some(own) == key.as_ref())) {
             doubts.extend([
                 (self.is_a_contract(verdict), Doubt::Contract),
-                (fault.kind == Kind::Panic && self.is_usual(fault.op), Doubt::UsualRefusal),
+                (fault.kind == Kind::Panic && self.is_usual(verdict), Doubt::UsualRefusal),
                 (fault.kind == Kind::Panic && fault.edge == 1, Doubt::Foreign),
                 (self.any_operation(program, &is_undocumented), Doubt::Undocumented),
                 (fault.kind == Kind::StackOverflow && (nests || program.depth() > 8), Doubt::Nesting),
@@ -166,21 +174,42 @@ impl Judge<'_> {
 
     fn is_a_contract(&self, verdict: &Verdict) -> bool {
         let (class, record) = (verdict.class(), &self.search.tally.records[verdict.fault.op]);
-        let Some(function) = self.subject.function(verdict.fault.op).filter(|_| !class.is_empty()) else { return false };
+        let Some(function) = self.subject.function(verdict.fault.op).filter(|_| !class.is_empty()) else {
+            return false;
+        };
         match self.subject.language {
             Language::Go => function.doc.to_lowercase().contains("panic") || function.label.contains("Must"),
             // Its engine raises the same few classes that libraries do.
             Language::JavaScript => false,
-            Language::Python => class == "AssertionError" || function.doc.contains(class) || record.refusals.contains(class),
+            Language::Python => {
+                class == "AssertionError" || function.doc.contains(class) || record.refusals.contains(class)
+            }
         }
     }
 
-    fn is_usual(&self, op: usize) -> bool {
-        let (record, operation) = (&self.search.tally.records[op], &self.subject.api.catalog.operations[op]);
+    fn is_usual(&self, Verdict { program, fault, .. }: &Verdict) -> bool {
+        let (tally, catalog) = (&self.search.tally, &self.subject.api.catalog);
+        let operation = &catalog.operations[fault.op];
         // In Go a panic is never the way to refuse text, or for a function that returns an error.
-        let must_not_panic = operation.can_fail || operation.params.iter().any(|ty| matches!(ty, Ty::Text | Ty::Bytes));
-        record.returns == 0
-            || (record.crashes * 100 > record.calls * USUAL_PERCENT && !(must_not_panic && self.subject.language == Language::Go))
+        let must_not_panic = self.subject.language == Language::Go
+            && (operation.can_fail || operation.params.iter().any(|ty| matches!(ty, Ty::Text | Ty::Bytes)));
+        let is_high = |(calls, crashes): (u64, u64)| crashes * 100 > calls * USUAL_PERCENT;
+        tally.records[fault.op].returns == 0
+            || (!must_not_panic && tally.crash_rates(catalog, program, fault.op).into_iter().any(is_high))
+    }
+
+    /// Whether it takes an option whose text the project has nowhere. Options are a programmer's choice, and no input.
+    fn has_an_unknown_option(&self, program: &Call) -> bool {
+        let (operations, mut any) = (&self.subject.api.catalog.operations, false);
+        let is_unknown = |text: &String| {
+            text.len() < 2 || self.search.plan.words.binary_search_by(|it| it[..].cmp(text.as_bytes())).is_err()
+        };
+        program.each_call(&mut |call| {
+            if operations[call.op].form == Form::Entry && call.args.len() == 1 {
+                any |= texts(call).iter().any(is_unknown);
+            }
+        });
+        any && self.subject.language != Language::Go
     }
 
     fn any_operation(&self, program: &Call, test: &dyn Fn(usize, &Operation) -> bool) -> bool {
@@ -205,8 +234,12 @@ impl Judge<'_> {
                 }
                 let name = name.cloned().unwrap_or_default();
                 match node {
-                    Node::Int(number) if *ty != Ty::Bool && !operation.is_variadic => found.push((name, *number as f64)),
-                    Node::Float(number) => found.push((String::new(), if operation.is_variadic { number * 0.0 } else { *number })),
+                    Node::Int(number) if *ty != Ty::Bool && !operation.is_variadic => {
+                        found.push((name, *number as f64))
+                    }
+                    Node::Float(number) => {
+                        found.push((String::new(), if operation.is_variadic { number * 0.0 } else { *number }))
+                    }
                     _ => {}
                 }
             }
@@ -227,7 +260,9 @@ impl Judge<'_> {
             return Ok(());
         }
         // Code that did not build or load at the base has not regressed.
-        let Ok((_sources, launch)) = subject.language.prepare(subject.brief, (subject.brief.at_the_base)()?) else { return Ok(()) };
+        let Ok((_sources, launch)) = subject.language.prepare(subject.brief, (subject.brief.at_the_base)()?) else {
+            return Ok(());
+        };
         let (mut worker, order) = (subject.worker(&launch), Order { time: Duration::from_millis(500), ..ENDLESS });
         for verdict in due {
             let Ok(replies) = worker.run(&[subject.encode(&verdict.program)], order) else { break };
@@ -246,7 +281,10 @@ impl Judge<'_> {
         };
         if !verdict.is_a_hang() {
             let fault = self.subject.fault(&verdict.program, &replay(&verdict.program)?);
-            return Ok(fault.is_some_and(|fault| (fault.kind, &fault.message[..verdict.class().len().min(fault.message.len())]) == (verdict.fault.kind, verdict.class())));
+            return Ok(fault.is_some_and(|fault| {
+                (fault.kind, &fault.message[..verdict.class().len().min(fault.message.len())])
+                    == (verdict.fault.kind, verdict.class())
+            }));
         }
         // Shrinking leaves backtracking just above the search's limit, and a longer run puts it beyond any.
         verdict.program = with_longer_runs(&verdict.program);
@@ -259,13 +297,16 @@ static NUMERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d{5}|\d[eE]\+?\d{2
 static INDEX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:[ijk]|at|from|to|row|col|column|start|end|stop|lo|hi|low|high)$|(?i:index|idx|pos(?:ition)?$|offset)")
 });
-static SIZE_ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"MemoryError|Invalid (?:array|string) length|makeslice"));
-static TYPE_ERROR: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:Type|Attribute|Key)Error|nil pointer|nil map|interface conversion|unhashable|uncomparable"));
+static SIZE_ERROR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"MemoryError|Invalid (?:array|string) length|makeslice"));
+static TYPE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:Type|Attribute|Key)Error|nil pointer|nil map|interface conversion|unhashable|uncomparable")
+});
 
 fn texts(program: &Call) -> Vec<String> {
     let mut found = Vec::new();
-    program.each_node(&mut |node| found.extend(node.content().map(|bytes| String::from_utf8_lossy(bytes).into_owned())));
+    program
+        .each_node(&mut |node| found.extend(node.content().map(|bytes| String::from_utf8_lossy(bytes).into_owned())));
     found
 }
 
@@ -275,7 +316,9 @@ fn with_longer_runs(program: &Call) -> Call {
         match longer.node_mut(&mut index.clone()) {
             Some(Node::Text(text)) => {
                 let chars = Vec::from_iter(text.chars());
-                let stretches = runs(&chars).into_iter().flat_map(|(unit, count)| unit.repeat(if count > 1 { count * 2 } else { 1 }));
+                let stretches = runs(&chars)
+                    .into_iter()
+                    .flat_map(|(unit, count)| unit.repeat(if count > 1 { count * 2 } else { 1 }));
                 *text = stretches.collect();
             }
             Some(_) => {}

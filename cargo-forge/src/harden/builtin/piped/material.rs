@@ -38,7 +38,8 @@ impl Material {
         let (roles, mut room) = (Roles::of_tree(tree)?, [MOST_BYTES; 3]);
         for file in tree.list(brief.project, "**/*")?.iter().filter(|file| !sources.files.contains_key(*file)) {
             let name = paths::file_name(file).to_lowercase();
-            let is_a_doc = matches!(paths::extension(&name), "md" | "markdown" | "mdx" | "rst") || name.starts_with("readme");
+            let is_a_doc =
+                matches!(paths::extension(&name), "md" | "markdown" | "mdx" | "rst") || name.starts_with("readme");
             let is_data = !is_a_doc && !language.has(file);
             let is_history = ["change", "history", "news"].iter().any(|start| name.starts_with(start));
             if is_history || crate::secrets::looks_secret(file) || (is_data && roles.of(file) != Role::Test) {
@@ -85,8 +86,9 @@ impl Material {
     }
 
     fn read_doc(&mut self, language: Language, file: &str, text: &str) {
-        static AS_CODE: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?m)`[^`\n]+`|[\w.$]+\(|^#+ .*|^\.\. (?:auto)?(?:function|class|method|module)::.*"));
+        static AS_CODE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"(?m)`[^`\n]+`|[\w.$]+\(|^#+ .*|^\.\. (?:auto)?(?:function|class|method|module)::.*")
+        });
         let text = text.replace("\r\n", "\n");
         self.mentioned.extend(AS_CODE.find_iter(&text).flat_map(|code| names_in(code.as_str())));
         let pieces = Vec::from_iter(text.split("```"));
@@ -129,6 +131,7 @@ fn doctests(text: &str) -> impl Iterator<Item = String> {
 
 fn examples_in_comments(text: &str) -> Vec<String> {
     static TAGGED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)@example(.*?)(?:\*/|\* @)"));
-    let bare = |line: &str| format!("{}\n", line.trim_start().trim_start_matches('*').split("```").next().unwrap_or(""));
+    let bare =
+        |line: &str| format!("{}\n", line.trim_start().trim_start_matches('*').split("```").next().unwrap_or(""));
     TAGGED.captures_iter(text).map(|found| found[1].lines().map(bare).collect()).chain(doctests(text)).collect()
 }

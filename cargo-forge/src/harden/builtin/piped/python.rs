@@ -53,7 +53,8 @@ pub fn prepare(brief: &Brief<'_>, toolchain: Toolchain) -> Result<(Sources, Laun
         command
     };
     let formatters = vec![formatter(&["black"]), formatter(&["ruff", "format", "--no-cache"])];
-    let (script, settings, mut command) = (scratch.path().join("worker.py"), scratch.path().join("config"), toolchain.command);
+    let (script, settings, mut command) =
+        (scratch.path().join("worker.py"), scratch.path().join("config"), toolchain.command);
     files::write(&script, bundle::file("workers/worker.py").as_bytes())?;
     files::write(&settings, config.to_string().as_bytes())?;
     command.arg("-B").args([script, settings]).env("PYTHONHASHSEED", "0");
@@ -62,29 +63,39 @@ pub fn prepare(brief: &Brief<'_>, toolchain: Toolchain) -> Result<(Sources, Laun
 
 /// The public modules and those that the user has pointed at, outermost first.
 fn modules(brief: &Brief<'_>, files: &[String], roots: &[String]) -> Vec<String> {
-    let is_a_name = |step: &&str| step.chars().all(|c| c.is_alphanumeric() || c == '_') && !step.starts_with(char::is_numeric);
+    let is_a_name =
+        |step: &&str| step.chars().all(|c| c.is_alphanumeric() || c == '_') && !step.starts_with(char::is_numeric);
     let named = files.iter().filter_map(|file| {
         let (root, path) = roots.iter().find_map(|root| Some((root, paths::below(root, file)?)))?;
         let steps = Vec::from_iter(path.strip_suffix(".py")?.split('/').filter(|step| *step != "__init__"));
-        let is_in_a_package = root != brief.project || files.contains(&paths::join(root, &format!("{}/__init__.py", steps.first()?)));
+        let is_in_a_package =
+            root != brief.project || files.contains(&paths::join(root, &format!("{}/__init__.py", steps.first()?)));
         (steps.iter().all(is_a_name) && !steps.contains(&"__main__")).then_some((file, steps, is_in_a_package))
     });
     let named = Vec::from_iter(named);
     // Beside a package, a lone module is mostly a script.
     let has_packages = named.iter().any(|(.., is_in_a_package)| *is_in_a_package);
     let is_wanted = |(file, steps, is_in_a_package): &(&String, Vec<&str>, bool)| {
-        let is_private = steps.iter().any(|step| step.starts_with('_') || ["internal", "migrations", "vendor"].contains(step));
+        let is_private =
+            steps.iter().any(|step| step.starts_with('_') || ["internal", "migrations", "vendor"].contains(step));
         is_chosen(brief, file) || (!is_private && (*is_in_a_package || (!has_packages && steps.len() == 1)))
     };
-    let sorted = BTreeSet::from_iter(named.into_iter().filter(is_wanted).map(|(_, steps, _)| (steps.len(), steps.join("."))));
+    let sorted =
+        BTreeSet::from_iter(named.into_iter().filter(is_wanted).map(|(_, steps, _)| (steps.len(), steps.join("."))));
     sorted.into_iter().map(|(_, name)| name).filter(|name| !name.is_empty()).collect()
 }
 
 pub fn test_file(subject: &Subject<'_>, tests: &[Test]) -> String {
-    let (is_unittest, has_a_time_limit) = (subject.brief.stack == "unittest", tests.iter().any(|test| test.has_a_time_limit));
+    let (is_unittest, has_a_time_limit) =
+        (subject.brief.stack == "unittest", tests.iter().any(|test| test.has_a_time_limit));
     let mut own = BTreeSet::from_iter(tests.iter().flat_map(|test| &test.imports).map(String::as_str));
     let mut standard = BTreeSet::from(["contextlib", "traceback"]);
-    standard.extend(own.take("itertools").into_iter().chain(has_a_time_limit.then_some("signal")).chain(is_unittest.then_some("unittest")));
+    standard.extend(
+        own.take("itertools")
+            .into_iter()
+            .chain(has_a_time_limit.then_some("signal"))
+            .chain(is_unittest.then_some("unittest")),
+    );
     let imports = |names: BTreeSet<&str>| names.into_iter().map(|name| format!("import {name}\n")).collect::<String>();
     let mut parts = vec![format!("{}\n{}", imports(standard), imports(own)), ALLOWS_REFUSALS.to_owned()];
     parts.extend(has_a_time_limit.then(|| TIME_LIMIT.to_owned()));

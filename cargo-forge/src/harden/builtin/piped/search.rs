@@ -51,9 +51,12 @@ fn plan(subject: &Subject<'_>, material: &Material, earlier: &[Earlier], aim: Ai
     };
     let changed = sources.with_callers(&is_changed);
     let is_all = brief.focus.is_empty() || brief.focus.iter().any(|path| paths::below(path, brief.project).is_some());
-    let in_focus = sources.with_callers(&|item| !is_all && brief.focus.iter().any(|it| paths::below(it, &item.file).is_some()));
+    let in_focus =
+        sources.with_callers(&|item| !is_all && brief.focus.iter().any(|it| paths::below(it, &item.file).is_some()));
     let numbers = |words: &BTreeSet<String>| {
-        Vec::from_iter(words.iter().filter_map(|word| plan.words.binary_search_by(|it| it[..].cmp(word.as_bytes())).ok()))
+        Vec::from_iter(
+            words.iter().filter_map(|word| plan.words.binary_search_by(|it| it[..].cmp(word.as_bytes())).ok()),
+        )
     };
     let own_words = BTreeMap::from_iter(material.words.iter().map(|(file, words)| (file, numbers(words))));
     for (number, (op, operation)) in plan.ops.iter_mut().zip(&api.catalog.operations).enumerate() {
@@ -61,7 +64,9 @@ fn plan(subject: &Subject<'_>, material: &Material, earlier: &[Earlier], aim: Ai
         let among = |items: &BTreeSet<usize>| function.item.is_some_and(|item| items.contains(&item));
         let is_a_target = match aim {
             Aim::WholeApi => is_all || among(&in_focus),
-            Aim::EarlierFindings => earlier.iter().any(|it| it.calls(&api.catalog).any(|key| Some(key) == operation.function.as_ref())),
+            Aim::EarlierFindings => {
+                earlier.iter().any(|it| it.calls(&api.catalog).any(|key| Some(key) == operation.function.as_ref()))
+            }
         };
         if is_a_target {
             (op.weight, op.reaches_change) = (weight(operation, function), among(&changed));
@@ -113,14 +118,17 @@ pub fn run(subject: &Subject<'_>, material: &Material, earlier: &[Earlier], aim:
 impl Search {
     /// How much of the API was called, and why the rest was not. To have called nothing is an error.
     pub fn describe(&self, subject: &Subject<'_>, aim: Aim) -> Result<Vec<String>> {
-        let (api, name) = (&subject.api, if subject.brief.project.is_empty() { subject.brief.stack } else { subject.brief.project });
+        let (api, name) =
+            (&subject.api, if subject.brief.project.is_empty() { subject.brief.stack } else { subject.brief.project });
         if api.functions.is_empty() {
             let problems: String = api.problems.iter().take(EXAMPLES).map(|problem| format!("\n{problem}")).collect();
             let remedy = match subject.language {
                 Language::Go => "name an internal package with `--path`, or another lane with `--breaker`",
                 _ => "name the modules to attack with `--path`, or another lane with `--breaker`",
             };
-            return Err(Error::new(format!("the built-in Breaker found no public function to call{problems}")).remedy(remedy));
+            return Err(
+                Error::new(format!("the built-in Breaker found no public function to call{problems}")).remedy(remedy)
+            );
         }
         let mut missed: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         let mut ops: BTreeMap<&String, Vec<usize>> = BTreeMap::new();
@@ -143,14 +151,24 @@ impl Search {
         let (all, Progress { runs, work, work_on_change, saturated, .. }) = (api.functions.len(), self.progress);
         let called = all - missed.values().map(Vec::len).sum::<usize>();
         let ending = if saturated && runs > 0 { ", and stopped early with nothing new to try" } else { "" };
-        let mut notes = vec![format!("called {called} of {all} public functions ({}%) in {runs} runs{ending}", called * 100 / all)];
-        notes.extend((work_on_change > 0).then(|| format!("{}% of the search went to changed code", work_on_change * 100 / work)));
+        let mut notes =
+            vec![format!("called {called} of {all} public functions ({}%) in {runs} runs{ending}", called * 100 / all)];
+        notes.extend(
+            (work_on_change > 0)
+                .then(|| format!("{}% of the search went to changed code", work_on_change * 100 / work)),
+        );
         for (reason, labels) in missed {
             let more = if labels.len() > EXAMPLES { ", …" } else { "" };
-            notes.push(format!("{} not called, {reason}: {}{more}", labels.len(), labels[..labels.len().min(EXAMPLES)].join(", ")));
+            notes.push(format!(
+                "{} not called, {reason}: {}{more}",
+                labels.len(),
+                labels[..labels.len().min(EXAMPLES)].join(", ")
+            ));
         }
         notes.extend(api.problems.iter().take(EXAMPLES).cloned());
-        notes.extend(api.problems.get(EXAMPLES..).filter(|it| !it.is_empty()).map(|it| format!("nor were {} more", it.len())));
+        notes.extend(
+            api.problems.get(EXAMPLES..).filter(|it| !it.is_empty()).map(|it| format!("nor were {} more", it.len())),
+        );
         Ok(notes.into_iter().filter(|_| aim == Aim::WholeApi).map(|note| format!("{name}: {note}")).collect())
     }
 }

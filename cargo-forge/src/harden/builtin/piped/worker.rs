@@ -62,6 +62,7 @@ pub enum End {
 pub struct Reply {
     pub end: End,
     pub work: u64,
+    pub milliseconds: u64,
     /// The operation that was running.
     pub at: Option<usize>,
     pub class: String,
@@ -106,7 +107,7 @@ impl<'a> Worker<'a> {
         let (mut replies, mut at_once) = (Vec::<Reply>::new(), programs.len());
         // Python stops itself by processor time, so its silence means that it waits.
         let is_python = self.launch.language == Language::Python;
-        let patience = if is_python { time * 3 + SLACK * 4 } else { time + SLACK };
+        let patience = if is_python { time * 2 + SLACK } else { time + SLACK };
         while replies.len() < programs.len() && replies.last().is_none_or(|last| !matches!(last.end, End::Stuck)) {
             let batch = &programs[replies.len()..programs.len().min(replies.len() + at_once)];
             let request = json!({

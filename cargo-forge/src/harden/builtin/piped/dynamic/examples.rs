@@ -34,7 +34,8 @@ pub fn gather(language: Language, material: &Material) -> HashMap<String, Vec<Ex
                 if let Some((target, value)) = source::assignment(node) {
                     let value = reader.value(value, DEEPEST);
                     variables.insert(source.of(target).to_owned(), value);
-                } else if let Some(callee) = field(node, &["function", "constructor"]).filter(|_| source::is_call(node)) {
+                } else if let Some(callee) = field(node, &["function", "constructor"]).filter(|_| source::is_call(node))
+                {
                     let mut steps = source.of(callee).rsplit('.').map(str::trim);
                     let (name, qualifier) = (steps.next().unwrap_or(""), steps.next().unwrap_or(""));
                     found.entry(name.to_owned()).or_default().push(reader.example(node, file, qualifier));
@@ -47,7 +48,9 @@ pub fn gather(language: Language, material: &Material) -> HashMap<String, Vec<Ex
 
 /// The template of a record's entry.
 pub fn entry(language: Language, key: &str) -> Template {
-    let is_bare = language == Language::JavaScript && key.starts_with(char::is_alphabetic) && key.chars().all(char::is_alphanumeric);
+    let is_bare = language == Language::JavaScript
+        && key.starts_with(char::is_alphabetic)
+        && key.chars().all(char::is_alphanumeric);
     Template::entry(key, format!("{}: {ONE}", if is_bare { key.to_owned() } else { code::quoted(language, key) }))
 }
 
@@ -62,7 +65,9 @@ impl Reader<'_> {
         let (mut arguments, mut keywords) = (Vec::new(), Vec::new());
         for argument in source::arguments(call).into_iter().filter(|it| !it.is_extra()) {
             match field(argument, &["name"]).zip(field(argument, &["value"])) {
-                Some((name, value)) => keywords.extend(self.value(value, DEEPEST).map(|it| (self.source.of(name).to_owned(), it))),
+                Some((name, value)) => {
+                    keywords.extend(self.value(value, DEEPEST).map(|it| (self.source.of(name).to_owned(), it)))
+                }
                 None => arguments.push(self.value(argument, DEEPEST)),
             }
         }
@@ -79,7 +84,9 @@ impl Reader<'_> {
             "true" | "false" => Some(Value::literal(Ty::Bool, Leaf::Int((node.kind() == "true").into()))),
             "none" | "null" | "undefined" => Some(Value::written(Template::new(text), Vec::new())),
             "list" | "array" => items().map(Value::list),
-            "tuple" => items().filter(|it| it.len() > 1).map(|items| Value::written(Template::new(format!("({REST})")), items)),
+            "tuple" => {
+                items().filter(|it| it.len() > 1).map(|items| Value::written(Template::new(format!("({REST})")), items))
+            }
             "dictionary" | "object" => items().map(|entries| Value::repeated(["{", "}"], entries)),
             "pair" => {
                 let key = field(node, &["key"])?;
@@ -90,7 +97,9 @@ impl Reader<'_> {
             "unary_operator" | "unary_expression" => number(text),
             "regex" => None,
             _ => match self.source.literal(node)? {
-                Literal::Text(content) if text.starts_with('b') => Some(Value::literal(Ty::Bytes, Leaf::Bytes(content.into()))),
+                Literal::Text(content) if text.starts_with('b') => {
+                    Some(Value::literal(Ty::Bytes, Leaf::Bytes(content.into())))
+                }
                 Literal::Text(content) => Some(Value::text(content)),
                 Literal::Number(_) => number(text),
             },
@@ -100,5 +109,8 @@ impl Reader<'_> {
 
 fn number(text: &str) -> Option<Value> {
     let text = text.replace('_', "");
-    text.parse::<i32>().ok().map(|int| Value::int(int.into())).or_else(|| Some(Value::literal(Ty::Float(64), Leaf::Float(text.parse().ok()?))))
+    text.parse::<i32>()
+        .ok()
+        .map(|int| Value::int(int.into()))
+        .or_else(|| Some(Value::literal(Ty::Float(64), Leaf::Float(text.parse().ok()?))))
 }

@@ -37,11 +37,21 @@ pub struct Outcome {
     methods: Vec<Described>,
 }
 
-pub fn api(brief: &Brief<'_>, language: Language, sources: &Sources, material: &Material, launch: &Launch) -> Result<Api> {
+pub fn api(
+    brief: &Brief<'_>,
+    language: Language,
+    sources: &Sources,
+    material: &Material,
+    launch: &Launch,
+) -> Result<Api> {
     let mut worker = Worker::new(brief, launch, Vec::new());
     let Exports { functions, problems, es_modules } = worker.describe()?;
     let parsed = Vec::from_iter(
-        sources.files.iter().filter(|_| language == Language::JavaScript).filter_map(|(file, text)| language.parse(file, text)),
+        sources
+            .files
+            .iter()
+            .filter(|_| language == Language::JavaScript)
+            .filter_map(|(file, text)| language.parse(file, text)),
     );
     let declarations = super::javascript::Declarations::new(&parsed);
     let reader = signature::Reader { brief, language, sources, material, declarations };

@@ -105,7 +105,8 @@ impl Prober<'_> {
     /// Adds the operations of `signature`, unless no call of it returns and it is not its last try.
     fn probe(&mut self, signature: &mut Signature, is_the_last_try: bool) -> Result<bool> {
         self.is_ruled_out = false;
-        let mut shown = Vec::from_iter(self.examples_of(signature).into_iter().map(|it| bind(self.reader.language, signature, it)));
+        let mut shown =
+            Vec::from_iter(self.examples_of(signature).into_iter().map(|it| bind(self.reader.language, signature, it)));
         shown.iter_mut().for_each(|arguments| arguments.resize(signature.params.len(), None));
         let mut trials = shown.clone();
         let choices = Vec::from_iter((0..signature.params.len()).map(|at| self.choices(signature, at, &shown)));
@@ -161,30 +162,47 @@ impl Prober<'_> {
     }
 
     fn ordinary_values(&self, param: &Param) -> Vec<Value> {
-        let (numbers, texts) = (Value::list(vec![Value::int(1), Value::int(2)]), Value::list(vec![Value::text("a"), Value::text("b")]));
+        let (numbers, texts) =
+            (Value::list(vec![Value::int(1), Value::int(2)]), Value::list(vec![Value::text("a"), Value::text("b")]));
         let map = Value::samples(&Ty::map(Ty::Text, Ty::INT), &self.objects);
-        let callback = if self.reader.language == Language::Python { "lambda *args: args[0]" } else { "(first) => first" };
-        let mut values = vec![Value::text("a"), Value::int(2), numbers.clone(), texts, Value::list(vec![numbers.clone(), numbers])];
+        let callback =
+            if self.reader.language == Language::Python { "lambda *args: args[0]" } else { "(first) => first" };
+        let mut values =
+            vec![Value::text("a"), Value::int(2), numbers.clone(), texts, Value::list(vec![numbers.clone(), numbers])];
         values.extend(map.into_iter().chain(Value::samples(&Ty::Bytes, &self.objects)));
         values.push(Value::written(Template::new(callback), Vec::new()));
-        let is_named_so = |class: &str| param.name.len() > 2 && class.to_lowercase().contains(&param.name.to_lowercase());
+        let is_named_so =
+            |class: &str| param.name.len() > 2 && class.to_lowercase().contains(&param.name.to_lowercase());
         values.extend(self.objects.iter().filter(|(class, _)| is_named_so(class)).map(|(_, it)| it.clone()).take(3));
         values
     }
 
     /// From its annotation, or else its examples and its default, or else trials. `None` leaves it out.
-    fn type_of(&mut self, signature: &Signature, at: usize, base: &Arguments, shown: &[Arguments]) -> Result<Option<Ty>> {
-        static TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^s$|text|str|source|src|input|content|name|line|url|path|pattern"));
+    fn type_of(
+        &mut self,
+        signature: &Signature,
+        at: usize,
+        base: &Arguments,
+        shown: &[Arguments],
+    ) -> Result<Option<Ty>> {
+        static TEXT: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?i)^s$|text|str|source|src|input|content|name|line|url|path|pattern"));
         let param = &signature.params[at];
-        let seen = Vec::from_iter(shown.iter().filter_map(|arguments| Some(item_type(param, &arguments[at].as_ref()?.ty))));
+        let seen =
+            Vec::from_iter(shown.iter().filter_map(|arguments| Some(item_type(param, &arguments[at].as_ref()?.ty))));
         let is_vague = |ty: &Ty| !is_stated(ty) || (!seen.is_empty() && ty.has(&|ty| *ty == Ty::Any));
         if let Some(declared) = param.declared.clone().filter(|ty| !is_vague(ty)) {
             return Ok(Some(declared));
         }
         if !seen.is_empty() || (param.default.is_some() && param.declared.is_none()) {
-            return Ok(Some(with_records_in_doubt(Ty::union(seen.into_iter().chain(param.default.clone())), param.is_optional)));
+            return Ok(Some(with_records_in_doubt(
+                Ty::union(seen.into_iter().chain(param.default.clone())),
+                param.is_optional,
+            )));
         }
-        if param.kind == ParamKind::Keywords || (param.is_optional && param.declared.as_ref().is_some_and(|ty| *ty != Ty::Any)) {
+        if param.kind == ParamKind::Keywords
+            || (param.is_optional && param.declared.as_ref().is_some_and(|ty| *ty != Ty::Any))
+        {
             return Ok(None);
         }
         let namesake = self.shown.get(&param.name).cloned();
@@ -192,14 +210,17 @@ impl Prober<'_> {
         let with = |value: &Value| [&base[..at], &[Some(value.clone())], &base[at + 1..]].concat();
         let fits = Vec::from_iter(self.try_all(signature, &Vec::from_iter(values.iter().map(with)))?.iter().map(fit));
         let best = fits.iter().copied().max().filter(|best| *best > Fit::WrongType);
-        let is_kept = |(value, fit): &(Value, &Fit)| Some(**fit) == best || (value.ty == Ty::Text && **fit == Fit::Refused);
+        let is_kept =
+            |(value, fit): &(Value, &Fit)| Some(**fit) == best || (value.ty == Ty::Text && **fit == Fit::Refused);
         let kept = Vec::from_iter(values.into_iter().zip(&fits).filter(is_kept).map(|(value, _)| value.ty));
         let has = |ty: Ty| kept.contains(&ty);
         let takes_anything = has(Ty::Text) && has(Ty::INT) && has(Ty::list(Ty::INT));
         Ok(match namesake.filter(|it| kept.first() == Some(&it.ty)) {
             _ if kept.is_empty() || (takes_anything && param.is_optional) => None,
             Some(namesake) => Some(with_records_in_doubt(namesake.ty, param.is_optional)),
-            None if has(Ty::Text) && (TEXT.is_match(&param.name) || !(has(Ty::INT) || has(Ty::list(Ty::INT)))) => Some(Ty::Text),
+            None if has(Ty::Text) && (TEXT.is_match(&param.name) || !(has(Ty::INT) || has(Ty::list(Ty::INT)))) => {
+                Some(Ty::Text)
+            }
             None if takes_anything => Some(Ty::Guess(Ty::union([Ty::Text, Ty::INT]).into())),
             None if kept.len() == 1 => Some(kept[0].clone()),
             None => Some(Ty::Guess(Ty::union(kept).into())),
@@ -207,7 +228,8 @@ impl Prober<'_> {
     }
 
     fn add_operations(&mut self, signature: &Signature, types: &[Option<Ty>], reply: &Reply) -> Vec<usize> {
-        static CHANGES: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.(?:add|append|del|insert|pop|push|put|remove|set|shift|update)"));
+        static CHANGES: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"\.(?:add|append|del|insert|pop|push|put|remove|set|shift|update)"));
         let (gave, owner) = (&reply.gave, signature.owner.clone().map(Ty::Object));
         let output = gave.classes.first().cloned().map(Ty::Object);
         let is_an_assignment = signature.template.contains(" = ") || signature.template.starts_with("del ");
@@ -218,7 +240,9 @@ impl Prober<'_> {
             form: if is_an_assignment { Form::Assignment } else { Form::Call },
             function: Some(signature.key.clone()),
             imports: Vec::from_iter(signature.import.clone()),
-            alters: owner.is_some() && signature.kind != Kind::Getter && (gives_nothing_new || CHANGES.is_match(&signature.template)),
+            alters: owner.is_some()
+                && signature.kind != Kind::Getter
+                && (gives_nothing_new || CHANGES.is_match(&signature.template)),
             params: Vec::from_iter(owner),
             output,
             ..Operation::default()
@@ -259,7 +283,8 @@ impl Prober<'_> {
 
     /// The call with `arguments`, which gives an object of `class`.
     fn call(&self, signature: &Signature, arguments: &Arguments, class: Option<&String>) -> Option<Value> {
-        let mut parts = signature.owner.iter().map(|owner| self.objects.get(owner).cloned()).collect::<Option<Vec<_>>>()?;
+        let mut parts =
+            signature.owner.iter().map(|owner| self.objects.get(owner).cloned()).collect::<Option<Vec<_>>>()?;
         let mut keywords = Vec::new();
         for (param, value) in signature.params.iter().zip(arguments) {
             let entry = |value: &Value| Value::written(keyword(&param.name), vec![value.clone()]);
@@ -285,7 +310,9 @@ impl Prober<'_> {
             let code = self.call(signature, arguments, None).map(|call| call.code(language));
             match (language, code) {
                 (_, None) => "missing.argument".to_owned(),
-                (Language::Python, Some(code)) if code.starts_with("del ") || signature.template.contains(" = ") => code,
+                (Language::Python, Some(code)) if code.starts_with("del ") || signature.template.contains(" = ") => {
+                    code
+                }
                 (Language::Python, Some(code)) => format!("_ = {code}"),
                 (_, Some(code)) => format!("return {code};"),
             }
@@ -330,7 +357,9 @@ fn with_records_in_doubt(ty: Ty, are_options: bool) -> Ty {
         Ty::Repeated(ref template, _) if template.starts_with('{') && !are_options => Ty::Guess(ty.into()),
         Ty::Repeated(template, item) => Ty::Repeated(template, with_records_in_doubt(*item, false).into()),
         Ty::Union(members) => Ty::Union(members.into_iter().map(|it| with_records_in_doubt(it, are_options)).collect()),
-        Ty::Written(template, parts) => Ty::Written(template, parts.into_iter().map(|it| with_records_in_doubt(it, false)).collect()),
+        Ty::Written(template, parts) => {
+            Ty::Written(template, parts.into_iter().map(|it| with_records_in_doubt(it, false)).collect())
+        }
         _ => ty,
     }
 }
@@ -355,7 +384,8 @@ fn bind(language: Language, signature: &mut Signature, example: &Example) -> Arg
         match params.get(at).map(|param| param.kind) {
             Some(ParamKind::Positional | ParamKind::Keyword) => arguments[at] = value.clone(),
             Some(ParamKind::Rest) => {
-                arguments[at] = Some(Value::repeated(["", ""], example.arguments[at..].iter().flatten().cloned().collect()));
+                arguments[at] =
+                    Some(Value::repeated(["", ""], example.arguments[at..].iter().flatten().cloned().collect()));
                 break;
             }
             _ => break,
@@ -365,7 +395,12 @@ fn bind(language: Language, signature: &mut Signature, example: &Example) -> Arg
         match params.iter().position(|param| param.name == *name) {
             Some(at) => arguments[at] = Some(value.clone()),
             None if params.iter().any(|param| param.kind == ParamKind::Keywords) => {
-                params.push(Param { name: name.clone(), kind: ParamKind::Keyword, is_optional: true, ..Param::default() });
+                params.push(Param {
+                    name: name.clone(),
+                    kind: ParamKind::Keyword,
+                    is_optional: true,
+                    ..Param::default()
+                });
                 arguments.push(Some(value.clone()));
             }
             None => {}
@@ -377,7 +412,9 @@ fn bind(language: Language, signature: &mut Signature, example: &Example) -> Arg
 /// Ways to fill the required parameters: first each with its choice of the same rank, then mixed.
 fn combinations(params: &[Param], choices: &[Vec<Value>]) -> Vec<Arguments> {
     let pick = |rank: &dyn Fn(usize) -> usize| -> Arguments {
-        let one = |(at, param): (usize, &Param)| choices[at].get(rank(at) % choices[at].len().max(1)).filter(|_| is_required(param)).cloned();
+        let one = |(at, param): (usize, &Param)| {
+            choices[at].get(rank(at) % choices[at].len().max(1)).filter(|_| is_required(param)).cloned()
+        };
         params.iter().enumerate().map(one).collect()
     };
     let alike = (0..choices.iter().map(Vec::len).max().unwrap_or(0).max(1)).map(|rank| pick(&|_| rank));

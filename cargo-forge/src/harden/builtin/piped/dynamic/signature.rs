@@ -94,8 +94,12 @@ impl Annotation {
             Self::None => Ty::constant("None"),
             Self::Any => Ty::Any,
             Self::Unknown => return None,
-            Self::Literal(value) => Ty::constant(value.as_str().map_or(value.to_string(), |it| code::quoted(Language::Python, it))),
-            Self::Constant(module, path) => Ty::Written(Template { text: format!("{module}.{path}"), key: None, import: Some(module) }, Vec::new()),
+            Self::Literal(value) => {
+                Ty::constant(value.as_str().map_or(value.to_string(), |it| code::quoted(Language::Python, it)))
+            }
+            Self::Constant(module, path) => {
+                Ty::Written(Template { text: format!("{module}.{path}"), key: None, import: Some(module) }, Vec::new())
+            }
             Self::Object(class) => Ty::Object(class),
             Self::List(item) => Ty::list(item.ty()?),
             Self::Tuple(parts) => {
@@ -103,7 +107,9 @@ impl Annotation {
                 Ty::Written(Template::new(text), parts.into_iter().map(Self::ty).collect::<Option<_>>()?)
             }
             Self::Map(key, item) => Ty::map(key.ty().filter(|it| *it != Ty::Any).unwrap_or(Ty::Text), item.ty()?),
-            Self::Union(members) => Some(Ty::union(members.into_iter().filter_map(Self::ty))).filter(|it| *it != Ty::Union(Vec::new()))?,
+            Self::Union(members) => {
+                Some(Ty::union(members.into_iter().filter_map(Self::ty))).filter(|it| *it != Ty::Union(Vec::new()))?
+            }
         })
     }
 }
@@ -138,7 +144,8 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn signature(&self, mut described: Described, owner: Option<&str>) -> Signature {
-        let class = owner.map(|key| if key.starts_with('{') { "object" } else { key.rsplit('.').next().unwrap_or(key) });
+        let class =
+            owner.map(|key| if key.starts_with('{') { "object" } else { key.rsplit('.').next().unwrap_or(key) });
         let by_place = described.place.as_ref().and_then(|(path, line)| {
             let file = self.sources.file_of(path)?;
             // A function's code starts at its first decorator.
@@ -150,7 +157,9 @@ impl Reader<'_> {
         }
         let Described { module, path, kind, own_name, .. } = &described;
         let name = path.rsplit('.').next().filter(|name| !["", "default"].contains(name));
-        let names = Vec::from_iter(name.into_iter().chain([&**own_name]).filter(|it| !it.is_empty()).map(str::to_owned));
+        let names = Vec::from_iter(
+            name.into_iter().chain([&**own_name]).filter(|it| !["", "default"].contains(it)).map(str::to_owned),
+        );
         let qualifier = class.unwrap_or_else(|| module.rsplit('.').next().unwrap_or(module));
         let label = match (class, self.language) {
             (Some(class), _) => format!("{class}.{path}"),

@@ -42,7 +42,11 @@ impl Value {
     /// `items` within `brackets`, which may be none.
     pub fn repeated([opening, closing]: [&str; 2], items: Vec<Self>) -> Self {
         let template = format!("{opening}{REST}{closing}");
-        Self::made(Ty::Repeated(template.clone(), Ty::union(items.iter().map(|it| it.ty.clone())).into()), template, items)
+        Self::made(
+            Ty::Repeated(template.clone(), Ty::union(items.iter().map(|it| it.ty.clone())).into()),
+            template,
+            items,
+        )
     }
 
     pub fn list(items: Vec<Self>) -> Self {
@@ -90,7 +94,11 @@ impl Value {
             }
             Content::Made(template, parts) if operation.template.contains(template) => {
                 (operation.is_variadic || parts.len() == operation.params.len()).then_some(())?;
-                parts.iter().enumerate().map(|(at, part)| part.as_node(catalog, operation.param(at))).collect::<Option<_>>()?
+                parts
+                    .iter()
+                    .enumerate()
+                    .map(|(at, part)| part.as_node(catalog, operation.param(at)))
+                    .collect::<Option<_>>()?
             }
             _ => return None,
         };

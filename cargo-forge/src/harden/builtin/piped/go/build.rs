@@ -47,15 +47,21 @@ pub fn prepare(brief: &Brief<'_>, toolchain: Toolchain) -> Result<(Sources, Laun
         brief.confinement.hide_keys(command.args(arguments));
         process::run(&mut command, &Limits::time(BUILD_TIME))
     };
-    let listed = go(&["list", "-e", "-deps", "-json=ImportPath,Name,Dir,GoFiles,Imports,Standard,DepOnly,Module", "./..."])?;
-    let all: Vec<Package> = serde_json::Deserializer::from_str(&listed.stdout).into_iter().map_while(|it| it.ok()).collect();
+    let listed =
+        go(&["list", "-e", "-deps", "-json=ImportPath,Name,Dir,GoFiles,Imports,Standard,DepOnly,Module", "./..."])?;
+    let all: Vec<Package> =
+        serde_json::Deserializer::from_str(&listed.stdout).into_iter().map_while(|it| it.ok()).collect();
     let own = all.iter().filter(|it| !it.dep_only && it.name != "main" && !it.go_files.is_empty());
-    let own = Vec::from_iter(own.filter_map(|it| Some((it, paths::from_disk(&sources.root, &it.dir.canonicalize().ok()?)?))));
+    let own =
+        Vec::from_iter(own.filter_map(|it| Some((it, paths::from_disk(&sources.root, &it.dir.canonicalize().ok()?)?))));
     let Some(module) = own.first().map(|(package, _)| &package.module.path) else {
-        return Err(Error::new(format!("the built-in Breaker found no Go package but `main`\n{}", tail(&listed.stderr, 10)).trim_end())
-            .remedy("move the logic to a package of its own, or name another lane with `--breaker`"));
+        return Err(Error::new(
+            format!("the built-in Breaker found no Go package but `main`\n{}", tail(&listed.stderr, 10)).trim_end(),
+        )
+        .remedy("move the logic to a package of its own, or name another lane with `--breaker`"));
     };
-    let (effects, roles, worker) = (Effects::of_dependencies(&all), Roles::of_tree(brief.with_tests)?, format!("{module}/forgeworker"));
+    let (effects, roles, worker) =
+        (Effects::of_dependencies(&all), Roles::of_tree(brief.with_tests)?, format!("{module}/forgeworker"));
     let (mut registries, mut imports) = (Vec::new(), String::new());
     for (package, dir) in &own {
         let files = Vec::from_iter(package.go_files.iter().map(|name| paths::join(dir, name)));
@@ -67,7 +73,8 @@ pub fn prepare(brief: &Brief<'_>, toolchain: Toolchain) -> Result<(Sources, Laun
         let exports = Exports::of(&sources, if is_a_target { &files } else { &[] });
         registries.push((paths::join(dir, REGISTRY), exports.registry(package, &worker)));
         if is_a_target {
-            imports += &format!("import _ \"{}\"\n", importable(&mut sources, brief.project, module, &package.import_path)?);
+            imports +=
+                &format!("import _ \"{}\"\n", importable(&mut sources, brief.project, module, &package.import_path)?);
         }
     }
     for (name, text) in bundle::folder("workers/go") {
@@ -79,12 +86,16 @@ pub fn prepare(brief: &Brief<'_>, toolchain: Toolchain) -> Result<(Sources, Laun
     let program = scratch.path().join(format!("worker{}", std::env::consts::EXE_SUFFIX));
     for attempt in 1.. {
         registries.iter().try_for_each(|(file, lines)| sources.write(file, &lines.join("\n")))?;
-        let built = go(&["build", "-buildvcs=false", "-gcflags=-e", "-o", &program.to_string_lossy(), "./forgeworker/main"])?;
+        let built =
+            go(&["build", "-buildvcs=false", "-gcflags=-e", "-o", &program.to_string_lossy(), "./forgeworker/main"])?;
         if built.succeeded() {
             break;
         } else if attempt == ATTEMPTS || !drop_what_fails(&mut registries, brief.project, &built.stderr) {
-            return Err(Error::new(format!("the built-in Breaker cannot build the module:\n{}", tail(&built.stderr, 15)))
-                .remedy("check that `go build ./...` works"));
+            return Err(Error::new(format!(
+                "the built-in Breaker cannot build the module:\n{}",
+                tail(&built.stderr, 15)
+            ))
+            .remedy("check that `go build ./...` works"));
         }
     }
     let mut command = Command::new(program);
@@ -98,7 +109,9 @@ pub fn prepare(brief: &Brief<'_>, toolchain: Toolchain) -> Result<(Sources, Laun
 /// A package that the module's root may import, and that imports `path`.
 fn importable(sources: &mut Sources, project: &str, module: &str, path: &str) -> Result<String> {
     let within = format!("/{}/", paths::below(module, path).unwrap_or(""));
-    let Some(parent) = within.rfind("/internal/").filter(|at| *at > 0).map(|at| &within[1..at]) else { return Ok(path.to_owned()) };
+    let Some(parent) = within.rfind("/internal/").filter(|at| *at > 0).map(|at| &within[1..at]) else {
+        return Ok(path.to_owned());
+    };
     let file = format!("{parent}/forgebridge/of_{}.go", path.replace(|c: char| !c.is_ascii_alphanumeric(), ""));
     sources.write(&paths::join(project, &file), &format!("package forgebridge\n\nimport _ \"{path}\"\n"))?;
     importable(sources, project, module, &format!("{module}/{parent}/forgebridge"))
@@ -109,9 +122,14 @@ fn drop_what_fails(registries: &mut [(String, Vec<String>)], project: &str, erro
     let mut any = false;
     for error in errors.lines() {
         let mut fields = error.split(':');
-        let (file, line) = (paths::join(project, fields.next().unwrap_or("")), fields.next().and_then(|it| it.parse::<usize>().ok()));
+        let (file, line) =
+            (paths::join(project, fields.next().unwrap_or("")), fields.next().and_then(|it| it.parse::<usize>().ok()));
         let lines = registries.iter_mut().find(|(own, _)| *own == file).map(|(_, lines)| lines);
-        if let Some(text) = lines.zip(line).and_then(|(lines, line)| lines.get_mut(line - 1)).filter(|it| it.starts_with("forgeworker.Export{")) {
+        if let Some(text) = lines
+            .zip(line)
+            .and_then(|(lines, line)| lines.get_mut(line - 1))
+            .filter(|it| it.starts_with("forgeworker.Export{"))
+        {
             text.clear();
             any = true;
         }

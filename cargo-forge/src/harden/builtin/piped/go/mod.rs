@@ -89,7 +89,8 @@ pub fn api(brief: &Brief<'_>, sources: &Sources, launch: &Launch) -> Result<Api>
             let item = items.get(&(dir, label.to_owned())).or_else(elsewhere).copied();
             let doc = item.map_or(String::new(), |item| sources.items[item].comment.clone());
             names = item.map(|item| param_names(sources, item)).unwrap_or_default();
-            api.functions.insert(it.function.clone(), Function { label: label.to_owned(), item, doc, is_documented: true });
+            api.functions
+                .insert(it.function.clone(), Function { label: label.to_owned(), item, doc, is_documented: true });
         }
         api.catalog.add(Operation {
             template: it.template,
@@ -116,7 +117,8 @@ fn param_names(sources: &Sources, item: usize) -> Vec<String> {
     let header = text.split_once("{\n").map_or(text, |(header, _)| header);
     let Some(source) = Source::parse("header.go", header) else { return Vec::new() };
     let list = source.root().named_child(0).and_then(|function| field(function, &["parameters"]));
-    let names = list.into_iter().flat_map(named_children).flat_map(named_children).filter(|it| it.kind() == "identifier");
+    let names =
+        list.into_iter().flat_map(named_children).flat_map(named_children).filter(|it| it.kind() == "identifier");
     (!item.owner.is_empty()).then(String::new).into_iter().chain(names.map(|it| source.of(it).to_owned())).collect()
 }
 
@@ -129,7 +131,12 @@ pub fn encode(program: &Call) -> Value {
         Node::Call(call) => encode(call),
     };
     let (args, steps) = (program.args.iter().map(node).collect(), program.steps.iter().map(encode).collect());
-    Value::from_iter([("o", program.op.into()), ("a", Value::Array(args)), ("s", Value::Array(steps)), ("n", program.times.into())])
+    Value::from_iter([
+        ("o", program.op.into()),
+        ("a", Value::Array(args)),
+        ("s", Value::Array(steps)),
+        ("n", program.times.into()),
+    ])
 }
 
 pub fn test_file(subject: &Subject<'_>, path: &str, tests: &[Test]) -> String {
@@ -140,10 +147,21 @@ pub fn test_file(subject: &Subject<'_>, path: &str, tests: &[Test]) -> String {
     let is_foreign = |path: &&str| path.contains('.') || subject.launch.modules.iter().any(|(own, _)| own == path);
     let (foreign, standard): (Vec<&str>, Vec<&str>) = imports.into_iter().partition(is_foreign);
     let list = |paths: Vec<&str>| paths.into_iter().map(|path| format!("\t\"{path}\"\n")).collect::<String>();
-    let mut text = format!("package {}_test\n\nimport (\n{}\n{})\n", package_in(&subject.sources, paths::parent(path)), list(standard), list(foreign));
+    let mut text = format!(
+        "package {}_test\n\nimport (\n{}\n{})\n",
+        package_in(&subject.sources, paths::parent(path)),
+        list(standard),
+        list(foreign)
+    );
     for test in tests {
-        let check = if test.can_fail { "cause := recover(); cause != nil" } else { "cause, ok := recover().(runtime.Error); ok" };
-        let guard = format!("defer func() {{\n\tif {check} {{\n\t\tt.Errorf(\"panic: %v\\n%s\", cause, debug.Stack())\n\t}}\n}}()");
+        let check = if test.can_fail {
+            "cause := recover(); cause != nil"
+        } else {
+            "cause, ok := recover().(runtime.Error); ok"
+        };
+        let guard = format!(
+            "defer func() {{\n\tif {check} {{\n\t\tt.Errorf(\"panic: %v\\n%s\", cause, debug.Stack())\n\t}}\n}}()"
+        );
         let lines = Vec::from_iter(guard.lines().map(str::to_owned).chain(test.statements.iter().cloned()));
         let body = match test.has_a_time_limit {
             false => Language::Go.block(&lines, 1),
@@ -153,7 +171,8 @@ pub fn test_file(subject: &Subject<'_>, path: &str, tests: &[Test]) -> String {
                 Language::Go.block(&lines, 2)
             ),
         };
-        text += &format!("\n// {}\nfunc {}(t *testing.T) {{\n{body}}}\n", test.about, finding::name(Language::Go, test));
+        text +=
+            &format!("\n// {}\nfunc {}(t *testing.T) {{\n{body}}}\n", test.about, finding::name(Language::Go, test));
     }
     text
 }

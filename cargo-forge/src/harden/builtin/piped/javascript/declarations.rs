@@ -31,11 +31,17 @@ impl<'a> Declarations<'a> {
         for source in sources.iter().filter(|source| crate::paths::extension(source.path).contains("ts")) {
             for node in descendants(source.root()) {
                 let Some(name) = field(node, &["name"]).map(|name| source.of(name)) else { continue };
-                let annotated = field(node, &["type"]).and_then(|it| it.named_child(0)).filter(|it| it.kind() == "function_type");
+                let annotated =
+                    field(node, &["type"]).and_then(|it| it.named_child(0)).filter(|it| it.kind() == "function_type");
                 match (node.kind(), annotated) {
-                    ("function_signature" | "method_signature", _) | ("variable_declarator" | "property_signature", Some(_)) => {
+                    ("function_signature" | "method_signature", _)
+                    | ("variable_declarator" | "property_signature", Some(_)) => {
                         let owner = source::ancestors(node).find_map(|it| field(it, &["name"])).map(|it| source.of(it));
-                        by_name.entry(name).or_default().push(Declared { source, node: annotated.unwrap_or(node), owner });
+                        by_name.entry(name).or_default().push(Declared {
+                            source,
+                            node: annotated.unwrap_or(node),
+                            owner,
+                        });
                     }
                     _ => types.add(name, source, node),
                 }
@@ -67,7 +73,9 @@ impl<'a> Declarations<'a> {
             overloads.extend(&all);
         }
         let overloads = Vec::from_iter(overloads.into_iter().map(|it| self.params(it.source, it.node)));
-        if let Some(longest) = overloads.iter().max_by_key(|params| params.len()).filter(|_| described.kind != Kind::Getter) {
+        if let Some(longest) =
+            overloads.iter().max_by_key(|params| params.len()).filter(|_| described.kind != Kind::Getter)
+        {
             let merged = |(at, param): (usize, &Param)| Param {
                 is_optional: overloads.iter().any(|params| params.get(at).is_none_or(|it| it.is_optional)),
                 declared: Some(Ty::union(overloads.iter().filter_map(|params| params.get(at)?.declared.clone()))),
@@ -77,7 +85,9 @@ impl<'a> Declarations<'a> {
             described.doc += " ";
         }
         // Nothing marks a plain function's later parameters as needed.
-        for param in described.params.iter_mut().skip(1).filter(|it| it.declared.is_none() && OPTIONS.is_match(&it.name)) {
+        for param in
+            described.params.iter_mut().skip(1).filter(|it| it.declared.is_none() && OPTIONS.is_match(&it.name))
+        {
             param.is_optional = true;
         }
     }
@@ -85,10 +95,12 @@ impl<'a> Declarations<'a> {
     fn params(&self, source: &Source<'_>, function: Node<'_>) -> Vec<Param> {
         let listed = field(function, &["parameters"]).into_iter().flat_map(named_children).filter(|it| !it.is_extra());
         let param = |node: Node<'_>| {
-            let (pattern, default) = (field(node, &["pattern", "left"]).unwrap_or(node), field(node, &["value", "right"]));
+            let (pattern, default) =
+                (field(node, &["pattern", "left"]).unwrap_or(node), field(node, &["value", "right"]));
             let is_rest = pattern.kind() == "rest_pattern";
             let declared = field(node, &["type"]).map(|it| self.types.ty(source, it).unwrap_or(Ty::Union(Vec::new())));
-            let name = if pattern.kind() == "object_pattern" { "options" } else { source.of(pattern).trim_start_matches('.') };
+            let name =
+                if pattern.kind() == "object_pattern" { "options" } else { source.of(pattern).trim_start_matches('.') };
             Param {
                 name: name.to_owned(),
                 kind: if is_rest { ParamKind::Rest } else { ParamKind::Positional },
@@ -107,13 +119,15 @@ impl<'a> Declarations<'a> {
     }
 
     fn apply_jsdoc(&self, doc: &str, params: &mut [Param]) {
-        static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"@param\s+\{(\.\.\.)?[?!]?(.+?)(=)?\}\s+(\[)?([\w$]+)(?:[\]=\s]|$)"));
+        static TAG: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"@param\s+\{(\.\.\.)?[?!]?(.+?)(=)?\}\s+(\[)?([\w$]+)(?:[\]=\s]|$)"));
         for tag in TAG.captures_iter(doc) {
             let Some(param) = params.iter_mut().find(|it| it.name == tag[5] && it.declared.is_none()) else { continue };
             let text = format!("type T = {}", tag[2].replace(".<", "<").replace('*', "any"));
             let Some(source) = Source::parse("type.ts", &text) else { continue };
             let ty = source.root().named_child(0).and_then(|it| self.types.ty(&source, field(it, &["value"])?));
-            param.declared = ty.map(|ty| if param.kind == ParamKind::Rest && tag.get(1).is_none() { item_of(ty) } else { ty });
+            param.declared =
+                ty.map(|ty| if param.kind == ParamKind::Rest && tag.get(1).is_none() { item_of(ty) } else { ty });
             param.is_optional |= tag.get(3).or(tag.get(4)).is_some();
         }
     }

@@ -36,7 +36,9 @@ pub fn prepare(brief: &Brief<'_>, toolchain: Toolchain) -> Result<(Sources, Laun
     }
     files::write(&scratch.path().join("config"), config.to_string().as_bytes())?;
     let prettier = paths::ancestors(brief.project).map(|dir| sources.root.join(dir).join("node_modules/prettier"));
-    let prettier = prettier.flat_map(|dir| ["bin/prettier.cjs", "bin-prettier.js"].map(|name| dir.join(name))).find(|it| it.is_file());
+    let prettier = prettier
+        .flat_map(|dir| ["bin/prettier.cjs", "bin-prettier.js"].map(|name| dir.join(name)))
+        .find(|it| it.is_file());
     let formatters = Vec::from_iter(prettier.map(|prettier| {
         let mut command = process::copy_of(&toolchain.command);
         command.arg(prettier).arg("--stdin-filepath");
@@ -44,7 +46,9 @@ pub fn prepare(brief: &Brief<'_>, toolchain: Toolchain) -> Result<(Sources, Laun
     }));
     let mut command = toolchain.command;
     // With more than the usual stack, what overflows here overflows in a test.
-    command.args(["--stack-size=1600", "--no-warnings"]).args(["worker.cjs", "config"].map(|name| scratch.path().join(name)));
+    command
+        .args(["--stack-size=1600", "--no-warnings"])
+        .args(["worker.cjs", "config"].map(|name| scratch.path().join(name)));
     Ok((sources, Launch { language: Language::JavaScript, command, modules, formatters, scratch }))
 }
 
@@ -61,7 +65,10 @@ fn modules(brief: &Brief<'_>, tree: &Tree, files: &[String]) -> Result<Vec<(Stri
     let is_code = |file: &String| files.contains(file) && !file.contains(".d.") && !file.ends_with(".min.js");
     let find = |path: String| {
         let places = [path.clone(), format!("{path}/index")];
-        places.iter().flat_map(|it| EXTENSIONS.map(|end| paths::join(brief.project, &format!("{it}{end}")))).find(is_code)
+        places
+            .iter()
+            .flat_map(|it| EXTENSIONS.map(|end| paths::join(brief.project, &format!("{it}{end}"))))
+            .find(is_code)
     };
     // A build's output is mostly ignored, and then its source is what there is.
     let source_of = |target: &&str| {
@@ -72,7 +79,10 @@ fn modules(brief: &Brief<'_>, tree: &Tree, files: &[String]) -> Result<Vec<(Stri
     let chosen = files.iter().filter(|file| is_code(file) && is_chosen(brief, file)).cloned();
     let mut modules: Vec<(String, String)> = Vec::new();
     for file in Vec::from_iter(targets).iter().filter_map(entry).chain(chosen) {
-        let mut steps = paths::below(brief.project, &file).unwrap_or(&file).rsplit('/').map(|it| it.split('.').next().unwrap_or(it));
+        let mut steps = paths::below(brief.project, &file)
+            .unwrap_or(&file)
+            .rsplit('/')
+            .map(|it| it.split('.').next().unwrap_or(it));
         let stem = steps.find(|step| !["index", "src", "lib", "dist"].contains(step)).unwrap_or("");
         let stem: String = stem.chars().filter(char::is_ascii_alphanumeric).skip_while(char::is_ascii_digit).collect();
         let name = if stem.is_empty() { "lib".to_owned() } else { format!("{stem}Lib") };
@@ -87,7 +97,11 @@ fn modules(brief: &Brief<'_>, tree: &Tree, files: &[String]) -> Result<Vec<(Stri
 /// The files that an entry of `exports` may stand for under Node.
 fn conditions(entry: &Value) -> Vec<&str> {
     match entry {
-        Value::Object(cases) => ["node", "require", "import", "default"].iter().filter_map(|it| cases.get(*it)).flat_map(conditions).collect(),
+        Value::Object(cases) => ["node", "require", "import", "default"]
+            .iter()
+            .filter_map(|it| cases.get(*it))
+            .flat_map(conditions)
+            .collect(),
         Value::Array(choices) => choices.iter().flat_map(conditions).collect(),
         _ => Vec::from_iter(entry.as_str()),
     }
@@ -103,7 +117,8 @@ fn uses_imports(subject: &Subject<'_>, path: &str) -> bool {
 }
 
 pub fn test_file(subject: &Subject<'_>, path: &str, tests: &[Test]) -> String {
-    let (uses_imports, has_a_time_limit) = (uses_imports(subject, path), tests.iter().any(|test| test.has_a_time_limit));
+    let (uses_imports, has_a_time_limit) =
+        (uses_imports(subject, path), tests.iter().any(|test| test.has_a_time_limit));
     let load = |names: &str, from: &str| match (uses_imports, code::quoted(Language::JavaScript, from)) {
         (true, from) => format!("import {names} from {from};\n"),
         (false, from) => format!("const {} = require({from});\n", names.trim_start_matches("* as ")),

@@ -20,7 +20,13 @@ type Property = (Option<Ty>, bool);
 
 impl<'a> Types<'a> {
     pub fn add(&mut self, name: &'a str, source: &'a Source<'a>, node: Node<'a>) {
-        let kinds = ["type_alias_declaration", "interface_declaration", "enum_declaration", "class_declaration", "abstract_class_declaration"];
+        let kinds = [
+            "type_alias_declaration",
+            "interface_declaration",
+            "enum_declaration",
+            "class_declaration",
+            "abstract_class_declaration",
+        ];
         if kinds.contains(&node.kind()) {
             self.named.entry(name).or_insert((source, node));
         }
@@ -37,7 +43,9 @@ impl<'a> Types<'a> {
             "type_annotation" | "parenthesized_type" | "readonly_type" => inner(parts().next()?),
             "array_type" => inner(parts().next()?).map(Ty::list),
             "union_type" => Some(Ty::union(parts().filter_map(inner))).filter(|ty| *ty != Ty::Union(Vec::new())),
-            "tuple_type" => Some(Ty::Written(Template::new(format!("[{REST}]")), parts().map(inner).collect::<Option<_>>()?)),
+            "tuple_type" => {
+                Some(Ty::Written(Template::new(format!("[{REST}]")), parts().map(inner).collect::<Option<_>>()?))
+            }
             "literal_type" => Some(literal(source, parts().next()?)),
             "template_literal_type" => Some(Ty::Guess(Ty::Text.into())),
             "object_type" => self.record(source, node, depth, false),
@@ -46,13 +54,20 @@ impl<'a> Types<'a> {
                 let (name, last) = (source.of(field(node, &["name"])?), *arguments.last()?);
                 match name {
                     "Array" | "ReadonlyArray" | "Iterable" | "ArrayLike" => inner(last).map(Ty::list),
-                    "Record" | "Object" => Some(Ty::map(inner(arguments[0]).filter(|key| *key == Ty::Text)?, inner(last)?)),
+                    "Record" | "Object" => {
+                        Some(Ty::map(inner(arguments[0]).filter(|key| *key == Ty::Text)?, inner(last)?))
+                    }
                     "Readonly" | "NonNullable" => inner(last),
-                    "Partial" => self.named.get(source.of(last)).and_then(|(source, it)| self.record(source, *it, depth.checked_sub(1)?, true)),
+                    "Partial" => self
+                        .named
+                        .get(source.of(last))
+                        .and_then(|(source, it)| self.record(source, *it, depth.checked_sub(1)?, true)),
                     _ => self.by_name(name, depth),
                 }
             }
-            "predefined_type" | "type_identifier" | "nested_type_identifier" => self.by_name(source.of(node).rsplit('.').next()?, depth),
+            "predefined_type" | "type_identifier" | "nested_type_identifier" => {
+                self.by_name(source.of(node).rsplit('.').next()?, depth)
+            }
             _ => None,
         }
     }
@@ -64,7 +79,10 @@ impl<'a> Types<'a> {
                 "number" | "Number" | "integer" | "int" => Ty::INT,
                 "boolean" | "Boolean" => Ty::Bool,
                 "Buffer" | "Uint8Array" => Ty::Bytes,
-                "Date" => Ty::Written(Template::new(format!("new Date({ONE} * 1e9)")), vec![Ty::Int { bits: 12, signed: false }]),
+                "Date" => Ty::Written(
+                    Template::new(format!("new Date({ONE} * 1e9)")),
+                    vec![Ty::Int { bits: 12, signed: false }],
+                ),
                 "Array" => Ty::list(Ty::Any),
                 "any" | "unknown" => Ty::Any,
                 // A type parameter.
@@ -78,7 +96,9 @@ impl<'a> Types<'a> {
             "interface_declaration" => self.record(source, node, depth, false),
             "enum_declaration" => {
                 let members = named_children(field(node, &["body"])?).filter(|it| !it.is_extra()).enumerate();
-                let value = |(at, member): (usize, Node<'_>)| field(member, &["value"]).map_or(Ty::constant(at.to_string()), |it| literal(source, it));
+                let value = |(at, member): (usize, Node<'_>)| {
+                    field(member, &["value"]).map_or(Ty::constant(at.to_string()), |it| literal(source, it))
+                };
                 Some(Ty::union(members.map(value)))
             }
             _ => Some(Ty::Object(name.to_owned())),
@@ -100,7 +120,10 @@ impl<'a> Types<'a> {
         let optional = (!optional.is_empty()).then_some(Ty::Union(optional));
         Some(match optional {
             Some(optional) if required.is_empty() => Ty::braced(optional),
-            _ => Ty::Written(Template::new(format!("{{{REST}}}")), required.into_iter().chain(optional.map(Ty::several)).collect()),
+            _ => Ty::Written(
+                Template::new(format!("{{{REST}}}")),
+                required.into_iter().chain(optional.map(Ty::several)).collect(),
+            ),
         })
     }
 
@@ -111,7 +134,8 @@ impl<'a> Types<'a> {
             let &(source, base) = self.named.get(source.of(field(base, &["name"]).unwrap_or(base)))?;
             found.extend(self.properties(source, base, depth.checked_sub(1)?)?);
         }
-        let body = Some(field(node, &["body", "value"]).unwrap_or(node)).filter(|it| matches!(it.kind(), "object_type" | "interface_body"))?;
+        let body = Some(field(node, &["body", "value"]).unwrap_or(node))
+            .filter(|it| matches!(it.kind(), "object_type" | "interface_body"))?;
         for member in named_children(body).filter(|it| !it.is_extra()) {
             let entry = field(member, &["name"]).zip(field(member, &["type"])).and_then(|(name, ty)| {
                 let key = source.string(name).unwrap_or_else(|| source.of(name).to_owned());
@@ -124,5 +148,7 @@ impl<'a> Types<'a> {
 }
 
 fn literal(source: &Source<'_>, node: Node<'_>) -> Ty {
-    Ty::constant(source.string(node).map_or_else(|| source.squeezed(node), |text| code::quoted(Language::JavaScript, &text)))
+    Ty::constant(
+        source.string(node).map_or_else(|| source.squeezed(node), |text| code::quoted(Language::JavaScript, &text)),
+    )
 }
