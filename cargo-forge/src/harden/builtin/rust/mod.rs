@@ -15,6 +15,7 @@ mod modules;
 mod package;
 mod plan;
 mod reach;
+mod record;
 mod replay;
 mod source;
 mod toolchain;
@@ -42,6 +43,14 @@ struct Subject<'a> {
     api: Api,
     sources: Sources,
     catalog: Catalog,
+}
+
+impl<'a> Subject<'a> {
+    fn read(toolchain: &Toolchain<'_>, package: &'a Package) -> Result<Self> {
+        let api = harness::read_api(toolchain, package)?;
+        let sources = Sources::read(toolchain.brief.workspace, &package.dir, &package.local_dependencies);
+        Ok(Self { package, catalog: catalog::build(&api, &sources), api, sources })
+    }
 }
 
 pub(super) fn attack_workspace(brief: &Brief<'_>, aim: Aim) -> Result<Attack> {
@@ -81,13 +90,12 @@ fn attack_library(
     let brief = toolchain.brief;
     let say = |doing: &str| (brief.progress)(&format!("{doing} {}", package.name));
     say("reading the API of");
-    let (engine, api) = std::thread::scope(|scope| {
+    let (engine, subject) = std::thread::scope(|scope| {
         let engine = scope.spawn(|| toolchain.engine());
-        let api = harness::read_api(toolchain, package);
-        (engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), api)
+        let subject = Subject::read(toolchain, package);
+        (engine.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), subject)
     });
-    let (api, sources) = (api?, Sources::read(brief.workspace, &package.dir, &package.local_dependencies));
-    let mut subject = Subject { package, catalog: catalog::build(&api, &sources), api, sources };
+    let mut subject = subject?;
     say("building a harness for");
     let program = harness::build(toolchain, &engine?, &mut subject)?;
     say("searching");

@@ -30,7 +30,7 @@ pub struct Replay {
 }
 
 pub fn encode(program: &Call, subject: &Subject<'_>, guard: Guard, precedent: Precedent) -> String {
-    let hex = program.encode().iter().map(|byte| format!("{byte:02x}")).collect();
+    let hex = to_hex(program);
     let mut replay =
         Replay { program: hex, forbids_a_panic: guard == Guard::None, precedent: Some(precedent), ..Replay::default() };
     program.each_call(&mut |call| {
@@ -74,10 +74,8 @@ impl Replay {
 
     /// `None` if the program belongs to another library, or calls what is gone or has another signature.
     pub fn program(&self, operations: &[Operation]) -> Option<Call> {
-        let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-        let bytes: Vec<u8> = self.program.as_bytes().chunks(2).map(byte).collect::<Option<_>>()?;
         let number = |(old, key): (&usize, &String)| Some((*old, operations.iter().position(|it| it.key() == *key)?));
-        let mut program = Call::take(&mut &*bytes)?;
+        let mut program = from_hex(&self.program)?;
         renumber(&mut program, &self.operations.iter().map(number).collect::<Option<_>>()?)?;
         Some(program)
     }
@@ -116,7 +114,17 @@ impl Replay {
     }
 }
 
-fn renumber(call: &mut Call, numbers: &BTreeMap<usize, usize>) -> Option<()> {
+pub fn to_hex(value: &impl Wire) -> String {
+    value.encode().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn from_hex<T: Wire>(hex: &str) -> Option<T> {
+    let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
+    let bytes: Vec<u8> = hex.as_bytes().chunks(2).map(byte).collect::<Option<_>>()?;
+    T::take(&mut &*bytes)
+}
+
+pub fn renumber(call: &mut Call, numbers: &BTreeMap<usize, usize>) -> Option<()> {
     call.op = *numbers.get(&call.op)?;
     let arguments =
         call.args.iter_mut().filter_map(|node| if let Node::Call(inner) = node { Some(inner) } else { None });

@@ -126,6 +126,15 @@ fn by_root_cause<'a>(failures: Vec<Failure<'a>>) -> Vec<Vec<Failure<'a>>> {
 }
 
 impl Verdicts<'_> {
+    /// The verdict on one witness, from a run that locks suspects.
+    pub fn of(&self, case: &Case<'_>) -> &'static str {
+        let mut locked = self.bugs.iter().flatten().flatten();
+        if !locked.any(|(_, other)| std::ptr::eq(other.witness, case.witness)) {
+            return "note";
+        }
+        if Usage::of(case.subject).doubt(case).is_some() { "suspect" } else { "finding" }
+    }
+
     pub fn precedent(&self, case: &Case<'_>) -> Precedent {
         Precedent::of(case, self.excused.iter().map(|(_, other)| other))
     }
@@ -149,7 +158,7 @@ fn example(case: &Case<'_>) -> String {
     format!("`{}` at {}:{}", case.function.label(), case.site().file, case.site().line)
 }
 
-fn place(case: &Case<'_>) -> Place {
+pub fn place(case: &Case<'_>) -> Place {
     let start =
         |site: &Site| (site.file.clone(), case.item_of(site).map_or(site.line, |item| *item.lines.start()), true);
     match case.symptom {
@@ -163,7 +172,7 @@ fn place(case: &Case<'_>) -> Place {
     }
 }
 
-fn length(case: &Case<'_>) -> usize {
+pub fn length(case: &Case<'_>) -> usize {
     let mut calls = 0;
     case.witness.program.each_call(&mut |_| calls += 1);
     calls * 20 + case.witness.program.size() + usize::from(case.has_huge_number) * 30
