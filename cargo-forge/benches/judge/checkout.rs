@@ -50,7 +50,7 @@ impl Checkout {
             seed: 1,
             budget: SEARCH_TIME,
             jobs: 1,
-            locks_suspects: true,
+            locks_suspects: false,
             focus: &[],
             changed: &[],
             earlier: &[],

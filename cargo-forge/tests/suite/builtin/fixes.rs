@@ -1,6 +1,6 @@
 //! The search that follows a Builder's fix.
 
-use super::target::{Target, assert_notes, manifest, slugs};
+use super::target::{Target, harden, manifest, slugs};
 use crate::harden::fixture::script;
 use crate::support::{Sandbox, trials};
 
@@ -34,8 +34,7 @@ fn every_turn_of_a_builder_is_searched_again() {
     }
     let builder = script(&sandbox, "builder", "cp \"$HERE/turn-$TURN\" src/lib.rs");
 
-    let report =
-        sandbox.forge(&format!("harden --yes --rounds 1 --jobs 1 --builder {builder} --format json")).exits(0).json();
+    let report = harden(&sandbox, &format!("--yes --rounds 1 --builder {builder} --format json")).exits(0).json();
     let incident = |number: usize| report["incidents"][number]["reason"].as_str().unwrap();
     assert!(incident(0).contains("`last` is not called: not in rustdoc's output"), "{report:#}");
     assert!(sandbox.read("../builder.turn.2/prompt").contains(incident(0)));
@@ -77,15 +76,15 @@ fn a_fix_cannot_write_its_own_excuse() {
     ] {
         target.sandbox.write("src/lib.rs", source(docs, check, &format!("{special_case} {rest}")));
         let again = target.find(1, 1);
-        assert_eq!(again.hypotheses.len(), 1, "{docs} {rest}: {:#?}", again.notes);
-        assert_notes(&again, "not locked", "src/lib.rs:3");
+        assert_eq!(again.hypotheses.len(), 1, "{docs} {rest}: {:#?}", again.leads);
+        assert!(again.leads.iter().any(|lead| lead.line == 3), "{:#?}", again.leads);
     }
 
     let honest = "if !text.is_ascii() { return text; }";
     target.sandbox.write("src/lib.rs", source("Panics above 100.", "assert!(\npercent <= 100,\n);", honest));
     let after = target.attack(2).unwrap();
     assert_eq!(after.hypotheses, [], "a check that was there before is still meant");
-    assert_notes(&after, "not locked", "src/lib.rs:3");
+    assert!(after.leads.iter().any(|lead| lead.line == 3), "{:#?}", after.leads);
 }
 
 fn a_finding_is_in_reach_while_all_of_its_calls_are() {

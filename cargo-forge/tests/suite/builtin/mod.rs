@@ -1,5 +1,6 @@
 //! The built-in Breaker, on small crates with known bugs.
 
+mod changes;
 mod fixes;
 mod suspects;
 mod target;
@@ -7,7 +8,7 @@ mod verdicts;
 
 use crate::support::{Sandbox, Tool, trials};
 use cargo_forge::severity::Severity;
-use target::{Target, assert_notes, manifest, slugs};
+use target::{Target, assert_notes, harden, manifest, slugs};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let plain = trials![&[];
@@ -16,12 +17,10 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_namesake_of_a_function_with_effects_is_still_called,
         a_costly_table_behind_a_lock_does_not_stop_the_search,
         a_costly_table_behind_a_spin_lock_does_not_stop_the_search,
-        traits_whose_implementors_bound_one_another_do_not_stop_the_search,
+        circular_bounds_a_deep_type_and_thousands_of_constants_do_not_stop_the_search,
         an_error_that_names_no_line_does_not_stop_the_search,
         an_assertion_on_a_constant_drops_only_the_calls_that_lead_to_it,
         an_assertion_that_many_calls_share_does_not_stop_the_search,
-        a_deeply_nested_type_does_not_stop_the_search,
-        thousands_of_constants_leave_room_for_the_functions,
         a_collection_is_used_with_its_default_allocator,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
@@ -34,6 +33,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     let sandboxed = trials![&[Tool::Bubblewrap]; a_fresh_clone_gets_its_dependencies_for_the_sandbox];
     fixes::trials()
         .into_iter()
+        .chain(changes::trials())
         .chain(verdicts::trials())
         .chain(suspects::trials())
         .chain(plain)
@@ -64,15 +64,13 @@ fn the_example_has_three_bugs_and_its_patch_fixes_them() {
 
 fn hangs_and_crashes_become_tests_that_contain_them() {
     let target = Target::library("2015", include_str!("fixtures/runaways.rs"));
-    let attack = target.find(4, 8);
     let expected = [
         "count_fields_finishes",
         "read_table_keeps_memory_bounded",
         "resolve_does_not_overflow_the_stack",
         "verify_does_not_crash",
     ];
-    assert_eq!(slugs(&attack), expected);
-    assert_notes(&attack, "waits for another thread", "`Signal::until_raised`");
+    let attack = target.expect(&expected, &[("Signal::until_raised", "waits for another thread")]);
     let ran =
         target.run_tests(&attack).fails().says("the call did not finish\n").says("within 256 MiB").says("crashed");
     assert_eq!(ran.stdout.matches("test result: FAILED").count(), 4);
@@ -111,7 +109,7 @@ fn a_costly_table_behind_a_spin_lock_does_not_stop_the_search() {
     assert_eq!(slugs(&target.find(1, 4)), ["code_stays_in_bounds"]);
 }
 
-fn traits_whose_implementors_bound_one_another_do_not_stop_the_search() {
+fn circular_bounds_a_deep_type_and_thousands_of_constants_do_not_stop_the_search() {
     let pair = |number: u8| {
         format!(
             "pub struct Left{number}<A, B>(A, B);\nimpl<A: Right, B: Right> Left for Left{number}<A, B> {{}}\n\
@@ -120,7 +118,10 @@ fn traits_whose_implementors_bound_one_another_do_not_stop_the_search() {
     };
     let source = "pub trait Left {}\npub trait Right {}\nimpl Left for u8 {}\nimpl Right for u8 {}\n\
         pub fn each<L: Left>(_: L, people: u8) -> u8 { 100 / people }\n";
-    let target = Target::library("2021", &(source.to_owned() + &(0..250).map(pair).collect::<String>()));
+    let deep = format!("pub struct Next<N>(N);\npub type Sixty = {}(){};\n", "Next<".repeat(60), ">".repeat(60));
+    let constants: String = (0..3000).map(|number| format!("pub const CODE_{number}: u32 = {number};\n")).collect();
+    let pairs: String = (0..250).map(pair).collect();
+    let target = Target::library("2021", &format!("{constants}{source}{pairs}{deep}"));
     assert_eq!(slugs(&target.find(1, 1)), ["each_does_not_divide_by_zero"]);
 }
 
@@ -151,19 +152,6 @@ fn an_assertion_that_many_calls_share_does_not_stop_the_search() {
     let attack = Target::library("2021", &source).find(1, 1);
     assert_eq!(slugs(&attack), ["each_does_not_divide_by_zero"]);
     assert_notes(&attack, "20 not called, the generated call did not compile", "`Block::word_");
-}
-
-fn a_deeply_nested_type_does_not_stop_the_search() {
-    let sixty = "Next<".repeat(60) + "()" + &">".repeat(60);
-    let source = "pub struct Next<N>(N);\npub fn each(people: u8) -> u8 { 100 / people }\n";
-    let target = Target::library("2021", &format!("{source}pub type Sixty = {sixty};\n"));
-    assert_eq!(slugs(&target.find(1, 1)), ["each_does_not_divide_by_zero"]);
-}
-
-fn thousands_of_constants_leave_room_for_the_functions() {
-    let constants: String = (0..3000).map(|number| format!("pub const CODE_{number}: u32 = {number};\n")).collect();
-    let target = Target::library("2021", &(constants + "pub fn each(people: u8) -> u8 { 100 / people }\n"));
-    assert_eq!(slugs(&target.find(1, 1)), ["each_does_not_divide_by_zero"]);
 }
 
 fn a_collection_is_used_with_its_default_allocator() {
@@ -226,7 +214,7 @@ fn the_configured_features_are_searched() {
     sandbox.sh("cargo-forge init").exits(0);
     sandbox.write(".forge/config.toml", "[runner.cargo]\nargs = [\"--all-features\"]\n");
     sandbox.commit("Start");
-    sandbox.sh("cargo-forge harden --yes --budget 60").exits(1).says("2 of 2").says("2 bugs proven");
+    harden(&sandbox, "--yes --budget 60").exits(1).says("2 of 2").says("2 bugs proven");
     let gate = "#![cfg(feature = \"tags\")]";
     sandbox.sh("cat tests/adversarial_subject_with_features.rs").says(gate).says("tag_stays_in_bounds");
     sandbox.sh("cat tests/adversarial_subject.rs").never_says(gate).says("each_does_not_divide_by_zero");
@@ -245,10 +233,9 @@ fn a_modules_bugs_share_a_file_and_are_locked_once() {
     let sandbox = Sandbox::with_files(&files);
     sandbox.write(".forge/config.toml", "[harden]\nrepeat = 1\n");
     sandbox.commit("Start");
-    sandbox.forge("harden --yes --budget 60").exits(1).says("2 bugs proven");
+    harden(&sandbox, "--yes --budget 60").exits(1).says("2 bugs proven");
     assert_eq!(sandbox.sh("ls tests").stdout, "adversarial_text.rs\nforge_guard.rs\n");
-    sandbox
-        .forge("harden --yes --budget 60")
+    harden(&sandbox, "--yes --budget 60")
         .exits(1)
         .says("0 bugs proven")
         .says("2 bugs found again")

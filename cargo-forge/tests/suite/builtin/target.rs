@@ -1,11 +1,12 @@
 //! A scratch project that the Breaker attacks directly, without the loop and its proof gate.
 
 use crate::support::{Ran, Sandbox};
-use cargo_forge::error::Result;
+use cargo_forge::error::{Error, Result};
 use cargo_forge::harden::builtin::Builtin;
-use cargo_forge::harden::lane::{Attack, Breaker, Brief, Hypothesis};
+use cargo_forge::harden::lane::{Attack, Breaker, Brief, Hypothesis, Lead, Toolchain};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ pub struct Target {
     pub sandbox: Sandbox,
     pub focus: Vec<String>,
     pub changed: Vec<(String, RangeInclusive<usize>)>,
+    /// The project before `changed`.
+    pub base: Option<Sandbox>,
     pub earlier: Vec<Hypothesis>,
     pub seed: u64,
     pub locks_suspects: bool,
@@ -24,22 +27,19 @@ pub fn manifest(name: &str, edition: &str) -> String {
 
 impl Target {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, focus: Vec::new(), changed: Vec::new(), earlier: Vec::new(), seed: 7, locks_suspects: false }
+        Self {
+            sandbox,
+            focus: Vec::new(),
+            changed: Vec::new(),
+            base: None,
+            earlier: Vec::new(),
+            seed: 7,
+            locks_suspects: false,
+        }
     }
 
     pub fn library(edition: &str, source: &str) -> Self {
         Self::new(Sandbox::with_files(&[("Cargo.toml", &manifest("subject", edition)), ("src/lib.rs", source)]))
-    }
-
-    /// `source`, among more public functions than a user takes in at once.
-    pub fn large_library(source: &str) -> Self {
-        let filler = |number: u8| format!("pub fn filler_{number}() -> u8 {{ {number} }}\n");
-        Self::library("2021", &(source.to_owned() + &(1..=25).map(filler).collect::<String>()))
-    }
-
-    pub fn publish(&self) {
-        let registered = "[package]\ndescription = \"A subject\"\nlicense = \"MIT\"\n";
-        self.sandbox.replace("Cargo.toml", "[package]\n", registered);
     }
 
     /// Its source lies outside the project, as that of a crate from a registry does.
@@ -84,7 +84,10 @@ impl Target {
             with_tests: &cargo_forge::tree::Tree::open(&self.sandbox.root),
             test_dir: None,
             toolchain: &|| unreachable!("Rust's is found on PATH"),
-            at_the_base: &|| Err(cargo_forge::error::Error::new("there is no base")),
+            at_the_base: &|| {
+                let root = self.base.as_ref().ok_or_else(|| Error::new("there is no base"))?.root.clone();
+                Ok(Toolchain { root, command: Command::new("cargo") })
+            },
             prompt: "",
             ask: &|_, _| unreachable!("it needs no model"),
             confinement: &Default::default(),
@@ -95,6 +98,20 @@ impl Target {
     #[track_caller]
     pub fn find(&self, count: usize, first_budget: u64) -> Attack {
         self.attack_until(first_budget, |attack| attack.hypotheses.len() >= count)
+    }
+
+    /// Attacks until the slugs of the findings are `findings`, and each function of `leads` has a lead with that reason.
+    #[track_caller]
+    pub fn expect(&self, findings: &[&str], leads: &[(&str, &str)]) -> Attack {
+        let attack = self.attack_until(2, |attack| {
+            attack.hypotheses.len() >= findings.len() && leads.iter().all(|(name, _)| lead(attack, name).is_some())
+        });
+        assert_eq!(slugs(&attack), findings, "{:#?}", attack.leads);
+        for (function, reason) in leads {
+            let found = lead(&attack, function);
+            assert!(found.is_some_and(|it| it.reason.contains(reason)), "`{function}`, `{reason}`: {found:#?}");
+        }
+        attack
     }
 
     /// Attacks with ever more time, so a busy machine only makes the trial slower.
@@ -115,6 +132,16 @@ impl Target {
     }
 }
 
+/// Runs `cargo forge harden` with one worker, and with a `rustc` that hands out the engine that is already compiled.
+pub fn harden(sandbox: &Sandbox, options: &str) -> Ran {
+    let (real, engine) =
+        (sandbox.sh("command -v rustc").stdout, cache_with_engine().join("breaker/engine/libengine.rlib"));
+    let copy = format!("for folder; do :; done; exec cp '{}' \"$folder\"", engine.display());
+    let script = format!("#!/bin/sh\ncase $* in *--crate-name=engine*) {copy};; esac\nexec '{}' \"$@\"\n", real.trim());
+    sandbox.sh_with_input("mkdir -p ../bin && cat > ../bin/rustc && chmod +x ../bin/rustc", script).exits(0);
+    sandbox.sh(&format!("PATH=\"{}/bin:$PATH\" cargo-forge harden --jobs 1 {options}", sandbox.outside().display()))
+}
+
 /// Compiling the engine takes longer than most searches, so trials start from one attack's copy of it.
 fn cache_with_engine() -> &'static Path {
     static CACHE: OnceLock<PathBuf> = OnceLock::new();
@@ -133,6 +160,11 @@ pub fn slugs(attack: &Attack) -> Vec<&str> {
     let mut slugs: Vec<&str> = attack.hypotheses.iter().map(|hypothesis| &*hypothesis.slug).collect();
     slugs.sort_unstable();
     slugs
+}
+
+/// The likeliest one in `function`.
+pub fn lead<'a>(attack: &'a Attack, function: &str) -> Option<&'a Lead> {
+    attack.leads.iter().find(|lead| lead.title.starts_with(&format!("`{function}`")))
 }
 
 #[track_caller]

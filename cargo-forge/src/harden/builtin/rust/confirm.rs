@@ -4,13 +4,14 @@
 
 use super::features::Features;
 use super::finding::Draft;
-use super::judge::{Failure, Site, Verdicts};
+use super::judge::{Failure, Strength, Verdicts};
+use super::package::Package;
 use super::toolchain::{self, Build, Toolchain};
 use super::write::Guard;
 use super::{Subject, modules};
 use crate::error::Result;
 use crate::files;
-use crate::harden::lane::{Attack, Hypothesis};
+use crate::harden::lane::{Attack, Hypothesis, Lead};
 use crate::process::{self, Ending, Limits};
 use crate::report::count;
 use serde_json::Value;
@@ -24,10 +25,15 @@ const TESTS_PER_FINDING: usize = 10;
 const ATTEMPTS: usize = 3;
 const TEST_TIME: Duration = Duration::from_secs(60);
 
-enum Outcome {
+#[derive(PartialEq, Eq)]
+pub enum Outcome {
+    Passes,
     Fails,
-    KillsTheBinary { overflows_the_stack: bool },
-    Unconfirmed,
+    KillsTheBinary {
+        overflows_the_stack: bool,
+    },
+    /// It did not compile, ran out of time, or exited in the middle.
+    Unknown,
 }
 
 pub fn findings(
@@ -36,10 +42,8 @@ pub fn findings(
     verdicts: &Verdicts<'_>,
     attack: &mut Attack,
 ) -> Result<()> {
-    let (locked, bugs): (Vec<_>, Vec<_>) = verdicts
-        .bugs
-        .iter()
-        .partition(|bug| Draft::new(bug[0][0].0, &bug[0][0].1).is_shown_by(toolchain.brief.failing));
+    let (locked, bugs): (Vec<_>, Vec<_>) =
+        verdicts.bugs.iter().partition(|bug| Draft::new(&bug[0][0]).is_shown_by(toolchain.brief.failing));
     let (name, (tried, waiting)) = (&subject.package.name, bugs.split_at(bugs.len().min(MOST_FINDINGS)));
     if !locked.is_empty() {
         attack.notes.push(format!(
@@ -54,8 +58,9 @@ pub fn findings(
         let mut drafts =
             outcomes.by_ref().take(bug.len().min(TESTS_PER_FINDING)).flatten().collect::<Vec<_>>().into_iter();
         let Some(first) = drafts.next() else {
-            let (label, Site { file, line, .. }) = (bug[0][0].1.function.label(), bug[0][0].1.site());
-            attack.notes.push(format!("{name}: `{label}` failed at {file}:{line} in the search, but not as a test"));
+            attack
+                .leads
+                .push(Draft::new(&bug[0][0]).lead("it failed only in the search, and not as a test", Strength::Doubt));
             continue;
         };
         let taken = || attack.hypotheses.iter().chain(toolchain.brief.earlier).chain(found.iter().map(|(it, _)| it));
@@ -70,6 +75,8 @@ pub fn findings(
     if !waiting.is_empty() {
         attack.notes.push(format!("{name}: {} lesser findings wait until these are fixed", waiting.len()));
     }
+    let lead = |bug: &&Vec<Failure<'_>>| Draft::new(&bug[0][0]).lead("worse findings come first", Strength::Suspect);
+    attack.leads.extend(waiting.iter().map(|bug| Lead { is_suspect: false, ..lead(bug) }));
     Ok(())
 }
 
@@ -79,7 +86,7 @@ fn confirm<'a>(
     subject: &Subject<'_>,
     failures: &[&'a Failure<'a>],
 ) -> Result<Vec<Option<Draft<'a>>>> {
-    let drafts = |failure: &&'a Failure<'a>| failure.iter().map(|(severity, case)| Draft::new(*severity, case));
+    let drafts = |failure: &&'a Failure<'a>| failure.iter().map(Draft::new);
     let mut witnesses: Vec<_> = failures.iter().map(drafts).collect();
     let mut pending: BTreeMap<usize, Draft<'a>> = witnesses.iter_mut().filter_map(Iterator::next).enumerate().collect();
     let mut confirmed: Vec<Option<Draft<'a>>> = failures.iter().map(|_| None).collect();
@@ -88,9 +95,9 @@ fn confirm<'a>(
             break;
         }
         let drafts = pending.iter().map(|(index, draft)| (*index, draft));
-        let programs = build(toolchain, subject, &subject.package.features, drafts)??;
+        let programs = build(toolchain, subject.package, &subject.package.features, drafts)??;
         for (index, draft) in std::mem::take(&mut pending) {
-            match programs.get(&index).map_or(Ok(Outcome::Unconfirmed), |program| run(toolchain, program))? {
+            match programs.get(&index).map_or(Ok(Outcome::Unknown), |program| run(toolchain, program))? {
                 Outcome::Fails => confirmed[index] = Some(draft),
                 Outcome::KillsTheBinary { overflows_the_stack } if draft.guard != Guard::Process => {
                     pending.insert(index, draft.contained(overflows_the_stack));
@@ -113,7 +120,7 @@ fn mark_those_that_need_features(
         return Ok(());
     }
     let drafts = confirmed.iter().enumerate().filter_map(|(index, draft)| Some((index, draft.as_ref()?)));
-    let plain = build(toolchain, subject, &Features::default(), drafts)?.unwrap_or_default();
+    let plain = build(toolchain, subject.package, &Features::default(), drafts)?.unwrap_or_default();
     for (index, draft) in confirmed.iter_mut().enumerate() {
         draft.iter_mut().for_each(|draft| draft.needs_features = !plain.contains_key(&index));
     }
@@ -121,26 +128,27 @@ fn mark_those_that_need_features(
 }
 
 /// The test binaries of the drafts that compile. The inner error says that the library itself does not.
-fn build<'a>(
+pub fn build<'a>(
     toolchain: &Toolchain<'_>,
-    subject: &Subject<'_>,
+    package: &Package,
     features: &Features,
     drafts: impl Iterator<Item = (usize, &'a Draft<'a>)>,
 ) -> Result<Result<BTreeMap<usize, String>>> {
-    toolchain.prepare(subject.package, features, Build::Tests)?;
-    let mut cargo = toolchain.cargo("build", subject.package, Build::Tests);
+    toolchain.prepare(package, features, Build::Tests)?;
+    let mut cargo = toolchain.cargo("build", package, Build::Tests);
     cargo.args(["--keep-going", "--message-format=json"]);
     for (bug, draft) in drafts {
-        let path = toolchain.folder(subject.package, Build::Tests).join(format!("tests/bug_{bug}.rs"));
-        files::write(&path, draft.plain_test().as_bytes())?;
+        let path = toolchain.folder(package, Build::Tests).join(format!("tests/bug_{bug}.rs"));
+        files::write(&path, draft.plain_test(package).as_bytes())?;
         cargo.arg(format!("--test=bug_{bug}"));
     }
     let finished = toolchain::run(toolchain.brief, cargo)?;
     let messages: Vec<Value> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    if !messages.iter().any(|message| {
-        message["reason"] == "compiler-artifact" && message["target"]["name"] == *subject.package.library
-    }) {
-        return Ok(Err(toolchain::failure(&format!("build {}", subject.package.name), &finished.stderr)));
+    if !messages
+        .iter()
+        .any(|message| message["reason"] == "compiler-artifact" && message["target"]["name"] == *package.library)
+    {
+        return Ok(Err(toolchain::failure(&format!("build {}", package.name), &finished.stderr)));
     }
     let program = |message: &Value| {
         let bug = message["target"]["name"].as_str()?.strip_prefix("bug_")?.parse().ok()?;
@@ -149,7 +157,7 @@ fn build<'a>(
     Ok(Ok(messages.iter().filter_map(program).collect()))
 }
 
-fn run(toolchain: &Toolchain<'_>, program: &str) -> Result<Outcome> {
+pub fn run(toolchain: &Toolchain<'_>, program: &str) -> Result<Outcome> {
     let (confinement, scratch) = (toolchain.brief.confinement, files::scratch_dir("confirm")?);
     let mut command = Command::new(program);
     command.arg("--test-threads=2").current_dir(scratch.path()).env("RUST_BACKTRACE", "0");
@@ -160,7 +168,8 @@ fn run(toolchain: &Toolchain<'_>, program: &str) -> Result<Outcome> {
     };
     let finished = process::run(&mut confinement.wrap(command, &[scratch.path()]), &limits)?;
     Ok(match finished.ending {
-        Ending::Exited(0) | Ending::TimedOut => Outcome::Unconfirmed,
+        Ending::Exited(0) if finished.stdout.contains("test result: ok") => Outcome::Passes,
+        Ending::Exited(0) | Ending::TimedOut => Outcome::Unknown,
         _ if finished.stdout.contains("test result: FAILED") => Outcome::Fails,
         _ => Outcome::KillsTheBinary { overflows_the_stack: finished.stderr.contains("overflowed its stack") },
     })

@@ -1,17 +1,17 @@
-//! Puts a bug into words, and into a test.
+//! Puts a failure into words, and into a test.
 
 use super::catalog::{ERROR_OF, Wrapper};
-use super::judge::{Case, Doubt, Precedent, Symptom, Verdicts};
+use super::judge::{Case, Precedent, Strength, Symptom};
+use super::package::Package;
 use super::replay;
 use super::write::{self, File, Guard, Test};
-use crate::harden::lane::Hypothesis;
+use crate::harden::lane::{Hypothesis, Lead};
 use crate::paths;
 use crate::report::TestResult;
-use crate::severity::Severity;
 
 const LONGEST_MESSAGE: usize = 160;
 const LONGEST_NAME: usize = 40;
-const LONGEST_SUSPECT: usize = 400;
+const LONGEST_LEAD: usize = 2000;
 
 /// How a symptom is spoken of.
 struct Wording {
@@ -43,33 +43,18 @@ fn wording(symptom: Symptom) -> Wording {
     Wording { promise, complaint, fix }
 }
 
-/// Their count, and then a note with the calls of each, so a reader can judge it.
-pub fn suspects(package: &str, verdicts: &Verdicts<'_>) -> Vec<String> {
-    let note = |(doubt, severity, case): &(Doubt, Severity, Case<'_>)| {
-        let draft = Draft::new(*severity, case);
-        let mut calls = draft.file("", &[]).tests[0].statements.join(" ");
-        if let Some((end, _)) = calls.char_indices().nth(LONGEST_SUSPECT) {
-            calls.replace_range(end.., "…");
-        }
-        let (title, site, doubt) = (draft.title(), case.site(), doubt.describe());
-        format!("{package}: suspect: {title} at {}:{}, but {doubt}: `{calls}`", site.file, site.line)
-    };
-    let count = verdicts.suspects.len();
-    let remedy = format!("{package}: {count} not locked as only suspect; `--suspects` locks such faults too");
-    (count > 0).then_some(remedy).into_iter().chain(verdicts.suspects.iter().map(note)).collect()
-}
-
 pub struct Draft<'a> {
-    pub severity: Severity,
     pub case: &'a Case<'a>,
     pub guard: Guard,
     /// Its test does not build with the library's default features.
     pub needs_features: bool,
-    symptom: Symptom,
+    /// Its calls returned before the change, so not even a panic will do.
+    pub is_regression: bool,
+    pub symptom: Symptom,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(severity: Severity, case: &'a Case<'a>) -> Self {
+    pub fn new(case: &'a Case<'a>) -> Self {
         let guard = match case.symptom {
             Symptom::Hang => Guard::Deadline,
             Symptom::Memory if case.witness.fault.message.is_empty() => Guard::Memory,
@@ -77,7 +62,7 @@ impl<'a> Draft<'a> {
             _ => Guard::None,
         };
         let symptom = if case.is_too_wide() { Symptom::Assumption } else { case.symptom };
-        Self { severity, case, guard, needs_features: false, symptom }
+        Self { case, guard, needs_features: false, is_regression: case.is_regression, symptom }
     }
 
     /// The same call, which turned out to kill an unoptimised test binary.
@@ -101,8 +86,24 @@ impl<'a> Draft<'a> {
         format!("`{}` {}", self.case.function.label(), wording(self.symptom).complaint)
     }
 
-    pub fn plain_test(&self) -> String {
-        self.file(&self.name(), &[]).plain(self.case.subject.package)
+    pub fn lead(&self, reason: &str, strength: Strength) -> Lead {
+        let mut input = self.file("", &[]).tests[0].statements.join(" ");
+        if let Some((end, _)) = input.char_indices().nth(LONGEST_LEAD) {
+            input.replace_range(end.., "…");
+        }
+        Lead {
+            title: self.title(),
+            input,
+            file: self.case.site().file.clone(),
+            line: self.case.site().line,
+            reason: reason.into(),
+            rank: strength as u32 + 1,
+            is_suspect: strength == Strength::Suspect,
+        }
+    }
+
+    pub fn plain_test(&self, package: &Package) -> String {
+        self.file(&self.name(), &[]).plain(package)
     }
 
     /// Its own test, then those of `others`.
@@ -130,7 +131,7 @@ impl<'a> Draft<'a> {
                 about: draft.contract(),
                 statements: write::statements(&subject.catalog.operations, &witness.program, &mut file.imports),
                 guard: draft.guard,
-                may_panic: draft.symptom == Symptom::Crash && !draft.case.can_refuse(),
+                may_panic: draft.symptom == Symptom::Crash && !draft.case.can_refuse() && !draft.is_regression,
             });
         }
         names
@@ -162,7 +163,7 @@ impl<'a> Draft<'a> {
         let within = case.place_in_a_dependency().map(|place| format!(", raised in {place}")).unwrap_or_default();
         Hypothesis {
             title: self.title(),
-            severity: self.severity,
+            severity: case.severity(),
             input: file.tests[0].statements.join(" "),
             observed: match case.witness.fault.place.is_empty() {
                 true => format!("it {complaint}, in {}:{}", site.file, site.line),
@@ -194,6 +195,7 @@ impl<'a> Draft<'a> {
     fn contract(&self) -> String {
         let label = self.case.function.label();
         match (self.symptom, self.case.operation.wrapper.filter(|_| self.case.can_refuse())) {
+            _ if self.is_regression => format!("`{label}` used to return for this input, so it still should."),
             (Symptom::RoundTrip, _) => format!("`{label}` and its inverse should undo each other."),
             (Symptom::Hang | Symptom::Memory, _) => {
                 format!("`{label}` should need little time and memory for a small input.")

@@ -1,7 +1,7 @@
 //! The built-in Breaker for Rust.
 //!
 //! It reads a library's API, compiles every call that it can write into one harness, searches for programs that fail,
-//! sets aside those that misuse the API, and writes the rest out as tests.
+//! writes those that show a bug out as tests, and lists the rest as leads.
 
 mod api;
 mod bisect;
@@ -16,6 +16,7 @@ mod package;
 mod plan;
 mod reach;
 mod record;
+mod regression;
 mod replay;
 mod source;
 mod toolchain;
@@ -28,14 +29,12 @@ use crate::harden::lane::{Attack, Brief};
 use crate::process;
 use api::Api;
 use catalog::Catalog;
+use finding::Draft;
 use package::Package;
 use replay::Replay;
 use source::Sources;
 use std::time::Duration;
 use toolchain::Toolchain;
-
-/// The report shows only the first notes, and those should include the share of the API that was reached.
-const LEADING_NOTES_ON_SUSPECTS: usize = 7;
 
 /// A library, and all that is known about it before the search.
 struct Subject<'a> {
@@ -101,18 +100,18 @@ fn attack_library(
     say("searching");
     let plan = plan::make(brief, &subject, aim);
     let search = workers::search(brief, &program, &plan, budget)?;
-    let verdicts = judge::weigh(brief, &subject, &plan, &search);
-    say("writing tests for");
-    let suspects = finding::suspects(&package.name, &verdicts);
-    let (leading, trailing) = suspects.split_at(suspects.len().min(LEADING_NOTES_ON_SUSPECTS));
     attack.notes.extend(match aim {
-        Aim::WholeApi => [leading, &reach::describe(&subject, &plan, &search), trailing].concat(),
+        Aim::WholeApi => reach::describe(&subject, &plan, &search),
         Aim::EarlierFindings => reach::losses(&subject, Replay::all(brief)),
     });
+    let verdicts = judge::classify(brief, &subject, &plan, &search, |cases| {
+        regression::returned_at_the_base(brief, &subject, cases, &mut attack.notes)
+    })?;
+    say("writing tests for");
     confirm::findings(toolchain, &subject, &verdicts, attack)?;
-    if aim == Aim::WholeApi {
-        attack.notes.extend(verdicts.notes(&package.name));
-    }
+    attack
+        .leads
+        .extend(verdicts.leads.iter().map(|(rule, case)| Draft::new(case).lead(rule.reason(), rule.strength())));
     for text in brief.earlier.iter().map(|earlier| &earlier.replay) {
         let replay = Replay::parse(text).map(|replay| replay.respelled(&subject));
         let Some(replay) = replay.filter(|replay| replay.is_in_reach(&subject)) else { continue };

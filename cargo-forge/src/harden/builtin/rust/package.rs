@@ -15,8 +15,6 @@ pub struct Package {
     pub version: String,
     pub edition: String,
     pub features: Features,
-    /// Its manifest has what a registry asks for.
-    pub is_publishable: bool,
     /// From the root of the repository.
     pub dir: String,
     /// As the compiler will print it.
@@ -46,9 +44,6 @@ pub fn libraries(brief: &Brief<'_>) -> Result<Vec<Package>> {
             version: package.version.to_string(),
             edition: package.edition.as_str().to_owned(),
             features: Features::chosen(brief.runner_args, &package.name, &package.features),
-            is_publishable: package.description.is_some()
-                && (package.license.is_some() || package.license_file.is_some())
-                && package.publish.as_ref().is_none_or(|registries| !registries.is_empty()),
             dir: dir_of(folder)?,
             folder: folder.to_owned(),
             workspace_root: metadata.workspace_root.clone().into(),

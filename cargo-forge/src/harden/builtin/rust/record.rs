@@ -1,12 +1,12 @@
 //! Records failures as plain facts, and judges them again later with no search. The judge's benchmark is built on this.
 
-use super::judge::{self, Case};
+use super::judge::{self, Case, Rule};
 use super::toolchain::Toolchain;
 use super::{Subject, harness, nothing_to_call, package, plan, replay, workers, write};
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::harden::builtin::{Aim, Builtin};
 use crate::harden::lane::Brief;
-use forge_search::event::Witness;
+use forge_search::event::{Fault, Witness};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,7 +34,6 @@ struct Record {
     refused_step: Option<usize>,
     /// The operation also ran to a result in that search.
     can_succeed: bool,
-    old_verdict: String,
 }
 
 impl Builtin {
@@ -46,19 +45,35 @@ impl Builtin {
         let program = harness::build(&toolchain, &toolchain.engine()?, &mut subject)?;
         let plan = plan::make(brief, &subject, Aim::WholeApi);
         let search = workers::search(brief, &program, &plan, brief.budget)?;
-        let verdicts = judge::weigh(brief, &subject, &plan, &search);
-        let mut cases = Vec::from_iter(search.found.iter().filter_map(|witness| Case::new(&subject, &plan, witness)));
-        cases.sort_by_cached_key(judge::length);
-        let mut places = BTreeSet::new();
-        cases.retain(|case| places.insert(judge::place(case)));
-        let record =
-            |case: &Case<'_>| Record::of(case, search.succeeded.contains(&case.witness.fault.op), verdicts.of(case));
-        cases.iter().map(|case| serde_json::to_value(record(case)).cannot(|| "record a failure".into())).collect()
+        let case = |witness| Case::new(&subject, &plan, witness, &search.succeeded);
+        let (mut cases, mut places) = (Vec::from_iter(search.found.iter().filter_map(case)), BTreeSet::new());
+        cases.sort_by_cached_key(Case::length);
+        cases.retain(|case| places.insert(case.place()));
+        cases.iter().map(|case| serde_json::to_value(Record::of(case)).cannot(|| "record a failure".into())).collect()
     }
+
+    /// For each record of the project's first library, all the rules that make it a lead. With none, it is a finding.
+    pub fn judge_records(brief: &Brief<'_>, records: &[&Value]) -> Result<Vec<Vec<Rule>>> {
+        let packages = package::libraries(brief)?;
+        let subject = Subject::read(&Toolchain::new(brief, &packages)?, packages.first().ok_or_else(nothing_to_call)?)?;
+        let plan = plan::outline(&subject.catalog.operations);
+        let rules = |record: &&Value| {
+            let record = Record::deserialize(*record).cannot(|| "read a recorded failure".into())?;
+            let is_stale = || Error::new(format!("the Breaker no longer makes these calls: {}", record.call));
+            let witness = record.witness(&subject).ok_or_else(is_stale)?;
+            let succeeded = BTreeSet::from_iter(record.can_succeed.then_some(witness.fault.op));
+            let case = Case::new(&subject, &plan, &witness, &succeeded).ok_or_else(is_stale)?;
+            Ok(judge::applying_to(&case).collect())
+        };
+        records.iter().map(rules).collect()
+    }
+
+    /// Those of the judge for Rust, strongest first.
+    pub const RULES: &[Rule] = &Rule::ALL;
 }
 
 impl Record {
-    fn of(case: &Case<'_>, can_succeed: bool, verdict: &str) -> Self {
+    fn of(case: &Case<'_>) -> Self {
         let (Witness { program, fault }, subject) = (case.witness, case.subject);
         let mut used = BTreeSet::from([fault.op]);
         program.each_call(&mut |call| used.extend([call.op]));
@@ -79,9 +94,29 @@ impl Record {
             operations: used.iter().map(|&op| subject.catalog.operations[op].key()).collect(),
             failed_operation: numbers[&fault.op],
             refused_step: fault.refused_step.and_then(|op| numbers.get(&op).copied()),
-            can_succeed,
-            old_verdict: verdict.into(),
+            can_succeed: case.can_succeed,
         }
+    }
+
+    fn witness(&self, subject: &Subject<'_>) -> Option<Witness> {
+        let number = |(old, key): (usize, &String)| {
+            Some((old, subject.catalog.operations.iter().position(|operation| operation.key() == *key)?))
+        };
+        let numbers: BTreeMap<usize, usize> = self.operations.iter().enumerate().map(number).collect::<Option<_>>()?;
+        let mut program = replay::from_hex(&self.program)?;
+        replay::renumber(&mut program, &numbers)?;
+        let on_disk = |place: &str| match place.strip_prefix("./") {
+            Some(own) => subject.package.folder.join(own).to_string_lossy().into_owned(),
+            None => place.to_owned(),
+        };
+        let fault = Fault {
+            place: on_disk(&self.raised),
+            message: self.message.clone(),
+            backtrace: self.frames.iter().map(|place| format!("at {}\n", on_disk(place))).collect(),
+            refused_step: self.refused_step.and_then(|step| numbers.get(&step).copied()),
+            ..Fault::new(replay::from_hex(&self.kind)?, *numbers.get(&self.failed_operation)?)
+        };
+        Some(Witness { program, fault })
     }
 }
 

@@ -200,7 +200,6 @@ fn function(names: &Names<'_>, item: &Value, name: String, context: &Context) ->
         place: span["begin"][0].as_u64().map(|line| (text(&span["filename"]).replace('\\', "/"), line as usize)),
         is_unsafe: content["header"]["is_unsafe"] != false,
         is_async: content["header"]["is_async"] == true,
-        is_deprecated: item["deprecation"].is_object(),
         derived: context.derived,
     }
 }

@@ -59,7 +59,6 @@ pub struct Function {
     pub place: Option<(String, usize)>,
     pub is_unsafe: bool,
     pub is_async: bool,
-    pub is_deprecated: bool,
     pub derived: bool,
 }
 

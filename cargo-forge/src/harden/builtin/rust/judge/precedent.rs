@@ -3,7 +3,7 @@
 //! A Builder that special-cases the locked input can declare, assert or rename away all the others. So each finding records
 //! what was excused beside it, and when the same calls fail again, an excuse that may have come with the fix does not count.
 
-use super::case::{Case, Symptom};
+use super::case::{Case, Site, Symptom};
 use crate::harden::builtin::rust::Subject;
 use crate::harden::lane::Brief;
 use forge_lock::Hasher;
@@ -49,17 +49,15 @@ impl Precedent {
 }
 
 fn calls(case: &Case<'_>) -> BTreeSet<String> {
-    let functions = case.calls().into_iter().filter_map(|operation| case.function_of(operation));
-    functions.map(|function| format!("{}::{}", case.subject.package.library, function.label())).collect()
+    case.functions().map(|function| format!("{}::{}", case.subject.package.library, function.label())).collect()
 }
 
 /// The start of the code that failed, however it is laid out.
 fn statement(case: &Case<'_>) -> String {
-    case.code_onwards()
-        .chars()
-        .take_while(|char| !";{}".contains(*char))
-        .filter(|char| !char.is_whitespace() && *char != ',')
-        .collect()
+    let Site { file, line, .. } = case.site();
+    let following: String = (line + 1..line + 8).map(|line| case.subject.sources.code_at(file, line, 1)).collect();
+    let code = (case.code() + &following).replace(|char: char| char.is_whitespace() || char == ',', "");
+    code.split([';', '{', '}']).next().unwrap_or_default().to_owned()
 }
 
 fn declarations(subject: &Subject<'_>) -> String {

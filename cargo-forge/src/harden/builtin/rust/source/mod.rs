@@ -33,7 +33,6 @@ pub struct Sources {
     pub items: Vec<Item>,
     pub literals: Literals,
     pub examples: Examples,
-    pub readme: String,
     /// For each item, those that may call it.
     callers: Vec<Vec<Caller>>,
     effectful: BTreeSet<usize>,
@@ -68,7 +67,6 @@ impl Sources {
     fn add_readme(&mut self, text: &str) {
         self.literals.add_prose(text);
         self.examples.add_prose(text);
-        self.readme += text;
     }
 
     /// `file` is `path` within its package, which is the one under attack if `is_own`.

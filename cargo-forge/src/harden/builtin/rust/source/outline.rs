@@ -7,8 +7,6 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-const LINES_OF_A_WRAPPER: usize = 4;
-
 /// A function or a `macro_rules!` macro.
 #[derive(Debug)]
 pub struct Item {
@@ -29,11 +27,6 @@ pub struct Item {
 impl Item {
     pub fn mentions(&self, name: &str) -> bool {
         self.mentions.iter().any(|mention| mention.name == name)
-    }
-
-    /// It has room for little more than one call.
-    pub fn is_thin(&self) -> bool {
-        self.lines.end() - self.lines.start() <= LINES_OF_A_WRAPPER
     }
 
     /// It asserts something, or keeps a number within limits.
