@@ -106,6 +106,6 @@ fn a_finding_is_in_reach_while_all_of_its_calls_are() {
     ] {
         target.sandbox.write("src/lib.rs", source);
         target.sandbox.replace("src/lib.rs", from, to);
-        assert_eq!(target.attack(1).unwrap().revisited.len(), usize::from(is_in_reach), "{to}");
+        assert_eq!(target.attack(0).unwrap().revisited.len(), usize::from(is_in_reach), "{to}");
     }
 }

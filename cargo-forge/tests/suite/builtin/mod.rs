@@ -24,8 +24,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         a_collection_is_used_with_its_default_allocator,
         a_workspace_is_searched_within_the_focus,
         a_seed_repeats_a_search_and_changed_code_gets_most_of_it,
-        the_configured_features_are_searched,
-        a_modules_bugs_share_a_file_and_are_locked_once,
+        bugs_share_a_file_for_each_module_and_set_of_features_and_are_locked_once,
         a_project_that_cannot_be_searched_is_an_error,
         a_search_that_dies_of_the_librarys_state_does_not_run_dry,
         a_library_with_no_functions_is_not_called_covered,
@@ -204,42 +203,34 @@ fn a_seed_repeats_a_search_and_changed_code_gets_most_of_it() {
     assert!((70..90).contains(&share.unwrap().0.parse().unwrap()), "{notes:?}");
 }
 
-fn the_configured_features_are_searched() {
-    let source = "pub fn each(people: u8) -> u8 { 100 / people }\n\
-        #[cfg(feature = \"tags\")]\npub fn tag(bytes: &[u8]) -> Option<u8> { Some(bytes[0]) }\n";
+fn bugs_share_a_file_for_each_module_and_set_of_features_and_are_locked_once() {
+    let text = "pub fn first(bytes: &[u8]) -> u8 { bytes[0] }\npub fn each(people: u8) -> u8 { 100 / people }\n\
+        #[cfg(feature = \"tags\")]\npub fn tag(bytes: &[u8]) -> Option<u8> { Some(bytes[1]) }\n";
     let sandbox = Sandbox::with_files(&[
         ("Cargo.toml", &(manifest("subject", "2021") + "[features]\ntags = []\n")),
-        ("src/lib.rs", source),
+        ("src/lib.rs", "pub mod text;\n"),
+        ("src/text.rs", text),
     ]);
-    sandbox.sh("cargo-forge init").exits(0);
-    sandbox.write(".forge/config.toml", "[runner.cargo]\nargs = [\"--all-features\"]\n");
+    sandbox.write(".forge/config.toml", "[harden]\nrepeat = 1\n[runner.cargo]\nargs = [\"--all-features\"]\n");
     sandbox.commit("Start");
-    harden(&sandbox, "--yes --budget 60").exits(1).says("2 of 2").says("2 bugs proven");
+    harden(&sandbox, "--yes --budget 60").exits(1).says("3 of 3").says("3 bugs proven");
+    let files = "adversarial_text.rs\nadversarial_text_with_features.rs\nforge_guard.rs\n";
+    assert_eq!(sandbox.sh("ls tests").stdout, files);
     let gate = "#![cfg(feature = \"tags\")]";
-    sandbox.sh("cat tests/adversarial_subject_with_features.rs").says(gate).says("tag_stays_in_bounds");
-    sandbox.sh("cat tests/adversarial_subject.rs").never_says(gate).says("each_does_not_divide_by_zero");
-
-    sandbox.replace("src/lib.rs", "100 / people", "100 / people.max(1)");
-    sandbox.sh("cargo test --tests").exits(0);
-    sandbox.sh("cargo-forge verify").exits(1).says("tag_stays_in_bounds");
-    sandbox.replace("src/lib.rs", "Some(bytes[0])", "bytes.first().copied()");
-    sandbox.sh("cargo-forge verify").exits(0);
-}
-
-fn a_modules_bugs_share_a_file_and_are_locked_once() {
-    let text = "pub fn first(bytes: &[u8]) -> u8 { bytes[0] }\npub fn each(people: u8) -> u8 { 100 / people }\n";
-    let files =
-        [("Cargo.toml", &*manifest("subject", "2021")), ("src/lib.rs", "pub mod text;\n"), ("src/text.rs", text)];
-    let sandbox = Sandbox::with_files(&files);
-    sandbox.write(".forge/config.toml", "[harden]\nrepeat = 1\n");
-    sandbox.commit("Start");
-    harden(&sandbox, "--yes --budget 60").exits(1).says("2 bugs proven");
-    assert_eq!(sandbox.sh("ls tests").stdout, "adversarial_text.rs\nforge_guard.rs\n");
+    sandbox.sh("cat tests/adversarial_text_with_features.rs").says(gate).says("tag_stays_in_bounds");
+    sandbox.sh("cat tests/adversarial_text.rs").never_says(gate).says("each_does_not_divide_by_zero");
     harden(&sandbox, "--yes --budget 60")
         .exits(1)
         .says("0 bugs proven")
-        .says("2 bugs found again")
+        .says("3 bugs found again")
         .never_says("ran dry");
+
+    sandbox.replace("src/text.rs", "100 / people", "100 / people.max(1)");
+    sandbox.replace("src/text.rs", "bytes[0]", "bytes.first().map_or(0, |byte| *byte)");
+    sandbox.sh("cargo test --tests").exits(0);
+    sandbox.forge("verify").exits(1).says("tag_stays_in_bounds");
+    sandbox.replace("src/text.rs", "Some(bytes[1])", "bytes.get(1).copied()");
+    sandbox.forge("verify").exits(0);
 }
 
 fn a_project_that_cannot_be_searched_is_an_error() {
