@@ -160,11 +160,12 @@ fn has_accepted_input(case: &Case<'_>) -> bool {
     case.has(|it| !it.is_direct && it.is_input() && it.operation.wrapper.is_some())
 }
 
-/// The call that took `argument` can refuse or has checks of its own, so what it lets through is meant to work.
+/// The call that took `argument` can refuse, or has or declares checks of its own, so what it lets through is meant to work.
 fn is_vetted(case: &Case<'_>, argument: &Argument<'_>) -> bool {
     let sources = &case.subject.sources;
     let checks = |function: &Function| sources.items_of(function).iter().any(|&item| sources.items[item].has_checks());
-    argument.operation.wrapper.is_some() || argument.function.is_some_and(checks)
+    argument.operation.wrapper.is_some()
+        || argument.function.is_some_and(|it| checks(it) || docs::says(it, pattern!("panic")))
 }
 
 fn is_named_as_checked(case: &Case<'_>) -> bool {
