@@ -2,12 +2,12 @@
 
 use crate::error::{Context, Exit, Result};
 use crate::locks::projects::Survey;
-use crate::locks::{Held, Project, receipts, tests_by_id};
+use crate::locks::{LockRef, Project, receipts, tests_by_id};
 use crate::repo::Repo;
 use crate::report::{Finding, Report};
 use crate::stack::{LockedTest, PlainRun, RUN_VARIABLE};
 use crate::tree::Tree;
-use crate::trust::{Inspection, Terms};
+use crate::trust::{CheckOptions, Inspection};
 use crate::{files, paths};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -78,7 +78,7 @@ fn seals(inspection: &Inspection) -> Report {
 fn inspect(repo: &Repo, stack: &str) -> Result<(Project, Inspection)> {
     let project = std::cell::RefCell::new(Project::named(stack, &repo.cwd)?);
     let _reading = repo.hold_store(false);
-    let inspection = Inspection::choosing(repo, &Terms::default(), |tree, locks| {
+    let inspection = Inspection::choosing(repo, &CheckOptions::default(), |tree, locks| {
         let mut project = project.borrow_mut();
         project.dir = project_around(&repo.cwd, stack, tree, locks)?;
         Ok(locks.iter().filter(|held| project.owns(held.record())).cloned().collect())
@@ -87,9 +87,10 @@ fn inspect(repo: &Repo, stack: &str) -> Result<(Project, Inspection)> {
 }
 
 /// The folder of the project of `stack` that a runner started in `cwd` works on.
-fn project_around(cwd: &str, stack: &str, tree: &Tree, locks: &[Held]) -> Result<String> {
+fn project_around(cwd: &str, stack: &str, tree: &Tree, locks: &[LockRef]) -> Result<String> {
     let is_around = |(its_stack, dir): &(&str, &str)| *its_stack == stack && paths::below(dir, cwd).is_some();
-    let locked = locks.iter().map(Held::project_key).filter(is_around).map(|(_, dir)| dir).max_by_key(|dir| dir.len());
+    let locked =
+        locks.iter().map(LockRef::project_key).filter(is_around).map(|(_, dir)| dir).max_by_key(|dir| dir.len());
     let Some(locked) = locked.filter(|dir| *dir != cwd) else { return Ok(cwd.to_owned()) };
     // A project between here and there has no locks of its own, and must not answer for the outer ones.
     let is_between = |other: &Project| is_around(&other.key()) && other.dir.len() > locked.len();

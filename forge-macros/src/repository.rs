@@ -1,7 +1,7 @@
 //! The lock store and the files that it names, each read once in a compilation.
 
 use forge_lock::rust::{Source, SyntaxError, STACK, VENDOR_DIR};
-use forge_lock::store::{self, Approvals, Damage, Decision, Record, SharedParts, Standing};
+use forge_lock::store::{self, Approvals, Damage, Decision, DecisionIndex, Record, SharedParts};
 use forge_lock::Digest;
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -108,7 +108,7 @@ impl Repository {
             let parsed = read.and_then(|bytes| Decision::parse(&name, &bytes));
             decisions.push(Arc::new(parsed.map_err(damaged(store::DECISIONS_DIR, &name))?.0));
         }
-        let standing = Standing::of(decisions.iter().map(Arc::as_ref));
+        let standing = DecisionIndex::of(decisions.iter().map(Arc::as_ref));
         let approvals = Rc::new(Approvals::of(&mut decisions.iter()));
         let mut lists: Vec<(String, Arc<SharedParts>)> = Vec::new();
         let mut shared = |name: &str| {

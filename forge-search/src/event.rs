@@ -57,11 +57,11 @@ impl Fault {
 
 /// A shrunk program, and how it fails.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Witness {
+pub struct FailingCase {
     pub program: Call,
     pub fault: Fault,
 }
-wire_struct!(Witness: program, fault);
+wire_struct!(FailingCase: program, fault);
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Progress {
@@ -80,9 +80,9 @@ pub enum Event {
     Kept(Call),
     /// The fault with this key, met in this operation, has been looked into once more.
     Examined((u64, usize)),
-    Found(Witness),
+    Found(FailingCase),
     /// A program from an earlier round fails as it did.
-    Unfixed(Witness),
+    Unfixed(FailingCase),
     Reached(usize),
     /// The operation took a process down, or blocked.
     Troubled((usize, Kind)),

@@ -2,14 +2,14 @@
 //!
 //! Every choice rests on the seed and on the work that the executor counts. The clock only decides when to stop.
 
-use super::event::{Event, Kind, Progress, Witness};
+use super::event::{Event, FailingCase, Kind, Progress};
 use super::executor::{Allowance, Executor, Limits, Run};
 use super::generate::Generator;
 use super::log::Log;
 use super::plan::Plan;
 use super::program::Call;
 use super::random::Random;
-use super::triage::{Bench, Triage};
+use super::triage::{Triage, Trials};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -94,7 +94,7 @@ pub fn run(
     }
     let mut search = Search::new(plan, executor, Triage::new(end + OVERTIME, &history), log, &history, share);
     let Search { executor, generator, log, triage, .. } = &mut search;
-    triage.autopsy(&mut Bench { executor: *executor, generator, log }, suspects)?;
+    triage.autopsy(&mut Trials { executor: *executor, generator, log }, suspects)?;
     if history.is_empty() {
         search.revisit_earlier_findings(end)?;
     }
@@ -159,7 +159,7 @@ impl<'a> Search<'a> {
         let mut fixed = Vec::new();
         for program in plan.earlier.iter().filter(|program| plan.admits(program)) {
             match self.executor.run_one(program, Limits::RETRY.explained())?.fault {
-                Some(fault) => self.log.add(&Event::Unfixed(Witness { program: program.clone(), fault }))?,
+                Some(fault) => self.log.add(&Event::Unfixed(FailingCase { program: program.clone(), fault }))?,
                 None if self.generator.can_call(program.op) => fixed.push(program),
                 None => {}
             }
@@ -283,8 +283,8 @@ impl<'a> Search<'a> {
                 {
                     self.log.add(&Event::Troubled((fault.op, fault.kind)))?;
                 }
-                let mut bench = Bench { executor: self.executor, generator: &self.generator, log: &mut self.log };
-                new = self.triage.consider(&mut bench, program, fault, self.spent)?;
+                let mut trials = Trials { executor: self.executor, generator: &self.generator, log: &mut self.log };
+                new = self.triage.consider(&mut trials, program, fault, self.spent)?;
             } else if run.novel {
                 self.keep(program, false)?;
             }

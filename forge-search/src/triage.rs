@@ -1,6 +1,6 @@
 //! Turns a fault into a witness: shrinks the program, confirms the fault, and records where it happens.
 
-use super::event::{Event, Fault, Kind, Witness};
+use super::event::{Event, FailingCase, Fault, Kind};
 use super::executor::{Executor, Limits};
 use super::generate::Generator;
 use super::log::Log;
@@ -40,7 +40,7 @@ pub struct Triage {
 }
 
 /// What the search lends to triage.
-pub struct Bench<'a> {
+pub struct Trials<'a> {
     pub executor: &'a mut dyn Executor,
     pub generator: &'a Generator,
     pub log: &'a mut Log,
@@ -79,9 +79,9 @@ impl Triage {
     }
 
     /// Looks into a fault if it is new, or has come up much more often since last time. Says whether it is new.
-    pub fn consider(&mut self, bench: &mut Bench<'_>, program: &Call, fault: &Fault, spent: u64) -> io::Result<bool> {
+    pub fn consider(&mut self, trials: &mut Trials<'_>, program: &Call, fault: &Fault, spent: u64) -> io::Result<bool> {
         // A fault that needs a huge number must not use up the examinations of one that does not.
-        let is_huge = bench.generator.plan.has_huge_number(program);
+        let is_huge = trials.generator.plan.has_huge_number(program);
         let route = (key(fault) ^ u64::from(is_huge), fault.op);
         let routes = self.routes.get(&route.0).copied().unwrap_or(0);
         let sightings = self.sightings.entry(route).or_default();
@@ -94,18 +94,18 @@ impl Triage {
             return Ok(false);
         }
         self.count_examination(route);
-        bench.log.add(&Event::Examined(route))?;
-        let Some(program) = self.without_huge_numbers(bench, program, fault)? else { return Ok(false) };
-        let (program, settled) = self.shrink(bench, program, fault)?;
+        trials.log.add(&Event::Examined(route))?;
+        let Some(program) = self.without_huge_numbers(trials, program, fault)? else { return Ok(false) };
+        let (program, settled) = self.shrink(trials, program, fault)?;
         if !self.reported.contains(&program) {
             let confirmed = match is_runaway(fault.kind) {
-                true if settled || program.size() <= 128 => self.confirm_runaway(bench.executor, &program)?,
+                true if settled || program.size() <= 128 => self.confirm_runaway(trials.executor, &program)?,
                 true => None,
-                false => bench.executor.run_one(&program, Limits::RETRY.explained())?.fault,
+                false => trials.executor.run_one(&program, Limits::RETRY.explained())?.fault,
             };
             self.cost += PROCESS_COST;
             if let Some(fault) = confirmed.filter(|seen| is_same(fault, seen)) {
-                self.report(bench.log, Witness { program, fault })?;
+                self.report(trials.log, FailingCase { program, fault })?;
             }
         }
         Ok(routes == 0)
@@ -114,41 +114,41 @@ impl Triage {
     /// A program that runs away only with a huge number shows no bug, so it is recorded as it is, and once.
     fn without_huge_numbers(
         &mut self,
-        bench: &mut Bench<'_>,
+        trials: &mut Trials<'_>,
         program: &Call,
         fault: &Fault,
     ) -> io::Result<Option<Call>> {
-        let plan = bench.generator.plan;
+        let plan = trials.generator.plan;
         if !(is_runaway(fault.kind) || fault.kind == Kind::Allocation) || !plan.has_huge_number(program) {
             return Ok(Some(program.clone()));
         }
         let tamed = shrink::tamed(plan, program);
-        let run = bench.executor.run_one(&tamed, Limits::RETRY)?;
+        let run = trials.executor.run_one(&tamed, Limits::RETRY)?;
         self.cost += run.cost;
         if run.fault.is_some_and(|seen| is_same(fault, &seen)) {
             return Ok(Some(tamed));
         }
         if self.scaling.insert(fault.op) {
-            bench.log.add(&Event::Found(Witness { program: program.clone(), fault: fault.clone() }))?;
+            trials.log.add(&Event::Found(FailingCase { program: program.clone(), fault: fault.clone() }))?;
         }
         Ok(None)
     }
 
     /// Finds the program, among those that the last process was running, that ended it.
-    pub fn autopsy(&mut self, bench: &mut Bench<'_>, suspects: &[Call]) -> io::Result<()> {
+    pub fn autopsy(&mut self, trials: &mut Trials<'_>, suspects: &[Call]) -> io::Result<()> {
         for suspect in suspects {
-            let Some(fault) = bench.executor.run_alone(suspect, Limits::RETRY.time)? else { continue };
+            let Some(fault) = trials.executor.run_alone(suspect, Limits::RETRY.time)? else { continue };
             let route = (key(&fault), fault.op);
-            bench.log.add(&Event::Troubled((fault.op, fault.kind)))?;
+            trials.log.add(&Event::Troubled((fault.op, fault.kind)))?;
             if fault.kind == Kind::Blocked || self.sightings.contains_key(&route) {
                 break;
             }
             self.count_examination(route);
-            bench.log.add(&Event::Examined(route))?;
-            let (program, _) = self.shrink(bench, suspect.clone(), &fault)?;
-            let confirmed = bench.executor.run_alone(&program, STUCK_TIME)?;
+            trials.log.add(&Event::Examined(route))?;
+            let (program, _) = self.shrink(trials, suspect.clone(), &fault)?;
+            let confirmed = trials.executor.run_alone(&program, STUCK_TIME)?;
             if let Some(fault) = confirmed.filter(|seen| is_same(&fault, seen)) {
-                self.report(bench.log, Witness { program, fault })?;
+                self.report(trials.log, FailingCase { program, fault })?;
             }
             break;
         }
@@ -160,7 +160,7 @@ impl Triage {
         *self.routes.entry(route.0).or_default() += 1;
     }
 
-    fn remember(&mut self, witness: &Witness) {
+    fn remember(&mut self, witness: &FailingCase) {
         self.reported.push(witness.program.clone());
         // Only a confirmed fault has a backtrace.
         if (is_runaway(witness.fault.kind) || witness.fault.kind == Kind::StackOverflow)
@@ -170,7 +170,7 @@ impl Triage {
         }
     }
 
-    fn report(&mut self, log: &mut Log, witness: Witness) -> io::Result<()> {
+    fn report(&mut self, log: &mut Log, witness: FailingCase) -> io::Result<()> {
         self.remember(&witness);
         log.add(&Event::Found(witness))
     }
@@ -189,23 +189,23 @@ impl Triage {
     }
 
     /// The plainest program found that fails in the same way, and whether there was time to try everything.
-    fn shrink(&mut self, bench: &mut Bench<'_>, mut best: Call, fault: &Fault) -> io::Result<(Call, bool)> {
-        let (plan, limit) = (bench.generator.plan, self.cost + SHRINK_FUEL);
+    fn shrink(&mut self, trials: &mut Trials<'_>, mut best: Call, fault: &Fault) -> io::Result<(Call, bool)> {
+        let (plan, limit) = (trials.generator.plan, self.cost + SHRINK_FUEL);
         loop {
             let before = shrink::weight(plan, &best);
             let endings = shrink::endings(&best);
-            self.improve(bench, &mut best, &mut endings.into_iter(), fault, limit)?;
+            self.improve(trials, &mut best, &mut endings.into_iter(), fault, limit)?;
             let mut index = 0;
             while let Some(&(slot, node)) = plan.arguments(&best).get(index) {
-                let (replacements, base) = (shrink::replacements(bench.generator, slot, node), best.clone());
+                let (replacements, base) = (shrink::replacements(trials.generator, slot, node), best.clone());
                 let mut candidates = replacements.into_iter().filter_map(|replacement| {
                     let mut candidate = base.clone();
                     *candidate.node_mut(&mut index.clone())? = replacement;
                     Some(candidate)
                 });
-                let improved = self.improve(bench, &mut best, &mut candidates, fault, limit)?;
+                let improved = self.improve(trials, &mut best, &mut candidates, fault, limit)?;
                 index += usize::from(!improved);
-                if self.must_stop(bench.executor, limit) {
+                if self.must_stop(trials.executor, limit) {
                     return Ok((best, false));
                 }
             }
@@ -222,25 +222,25 @@ impl Triage {
     /// Replaces `best` with the first candidate that is plainer and fails in the same way.
     fn improve(
         &mut self,
-        bench: &mut Bench<'_>,
+        trials: &mut Trials<'_>,
         best: &mut Call,
         candidates: &mut dyn Iterator<Item = Call>,
         fault: &Fault,
         limit: u64,
     ) -> io::Result<bool> {
-        let (plan, weight) = (bench.generator.plan, shrink::weight(bench.generator.plan, best));
+        let (plan, weight) = (trials.generator.plan, shrink::weight(trials.generator.plan, best));
         let mut plainer = candidates.filter(|candidate| shrink::weight(plan, candidate) < weight);
         let at_once = if fault.kind == Kind::Panic && best.size() < 1024 { 16 } else { 1 };
-        while !self.must_stop(bench.executor, limit) {
+        while !self.must_stop(trials.executor, limit) {
             let batch: Arc<[Call]> = plainer.by_ref().take(at_once).collect();
             let Some(first) = batch.first() else { break };
             let faults = if matches!(fault.kind, Kind::Crash | Kind::Stuck) {
-                let seen = bench.executor.run_alone(first, Duration::from_millis(60))?;
+                let seen = trials.executor.run_alone(first, Duration::from_millis(60))?;
                 self.cost +=
                     PROCESS_COST * if seen.as_ref().is_some_and(|seen| seen.kind == Kind::Stuck) { 10 } else { 1 };
                 vec![seen]
             } else {
-                let runs = bench.executor.run(&batch, Limits::RETRY)?;
+                let runs = trials.executor.run(&batch, Limits::RETRY)?;
                 self.cost += runs.iter().map(|run| run.cost).sum::<u64>();
                 runs.into_iter().map(|run| run.fault).collect()
             };

@@ -2,7 +2,7 @@
 
 use super::source::Literal;
 use super::special::facts::{holds_values, tokens};
-use crate::locks::{Held, Stored};
+use crate::locks::{LockRef, Stored};
 use crate::threads;
 use crate::tree::Tree;
 use std::collections::BTreeSet;
@@ -21,7 +21,7 @@ pub(super) struct Corpus {
 }
 
 impl Corpus {
-    pub fn read(tree: &Tree, locks: &[Held]) -> Self {
+    pub fn read(tree: &Tree, locks: &[LockRef]) -> Self {
         let groups = locks.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)).filter(|group| group[0].is_test());
         let records: Vec<_> = groups.map(|group| (&group[0].stored, files_of(&group[0].stored))).collect();
         let files: BTreeSet<&str> = records.iter().flat_map(|(_, files)| files).copied().collect();

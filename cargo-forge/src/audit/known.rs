@@ -5,7 +5,7 @@ use super::corpus::Corpus;
 use super::source::constant::{Constant, Folder};
 use super::source::{Literal, Source, language_of, without_inline_tests};
 use super::special::facts::{self, TestFacts, has_word};
-use crate::locks::{Held, Stored};
+use crate::locks::{LockRef, Stored};
 use crate::paths;
 use crate::roles::{Role, Roles};
 use crate::seal::PartKind;
@@ -19,7 +19,7 @@ const FEW_RECORDS: usize = 24;
 pub struct Known<'a> {
     tree: &'a Tree,
     change: &'a [ChangedFile],
-    locks: &'a [Held],
+    locks: &'a [LockRef],
     roles: &'a Roles,
     tests: Mutex<HashMap<String, Vec<Arc<TestFacts>>>>,
     constants: OnceLock<HashMap<String, Constant>>,
@@ -30,7 +30,7 @@ pub struct Known<'a> {
 }
 
 impl<'a> Known<'a> {
-    pub fn new(tree: &'a Tree, change: &'a [ChangedFile], locks: &'a [Held], roles: &'a Roles) -> Self {
+    pub fn new(tree: &'a Tree, change: &'a [ChangedFile], locks: &'a [LockRef], roles: &'a Roles) -> Self {
         let (tests, test_count, constants, corpus, earlier_text, files) = Default::default();
         Self { tree, change, locks, roles, tests, test_count, constants, corpus, earlier_text, files }
     }

@@ -19,7 +19,7 @@ pub use rules::weak_tests::adds_a_skip;
 
 use crate::config::Config;
 use crate::error::{Exit, Result};
-use crate::locks::Held;
+use crate::locks::LockRef;
 use crate::locks::projects::exclusion;
 use crate::report::{Finding, Place, Report, count};
 use crate::roles::{Role, Roles};
@@ -48,7 +48,7 @@ pub const HEADINGS: [(&str, &str); 6] = [
 const ALWAYS_SHOWN: usize = 4;
 
 /// The findings in `change`, which `tree` shows the result of.
-pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[Held], policy: &Config) -> Result<Vec<Finding>> {
+pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[LockRef], policy: &Config) -> Result<Vec<Finding>> {
     let is_excluded = exclusion(&[&policy.exclude[..], &policy.audit.ignore].concat())?;
     let mut findings = dependencies::forbidden_paths(change, policy)?;
     let files: Vec<&ChangedFile> =

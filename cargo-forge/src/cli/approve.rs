@@ -5,7 +5,7 @@ use crate::locks::Transaction;
 use crate::repo::Repo;
 use crate::report::{Finding, Report, count, listed, render_finding};
 use crate::trust::approval::{self, Questions};
-use crate::trust::{Inspection, Person, Shadow, Terms, release};
+use crate::trust::{CheckOptions, Inspection, Person, Shadow, release};
 
 use std::path::PathBuf;
 
@@ -44,7 +44,7 @@ pub struct Approve {
 impl Approve {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let terms = Terms { base: self.base.clone(), ..Terms::default() };
+        let terms = CheckOptions { base: self.base.clone(), ..CheckOptions::default() };
         // The store is not held during the review: what was shown is what is recorded, whatever changes meanwhile.
         let reading = repo.hold_store(false);
         let inspection = Inspection::choosing(&repo, &terms, |_, locks| {
@@ -99,7 +99,7 @@ impl Approve {
             ("Signed", &accepted.countersigned),
         ];
         let lines = groups.iter().flat_map(|(label, items)| listed(label, *items)).collect();
-        let afterwards = Inspection::choosing(&repo, &Terms { accept_unsigned: true, ..terms }, |_, locks| {
+        let afterwards = Inspection::choosing(&repo, &CheckOptions { accept_unsigned: true, ..terms }, |_, locks| {
             Ok(selection.narrow(locks))
         })?;
         let findings = afterwards.findings();

@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::locks::{Selection, attributed, unlocked};
 use crate::repo::Repo;
 use crate::report::Report;
-use crate::trust::{Inspection, Terms};
+use crate::trust::{CheckOptions, Inspection};
 use std::collections::HashSet;
 
 /// Check that the seals are intact; runs no project code
@@ -25,7 +25,8 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let inspection = Inspection::of(&repo, &Terms { staged: self.staged, ..self.against.terms() }, &selection)?;
+        let inspection =
+            Inspection::of(&repo, &CheckOptions { staged: self.staged, ..self.against.terms() }, &selection)?;
         let report = report(&repo, &inspection, &selection);
         super::leave_to_exit(inspection);
         report

@@ -3,7 +3,7 @@ use crate::error::Result;
 use crate::harden::Isolation;
 use crate::harden::lanes::{BUILTIN, Lane};
 use crate::locks::projects::Survey;
-use crate::locks::verify::Bench;
+use crate::locks::verify::RunContext;
 use crate::platform::find_program;
 use crate::repo::Repo;
 use crate::report::{Finding, Report, count};
@@ -27,7 +27,7 @@ impl Doctor {
     pub fn run(self) -> Result<Report> {
         let repo = Repo::here()?;
         let tree = Tree::open(&repo.root);
-        let (config, bench) = (Config::load(&tree)?, Bench::at_home(&repo));
+        let (config, bench) = (Config::load(&tree)?, RunContext::at_home(&repo));
         let isolation = Isolation::new(&repo.root, &config);
         let mut checks: Vec<(String, Result<String>)> = Vec::new();
         for project in Survey::of(&tree)?.projects.iter().rev() {

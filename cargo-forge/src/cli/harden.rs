@@ -8,7 +8,7 @@ use crate::locks::Selection;
 use crate::repo::Repo;
 use crate::report::{Finding, Report};
 use crate::tree::{Tree, decode};
-use crate::trust::{Inspection, Terms};
+use crate::trust::{CheckOptions, Inspection};
 use std::path::PathBuf;
 
 /// Attack the code with failing tests, lock those that prove a bug, and have a Builder fix them
@@ -101,8 +101,8 @@ impl Harden {
             None => {
                 let options = self.options(&repo)?;
                 let inspection = match repo.is_initialised() {
-                    true => Inspection::of(&repo, &Terms::default(), &Selection::default())?,
-                    false => Inspection::unjudged(&repo, &Terms::default())?,
+                    true => Inspection::of(&repo, &CheckOptions::default(), &Selection::default())?,
+                    false => Inspection::unjudged(&repo, &CheckOptions::default())?,
                 };
                 inspection.ledger.store.require_current()?;
                 let findings = inspection.findings();

@@ -7,7 +7,7 @@ use crate::repo::Repo;
 use crate::report::{Report, count, listed};
 use crate::stack;
 use crate::tree::Tree;
-use crate::trust::{Inspection, Terms, upgrade};
+use crate::trust::{CheckOptions, Inspection, upgrade};
 use serde_json::json;
 
 /// Find every project in the repository and wire up its test runner, or upgrade what an older release wrote
@@ -106,8 +106,8 @@ fn remove(repo: &Repo, projects: &[Project], selection: &Selection) -> Result<Re
     if !repo.is_initialised() {
         return Ok(Report::new("nothing to remove"));
     }
-    let inspection = Inspection::choosing(repo, &Terms::default(), |_, _| Ok(Vec::new()))?;
-    let is_affected = |held: &&crate::locks::Held| {
+    let inspection = Inspection::choosing(repo, &CheckOptions::default(), |_, _| Ok(Vec::new()))?;
+    let is_affected = |held: &&crate::locks::LockRef| {
         selection.is_everything() || projects.iter().any(|project| project.owns(held.record()))
     };
     let locked = inspection.ledger.locks.iter().filter(is_affected).filter(|held| held.is_test()).count();

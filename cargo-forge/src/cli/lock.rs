@@ -1,9 +1,9 @@
 use super::options::Scope;
 use crate::error::Result;
-use crate::locks::verify::Bench;
+use crate::locks::verify::RunContext;
 use crate::locks::{self, Selection, acquire, write_bits};
 use crate::report::{Progress, Report, count, listed};
-use crate::trust::{Inspection, Terms, lock};
+use crate::trust::{CheckOptions, Inspection, lock};
 
 /// Lock tests, red or green; with no argument, every #[adversarial] test and those that config requires
 ///
@@ -33,7 +33,7 @@ impl Lock {
         repo.require_initialised()?;
         let progress = Progress::start("sealing tests");
         let writing = repo.hold_store(true);
-        let mut inspection = Inspection::while_held(&repo, &Terms::default(), &Selection::default())?;
+        let mut inspection = Inspection::while_held(&repo, &CheckOptions::default(), &Selection::default())?;
         if !inspection.ledger.store.damaged.is_empty() || (self.prune && !inspection.ledger.findings.is_empty()) {
             return Ok(Report { findings: inspection.findings(), ..Report::new("nothing was locked") });
         }
@@ -52,9 +52,12 @@ impl Lock {
         progress.update("asking the runner for tests that could not be sealed");
         let (uncovered, warnings) = match attributed_only || chosen.is_empty() && !selection.is_everything() {
             true => Default::default(),
-            false => {
-                locks::uncovered(&inspection.tree, (&selection, &chosen), &acquired.locked, &Bench::at_home(&repo))?
-            }
+            false => locks::uncovered(
+                &inspection.tree,
+                (&selection, &chosen),
+                &acquired.locked,
+                &RunContext::at_home(&repo),
+            )?,
         };
         findings.extend(warnings);
         findings.extend(locks::unseen::doubts(&chosen, &acquired.locked));

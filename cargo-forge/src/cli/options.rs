@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::locks::Selection;
 use crate::repo::Repo;
-use crate::trust::Terms;
+use crate::trust::CheckOptions;
 
 #[derive(clap::Args)]
 pub struct Scope {
@@ -31,8 +31,8 @@ pub struct Against {
 }
 
 impl Against {
-    pub fn terms(&self) -> Terms {
-        Terms { base: self.base.clone(), accept_unsigned: self.accept_unsigned, staged: false }
+    pub fn terms(&self) -> CheckOptions {
+        CheckOptions { base: self.base.clone(), accept_unsigned: self.accept_unsigned, staged: false }
     }
 }
 

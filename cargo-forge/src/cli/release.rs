@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::locks::{Selection, explain_damage};
 use crate::repo::Repo;
 use crate::report::{Report, count, listed};
-use crate::trust::{Inspection, Person, Terms, release};
+use crate::trust::{CheckOptions, Inspection, Person, release};
 use std::path::PathBuf;
 
 /// Release locks, and give their files' write bits back
@@ -31,7 +31,7 @@ impl Unlock {
         let repo = Repo::here()?;
         let selection = Selection::parse(&repo, &self.paths)?;
         let Inspection { ledger, .. } =
-            Inspection::of(&repo, &Terms { base: self.base, ..Terms::default() }, &selection)?;
+            Inspection::of(&repo, &CheckOptions { base: self.base, ..CheckOptions::default() }, &selection)?;
         let person = Person::identify(&repo, &ledger, self.key.as_deref())?;
         let ids = release::unlock(&repo, &ledger, &selection, &person, &self.reason)?;
         let summary = format!("unlocked {}", count(ids.len(), "test"));
@@ -63,7 +63,7 @@ impl Dispute {
         let repo = Repo::here()?;
         let selection = Selection::parse(&repo, &self.paths)?;
         let _writing = repo.hold_store(true);
-        let inspection = Inspection::while_held(&repo, &Terms::default(), &selection)?;
+        let inspection = Inspection::while_held(&repo, &CheckOptions::default(), &selection)?;
         let ids = release::dispute(&repo, &inspection, &self.reason)?;
         let summary = format!("disputed {}; leave each as it is, and tell a person why", count(ids.len(), "test"));
         Ok(Report {

@@ -1,7 +1,7 @@
 use super::check;
 use super::options::{Against, Scope};
 use crate::error::{Exit, Result};
-use crate::locks::verify::{self, Bench, Verified};
+use crate::locks::verify::{self, RunContext, Verified};
 use crate::locks::{self, merge};
 use crate::report::{Finding, Progress, Report, TestResult, Verdict, count};
 use crate::tree::Tree;
@@ -52,7 +52,7 @@ impl Verify {
         let Inspection { ledger, locks, cache, breaches, .. } = &inspection;
         let verify = |work: &dyn Fn(&Verifier<'_>) -> Result<Verified>| {
             let committed = ledger.committed_files()?;
-            let bench = Bench { shell_command: self.cmd.as_deref(), committed, ..Bench::at_home(&repo) };
+            let bench = RunContext { shell_command: self.cmd.as_deref(), committed, ..RunContext::at_home(&repo) };
             work(&Verifier {
                 repo: &repo,
                 inspection: &inspection,

@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::locks::Project;
-use crate::locks::verify::Bench;
+use crate::locks::verify::RunContext;
 use crate::report::{Progress, count, some_of, tail};
 use crate::stack::{Confinement, LockedTest, Overlay, Session, Suite, Variables};
 use crate::tree::Tree;
@@ -23,7 +23,7 @@ pub enum Comparison {
 /// `suite` is how `project` fared in `copy` on `bench`. The user's own suite runs only if that leaves a doubt.
 pub fn with_origin(
     copy: &Copy,
-    bench: &Bench<'_>,
+    bench: &RunContext<'_>,
     project: &Project,
     suite: &Suite,
     progress: &Progress,
@@ -33,7 +33,7 @@ pub fn with_origin(
     }
     progress.update(&format!("running the suite of {project} in your tree, to compare"));
     let unconfined = Confinement { sandbox: None, memory_bytes: None, ..bench.confinement.clone() };
-    let open = Bench { confinement: unconfined, ..bench.clone() };
+    let open = RunContext { confinement: unconfined, ..bench.clone() };
     let theirs = in_origin(copy, &open, project, &[], |session| project.stack.run_suite(session))?;
     let Some(confined) = Shortfall::of(suite, &theirs) else { return Ok(Comparison::Same) };
 
@@ -54,7 +54,7 @@ pub fn with_origin(
 /// A gate that fails only in the copy would bind nobody. `ours` is how the gates fared there.
 pub fn gates_with_origin(
     copy: &Copy,
-    bench: &Bench<'_>,
+    bench: &RunContext<'_>,
     config: &Config,
     ours: &[Gate],
     progress: &Progress,
@@ -80,14 +80,14 @@ pub fn gates_with_origin(
 /// Starts `run` on `project` in the user's tree, outside the sandbox and with the limits of `bench`.
 pub fn in_origin<T>(
     copy: &Copy,
-    bench: &Bench<'_>,
+    bench: &RunContext<'_>,
     project: &Project,
     tests: &[LockedTest],
     run: impl FnOnce(&Session<'_>) -> Result<T>,
 ) -> Result<T> {
     let (tree, scratch) = (Tree::open(&copy.origin.root), files::scratch_dir("compare")?);
     let confinement = at_home(copy, &bench.confinement, scratch.path());
-    let bench = Bench { confinement, variables: Variables::new(), ..bench.clone() };
+    let bench = RunContext { confinement, variables: Variables::new(), ..bench.clone() };
     let mut session = bench.session(&tree, project, tests)?;
     // The user's tree need not be wired up yet.
     session.adapters_root = &copy.root;

@@ -17,7 +17,7 @@ pub use snapshot::{Blobs, Difference, Entry, Kind, Snapshot};
 use crate::error::{Context, Remedy, Result};
 use crate::git::Git;
 use crate::locks::projects::exclusion;
-use crate::locks::verify::Bench;
+use crate::locks::verify::RunContext;
 use crate::repo::Repo;
 use crate::stack::{Confinement, Variables};
 use crate::tree::{IgnoredPaths, Tree, project_files};
@@ -173,9 +173,9 @@ impl Copy {
     }
 
     /// For running tests in this copy.
-    pub fn bench(&self, cache_root: PathBuf, confinement: Confinement) -> Bench<'_> {
+    pub fn bench(&self, cache_root: PathBuf, confinement: Confinement) -> RunContext<'_> {
         let (origin, variables) = (Some(&*self.origin.root), self.variables.clone());
-        Bench { origin, variables, cache_root, confinement, ..Bench::default() }
+        RunContext { origin, variables, cache_root, confinement, ..RunContext::default() }
     }
 
     pub fn blobs(&self) -> &Blobs {

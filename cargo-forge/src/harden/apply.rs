@@ -7,10 +7,10 @@ use crate::copy::{Blobs, Difference, Entry, Kind};
 use crate::error::{Context, Error, Remedy, Result};
 use crate::files::{self, Edit};
 use crate::locks::acquire::{self, Chosen};
-use crate::locks::{self, Held, Sealed, Transaction};
+use crate::locks::{self, LockRef, Sealed, Transaction};
 use crate::repo::Repo;
 use crate::trust::approval::decision;
-use crate::trust::{Inspection, Shadow, Terms};
+use crate::trust::{CheckOptions, Inspection, Shadow};
 use forge_lock::store::DecisionKind;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
@@ -56,7 +56,7 @@ pub fn apply(repo: &Repo, evidence: &Evidence, choices: &BTreeMap<usize, Choice>
     let (wanted, notes) = dropping::changes_without(repo, evidence, &dropped, &undo)?;
     let files = rebase(repo, &wanted, &undo, "make the run again, or apply the diff.patch of its evidence by hand")?;
 
-    let before = Inspection::unjudged_while_held(repo, &Terms::default())?;
+    let before = Inspection::unjudged_while_held(repo, &CheckOptions::default())?;
     let tree = before.tree.edited(edits(&files, &undo)?);
     require_intact(&before, &tree, &before.ledger.locks)?;
     let mut chosen = Vec::new();
@@ -69,7 +69,7 @@ pub fn apply(repo: &Repo, evidence: &Evidence, choices: &BTreeMap<usize, Choice>
             chosen.push(tests);
         }
     }
-    let taken: HashSet<String> = before.ledger.locks.iter().map(Held::id).collect();
+    let taken: HashSet<String> = before.ledger.locks.iter().map(LockRef::id).collect();
     let mut transaction = Transaction::on(&before.ledger.store)?;
     let locked = acquire::record(&tree, &chosen, &taken, &before.ledger.locks, &mut transaction)?.locked;
     mark_open_findings(&kept, choices, &mut transaction);
@@ -94,16 +94,17 @@ pub fn rollback(repo: &Repo, dir: &RunDir) -> Result<Vec<String>> {
     })?;
     let mut journal: Journal = serde_json::from_slice(&text).cannot(|| "read the journal".into())?;
     let undo = Blobs(dir.path.join("undo"));
-    let before = Inspection::unjudged_while_held(repo, &Terms::default())?;
-    let is_ours = |held: &Held| journal.store_files.contains(&locks::record_path(held.stored.identity()));
+    let before = Inspection::unjudged_while_held(repo, &CheckOptions::default())?;
+    let is_ours = |held: &LockRef| journal.store_files.contains(&locks::record_path(held.stored.identity()));
     if before.ledger.locks.iter().any(|held| is_ours(held) && before.ledger.is_committed(held)) {
         return Err(Error::new(format!("the locks of run {} are committed", dir.id))
             .remedy("a person releases them with `cargo forge unlock`, and reverts the commit"));
     }
     // Tests that were locked since then rest on the same settings record, and may share parts.
-    let in_use: HashSet<_> = before.ledger.locks.iter().filter(|held| !is_ours(held)).map(Held::project_key).collect();
-    let stays = |held: &&Held| !is_ours(held) || (!held.is_test() && in_use.contains(&held.project_key()));
-    let staying: Vec<Held> = before.ledger.locks.iter().filter(stays).cloned().collect();
+    let in_use: HashSet<_> =
+        before.ledger.locks.iter().filter(|held| !is_ours(held)).map(LockRef::project_key).collect();
+    let stays = |held: &&LockRef| !is_ours(held) || (!held.is_test() && in_use.contains(&held.project_key()));
+    let staying: Vec<LockRef> = before.ledger.locks.iter().filter(stays).cloned().collect();
     let needed: HashSet<String> = staying.iter().flat_map(|held| locks::paths_of(&held.stored)).collect();
     // An upgrade has given the run's records other names.
     let upgraded =
@@ -124,7 +125,7 @@ pub fn rollback(repo: &Repo, dir: &RunDir) -> Result<Vec<String>> {
 
 /// Marks the new locks of findings that were accepted as known to fail, or that the Builder disputed.
 fn mark_open_findings(kept: &[&Proven], choices: &BTreeMap<usize, Choice>, transaction: &mut Transaction) {
-    let new_locks: Vec<Held> = transaction.locks().collect();
+    let new_locks: Vec<LockRef> = transaction.locks().collect();
     for finding in kept.iter().filter(|finding| !finding.fixed) {
         let (kind, reason) = match (choices.get(&finding.number), &finding.dispute) {
             (Some(Choice::KnownFailure(reason)), _) => (DecisionKind::KnownFailure, reason),
@@ -144,7 +145,7 @@ fn edits(files: &[Difference], blobs: &Blobs) -> Result<Vec<Edit>> {
         .collect()
 }
 
-fn require_intact(before: &Inspection, tree: &crate::tree::Tree, held: &[Held]) -> Result<()> {
+fn require_intact(before: &Inspection, tree: &crate::tree::Tree, held: &[LockRef]) -> Result<()> {
     match locks::newly_broken(&before.tree, tree, held, &before.ledger.texts)?.first() {
         Some(breach) => {
             Err(Error::new(format!("that would break the lock on {}; nothing was changed", breach.held.id()))

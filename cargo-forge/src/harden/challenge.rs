@@ -4,8 +4,8 @@ use crate::bundle;
 use crate::copy::{self, Blobs, Copy, Origin, Purpose};
 use crate::error::{Context, Error, Exit, Result};
 use crate::files::{self, Edit};
-use crate::locks::verify::Bench;
-use crate::locks::{self, Held, Project, Sealed, Selection, Store, Texts, Transaction, acquire, receipts, wiring};
+use crate::locks::verify::RunContext;
+use crate::locks::{self, LockRef, Project, Sealed, Selection, Store, Texts, Transaction, acquire, receipts, wiring};
 use crate::repo::Repo;
 use crate::report::{Finding, Progress, Verdict};
 use crate::stack::LockedTest;
@@ -83,7 +83,7 @@ impl Challenge {
             Repo::copy_at(&root.canonicalize().cannot(|| format!("open {}", root.display()))?),
         );
         self.lay_out(&pristine)?;
-        let held: Vec<Held> = Store::load(&pristine)?.locks().collect();
+        let held: Vec<LockRef> = Store::load(&pristine)?.locks().collect();
         let (theirs, tree, texts) =
             (Store::load(root)?, Tree::open(root), Texts::default().starting_with(&Tree::open(&pristine)));
         let standing: HashSet<_> = theirs
@@ -123,7 +123,7 @@ impl Challenge {
         Ok(score)
     }
 
-    fn passing(&self, tree: &Tree, bench: &Bench<'_>) -> Result<HashSet<String>> {
+    fn passing(&self, tree: &Tree, bench: &RunContext<'_>) -> Result<HashSet<String>> {
         let project = Project::named(&self.stack, "")?;
         let ids = self.bugs.iter().flat_map(|bug| bug.locked.iter().chain(&bug.hidden));
         let mut tests: Vec<LockedTest> = Vec::new();

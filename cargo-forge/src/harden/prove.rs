@@ -6,15 +6,15 @@ use crate::config::Config;
 use crate::copy::{self, Blobs, Copy, Origin, Purpose, compare};
 use crate::error::{Context, Error, Exit, Result};
 use crate::locks::acquire::{self, Chosen};
-use crate::locks::{Held, Sealed, Selection, Transaction, receipts};
+use crate::locks::{LockRef, Sealed, Selection, Transaction, receipts};
 use crate::repo::Repo;
 use crate::report::{Finding, Place, Progress, Report, Verdict, count, some_of, tail};
 use crate::seal::SealedTest;
-use crate::trust::{Inspection, Shadow, Terms};
+use crate::trust::{CheckOptions, Inspection, Shadow};
 use std::collections::HashSet;
 
 pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate: Option<f64>) -> Result<Report> {
-    let inspection = Inspection::of(repo, &Terms::default(), &Selection::default())?;
+    let inspection = Inspection::of(repo, &CheckOptions::default(), &Selection::default())?;
     if Finding::worst(&inspection.findings()) != Exit::Good {
         return Ok(Report {
             findings: inspection.findings(),
@@ -33,7 +33,7 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
     copy.forget_surroundings();
     let tree = copy.sync(&snapshot)?;
     let (mut chosen, mut findings) = acquire::choose(&tree, selection, false)?;
-    let taken: HashSet<String> = inspection.locks.iter().map(Held::id).collect();
+    let taken: HashSet<String> = inspection.locks.iter().map(LockRef::id).collect();
     for Chosen { sealed, names } in &mut chosen {
         names.retain(|name| !taken.contains(&format!("{}::{name}", sealed.file)));
     }

@@ -6,11 +6,11 @@ mod stop;
 
 use crate::error::{Exit, Result};
 use crate::files::{self, Edit};
-use crate::locks::{self, Breach, Cache, Follower, Held, NOT_CHECKED_OUT, Selection, Store, Texts};
+use crate::locks::{self, Breach, Cache, Follower, LockRef, NOT_CHECKED_OUT, Selection, Store, Texts};
 use crate::repo::{LOCAL_DIR, Repo};
 use crate::report::{Finding, Report};
 use crate::tree::Tree;
-use crate::trust::{Inspection, Shadow, Terms};
+use crate::trust::{CheckOptions, Inspection, Shadow};
 use crate::{paths, platform};
 use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
 use forge_lock::{Digest, Hasher};
@@ -183,12 +183,12 @@ fn before(payload: &Payload) -> Result<Option<String>> {
         let edited = tree.edited(edits);
         let mut breaches = needing_a_person(&edited, &held, &texts)?;
         if !breaches.is_empty() {
-            let broken: Vec<Held> = breaches.iter().map(|breach| breach.held.clone()).collect();
+            let broken: Vec<LockRef> = breaches.iter().map(|breach| breach.held.clone()).collect();
             let already: HashSet<String> =
                 needing_a_person(&tree, &broken, &texts)?.iter().map(|it| it.held.id()).collect();
             breaches.retain(|breach| !already.contains(&breach.held.id()));
             // The files as they are have the locked text even where git has not.
-            let broken: Vec<Held> = breaches.iter().map(|breach| breach.held.clone()).collect();
+            let broken: Vec<LockRef> = breaches.iter().map(|breach| breach.held.clone()).collect();
             breaches = locks::judge(&edited, &broken, &texts.starting_with(&tree))?;
         }
         if !breaches.is_empty() {
@@ -202,16 +202,16 @@ fn before(payload: &Payload) -> Result<Option<String>> {
 }
 
 /// The locks among `held` that `tree` breaks, and that `lock` could not follow.
-fn needing_a_person(tree: &Tree, held: &[Held], texts: &Texts) -> Result<Vec<Breach>> {
+fn needing_a_person(tree: &Tree, held: &[LockRef], texts: &Texts) -> Result<Vec<Breach>> {
     let mut breaches = locks::judge(tree, held, texts)?;
-    let found = Follower { tree, texts }.find(&breaches, &held.iter().map(Held::id).collect())?;
+    let found = Follower { tree, texts }.find(&breaches, &held.iter().map(LockRef::id).collect())?;
     let followed: HashSet<String> = found.iter().filter(|it| it.followed.is_some()).map(|it| it.held.id()).collect();
     breaches.retain(|breach| !followed.contains(&breach.held.id()));
     Ok(breaches)
 }
 
 /// The locks that `edits` could break. The cache spares opening the records that they cannot.
-fn locks_concerned(repo: &Repo, edits: &[Edit]) -> Result<Vec<Held>> {
+fn locks_concerned(repo: &Repo, edits: &[Edit]) -> Result<Vec<LockRef>> {
     let _reading = repo.hold_store(false);
     let cache = Cache::read(&repo.state_dirs());
     let untouched = cache.untouched_by(&repo.root, edits);
@@ -269,7 +269,7 @@ fn at_a_stop(payload: &Payload) -> Result<Option<String>> {
 
 fn after(payload: &Payload) -> Result<Option<String>> {
     for repo in repositories(payload) {
-        let mut findings = match Inspection::of(&repo, &Terms::default(), &Selection::default()) {
+        let mut findings = match Inspection::of(&repo, &CheckOptions::default(), &Selection::default()) {
             Ok(inspection) => inspection.findings(),
             Err(_) if !repo.is_initialised() => continue,
             Err(error) => vec![error.into()],

@@ -3,13 +3,13 @@
 use crate::config::Config;
 use crate::error::{Exit, Result};
 use crate::files::{self, Edit};
-use crate::locks::verify::{Bench, Verified, run_locked};
-use crate::locks::{Held, Project, Selection};
+use crate::locks::verify::{RunContext, Verified, run_locked};
+use crate::locks::{LockRef, Project, Selection};
 use crate::paths;
 use crate::repo::Repo;
 use crate::report::{Finding, Progress, Verdict, count};
 use crate::roles::Language;
-use crate::trust::{Inspection, Terms};
+use crate::trust::{CheckOptions, Inspection};
 use crate::trusted::Verifier;
 use forge_lock::store::FORGE_DIR;
 use forge_lock::{Digest, Hasher};
@@ -91,21 +91,21 @@ impl<'a> Memory<'a> {
         if undoing.is_empty() || mark.exists() {
             return Ok(Vec::new());
         }
-        let inspection = Inspection::of(self.repo, &Terms::default(), &Selection::default())?;
+        let inspection = Inspection::of(self.repo, &CheckOptions::default(), &Selection::default())?;
         let store = &inspection.ledger.store;
-        let may_hold_it = |held: &&Held| {
+        let may_hold_it = |held: &&LockRef| {
             store.dispute(held).is_none() && !store.locked_test(held).known_failure && is_reached(held, &undoing)
         };
-        let locks: Vec<Held> = inspection.tests().filter(may_hold_it).cloned().collect();
+        let locks: Vec<LockRef> = inspection.tests().filter(may_hold_it).cloned().collect();
         let findings = if locks.is_empty() { Vec::new() } else { self.run(&inspection, locks, &undoing)? };
         let _ = files::write(&mark, b"");
         Ok(findings)
     }
 
-    fn run(&self, inspection: &Inspection, mut locks: Vec<Held>, undoing: &[Edit]) -> Result<Vec<Finding>> {
+    fn run(&self, inspection: &Inspection, mut locks: Vec<LockRef>, undoing: &[Edit]) -> Result<Vec<Finding>> {
         let limit = Duration::from_secs(Config::load(&inspection.tree)?.hook.time_limit);
         let (started, progress) = (Instant::now(), Progress::start("running the locked tests"));
-        let bench = || Bench { deadline: started.checked_add(limit), ..Bench::at_home(self.repo) };
+        let bench = || RunContext { deadline: started.checked_add(limit), ..RunContext::at_home(self.repo) };
         let now = run_locked(&inspection.tree, &inspection.ledger.store, &locks, &bench(), &progress)?;
         let is_red = |outcome| matches!(outcome, Verdict::Failed | Verdict::NotRun | Verdict::Tampered);
         let (mut red, mut findings) = (now.with(is_red), Vec::new());
@@ -145,7 +145,7 @@ impl<'a> Memory<'a> {
 }
 
 /// A change reaches the projects that it is in, and those of its language, which may depend on it.
-fn is_reached(held: &Held, changes: &[Edit]) -> bool {
+fn is_reached(held: &LockRef, changes: &[Edit]) -> bool {
     let reaches = |project: Project| {
         changes.iter().any(|Edit { path, .. }| match Language::of(path) {
             Some(language) if Language::of(&held.record().file) == Some(language) => true,

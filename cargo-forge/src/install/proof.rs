@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::locks::Project;
-use crate::locks::verify::Bench;
+use crate::locks::verify::RunContext;
 use crate::report::{Progress, some_of, tail};
 use crate::stack::{Collection, Version};
 use crate::tree::Tree;
@@ -11,7 +11,7 @@ use std::path::Path;
 
 pub struct Prover<'a> {
     pub root: &'a Path,
-    pub bench: Bench<'a>,
+    pub bench: RunContext<'a>,
     pub progress: &'a Progress,
 }
 

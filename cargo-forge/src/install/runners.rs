@@ -4,7 +4,7 @@ use super::proof::{Prover, undoing};
 use crate::backup;
 use crate::error::Result;
 use crate::files::Edit;
-use crate::locks::verify::Bench;
+use crate::locks::verify::RunContext;
 use crate::locks::{Project, Store, wiring};
 use crate::paths;
 use crate::repo::Repo;
@@ -21,7 +21,7 @@ pub struct Wired {
 
 pub fn wire(repo: &Repo, projects: &[Project], wants_proof: bool) -> Result<Wired> {
     let (tree, progress) = (Tree::open(&repo.root), Progress::start("wiring up"));
-    let prover = Prover { root: &repo.root, bench: Bench::at_home(repo), progress: &progress };
+    let prover = Prover { root: &repo.root, bench: RunContext::at_home(repo), progress: &progress };
     let store = Store::load(&repo.root)?;
     let (mut before, mut warnings): (Vec<(&Project, Collection)>, _) = (Vec::new(), Vec::new());
     // A project with locks is being repaired, and its adapter may rightly refuse to run.
@@ -88,7 +88,7 @@ fn apply(repo: &Repo, edits: Vec<Edit>, lock_files: &BTreeMap<String, &Project>)
     let has_new_manifests = wired.changed.iter().any(|path| paths::file_name(path) == "Cargo.toml");
     for (file, project) in lock_files.iter().filter(|_| has_new_manifests) {
         let read = || std::fs::read_to_string(repo.root.join(file)).unwrap_or_default();
-        let (before, tree, bench) = (read(), Tree::open(&repo.root), Bench::at_home(repo));
+        let (before, tree, bench) = (read(), Tree::open(&repo.root), RunContext::at_home(repo));
         project.stack.refresh_lock_file(&bench.session(&tree, project, &[])?);
         if read() != before {
             wired.changed.push(file.clone());

@@ -2,7 +2,7 @@
 
 use super::projects::Survey;
 use super::unseen::Unseen;
-use super::{Held, Project, Sealed, Selection, Transaction, attributed};
+use super::{LockRef, Project, Sealed, Selection, Transaction, attributed};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::report::Finding;
@@ -121,11 +121,11 @@ pub fn record(
     tree: &Tree,
     chosen: &[Chosen],
     taken: &HashSet<String>,
-    locks: &[Held],
+    locks: &[LockRef],
     transaction: &mut Transaction,
 ) -> Result<Acquired> {
     let settings = locks.iter().filter(|held| !held.is_test());
-    let mut with_settings: HashSet<(&str, &str)> = settings.map(Held::project_key).collect();
+    let mut with_settings: HashSet<(&str, &str)> = settings.map(LockRef::project_key).collect();
     let (mut acquired, mut settings, mut files) = (Acquired::default(), Vec::new(), Vec::new());
     for file in chosen {
         let Sealed { project, .. } = &file.sealed;

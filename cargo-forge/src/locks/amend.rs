@@ -2,13 +2,13 @@
 
 use super::sealed::lock_of;
 use super::write::afresh;
-use super::{Breach, Cause, Held, Store, decision_path, merged};
+use super::{Breach, Cause, LockRef, Store, decision_path, merged};
 use forge_lock::store::{Amendment, Decision, DecisionKind, Key, Lock, Part, Reach, Replacement, SCOPE_DIGITS, lines};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// What one lock is to become.
 struct Plan<'a> {
-    held: &'a Held,
+    held: &'a LockRef,
     changes: Vec<Replacement>,
     /// Each with whether it was shown as a change of its own.
     adds: Vec<(Part, bool)>,
@@ -17,7 +17,13 @@ struct Plan<'a> {
 }
 
 /// The approval of the `accepted` causes. `breaches` are those of all `locks`, which are all that bind in `store`.
-pub fn approval(store: &Store, locks: &[Held], breaches: &[Breach], accepted: &HashSet<String>, step: u32) -> Decision {
+pub fn approval(
+    store: &Store,
+    locks: &[LockRef],
+    breaches: &[Breach],
+    accepted: &HashSet<String>,
+    step: u32,
+) -> Decision {
     let mut plans: Vec<Plan<'_>> = breaches.iter().filter_map(|breach| plan(breach, accepted)).collect();
     let changed: HashSet<Key<'_>> = plans.iter().flat_map(|plan| &plan.changes).map(|change| change.to.key()).collect();
     let earlier = store
@@ -28,7 +34,7 @@ pub fn approval(store: &Store, locks: &[Held], breaches: &[Breach], accepted: &H
     let mut decision = Decision { kind: DecisionKind::Approve, step, id, after, ..Decision::default() };
     let gone: HashSet<(&str, usize)> =
         breaches.iter().filter(|it| !matches!(it.cause, Cause::Changed(_))).map(|it| place(&it.held)).collect();
-    let locks: Vec<&Held> = locks.iter().filter(|held| !gone.contains(&place(held))).collect();
+    let locks: Vec<&LockRef> = locks.iter().filter(|held| !gone.contains(&place(held))).collect();
 
     // A change holds for every lock. Where some lock must keep the old version, the others are listed instead.
     decision.changes = changes_of(&plans);
@@ -41,7 +47,7 @@ pub fn approval(store: &Store, locks: &[Held], breaches: &[Breach], accepted: &H
     let approvals = with(store, &decision).approvals;
 
     let reaches = reaches(&locks, &plans, &decision.changes);
-    let mut scopes: BTreeMap<(bool, Part), Vec<&Held>> = BTreeMap::new();
+    let mut scopes: BTreeMap<(bool, Part), Vec<&LockRef>> = BTreeMap::new();
     for plan in &plans {
         for (is_added, parts) in [(true, &plan.adds), (false, &plan.drops)] {
             parts.iter().for_each(|(part, _)| scopes.entry((is_added, part.clone())).or_default().push(plan.held));
@@ -106,7 +112,7 @@ fn owned((kind, file, name): Key<'_>) -> OwnedKey {
     (kind, file.to_owned(), name.to_owned())
 }
 
-fn place(held: &Held) -> (&str, usize) {
+fn place(held: &LockRef) -> (&str, usize) {
     (&held.stored.name, held.index)
 }
 
@@ -120,7 +126,7 @@ fn with(store: &Store, decision: &Decision) -> Store {
 }
 
 /// The changed parts that some lock would not have as planned in `after`.
-fn contested(after: &Store, locks: &[&Held], plans: &[Plan<'_>], changes: &[Replacement]) -> HashSet<OwnedKey> {
+fn contested(after: &Store, locks: &[&LockRef], plans: &[Plan<'_>], changes: &[Replacement]) -> HashSet<OwnedKey> {
     let plans: HashMap<_, _> = plans.iter().map(|plan| (place(plan.held), plan)).collect();
     let changed: HashSet<Key<'_>> = changes.iter().map(|change| change.to.key()).collect();
     let mut contested = HashSet::new();
@@ -146,7 +152,7 @@ fn contested(after: &Store, locks: &[&Held], plans: &[Plan<'_>], changes: &[Repl
 }
 
 /// For each part that was shown as added or dropped, which locks of other branches may do likewise.
-fn reaches(locks: &[&Held], plans: &[Plan<'_>], changes: &[Replacement]) -> HashMap<(bool, OwnedKey), Reach> {
+fn reaches(locks: &[&LockRef], plans: &[Plan<'_>], changes: &[Replacement]) -> HashMap<(bool, OwnedKey), Reach> {
     let mut reaches = HashMap::new();
     for plan in plans {
         // With no other change to explain it, the part came or went by itself.
@@ -177,7 +183,7 @@ fn reaches(locks: &[&Held], plans: &[Plan<'_>], changes: &[Replacement]) -> Hash
     reaches
 }
 
-fn scope(locks: &[&Held]) -> Vec<(String, Vec<usize>)> {
+fn scope(locks: &[&LockRef]) -> Vec<(String, Vec<usize>)> {
     let mut records: BTreeMap<&str, (usize, BTreeSet<usize>)> = BTreeMap::new();
     for held in locks {
         let tag = &lines::tag_of(&held.stored.name)[..SCOPE_DIGITS];

@@ -1,7 +1,7 @@
 //! Finding `#[adversarial]` tests that are not locked yet, while parsing as few files as possible.
 
 use super::projects::{Survey, included_files};
-use super::{Held, Sealed, Selection};
+use super::{LockRef, Sealed, Selection};
 use crate::error::{Exit, Result};
 use crate::report::{Finding, Place};
 use crate::tree::Tree;
@@ -31,7 +31,7 @@ fn apparent_tests(tree: &Tree, file: &str) -> Vec<String> {
 }
 
 /// A finding for each attributed test without a lock.
-pub fn unlocked(tree: &Tree, locks: &[Held], selection: &Selection) -> Result<Vec<Finding>> {
+pub fn unlocked(tree: &Tree, locks: &[LockRef], selection: &Selection) -> Result<Vec<Finding>> {
     let has_rust =
         locks.is_empty() || locks.iter().any(|held| held.record().stack == "cargo") || tree.is_file("Cargo.toml");
     if !has_rust {

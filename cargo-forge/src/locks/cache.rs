@@ -2,7 +2,7 @@
 //!
 //! It is local, compares content and never times, and can be deleted at any moment.
 
-use super::{Held, Store};
+use super::{LockRef, Store};
 use crate::files::{self, Edit};
 use crate::memo::locked;
 use crate::paths;
@@ -68,9 +68,10 @@ impl Cache {
     }
 
     /// The groups of locks, each of one record, that are not known to hold in `tree`.
-    pub(super) fn without_known<'a>(&self, tree: &Tree, mut groups: Vec<&'a [Held]>) -> Vec<&'a [Held]> {
-        let covers = |held: &[usize], group: &[Held]| group.iter().all(|lock| held.binary_search(&lock.index).is_ok());
-        let entry = |group: &[Held]| {
+    pub(super) fn without_known<'a>(&self, tree: &Tree, mut groups: Vec<&'a [LockRef]>) -> Vec<&'a [LockRef]> {
+        let covers =
+            |held: &[usize], group: &[LockRef]| group.iter().all(|lock| held.binary_search(&lock.index).is_ok());
+        let entry = |group: &[LockRef]| {
             self.entries.get(&group[0].stored.name).filter(|(held, _)| self.is_current && covers(held, group))
         };
         let mut is_wanted = vec![false; self.inputs.len()];
@@ -91,7 +92,7 @@ impl Cache {
         groups
     }
 
-    pub(super) fn note(&self, locks: &[Held], traces: Vec<Arc<Trace>>) {
+    pub(super) fn note(&self, locks: &[LockRef], traces: Vec<Arc<Trace>>) {
         let held: BTreeSet<usize> = locks.iter().map(|held| held.index).collect();
         locked(&self.noted).insert(locks[0].stored.name.clone(), (held.into_iter().collect(), traces));
     }

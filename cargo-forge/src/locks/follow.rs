@@ -2,7 +2,7 @@
 
 use super::projects::Survey;
 use super::texts::Version;
-use super::{Breach, Cause, Held, Project, Sealed, Texts, merged, upgrade};
+use super::{Breach, Cause, LockRef, Project, Sealed, Texts, merged, upgrade};
 use crate::error::Result;
 use crate::seal::compare::{self, Followed, Implementation, Locked, Side};
 use crate::seal::core::{Kind, Node};
@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// Where a broken lock's test is now.
 #[derive(Clone)]
 pub struct Found {
-    pub held: Held,
+    pub held: LockRef,
     pub sealed: Arc<Sealed>,
     pub name: String,
     /// `None` for a test that only resembles the locked one.
@@ -39,7 +39,7 @@ struct Recalled {
 
 impl Follower<'_> {
     /// `present` has the text of the parts that have not changed.
-    fn recall(&self, held: &Held, present: Option<(&Sealed, &SealedTest)>) -> Recalled {
+    fn recall(&self, held: &LockRef, present: Option<(&Sealed, &SealedTest)>) -> Recalled {
         let now = present.into_iter().flat_map(|(sealed, test)| sealed.parts_of(test));
         let now: HashMap<_, &Arc<Part>> = now.map(|part| (part.key(), part)).collect();
         let renewed = held.stored.is_outdated().then(|| upgrade::renewed(self.tree, &held.stored, self.texts));
@@ -62,7 +62,7 @@ impl Follower<'_> {
         Recalled { parts: record.parts_of(&record.locks[held.index]).map(recall).collect(), version }
     }
 
-    fn compare(&self, held: &Held, old: Recalled, new: &Side<'_>) -> Option<Followed> {
+    fn compare(&self, held: &LockRef, old: Recalled, new: &Side<'_>) -> Option<Followed> {
         let (record, lock) = (held.record(), held.lock());
         let before = old.version.as_ref().map_or(self.tree, |version| &version.tree);
         let implementation = Implementation { before, now: self.tree, project: &record.project };
@@ -71,7 +71,7 @@ impl Follower<'_> {
     }
 
     /// How the test `name` follows from the lock `held`, if it does.
-    pub fn to_test(&self, held: &Held, sealed: &Sealed, name: &str) -> Option<Followed> {
+    pub fn to_test(&self, held: &LockRef, sealed: &Sealed, name: &str) -> Option<Followed> {
         let test = sealed.test(name)?;
         let (parts, condition) = (sealed.parts_of(test).map(Locked::of).collect(), test.condition.as_deref());
         let new = Side { file: &sealed.file, parts, condition: condition.unwrap_or(""), cases: test.cases };
@@ -79,7 +79,7 @@ impl Follower<'_> {
     }
 
     /// Whether `new` is a lock that `lock` could have put in the place of `old`. `sealed` is its file as it is now.
-    pub fn is_successor(&self, old: &Held, new: &Held, sealed: Option<&Sealed>) -> bool {
+    pub fn is_successor(&self, old: &LockRef, new: &LockRef, sealed: Option<&Sealed>) -> bool {
         let Lock { name, selector, condition, cases, .. } = new.lock();
         let present = sealed.and_then(|sealed| Some((sealed, sealed.test(name)?)));
         let side = Side { file: &new.record().file, parts: self.recall(new, present).parts, condition, cases: *cases };
@@ -97,7 +97,7 @@ impl Follower<'_> {
     }
 
     /// Whether all the text that `held` locks can be found.
-    pub fn has_text(&self, held: &Held, sealed: Option<&Sealed>) -> bool {
+    pub fn has_text(&self, held: &LockRef, sealed: Option<&Sealed>) -> bool {
         let present = sealed.and_then(|sealed| Some((sealed, sealed.test(&held.lock().name)?)));
         self.recall(held, present).parts.iter().all(|part| part.text.is_some())
     }

@@ -1,6 +1,6 @@
 //! A file that git ignores is one person's own, and is not sealed. That must be no way to slip code under the tests.
 
-use super::{Held, Sealed, Texts, explain};
+use super::{LockRef, Sealed, Texts, explain};
 use crate::error::Exit;
 use crate::paths;
 use crate::report::{Finding, Place};
@@ -10,7 +10,13 @@ use std::collections::{BTreeSet, HashSet};
 
 /// An ignored file of code that runs with `locks` although they do not ask for it, or that takes a tracked module's
 /// name. `whole` is the seal with ignored files. One that was there when the tests were locked here is in order.
-pub(super) fn intruder(tree: &Tree, locks: &[Held], sealed: &Sealed, whole: &Sealed, texts: &Texts) -> Option<Finding> {
+pub(super) fn intruder(
+    tree: &Tree,
+    locks: &[LockRef],
+    sealed: &Sealed,
+    whole: &Sealed,
+    texts: &Texts,
+) -> Option<Finding> {
     let files = |sealed: &Sealed| -> BTreeSet<String> {
         let tests = locks.iter().filter_map(|held| sealed.test(&held.lock().name));
         let parts = sealed.seal.shared.iter().chain(tests.flat_map(|test| &test.parts));

@@ -1,5 +1,5 @@
 use super::compare::{Change, Comparison};
-use super::{Cache, Held, Project, Sealed, Stored, Texts, format1, ignored, merged, unjudged, upgrade};
+use super::{Cache, LockRef, Project, Sealed, Stored, Texts, format1, ignored, merged, unjudged, upgrade};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::report::Finding;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 /// A lock that does not hold.
 #[derive(Clone)]
 pub struct Breach {
-    pub held: Held,
+    pub held: LockRef,
     pub cause: Cause,
     /// The file as it is now, if it can be sealed.
     pub present: Option<Arc<Sealed>>,
@@ -51,17 +51,17 @@ impl Breach {
 }
 
 /// The locks among `locks` that `tree` breaks. Locks of one record must be next to each other.
-pub fn judge(tree: &Tree, locks: &[Held], texts: &Texts) -> Result<Vec<Breach>> {
+pub fn judge(tree: &Tree, locks: &[LockRef], texts: &Texts) -> Result<Vec<Breach>> {
     judge_with(tree, locks, texts, &Cache::default())
 }
 
 /// The same, without sealing what `cache` knows to hold.
-pub fn judge_with(tree: &Tree, locks: &[Held], texts: &Texts, cache: &Cache) -> Result<Vec<Breach>> {
+pub fn judge_with(tree: &Tree, locks: &[LockRef], texts: &Texts, cache: &Cache) -> Result<Vec<Breach>> {
     // A mistake in config is the user's to mend, not a broken seal.
     Config::load(tree)?;
-    let groups: Vec<&[Held]> = locks.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)).collect();
+    let groups: Vec<&[LockRef]> = locks.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)).collect();
     let unknown = cache.without_known(tree, groups);
-    let judge_group = |group: &[Held]| {
+    let judge_group = |group: &[LockRef]| {
         let mut breaches = judge_record(tree, group, texts, cache)?;
         unjudged::set_apart(tree, &mut breaches);
         add_locked_text(tree, &mut breaches, texts);
@@ -72,23 +72,23 @@ pub fn judge_with(tree: &Tree, locks: &[Held], texts: &Texts, cache: &Cache) -> 
 }
 
 /// Whether all of `locks` hold in `tree`. It is quicker than finding out how they do not.
-pub fn holds(tree: &Tree, locks: &[Held], texts: &Texts) -> bool {
-    let groups: Vec<&[Held]> = locks.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)).collect();
+pub fn holds(tree: &Tree, locks: &[LockRef], texts: &Texts) -> bool {
+    let groups: Vec<&[LockRef]> = locks.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)).collect();
     groups.par_iter().all(|group| judge_record(tree, group, texts, &Cache::default()).is_ok_and(|it| it.is_empty()))
 }
 
 /// The locks that hold in `before`, and that `after` breaks.
-pub fn newly_broken(before: &Tree, after: &Tree, locks: &[Held], texts: &Texts) -> Result<Vec<Breach>> {
+pub fn newly_broken(before: &Tree, after: &Tree, locks: &[LockRef], texts: &Texts) -> Result<Vec<Breach>> {
     let mut breaches = judge(after, locks, &texts.starting_with(before))?;
     if !breaches.is_empty() {
-        let broken: Vec<Held> = breaches.iter().map(|breach| breach.held.clone()).collect();
+        let broken: Vec<LockRef> = breaches.iter().map(|breach| breach.held.clone()).collect();
         let already: HashSet<String> = judge(before, &broken, texts)?.iter().map(|breach| breach.held.id()).collect();
         breaches.retain(|breach| !already.contains(&breach.held.id()));
     }
     Ok(breaches)
 }
 
-fn judge_record(tree: &Tree, locks: &[Held], texts: &Texts, cache: &Cache) -> Result<Vec<Breach>> {
+fn judge_record(tree: &Tree, locks: &[LockRef], texts: &Texts, cache: &Cache) -> Result<Vec<Breach>> {
     let stored = &locks[0].stored;
     let project = Project::of(&stored.record)?;
     if stored.record.revision > seal::revision(&stored.record.stack) {
@@ -98,14 +98,14 @@ fn judge_record(tree: &Tree, locks: &[Held], texts: &Texts, cache: &Cache) -> Re
     let record = renewed.as_ref().unwrap_or(&stored.record);
     let present = Sealed::new(tree, &project, &record.file).map(Arc::new);
     let breach =
-        |held: &Held, cause| Breach { held: held.clone(), cause, present: present.clone().ok(), locked_test: None };
+        |held: &LockRef, cause| Breach { held: held.clone(), cause, present: present.clone().ok(), locked_test: None };
     let sealed = match &present {
         Ok(sealed) => sealed,
         Err(error) => return Ok(locks.iter().map(|held| breach(held, Cause::Unsealable(error.clone()))).collect()),
     };
     let comparison = Comparison::new(record, sealed);
     let is_fully_traced = Cell::new(true);
-    let cause = |held: &Held| {
+    let cause = |held: &LockRef| {
         let lock = &record.locks[held.index];
         let Some(test) = sealed.test(&lock.name) else { return Some(Cause::Missing) };
         let mut changes = comparison.changes(lock, test);

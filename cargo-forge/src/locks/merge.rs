@@ -1,6 +1,6 @@
 //! Joining the reports of shards and platforms into one verdict.
 
-use super::{Held, tests_by_id};
+use super::{LockRef, tests_by_id};
 use crate::error::{Context, Error, Exit, Remedy, Result};
 use crate::report::{Finding, TestResult, Verdict, count};
 use serde::Deserialize;
@@ -18,7 +18,7 @@ struct ShardReport {
 }
 
 /// Each lock's best result among `reports`, which must be about `commit` and about these very locks.
-pub fn merge(reports: &[PathBuf], locks: &[Held], commit: Option<&str>) -> Result<(Vec<TestResult>, Vec<Finding>)> {
+pub fn merge(reports: &[PathBuf], locks: &[LockRef], commit: Option<&str>) -> Result<(Vec<TestResult>, Vec<Finding>)> {
     let mut findings = Vec::new();
     let mut best: HashMap<(String, String), TestResult> = HashMap::new();
     for path in reports {
@@ -52,7 +52,7 @@ pub fn merge(reports: &[PathBuf], locks: &[Held], commit: Option<&str>) -> Resul
         }
     }
 
-    let result = |(id, held): (String, &Held)| {
+    let result = |(id, held): (String, &LockRef)| {
         best.remove(&(id, held.digest().to_string())).unwrap_or_else(|| held.not_run("no report has it"))
     };
     let results: Vec<TestResult> = tests_by_id(locks).into_iter().map(result).collect();

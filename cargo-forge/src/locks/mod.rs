@@ -39,7 +39,7 @@ pub use judge::{Breach, Cause, holds, judge, judge_with, newly_broken};
 pub use projects::Project;
 pub use sealed::Sealed;
 pub use select::Selection;
-pub use store::{Held, Store, Stored, decision_path, paths_of, record_path, signature_path, tests_by_id};
+pub use store::{LockRef, Store, Stored, decision_path, paths_of, record_path, signature_path, tests_by_id};
 pub use texts::{OWN_FILES, Texts, Version};
 pub use uncovered::uncovered;
 pub use unjudged::NOT_CHECKED_OUT;

@@ -4,7 +4,7 @@
 //! present text as the locks allow.
 
 use super::texts::Version;
-use super::{Breach, Cause, Held, Sealed, Texts, explain, holds, judge, newly_broken};
+use super::{Breach, Cause, LockRef, Sealed, Texts, explain, holds, judge, newly_broken};
 use crate::error::Result;
 use crate::files::Edit;
 use crate::seal::{Excerpt, Part, PartKind};
@@ -18,21 +18,21 @@ type Files = BTreeMap<String, Option<Vec<u8>>>;
 
 /// The edits that make `selected` hold again in `tree`, as far as their text can be found, each with whether the locked
 /// file was executable. None of them breaks another of `all` the locks, or takes a new test away.
-pub fn plan(tree: &Tree, selected: &[Held], all: &[Held], texts: &Texts) -> Result<Vec<(Edit, bool)>> {
+pub fn plan(tree: &Tree, selected: &[LockRef], all: &[LockRef], texts: &Texts) -> Result<Vec<(Edit, bool)>> {
     let (mut planned, mut executable) = (Files::new(), BTreeSet::new());
     let is_ours = |breach: &Breach| !matches!(breach.cause, Cause::Other(_));
     let judged = judge(tree, selected, texts)?;
     for group in judged.chunk_by(|a, b| Arc::ptr_eq(&a.held.stored, &b.held.stored)).filter(|it| it.iter().all(is_ours))
     {
         let edited = tree.edited(edits(&planned));
-        let locks: Vec<Held> =
+        let locks: Vec<LockRef> =
             selected.iter().filter(|held| Arc::ptr_eq(&held.stored, &group[0].held.stored)).cloned().collect();
         let breaches = judge(&edited, &locks, texts)?;
         let Some((version, files)) = as_locked(tree, &edited, &locks, &breaches, texts) else { continue };
         let files = mend(&edited, &locks, &breaches, texts, files);
         let mended = edited.edited(edits(&files));
-        let shares_a_file = |held: &&Held| held.record().parts.iter().any(|part| files.contains_key(&part.file));
-        let others: Vec<Held> = all.iter().filter(shares_a_file).cloned().collect();
+        let shares_a_file = |held: &&LockRef| held.record().parts.iter().any(|part| files.contains_key(&part.file));
+        let others: Vec<LockRef> = all.iter().filter(shares_a_file).cloned().collect();
         if holds(&mended, &others, texts) || newly_broken(&edited, &mended, &others, texts)?.is_empty() {
             executable.extend(files.keys().filter(|path| texts.is_executable(&version, path)).cloned());
             planned.extend(files);
@@ -46,7 +46,7 @@ fn edits(files: &Files) -> impl Iterator<Item = Edit> {
 }
 
 /// Takes back from the locked `files` as much of the present text as the locks allow.
-fn mend(tree: &Tree, locks: &[Held], breaches: &[Breach], texts: &Texts, mut files: Files) -> Files {
+fn mend(tree: &Tree, locks: &[LockRef], breaches: &[Breach], texts: &Texts, mut files: Files) -> Files {
     let holds = |files: &Files| holds(&tree.edited(edits(files)), locks, texts);
     let paths: Vec<String> = files.keys().cloned().collect();
     keep_what_holds(&paths, &mut |paths| {
@@ -122,7 +122,7 @@ fn keep_what_holds<T>(items: &[T], keep: &mut dyn FnMut(&[T]) -> bool) {
 fn as_locked(
     on_disk: &Tree,
     tree: &Tree,
-    locks: &[Held],
+    locks: &[LockRef],
     breaches: &[Breach],
     texts: &Texts,
 ) -> Option<(Arc<Version>, Files)> {

@@ -1,4 +1,4 @@
-use super::Held;
+use super::LockRef;
 use crate::error::{Error, Result};
 use crate::paths;
 use crate::repo::Repo;
@@ -31,7 +31,7 @@ impl Pattern {
         }
     }
 
-    fn selects(&self, held: &Held) -> bool {
+    fn selects(&self, held: &LockRef) -> bool {
         match held.is_test() {
             true => self.matches(&held.record().file, &held.lock().name),
             false => {
@@ -66,23 +66,23 @@ impl Selection {
         self.is_everything() || self.patterns.iter().any(|pattern| paths::below(&pattern.path, file).is_some())
     }
 
-    pub fn selects(&self, held: &Held) -> bool {
+    pub fn selects(&self, held: &LockRef) -> bool {
         self.is_everything() || self.patterns.iter().any(|pattern| pattern.selects(held))
     }
 
     /// The selected locks, and the settings that the selected tests depend on.
-    pub fn narrow(&self, locks: &[Held]) -> Vec<Held> {
+    pub fn narrow(&self, locks: &[LockRef]) -> Vec<LockRef> {
         if self.is_everything() {
             return locks.to_vec();
         }
-        let projects: HashSet<_> = locks.iter().filter(|held| self.selects(held)).map(Held::project_key).collect();
+        let projects: HashSet<_> = locks.iter().filter(|held| self.selects(held)).map(LockRef::project_key).collect();
         let is_kept =
-            |held: &&Held| if held.is_test() { self.selects(held) } else { projects.contains(&held.project_key()) };
+            |held: &&LockRef| if held.is_test() { self.selects(held) } else { projects.contains(&held.project_key()) };
         locks.iter().filter(is_kept).cloned().collect()
     }
 
     /// A typing mistake must not pass as "nothing is wrong".
-    pub fn require_matches<'a>(&self, locks: impl Iterator<Item = &'a Held> + Clone) -> Result<()> {
+    pub fn require_matches<'a>(&self, locks: impl Iterator<Item = &'a LockRef> + Clone) -> Result<()> {
         match self.patterns.iter().find(|pattern| !locks.clone().any(|held| pattern.selects(held))) {
             None => Ok(()),
             Some(pattern) => Err(Error::new(format!("`{}` matches no locked test", pattern.typed))

@@ -5,7 +5,7 @@ use crate::tree::Input;
 use crate::{paths, seal};
 use forge_lock::Digest;
 use forge_lock::store::{
-    self as format, Approvals, Damage, Decision, DecisionKind, Lock, Part, Record, SharedParts, Standing, Subject,
+    self as format, Approvals, Damage, Decision, DecisionIndex, DecisionKind, Lock, Part, Record, SharedParts, Subject,
 };
 use rayon::prelude::*;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -48,12 +48,12 @@ impl Stored {
 
 /// One lock of one record.
 #[derive(Debug, Clone)]
-pub struct Held {
+pub struct LockRef {
     pub stored: Arc<Stored>,
     pub index: usize,
 }
 
-impl Held {
+impl LockRef {
     pub fn all_of(stored: &Arc<Stored>) -> impl Iterator<Item = Self> {
         (0..stored.record.locks.len()).map(|index| Self { stored: Arc::clone(stored), index })
     }
@@ -89,7 +89,7 @@ impl Held {
 }
 
 /// The tests among `locks`. Of two locks with one id, the later counts.
-pub fn tests_by_id(locks: &[Held]) -> BTreeMap<String, &Held> {
+pub fn tests_by_id(locks: &[LockRef]) -> BTreeMap<String, &LockRef> {
     locks.iter().filter(|held| held.is_test()).map(|held| (held.id(), held)).collect()
 }
 
@@ -106,7 +106,7 @@ pub struct Store {
     pub approvals: Arc<Approvals>,
     /// Records that are still there beside their upgrade.
     pub superseded: BTreeMap<String, Arc<Stored>>,
-    standing: Arc<Standing>,
+    standing: Arc<DecisionIndex>,
 }
 
 impl Store {
@@ -219,7 +219,7 @@ impl Store {
     }
 
     fn settled(mut self) -> Self {
-        self.standing = Arc::new(Standing::of(self.decisions.values().map(Arc::as_ref)));
+        self.standing = Arc::new(DecisionIndex::of(self.decisions.values().map(Arc::as_ref)));
         self.approvals = Arc::new(Approvals::of(&mut self.decisions.values()));
         let mut newest: HashMap<String, (u32, String)> = HashMap::new();
         for stored in self.records.values().filter(|stored| !stored.written.was.is_empty()) {
@@ -278,25 +278,25 @@ impl Store {
     }
 
     /// The locks that no decision has retired, record by record.
-    pub fn locks(&self) -> impl Iterator<Item = Held> {
-        self.records.values().flat_map(Held::all_of).filter(|held| !self.is_retired(held))
+    pub fn locks(&self) -> impl Iterator<Item = LockRef> {
+        self.records.values().flat_map(LockRef::all_of).filter(|held| !self.is_retired(held))
     }
 
-    pub fn is_retired(&self, held: &Held) -> bool {
+    pub fn is_retired(&self, held: &LockRef) -> bool {
         !self.decisions.is_empty() && self.standing.is_retired(held.stored.identity(), &held.id())
     }
 
-    pub fn is_known_failure(&self, held: &Held) -> bool {
+    pub fn is_known_failure(&self, held: &LockRef) -> bool {
         !self.decisions.is_empty() && self.standing.is_known_failure(held.stored.identity(), &held.id())
     }
 
     /// Why someone holds the test to be wrong, if anyone does.
-    pub fn dispute(&self, held: &Held) -> Option<&str> {
+    pub fn dispute(&self, held: &LockRef) -> Option<&str> {
         let mut disputes = self.decisions.values().filter(|decision| decision.kind == DecisionKind::Dispute);
         disputes.find(|decision| decision.subjects.contains(&held.subject())).map(|decision| decision.reason.as_str())
     }
 
-    pub fn locked_test(&self, held: &Held) -> LockedTest {
+    pub fn locked_test(&self, held: &LockRef) -> LockedTest {
         let lock = held.lock();
         LockedTest {
             id: held.id(),

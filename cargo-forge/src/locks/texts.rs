@@ -2,7 +2,7 @@
 //!
 //! Whatever is found is checked against the lock's digests, so any source will do.
 
-use super::{Held, Sealed, Stored, decision_path, format1, record_path, snapshot};
+use super::{LockRef, Sealed, Stored, decision_path, format1, record_path, snapshot};
 use crate::git::{Arrivals, Git};
 use crate::memo::Memo;
 use crate::seal::Part;
@@ -164,7 +164,7 @@ impl Texts {
     pub(super) fn find_part(
         &self,
         present: &Tree,
-        held: &Held,
+        held: &LockRef,
         key: Key<'_>,
         digest: ShortDigest,
     ) -> Option<FoundPart> {
@@ -183,7 +183,7 @@ impl Texts {
     }
 
     /// The files as they were when `held` was locked, or else at the commit that the change is measured from.
-    pub(super) fn when_locked(&self, present: &Tree, held: &Held) -> Option<Arc<Version>> {
+    pub(super) fn when_locked(&self, present: &Tree, held: &LockRef) -> Option<Arc<Version>> {
         self.as_recorded(present, &held.stored).or_else(|| self.candidates(present, &[]).next())
     }
 

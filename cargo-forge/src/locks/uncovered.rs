@@ -3,7 +3,7 @@
 use super::Selection;
 use super::acquire::Chosen;
 use super::projects::Survey;
-use super::verify::Bench;
+use super::verify::RunContext;
 use crate::error::Result;
 use crate::paths;
 use crate::report::{Finding, count, listed, tail};
@@ -17,7 +17,7 @@ pub fn uncovered(
     tree: &Tree,
     (selection, chosen): (&Selection, &[Chosen]),
     locked: &[String],
-    bench: &Bench<'_>,
+    bench: &RunContext<'_>,
 ) -> Result<(Vec<String>, Vec<Finding>)> {
     let survey = Survey::of(tree)?;
     let with_new_locks: HashSet<&str> = locked.iter().filter_map(|id| Some(id.split_once("::")?.0)).collect();

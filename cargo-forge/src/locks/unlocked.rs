@@ -1,7 +1,7 @@
 //! Tests that have no lock.
 
 use super::projects::{Survey, exclusion};
-use super::{Cache, Held, Sealed, Selection, acquire};
+use super::{Cache, LockRef, Sealed, Selection, acquire};
 use crate::error::{Exit, Result};
 use crate::report::{Finding, Place, count};
 use crate::tree::Tree;
@@ -19,7 +19,7 @@ pub struct Unlocked {
 /// Those in the files that are `wanted`, and the errors of the files that cannot be sealed.
 pub fn find(
     tree: &Tree,
-    locks: &[Held],
+    locks: &[LockRef],
     cache: &Cache,
     wanted: impl Fn(&str) -> bool + Sync,
 ) -> Result<(Vec<Unlocked>, Vec<Finding>)> {
@@ -58,7 +58,7 @@ pub fn find(
 /// A finding for each file below one of the `required` folders that has a test with no lock.
 pub fn required(
     tree: &Tree,
-    locks: &[Held],
+    locks: &[LockRef],
     cache: &Cache,
     selection: &Selection,
     required: &[String],

@@ -1,6 +1,6 @@
 //! Running locked tests, each project's runner beside the others.
 
-use super::{Held, Project, Store, receipts};
+use super::{LockRef, Project, Store, receipts};
 use crate::config::Config;
 use crate::error::{Exit, Result};
 use crate::report::{Finding, Progress, TestResult, Verdict, count};
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 /// Where and how runners are started.
 #[derive(Clone, Default)]
-pub struct Bench<'a> {
+pub struct RunContext<'a> {
     pub shell_command: Option<&'a str>,
     /// The user's tree, when the tests run in a copy of it.
     pub origin: Option<&'a Path>,
@@ -43,7 +43,7 @@ pub enum Order {
     Alone,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> RunContext<'a> {
     /// For running tests in the user's own tree.
     pub fn at_home(repo: &crate::repo::Repo) -> Self {
         Self { cache_root: repo.work_dir().join("cache"), ..Self::default() }
@@ -69,7 +69,7 @@ impl<'a> Bench<'a> {
     }
 }
 
-impl Held {
+impl LockRef {
     pub fn not_run(&self, reason: &str) -> TestResult {
         let (stack, digest) = (self.record().stack.clone(), self.digest().to_string());
         TestResult {
@@ -112,15 +112,15 @@ impl Verified {
 pub fn run_locked(
     tree: &Tree,
     store: &Store,
-    locks: &[Held],
-    bench: &Bench<'_>,
+    locks: &[LockRef],
+    bench: &RunContext<'_>,
     progress: &Progress,
 ) -> Result<Verified> {
-    let mut projects: BTreeMap<(&str, &str), BTreeMap<String, &Held>> = BTreeMap::new();
+    let mut projects: BTreeMap<(&str, &str), BTreeMap<String, &LockRef>> = BTreeMap::new();
     for held in locks.iter().filter(|held| held.is_test()) {
         projects.entry(held.project_key()).or_default().insert(held.id(), held);
     }
-    let run = |((stack, dir), locks): (&(&str, &str), &BTreeMap<String, &Held>)| -> Result<Verified> {
+    let run = |((stack, dir), locks): (&(&str, &str), &BTreeMap<String, &LockRef>)| -> Result<Verified> {
         let project = Project::named(stack, dir)?;
         let mut tests: Vec<LockedTest> = locks.values().map(|held| store.locked_test(held)).collect();
         tests.iter_mut().filter(|_| bench.has_fewer_cases).for_each(|test| test.cases = 0);
@@ -156,7 +156,7 @@ pub fn run_locked(
 }
 
 /// The locks of shard `index`, counted from 1, of `total`. Files stay whole, and shards get about as many tests each.
-pub fn shard(mut locks: Vec<Held>, index: usize, total: usize) -> Vec<Held> {
+pub fn shard(mut locks: Vec<LockRef>, index: usize, total: usize) -> Vec<LockRef> {
     let mut sizes: BTreeMap<String, usize> = BTreeMap::new();
     for held in locks.iter().filter(|held| held.is_test()) {
         *sizes.entry(held.record().file.clone()).or_default() += 1;

@@ -1,4 +1,4 @@
-use super::{Held, Sealed, Store, Stored, decision_path, record_path, signature_path};
+use super::{LockRef, Sealed, Store, Stored, decision_path, record_path, signature_path};
 use crate::error::{Context, Error, Result};
 use crate::files::Edit;
 use crate::seal::SealedTest;
@@ -140,8 +140,8 @@ impl Transaction {
     }
 
     /// Locks each named test in place of a held one, and returns the subjects of the decision that says so.
-    pub fn succeed(&mut self, tree: &Tree, pairs: &[(Held, Arc<Sealed>, String)]) -> Result<Vec<Subject>> {
-        let mut by_file: BTreeMap<_, Vec<&(Held, Arc<Sealed>, String)>> = BTreeMap::new();
+    pub fn succeed(&mut self, tree: &Tree, pairs: &[(LockRef, Arc<Sealed>, String)]) -> Result<Vec<Subject>> {
+        let mut by_file: BTreeMap<_, Vec<&(LockRef, Arc<Sealed>, String)>> = BTreeMap::new();
         for pair in pairs {
             by_file.entry((pair.1.project.key(), &pair.1.file)).or_default().push(pair);
         }
@@ -153,8 +153,8 @@ impl Transaction {
         }
         let mut subjects = Vec::new();
         for (stored, pairs) in self.lock(tree, &files)?.iter().zip(by_file.values()) {
-            let new: HashMap<String, Held> =
-                Held::all_of(stored).map(|held| (held.lock().name.clone(), held)).collect();
+            let new: HashMap<String, LockRef> =
+                LockRef::all_of(stored).map(|held| (held.lock().name.clone(), held)).collect();
             for (old, _, name) in pairs {
                 subjects.push(Subject { successor: new.get(name).map(|new| Box::new(new.subject())), ..old.subject() });
             }
@@ -162,8 +162,8 @@ impl Transaction {
         Ok(subjects)
     }
 
-    pub fn locks(&self) -> impl Iterator<Item = Held> {
-        self.records.iter().flat_map(|(stored, _)| Held::all_of(stored))
+    pub fn locks(&self) -> impl Iterator<Item = LockRef> {
+        self.records.iter().flat_map(|(stored, _)| LockRef::all_of(stored))
     }
 
     /// The files that committing may add.
@@ -225,7 +225,7 @@ pub fn prune(root: &Path, store: &Store) -> Result<usize> {
         .flat_map(|subject| subject.successor.iter().map(|next| &*next.record).chain([&*subject.record]))
         .collect();
     let is_needed = |stored: &&Arc<Stored>| {
-        moved.contains(stored.identity()) || Held::all_of(stored).any(|held| !store.is_retired(&held))
+        moved.contains(stored.identity()) || LockRef::all_of(stored).any(|held| !store.is_retired(&held))
     };
     let needed: HashSet<String> =
         store.records.values().filter(is_needed).flat_map(|stored| super::paths_of(stored)).collect();

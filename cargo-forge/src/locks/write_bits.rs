@@ -1,6 +1,6 @@
 //! `lock --read-only`, and its undoing. The bits only prevent accidents; no verdict depends on them.
 
-use super::Held;
+use super::LockRef;
 use super::acquire::Chosen;
 use crate::error::{Context, Result};
 use crate::platform;
@@ -27,7 +27,7 @@ pub fn take(tree: &Tree, chosen: &[Chosen]) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-pub fn give_back(root: &Path, released: &[&Held]) -> Result<()> {
+pub fn give_back(root: &Path, released: &[&LockRef]) -> Result<()> {
     let files: BTreeSet<&String> = released.iter().map(|held| &held.record().file).collect();
     for file in files.into_iter().filter(|file| root.join(file).is_file()) {
         platform::set_writable(&root.join(file), true).cannot(|| format!("make {file} writable"))?;

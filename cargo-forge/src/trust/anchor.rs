@@ -1,4 +1,4 @@
-use super::{Shadow, Terms};
+use super::{CheckOptions, Shadow};
 use crate::error::Result;
 use crate::git::{Base, Git};
 use crate::locks::{Store, record_path};
@@ -21,7 +21,7 @@ pub(super) struct Anchor {
 }
 
 impl Anchor {
-    pub fn find(repo: &Repo, terms: &Terms, shadow: &Shadow) -> Result<Self> {
+    pub fn find(repo: &Repo, terms: &CheckOptions, shadow: &Shadow) -> Result<Self> {
         let base = terms.base.as_deref().map(|name| repo.require_git("--base")?.base(name)).transpose()?;
         let name = base.as_ref().map_or("HEAD", |base| &base.fork_point);
         let mut folders = vec![LOCKS_DIR.to_owned(), DECISIONS_DIR.to_owned()];

@@ -2,7 +2,7 @@
 
 use super::{Inspection, Person};
 use crate::error::Result;
-use crate::locks::{self, Breach, Cause, Change, Held, Selection, Transaction, amend};
+use crate::locks::{self, Breach, Cause, Change, LockRef, Selection, Transaction, amend};
 use crate::report::{Finding, count};
 use crate::secrets;
 use forge_lock::store::{Decision, DecisionKind, Subject};
@@ -42,7 +42,7 @@ pub fn review(
     transaction: &mut Transaction,
 ) -> Result<Accepted> {
     let Inspection { tree, ledger, breaches, .. } = inspection;
-    let selected: HashSet<String> = selection.narrow(&inspection.locks).iter().map(Held::id).collect();
+    let selected: HashSet<String> = selection.narrow(&inspection.locks).iter().map(LockRef::id).collect();
     let asked: Vec<Breach> = breaches.iter().filter(|breach| selected.contains(&breach.held.id())).cloned().collect();
     let moves: HashMap<String, &locks::Found> =
         inspection.found.iter().map(|(id, found)| (id.clone(), found)).collect();

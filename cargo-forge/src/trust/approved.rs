@@ -2,7 +2,7 @@
 
 use super::Inspection;
 use crate::error::{Exit, Result};
-use crate::locks::{self, Change, Held, decision_path};
+use crate::locks::{self, Change, LockRef, decision_path};
 use crate::report::{Finding, Place};
 use crate::severity::Severity;
 use forge_lock::store::{Approvals, Decision, DecisionKind};
@@ -22,10 +22,10 @@ impl Inspection {
         }
         let (approvals, now) =
             (Approvals::of(&mut names.iter().map(|name| &ledger.store.decisions[*name])), ledger.store.by_identity());
-        let is_altered = |held: &Held| {
+        let is_altered = |held: &LockRef| {
             now.get(held.stored.identity()).is_some_and(|now| !approvals.that_alter(&now.name, &now.record).is_empty())
         };
-        let mut concerned: Vec<Held> = ledger.trusted.locks().collect();
+        let mut concerned: Vec<LockRef> = ledger.trusted.locks().collect();
         let altered: HashSet<String> = concerned
             .chunk_by(|a, b| a.stored.name == b.stored.name)
             .filter(|it| is_altered(&it[0]))

@@ -1,6 +1,6 @@
 use super::anchor::Anchor;
 use super::signature::{SIGNERS_PATH, Signers};
-use super::{Shadow, Terms};
+use super::{CheckOptions, Shadow};
 use crate::error::Result;
 use crate::locks::{decision_path, signature_path};
 use crate::tree::Tree;
@@ -11,7 +11,7 @@ use std::collections::HashMap;
 /// Decides whether a person stands behind a decision that the anchor does not have.
 pub(super) struct Authority<'a> {
     tree: &'a Tree,
-    terms: &'a Terms,
+    terms: &'a CheckOptions,
     anchor: &'a Anchor,
     shadow: &'a Shadow,
     signers: OnceCell<Result<Signers>>,
@@ -19,7 +19,7 @@ pub(super) struct Authority<'a> {
 }
 
 impl<'a> Authority<'a> {
-    pub fn new(tree: &'a Tree, terms: &'a Terms, anchor: &'a Anchor, shadow: &'a Shadow) -> Self {
+    pub fn new(tree: &'a Tree, terms: &'a CheckOptions, anchor: &'a Anchor, shadow: &'a Shadow) -> Self {
         Self { tree, terms, anchor, shadow, signers: OnceCell::new(), verdicts: RefCell::default() }
     }
 

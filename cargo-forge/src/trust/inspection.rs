@@ -1,7 +1,7 @@
-use super::{Ledger, Terms, parked};
+use super::{CheckOptions, Ledger, stashed};
 use crate::error::{Exit, Result};
 use crate::files::Edit;
-use crate::locks::{self, Breach, Cache, Cause, Follower, Found, Held, Selection};
+use crate::locks::{self, Breach, Cache, Cause, Follower, Found, LockRef, Selection};
 use crate::repo::Repo;
 use crate::report::{Finding, count};
 use crate::tree::Tree;
@@ -13,25 +13,25 @@ pub struct Inspection {
     pub tree: Tree,
     pub ledger: Ledger,
     /// The locks that were judged.
-    pub locks: Vec<Held>,
+    pub locks: Vec<LockRef>,
     pub breaches: Vec<Breach>,
     /// By id, where the tests of broken locks are now.
     pub found: HashMap<String, Found>,
     pub cache: Cache,
-    parked: Vec<String>,
+    stashed: Vec<String>,
     /// The base's newer locks that do not hold on this branch.
     behind: Vec<String>,
 }
 
 impl Inspection {
     /// Judges the locks that `selection` names, which must name some.
-    pub fn of(repo: &Repo, terms: &Terms, selection: &Selection) -> Result<Self> {
+    pub fn of(repo: &Repo, terms: &CheckOptions, selection: &Selection) -> Result<Self> {
         let _reading = repo.hold_store(false);
         Self::while_held(repo, terms, selection)
     }
 
     /// The same, for a caller that holds the store.
-    pub fn while_held(repo: &Repo, terms: &Terms, selection: &Selection) -> Result<Self> {
+    pub fn while_held(repo: &Repo, terms: &CheckOptions, selection: &Selection) -> Result<Self> {
         Self::choosing(repo, terms, |_, locks| {
             selection.require_matches(locks.iter())?;
             Ok(selection.narrow(locks))
@@ -39,12 +39,12 @@ impl Inspection {
     }
 
     /// The locks that bind, with none of them judged. The repository need not be wired up.
-    pub fn unjudged(repo: &Repo, terms: &Terms) -> Result<Self> {
+    pub fn unjudged(repo: &Repo, terms: &CheckOptions) -> Result<Self> {
         let _reading = repo.hold_store(false);
         Self::unjudged_while_held(repo, terms)
     }
 
-    pub fn unjudged_while_held(repo: &Repo, terms: &Terms) -> Result<Self> {
+    pub fn unjudged_while_held(repo: &Repo, terms: &CheckOptions) -> Result<Self> {
         let tree = Tree::open(&repo.root);
         let ledger = Ledger::open(repo, &tree, terms, &BTreeMap::new())?;
         Ok(Self {
@@ -54,12 +54,16 @@ impl Inspection {
             breaches: Vec::new(),
             found: HashMap::new(),
             cache: Cache::default(),
-            parked: Vec::new(),
+            stashed: Vec::new(),
             behind: Vec::new(),
         })
     }
 
-    pub fn choosing(repo: &Repo, terms: &Terms, choose: impl Fn(&Tree, &[Held]) -> Result<Vec<Held>>) -> Result<Self> {
+    pub fn choosing(
+        repo: &Repo,
+        terms: &CheckOptions,
+        choose: impl Fn(&Tree, &[LockRef]) -> Result<Vec<LockRef>>,
+    ) -> Result<Self> {
         let staged = if terms.staged { repo.require_git("--staged")?.index_overlay()? } else { BTreeMap::new() };
         let edits = staged.iter().map(|(path, content)| Edit { path: path.clone(), content: content.clone() });
         let tree = Tree::open(&repo.root).edited(edits);
@@ -79,16 +83,16 @@ impl Inspection {
         let behind: Vec<String> =
             locks::judge(&tree, &ledger.newer, &ledger.texts)?.iter().map(|breach| breach.held.id()).collect();
         if behind.is_empty() && !ledger.newer.is_empty() {
-            let own: HashSet<String> = ledger.locks.iter().map(Held::id).collect();
+            let own: HashSet<String> = ledger.locks.iter().map(LockRef::id).collect();
             locks.extend(
                 choose(&tree, &ledger.newer).unwrap_or_default().into_iter().filter(|held| !own.contains(&held.id())),
             );
         }
-        let records = parked::records(&tree, &ledger, &breaches)?;
-        let is_parked = |breach: &mut Breach| records.contains(&breach.held.stored.name);
-        let parked: Vec<String> = breaches.extract_if(.., is_parked).map(|breach| breach.held.id()).collect();
-        if !parked.is_empty() {
-            let ids: HashSet<&String> = parked.iter().collect();
+        let records = stashed::records(&tree, &ledger, &breaches)?;
+        let is_stashed = |breach: &mut Breach| records.contains(&breach.held.stored.name);
+        let stashed: Vec<String> = breaches.extract_if(.., is_stashed).map(|breach| breach.held.id()).collect();
+        if !stashed.is_empty() {
+            let ids: HashSet<&String> = stashed.iter().collect();
             locks.retain(|held| {
                 ledger.is_committed(held) || !(records.contains(&held.stored.name) && ids.contains(&held.id()))
             });
@@ -96,7 +100,7 @@ impl Inspection {
         let mut found = HashMap::new();
         if !breaches.is_empty() {
             let (follower, locked) =
-                (Follower { tree: &tree, texts: &ledger.texts }, ledger.locks.iter().map(Held::id).collect());
+                (Follower { tree: &tree, texts: &ledger.texts }, ledger.locks.iter().map(LockRef::id).collect());
             found.extend(follower.find(&breaches, &locked)?.into_iter().map(|it| (it.held.id(), it)));
             // Two locks can have one id, and both have to be followed.
             for breach in &breaches {
@@ -107,7 +111,7 @@ impl Inspection {
                 }
             }
         }
-        let inspection = Self { tree, ledger, locks, breaches, found, cache, parked, behind };
+        let inspection = Self { tree, ledger, locks, breaches, found, cache, stashed, behind };
         inspection.save_cache(repo);
         Ok(inspection)
     }
@@ -133,14 +137,14 @@ impl Inspection {
                 ..finding.remedy(format!("merge {} into it, or rebase it", base.name))
             });
         }
-        if !self.parked.is_empty() {
+        if !self.stashed.is_empty() {
             let title = format!(
                 "passed over {} whose code is in a stash or on another branch",
-                count(self.parked.len(), "uncommitted lock")
+                count(self.stashed.len(), "uncommitted lock")
             );
             let finding =
                 Finding::warning("lock/parked", title).remedy("commit or stash locks together with their tests");
-            findings.push(Finding { tests: self.parked.clone(), ..finding });
+            findings.push(Finding { tests: self.stashed.clone(), ..finding });
         }
         findings
     }
@@ -151,7 +155,7 @@ impl Inspection {
     }
 
     /// The locks on tests that were judged.
-    pub fn tests(&self) -> impl Iterator<Item = &Held> {
+    pub fn tests(&self) -> impl Iterator<Item = &LockRef> {
         self.locks.iter().filter(|held| held.is_test())
     }
 

@@ -2,11 +2,11 @@ use super::anchor::Anchor;
 use super::authority::Authority;
 use super::review::Review;
 use super::signature::{SIGNERS_PATH, Signers};
-use super::{Shadow, Terms, policy, upgrade};
+use super::{CheckOptions, Shadow, policy, upgrade};
 use crate::config::{self, Config};
 use crate::error::{Error, Exit, Result};
 use crate::git::Base;
-use crate::locks::{Breach, Follower, Held, Store, Texts, Version, decision_path};
+use crate::locks::{Breach, Follower, LockRef, Store, Texts, Version, decision_path};
 use crate::repo::Repo;
 use crate::report::{Finding, Place};
 use crate::tree::{Tree, decode};
@@ -20,7 +20,7 @@ pub struct Ledger {
     /// With the records that were removed, and without the decisions that lack authority.
     pub store: Store,
     /// Of two locks with one id, the more trusted comes last.
-    pub locks: Vec<Held>,
+    pub locks: Vec<LockRef>,
     pub texts: Texts,
     pub base: Option<Base>,
     /// What is wrong with the store itself.
@@ -29,7 +29,7 @@ pub struct Ledger {
     pub waived: HashSet<Digest>,
     /// Each with its text.
     pub(super) unbacked: BTreeMap<String, (Arc<Decision>, Arc<str>)>,
-    pub(super) removed: Vec<Held>,
+    pub(super) removed: Vec<LockRef>,
     /// Approvals that the anchor has and the store does not.
     pub(super) dropped: Vec<String>,
     /// Records that are not the upgrades that they claim to be.
@@ -37,7 +37,7 @@ pub struct Ledger {
     /// Under a base, the change's own decisions that count, each with its signer.
     pub(super) decided: BTreeMap<String, Option<String>>,
     /// Locks that the base has gained since the change branched off.
-    pub(super) newer: Vec<Held>,
+    pub(super) newer: Vec<LockRef>,
     pub(super) trusted: Store,
     /// By identity.
     pub(super) trusted_records: HashSet<String>,
@@ -49,7 +49,7 @@ impl Ledger {
     pub(super) fn open(
         repo: &Repo,
         tree: &Tree,
-        terms: &Terms,
+        terms: &CheckOptions,
         staged: &BTreeMap<String, Option<Vec<u8>>>,
     ) -> Result<Self> {
         let shadow = Shadow::of(repo);
@@ -89,10 +89,10 @@ impl Ledger {
         if !dropped.is_empty() {
             store = store.joined(&trusted, |name| dropped.iter().any(|other| other == name));
         }
-        let mut locks: Vec<Held> = store.locks().collect();
+        let mut locks: Vec<LockRef> = store.locks().collect();
         for group in revived.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)) {
             let stored = Arc::new(group[0].stored.under(&store.approvals));
-            locks.extend(group.iter().map(|held| Held { stored: Arc::clone(&stored), index: held.index }));
+            locks.extend(group.iter().map(|held| LockRef { stored: Arc::clone(&stored), index: held.index }));
             store.records.insert(stored.name.clone(), stored);
         }
         let trusted_records: HashSet<String> =
@@ -126,7 +126,7 @@ impl Ledger {
             }
         }
         let known = store.by_identity();
-        let is_newer = |held: &Held| {
+        let is_newer = |held: &LockRef| {
             let identity = held.stored.identity();
             !(trusted_records.contains(identity)
                 || known.contains_key(identity)
@@ -158,18 +158,21 @@ impl Ledger {
         self.anchor.commit.as_ref().map(|(_, commit)| commit.as_str())
     }
 
-    pub fn is_committed(&self, held: &Held) -> bool {
+    pub fn is_committed(&self, held: &LockRef) -> bool {
         [held.stored.name.as_str(), held.stored.identity()].iter().any(|name| self.anchor.committed.contains(*name))
     }
 
     /// Each of `locks`, with the lock that this change's moves have led to it from. That is itself if none has.
-    pub fn with_origins<'a>(&self, locks: impl Iterator<Item = &'a Held>) -> impl Iterator<Item = (&'a Held, Held)> {
+    pub fn with_origins<'a>(
+        &self,
+        locks: impl Iterator<Item = &'a LockRef>,
+    ) -> impl Iterator<Item = (&'a LockRef, LockRef)> {
         let records = self.store.by_identity();
         let moves = self.new_moves().flat_map(|(_, decision)| &decision.subjects);
         let sources: HashMap<(&str, &str), &Subject> =
             moves.filter_map(|old| old.successor.as_ref().map(|new| ((&*new.record, &*new.test), old))).collect();
-        let mut by_id: HashMap<&str, HashMap<String, Held>> = HashMap::new();
-        let mut origin = move |held: &Held| {
+        let mut by_id: HashMap<&str, HashMap<String, LockRef>> = HashMap::new();
+        let mut origin = move |held: &LockRef| {
             let source = sources.get(&(held.stored.identity(), &*held.id())).copied();
             let first = std::iter::successors(source, |it| sources.get(&(&*it.record, &*it.test)).copied());
             let first = first.take(sources.len()).last()?;
@@ -177,7 +180,7 @@ impl Ledger {
                 records
                     .get(&*first.record)
                     .into_iter()
-                    .flat_map(|it| Held::all_of(it))
+                    .flat_map(|it| LockRef::all_of(it))
                     .map(|it| (it.id(), it))
                     .collect()
             };
@@ -195,7 +198,7 @@ impl Ledger {
     }
 
     /// The files with which `held` was trusted: those that the change is measured from, unless the lock is newer.
-    pub fn trusted_version(&self, tree: &Tree, held: &Held) -> Option<Arc<Version>> {
+    pub fn trusted_version(&self, tree: &Tree, held: &LockRef) -> Option<Arc<Version>> {
         match self.commit().filter(|_| self.is_committed(held)) {
             Some(commit) => self.texts.commit(tree, commit),
             None => self.texts.where_made(tree, &held.stored),

@@ -4,7 +4,7 @@ use super::approval::decision;
 use super::{Inspection, Shadow};
 use crate::error::Result;
 use crate::locks::acquire::{self, Acquired, Chosen};
-use crate::locks::{Held, Selection, Transaction};
+use crate::locks::{LockRef, Selection, Transaction};
 use crate::repo::Repo;
 use forge_lock::store::{Decision, DecisionKind};
 use std::collections::HashSet;
@@ -19,7 +19,7 @@ pub fn lock(
     chosen: &[Chosen],
 ) -> Result<(Acquired, Vec<String>)> {
     let mut transaction = Transaction::on(&inspection.ledger.store)?;
-    let mut taken: HashSet<String> = inspection.ledger.locks.iter().map(Held::id).collect();
+    let mut taken: HashSet<String> = inspection.ledger.locks.iter().map(LockRef::id).collect();
     let moved = follow_moves(inspection, selection, &mut taken, &mut transaction)?;
     let acquired = acquire::record(&inspection.tree, chosen, &taken, &inspection.ledger.locks, &mut transaction)?;
     if !selection.is_everything() {
@@ -27,7 +27,7 @@ pub fn lock(
     }
     Shadow::commit(repo, &transaction)?;
     let are_their_settings =
-        |held: &Held| !held.is_test() && chosen.iter().any(|file| file.sealed.project.owns(held.record()));
+        |held: &LockRef| !held.is_test() && chosen.iter().any(|file| file.sealed.project.owns(held.record()));
     inspection.breaches.retain(|breach| selection.selects(&breach.held) || are_their_settings(&breach.held));
     Ok((acquired, moved))
 }

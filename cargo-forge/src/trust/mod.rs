@@ -8,7 +8,6 @@ mod authority;
 mod inspection;
 mod ledger;
 pub mod lock;
-mod parked;
 mod person;
 mod policy;
 pub mod recover;
@@ -16,6 +15,7 @@ pub mod release;
 mod review;
 mod shadow;
 pub mod signature;
+mod stashed;
 pub mod upgrade;
 
 pub use inspection::Inspection;
@@ -25,7 +25,7 @@ pub use shadow::Shadow;
 
 /// What a command judges, and against what.
 #[derive(Debug, Clone, Default)]
-pub struct Terms {
+pub struct CheckOptions {
     pub base: Option<String>,
     /// Judge the index in place of the work tree.
     pub staged: bool,

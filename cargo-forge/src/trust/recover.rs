@@ -1,9 +1,9 @@
 //! `restore`: the store as its anchor has it, then the locked text. What is overwritten is kept.
 
-use super::{Inspection, Ledger, Shadow, Terms};
+use super::{CheckOptions, Inspection, Ledger, Shadow};
 use crate::error::{Context, Result};
 use crate::files::{self, Edit};
-use crate::locks::{self, Held, Selection, decision_path, record_path, signature_path, wiring};
+use crate::locks::{self, LockRef, Selection, decision_path, record_path, signature_path, wiring};
 use crate::repo::Repo;
 use crate::{paths, platform};
 use forge_lock::store::{self as format, Damage};
@@ -17,7 +17,7 @@ pub struct Restored {
     pub afterwards: Inspection,
 }
 
-pub fn restore(repo: &Repo, terms: &Terms, selection: &Selection) -> Result<Restored> {
+pub fn restore(repo: &Repo, terms: &CheckOptions, selection: &Selection) -> Result<Restored> {
     let _writing = repo.hold_store(true);
     let backup =
         repo.state_dir().join("replaced").join(jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6f").to_string());
@@ -63,14 +63,14 @@ fn store_edits(repo: &Repo, ledger: &Ledger) -> Result<Vec<Edit>> {
         }
     }
     files.extend(ledger.unfaithful.iter().map(|name| (record_path(name), None)));
-    let mut usurped: HashSet<String> = ledger.removed.iter().map(Held::id).collect();
+    let mut usurped: HashSet<String> = ledger.removed.iter().map(LockRef::id).collect();
     for (name, (decision, _)) in &ledger.unbacked {
         files.extend([(decision_path(name), None), (signature_path(name), None)]);
         usurped.extend(decision.subjects.iter().filter_map(|subject| Some(subject.successor.as_ref()?.test.clone())));
     }
     for stored in ledger.store.records.values() {
         if !ledger.trusted_records.contains(stored.identity())
-            && Held::all_of(stored).any(|held| usurped.contains(&held.id()))
+            && LockRef::all_of(stored).any(|held| usurped.contains(&held.id()))
         {
             files.insert(record_path(&stored.name), None);
         } else {

@@ -3,7 +3,7 @@
 use super::approval::decision;
 use super::{Inspection, Ledger, Person, Shadow};
 use crate::error::Result;
-use crate::locks::{Held, Selection, Transaction, write_bits};
+use crate::locks::{LockRef, Selection, Transaction, write_bits};
 use crate::repo::Repo;
 use forge_lock::store::DecisionKind;
 use std::collections::HashSet;
@@ -17,10 +17,10 @@ pub fn unlock(
     reason: &str,
 ) -> Result<Vec<String>> {
     let staying = ledger.locks.iter().filter(|held| held.is_test() && !selection.selects(held));
-    let in_use: HashSet<_> = staying.map(Held::project_key).collect();
+    let in_use: HashSet<_> = staying.map(LockRef::project_key).collect();
     let is_released =
-        |held: &&Held| if held.is_test() { selection.selects(held) } else { !in_use.contains(&held.project_key()) };
-    let released: Vec<&Held> = ledger.locks.iter().filter(is_released).collect();
+        |held: &&LockRef| if held.is_test() { selection.selects(held) } else { !in_use.contains(&held.project_key()) };
+    let released: Vec<&LockRef> = ledger.locks.iter().filter(is_released).collect();
     let mut transaction = Transaction::on(&ledger.store)?;
     if !released.is_empty() {
         let subjects = released.iter().map(|held| held.subject()).collect();
@@ -29,7 +29,7 @@ pub fn unlock(
     let _writing = repo.hold_store(true);
     Shadow::commit(repo, &transaction)?;
     write_bits::give_back(&repo.root, &released)?;
-    Ok(released.into_iter().filter(|held| held.is_test()).map(Held::id).collect())
+    Ok(released.into_iter().filter(|held| held.is_test()).map(LockRef::id).collect())
 }
 
 /// Marks the inspected tests as known to fail. A decision for each test lets each be taken back alone.
@@ -40,7 +40,7 @@ pub fn accept_failures(repo: &Repo, inspection: &Inspection, person: &Person, re
     }
     let _writing = repo.hold_store(true);
     Shadow::commit(repo, &transaction)?;
-    Ok(inspection.tests().map(Held::id).collect())
+    Ok(inspection.tests().map(LockRef::id).collect())
 }
 
 /// Disputes the inspected tests, which needs no person. The caller holds the store exclusively.
@@ -50,5 +50,5 @@ pub fn dispute(repo: &Repo, inspection: &Inspection, reason: &str) -> Result<Vec
         transaction.decide(&decision(DecisionKind::Dispute, reason, vec![held.subject()]), None);
     }
     transaction.write_decisions(&repo.root)?;
-    Ok(inspection.tests().map(Held::id).collect())
+    Ok(inspection.tests().map(LockRef::id).collect())
 }

@@ -3,7 +3,7 @@
 use super::anchor::Anchor;
 use super::authority::Authority;
 use crate::error::{Exit, Result};
-use crate::locks::{self, Follower, Held, Sealed, Store, Stored, decision_path, record_path};
+use crate::locks::{self, Follower, LockRef, Sealed, Store, Stored, decision_path, record_path};
 use crate::report::{Finding, Place, count};
 use forge_lock::Digest;
 use forge_lock::store::{Approvals, Decision, DecisionKind, Subject};
@@ -22,14 +22,14 @@ pub(super) struct Review<'a> {
     /// By record and test.
     new_decisions: HashMap<(&'a str, &'a str), Vec<Mention<'a>>>,
     pub unbacked: BTreeMap<String, Arc<Decision>>,
-    pub removed: Vec<Held>,
+    pub removed: Vec<LockRef>,
     /// Locks that bind although the store does not have their record.
-    pub revived: Vec<Held>,
+    pub revived: Vec<LockRef>,
     pub successors: BTreeSet<String>,
     /// Approvals of the anchor that the store does not have. They bind all the same.
     pub dropped: Vec<String>,
     seals: HashMap<String, Option<Arc<Sealed>>>,
-    by_id: HashMap<String, HashMap<String, Held>>,
+    by_id: HashMap<String, HashMap<String, LockRef>>,
     at_step: HashMap<(String, u32), Arc<Stored>>,
     /// Whether each lock was released, by the lock that its moves are judged from; `None` while that is being found out.
     outcomes: HashMap<(String, String), HashMap<String, Option<bool>>>,
@@ -79,7 +79,7 @@ impl<'a> Review<'a> {
             if is_the_same && self.new_decisions.is_empty() {
                 continue;
             }
-            for held in Held::all_of(stored).filter(|held| !self.trusted.is_retired(held)) {
+            for held in LockRef::all_of(stored).filter(|held| !self.trusted.is_retired(held)) {
                 let is_there = is_the_same || (now.is_some() && self.held(stored.identity(), &held.id()).is_some());
                 if !self.is_released(&held.subject(), Some(&held), true)? && !is_there {
                     vanished.push(held);
@@ -134,7 +134,7 @@ impl<'a> Review<'a> {
             if !mentions.iter().all(is_harmless) && !self.outcomes.contains_key(&(record.to_owned(), test.to_owned())) {
                 // Text that no commit has cannot be locked on another branch.
                 let has_text = held.as_ref().is_some_and(|held| self.has_text(held));
-                let subject = held.as_ref().map_or_else(|| mentions[0].2.clone(), Held::subject);
+                let subject = held.as_ref().map_or_else(|| mentions[0].2.clone(), LockRef::subject);
                 self.is_released(&subject, held.as_ref(), has_text || !is_the_branchs_own)?;
             }
         }
@@ -144,7 +144,7 @@ impl<'a> Review<'a> {
     /// Whether valid decisions retire the lock. Each decision about it that is not valid is noted.
     ///
     /// A chain of moves is proven from its `origin` to its end, since the texts in between may never be committed.
-    fn is_released(&mut self, lock: &Subject, origin: Option<&Held>, needs_proof: bool) -> Result<bool> {
+    fn is_released(&mut self, lock: &Subject, origin: Option<&LockRef>, needs_proof: bool) -> Result<bool> {
         let Some(mentions) = self.new_decisions.get(&(&lock.record, &lock.test)).cloned() else { return Ok(false) };
         let key = (lock.record.clone(), lock.test.clone());
         let from = origin.map_or(String::new(), |origin| format!("{} {}", origin.stored.name, origin.index));
@@ -189,23 +189,23 @@ impl<'a> Review<'a> {
         Ok(released)
     }
 
-    fn sealed(&mut self, held: &Held) -> Option<Arc<Sealed>> {
+    fn sealed(&mut self, held: &LockRef) -> Option<Arc<Sealed>> {
         let seal = || Sealed::for_record(self.follower.tree, held.record()).ok().map(Arc::new);
         self.seals.entry(held.stored.name.clone()).or_insert_with(seal).clone()
     }
 
-    fn has_text(&mut self, held: &Held) -> bool {
+    fn has_text(&mut self, held: &LockRef) -> bool {
         let sealed = self.sealed(held);
         self.follower.has_text(held, sealed.as_deref())
     }
 
-    fn held(&mut self, record: &str, test: &str) -> Option<Held> {
+    fn held(&mut self, record: &str, test: &str) -> Option<LockRef> {
         let stored = *self.by_identity.get(record)?;
-        let index = || Held::all_of(stored).map(|held| (held.id(), held)).collect();
+        let index = || LockRef::all_of(stored).map(|held| (held.id(), held)).collect();
         self.by_id.entry(record.to_owned()).or_insert_with(index).get(test).cloned()
     }
 
-    fn is_move(&mut self, old: &Held, new: &Held, step: u32) -> bool {
+    fn is_move(&mut self, old: &LockRef, new: &LockRef, step: u32) -> bool {
         let sealed = self.sealed(new);
         // Both locks are compared as they stood when the move was made.
         let is_earlier = |name: &String, approval: &Decision| {
@@ -217,7 +217,7 @@ impl<'a> Review<'a> {
                 let mut earlier = all.into_iter().filter(|(name, it)| is_earlier(name, it)).map(|(_, it)| it);
                 Arc::new(held.stored.under(&Arc::new(Approvals::of(&mut earlier))))
             });
-            Held { stored: Arc::clone(stored), index: held.index }
+            LockRef { stored: Arc::clone(stored), index: held.index }
         });
         // An old mark on the new place would make a move into a known failure.
         let is_unmarked = !self.trusted.is_retired(new) && !self.trusted.is_known_failure(new);
@@ -259,7 +259,7 @@ impl<'a> Review<'a> {
             };
             let finding = Finding::new("trust/removed", Exit::Tampered, title)
                 .at(Place::file(&record_path(&self.removed[0].stored.name)));
-            findings.push(Finding { tests: self.removed.iter().map(Held::id).collect(), ..finding.remedy(remedy) });
+            findings.push(Finding { tests: self.removed.iter().map(LockRef::id).collect(), ..finding.remedy(remedy) });
         }
         for name in
             self.dropped.iter().filter(|name| !self.present.damaged.iter().any(|(path, _)| path.ends_with(*name)))

@@ -1,11 +1,11 @@
 //! Upgrading the store needs no person, because anyone can work the upgrade out again.
 
 use super::anchor::Anchor;
-use super::{Inspection, Shadow, Terms};
+use super::{CheckOptions, Inspection, Shadow};
 use crate::error::{Context, Error, Exit, Result};
 use crate::files::Edit;
 use crate::locks::format1::{KEPT_SUFFIX, TEXT_DIR, text_path};
-use crate::locks::{self, Held, Sealed, Store, Stored, Texts, Transaction, record_path, upgrade};
+use crate::locks::{self, LockRef, Sealed, Store, Stored, Texts, Transaction, record_path, upgrade};
 use crate::repo::Repo;
 use crate::report::{Finding, Place};
 use crate::tree::{Observed, Tree};
@@ -49,14 +49,14 @@ pub(super) fn unfaithful(
             let old = Arc::new(old);
             let expected =
                 if old.is_outdated() { upgrade::renewed(tree, &old, texts) } else { Arc::clone(&old.record) };
-            let is_kept = |held: Held| {
+            let is_kept = |held: LockRef| {
                 store.is_retired(&held)
                     || present.is_retired(&held)
                     || stored.record.locks.iter().any(|lock| lock.name == held.lock().name)
             };
             // Two branches may each have upgraded it.
             (old.is_outdated() || !old.written.was.is_empty())
-                && Held::all_of(&old).all(is_kept)
+                && LockRef::all_of(&old).all(is_kept)
                 && upgrade::is_faithful(&stored.under(&store.approvals).record, &expected)
         })
     };
@@ -87,16 +87,16 @@ pub fn write(repo: &Repo) -> Result<Upgraded> {
     if old.is_empty() && !repo.root.join(TEXT_DIR).exists() {
         return Ok(Upgraded::default());
     }
-    let Inspection { tree, ledger, .. } = Inspection::unjudged_while_held(repo, &Terms::default())?;
+    let Inspection { tree, ledger, .. } = Inspection::unjudged_while_held(repo, &CheckOptions::default())?;
     if let Some(finding) = ledger.findings.first() {
         return Err(
             Error::new(format!("the store cannot be upgraded as it is: {}", finding.title)).remedy(&finding.remedy)
         );
     }
-    let is_needed = |stored: &&Arc<Stored>| Held::all_of(stored).any(|held| !ledger.store.is_retired(&held));
+    let is_needed = |stored: &&Arc<Stored>| LockRef::all_of(stored).any(|held| !ledger.store.is_retired(&held));
     let renew = |stored: &&Arc<Stored>| {
         let mut record = Record::clone(&upgrade::renewed(&tree, stored, &ledger.texts));
-        let mut locks = Held::all_of(stored);
+        let mut locks = LockRef::all_of(stored);
         record.locks.retain(|_| locks.next().is_some_and(|held| !ledger.store.is_retired(&held)));
         record
     };
@@ -139,7 +139,7 @@ pub fn write(repo: &Repo) -> Result<Upgraded> {
     let projects: HashSet<(String, String)> =
         ledger.locks.iter().map(|held| (held.record().stack.clone(), held.record().project.clone())).collect();
     Ok(Upgraded {
-        locks: transaction.locks().filter(Held::is_test).count(),
+        locks: transaction.locks().filter(LockRef::is_test).count(),
         projects: projects.into_iter().collect(),
         warnings,
     })

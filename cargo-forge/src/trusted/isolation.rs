@@ -8,8 +8,8 @@ use crate::audit::{self, ChangedFile};
 use crate::error::{Exit, Result};
 use crate::files::Edit;
 use crate::git::Git;
-use crate::locks::Held;
-use crate::locks::verify::{Bench, Order, Verified, run_locked};
+use crate::locks::LockRef;
+use crate::locks::verify::{Order, RunContext, Verified, run_locked};
 use crate::report::{Finding, TestResult, Verdict, count, tail};
 use crate::roles::{Role, Roles};
 use regex::Regex;
@@ -48,7 +48,7 @@ impl<'a> Change<'a> {
         })
     }
 
-    fn run_before(&mut self, locks: &[Held], order: Order) -> Result<Verified> {
+    fn run_before(&mut self, locks: &[LockRef], order: Order) -> Result<Verified> {
         let workbench = match &mut self.workbench {
             Some(workbench) => workbench,
             none => none.insert(Workbench::new(self.verifier)?),
@@ -60,7 +60,7 @@ impl<'a> Change<'a> {
 
 impl Verifier<'_> {
     /// `run` is that of `locks`, and `took` so long.
-    pub(super) fn require_isolation(&self, locks: &[Held], run: &mut Verified, took: Duration) -> Result<()> {
+    pub(super) fn require_isolation(&self, locks: &[LockRef], run: &mut Verified, took: Duration) -> Result<()> {
         let ledger = &self.inspection.ledger;
         let Some((git, commit)) = self.repo.git.as_ref().zip(ledger.commit()) else { return Ok(()) };
         let (remembered, key) = (Outcomes::load(self.repo, commit), Outcomes::key);
@@ -71,7 +71,7 @@ impl Verifier<'_> {
         for held in those(run.with(|outcome| matches!(outcome, Verdict::Failed | Verdict::NotRun))) {
             outcomes.red.insert(key(&held), commit.to_owned());
         }
-        let (mut turned, mut unknown): (Vec<Held>, Vec<Held>) =
+        let (mut turned, mut unknown): (Vec<LockRef>, Vec<LockRef>) =
             passed.iter().cloned().partition(|held| outcomes.red.contains_key(&key(held)));
         // Local state can ask for more runs under `--base`, but not for fewer.
         unknown.retain(|held| ledger.base.is_some() || !outcomes.green.contains(&key(held)));
@@ -84,13 +84,14 @@ impl Verifier<'_> {
             let is_of_this_commit = when_red.is_none_or(|then| then == commit);
             let green = match change.states.iter().any(|state| state.is_shared) && !unknown.is_empty() {
                 true => change.run_before(&unknown, Order::Usual)?.with(|outcome| outcome == Verdict::Passed),
-                false if change.reverts.is_empty() => unknown.iter().map(Held::id).collect(),
+                false if change.reverts.is_empty() => unknown.iter().map(LockRef::id).collect(),
                 false => {
                     unknown.clear();
                     HashSet::new()
                 }
             };
-            let (green, red): (Vec<Held>, Vec<Held>) = unknown.into_iter().partition(|held| green.contains(&held.id()));
+            let (green, red): (Vec<LockRef>, Vec<LockRef>) =
+                unknown.into_iter().partition(|held| green.contains(&held.id()));
             outcomes.green.extend(green.iter().filter(|_| is_of_this_commit).map(key));
             turned.extend(red);
             let findings = self.try_apart(&mut change, &turned, &passed, Instant::now() + TIME + took)?;
@@ -113,16 +114,16 @@ impl Verifier<'_> {
     fn try_apart(
         &self,
         change: &mut Change<'_>,
-        turned: &[Held],
-        passed: &[Held],
+        turned: &[LockRef],
+        passed: &[LockRef],
         deadline: Instant,
     ) -> Result<Vec<Finding>> {
-        let ids: HashSet<String> = turned.iter().map(Held::id).collect();
+        let ids: HashSet<String> = turned.iter().map(LockRef::id).collect();
         let files: HashSet<&str> = turned.iter().map(|held| &*held.record().file).collect();
-        let projects: HashSet<_> = turned.iter().map(Held::project_key).collect();
-        let is_beside = |held: &&Held| files.contains(&*held.record().file);
+        let projects: HashSet<_> = turned.iter().map(LockRef::project_key).collect();
+        let is_beside = |held: &&LockRef| files.contains(&*held.record().file);
         let has_state = change.states.iter().any(|state| state.is_new);
-        let together: Vec<Held> = passed
+        let together: Vec<LockRef> = passed
             .iter()
             .filter(|it| is_beside(it) || has_state && projects.contains(&it.project_key()))
             .cloned()
@@ -177,8 +178,8 @@ impl Verifier<'_> {
     }
 
     /// A test that fails once may be flaky.
-    fn fails_twice(&self, locks: &[Held], order: Order) -> Result<Option<TestResult>> {
-        let bench = Bench { order, ..self.bench.clone() };
+    fn fails_twice(&self, locks: &[LockRef], order: Order) -> Result<Option<TestResult>> {
+        let bench = RunContext { order, ..self.bench.clone() };
         let run = || run_locked(&self.inspection.tree, &self.inspection.ledger.store, locks, &bench, self.progress);
         let failed = run()?.with(|outcome| outcome == Verdict::Failed);
         let again = if failed.is_empty() { Vec::new() } else { run()?.results };

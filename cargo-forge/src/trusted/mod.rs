@@ -18,8 +18,8 @@ mod workbench;
 pub use plan::Plan;
 
 use crate::error::{Exit, Result};
-use crate::locks::verify::{Bench, Verified, run_locked};
-use crate::locks::{Held, restore};
+use crate::locks::verify::{RunContext, Verified, run_locked};
+use crate::locks::{LockRef, restore};
 use crate::repo::Repo;
 use crate::report::{Finding, Place, Progress, Verdict, count, some_of, tail};
 use crate::trust::Inspection;
@@ -30,15 +30,15 @@ use workbench::Workbench;
 pub struct Verifier<'a> {
     pub repo: &'a Repo,
     pub inspection: &'a Inspection,
-    pub bench: Bench<'a>,
+    pub bench: RunContext<'a>,
     pub progress: &'a Progress,
 }
 
 impl Verifier<'_> {
     /// Runs `locks` in the user's tree, and those that an addition can reach again without it.
-    pub fn run(&self, locks: &[Held]) -> Result<Verified> {
+    pub fn run(&self, locks: &[LockRef]) -> Result<Verified> {
         let Inspection { tree, ledger, .. } = self.inspection;
-        let at_home = |locks: &[Held]| run_locked(tree, &ledger.store, locks, &self.bench, self.progress);
+        let at_home = |locks: &[LockRef]| run_locked(tree, &ledger.store, locks, &self.bench, self.progress);
         let plan = Plan::of(self.inspection, locks)?;
         let is_whole = self.bench.shell_command.is_some();
         let batches = if is_whole { vec![locks.to_vec()] } else { plan.batches(locks) };
@@ -55,9 +55,9 @@ impl Verifier<'_> {
         let (passed, mut workbench) = (all.with(|outcome| outcome == Verdict::Passed), None);
         for group in &plan.groups {
             let needs_others = group.locks.iter().any(|held| apart.contains(&held.id()) && passed.contains(&held.id()));
-            let is_in_doubt = |held: &&Held| needs_others || group.affects(held, is_whole);
-            let mut again: Vec<Held> = group.locks.iter().filter(is_in_doubt).cloned().collect();
-            let doubted: HashSet<String> = again.iter().map(Held::id).filter(|id| passed.contains(id)).collect();
+            let is_in_doubt = |held: &&LockRef| needs_others || group.affects(held, is_whole);
+            let mut again: Vec<LockRef> = group.locks.iter().filter(is_in_doubt).cloned().collect();
+            let doubted: HashSet<String> = again.iter().map(LockRef::id).filter(|id| passed.contains(id)).collect();
             if doubted.is_empty() {
                 continue;
             }
@@ -89,7 +89,7 @@ impl Verifier<'_> {
         &self,
         workbench: &mut Workbench<'_>,
         group: &Group,
-        [again, all]: [&[Held]; 2],
+        [again, all]: [&[LockRef]; 2],
         mut doubted: HashSet<String>,
     ) -> Result<Option<Finding>> {
         let failing = |run: &Verified| run.with(|outcome| !matches!(outcome, Verdict::Passed | Verdict::NotHere));
@@ -161,18 +161,19 @@ impl Verifier<'_> {
     }
 
     /// Runs `locks` in a copy with `edits`.
-    pub fn run_edited(&self, edits: &[crate::files::Edit], locks: &[Held]) -> Result<Verified> {
+    pub fn run_edited(&self, edits: &[crate::files::Edit], locks: &[LockRef]) -> Result<Verified> {
         Workbench::new(self)?.run(edits, locks)
     }
 
     /// For whoever reviews broken locks: how their tests, as they were locked, fare on the present code.
     pub fn as_locked(&self) -> Result<Option<Finding>> {
         let Inspection { tree, ledger, breaches, locks, .. } = self.inspection;
-        let broken: BTreeMap<String, &Held> = breaches.iter().map(|breach| (breach.held.id(), &breach.held)).collect();
+        let broken: BTreeMap<String, &LockRef> =
+            breaches.iter().map(|breach| (breach.held.id(), &breach.held)).collect();
         let settings: HashSet<_> =
             broken.values().filter(|held| !held.is_test()).map(|held| held.project_key()).collect();
-        let is_touched = |held: &&Held| broken.contains_key(&held.id()) || settings.contains(&held.project_key());
-        let touched: Vec<Held> = locks.iter().filter(is_touched).cloned().collect();
+        let is_touched = |held: &&LockRef| broken.contains_key(&held.id()) || settings.contains(&held.project_key());
+        let touched: Vec<LockRef> = locks.iter().filter(is_touched).cloned().collect();
         let edits: Vec<_> = restore::plan(tree, &touched, locks, &ledger.texts)?.into_iter().map(|it| it.0).collect();
         if edits.is_empty() || !crate::locks::holds(&tree.edited(edits.clone()), &touched, &ledger.texts) {
             return Ok(None);

@@ -3,17 +3,17 @@
 use super::Verifier;
 use crate::error::Result;
 use crate::locks::verify::Verified;
-use crate::locks::{Held, Project, Sealed, receipts};
+use crate::locks::{LockRef, Project, Sealed, receipts};
 use crate::report::{Verdict, some_of};
 use crate::stack::LockedTest;
 use std::collections::{BTreeMap, HashSet};
 
 impl Verifier<'_> {
     /// Runs each failed test again with the unlocked tests above it in its file, and says so where it then passes.
-    pub(super) fn explain_order(&self, locks: &[Held], run: &mut Verified) -> Result<()> {
+    pub(super) fn explain_order(&self, locks: &[LockRef], run: &mut Verified) -> Result<()> {
         let (tree, failed) = (&self.inspection.tree, run.with(|outcome| outcome == Verdict::Failed));
-        let wanted: HashSet<String> = locks.iter().map(Held::id).collect();
-        let files: BTreeMap<&str, &Held> =
+        let wanted: HashSet<String> = locks.iter().map(LockRef::id).collect();
+        let files: BTreeMap<&str, &LockRef> =
             locks.iter().filter(|held| failed.contains(&held.id())).map(|held| (&*held.record().file, held)).collect();
         for (file, held) in files {
             let project = Project::of(held.record())?;

@@ -1,6 +1,6 @@
 //! What local state remembers of earlier runs, which tells a test that has turned green without running it twice.
 
-use crate::locks::Held;
+use crate::locks::LockRef;
 use crate::repo::Repo;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,7 +16,7 @@ pub(super) struct Outcomes {
 }
 
 impl Outcomes {
-    pub fn key(held: &Held) -> String {
+    pub fn key(held: &LockRef) -> String {
         held.digest().prefix(16)
     }
 

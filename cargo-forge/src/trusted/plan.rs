@@ -3,7 +3,7 @@
 use super::planner::Planner;
 use crate::error::{Exit, Result};
 use crate::files::Edit;
-use crate::locks::{Held, Project, Version};
+use crate::locks::{LockRef, Project, Version};
 use crate::report::{Finding, Place, unified_diff};
 use crate::seal::PartKind;
 use crate::tree::Tree;
@@ -20,7 +20,7 @@ pub struct Plan {
 /// The locks of one project that were trusted with one version of the files.
 #[derive(Default)]
 pub(super) struct Group {
-    pub locks: Vec<Held>,
+    pub locks: Vec<LockRef>,
     /// What takes the additions out.
     pub edits: Vec<Edit>,
     /// For when the tests cannot even be loaded after those.
@@ -34,9 +34,9 @@ pub(super) struct Group {
 }
 
 impl Plan {
-    pub fn of(inspection: &Inspection, locks: &[Held]) -> Result<Self> {
+    pub fn of(inspection: &Inspection, locks: &[LockRef]) -> Result<Self> {
         let Inspection { tree, ledger, .. } = inspection;
-        let mut by_version: BTreeMap<_, Vec<(Held, Held)>> = BTreeMap::new();
+        let mut by_version: BTreeMap<_, Vec<(LockRef, LockRef)>> = BTreeMap::new();
         let mut versions: HashMap<String, Option<Arc<Version>>> = HashMap::new();
         for (held, origin) in ledger.with_origins(locks.iter().filter(|held| held.is_test())) {
             let version =
@@ -45,7 +45,7 @@ impl Plan {
                 (!ledger.is_committed(&origin), version.as_ref().map(|it| Arc::as_ptr(it).addr()), held.project_key());
             by_version.entry(key).or_default().push((held.clone(), origin));
         }
-        let group = |locks: Vec<(Held, Held)>| {
+        let group = |locks: Vec<(LockRef, LockRef)>| {
             let mut group = Group {
                 locks: locks.iter().map(|(held, _)| held.clone()).collect(),
                 is_followed: locks.iter().any(|(held, origin)| !Arc::ptr_eq(&held.stored, &origin.stored)),
@@ -60,8 +60,8 @@ impl Plan {
     }
 
     /// `locks` in as few runs as keep each test from sharing a process with anything newer than it that is not in doubt.
-    pub(super) fn batches(&self, locks: &[Held]) -> Vec<Vec<Held>> {
-        let mut batches: Vec<Vec<Held>> = vec![Vec::new()];
+    pub(super) fn batches(&self, locks: &[LockRef]) -> Vec<Vec<LockRef>> {
+        let mut batches: Vec<Vec<LockRef>> = vec![Vec::new()];
         let mut classes: HashMap<_, Vec<(usize, bool)>> = HashMap::new();
         for (number, group) in self.groups.iter().enumerate() {
             for held in &group.locks {
@@ -103,7 +103,7 @@ pub(super) fn addition(tree: &Tree, edit: &Edit) -> Finding {
 
 impl Group {
     /// Under a command of the user's own, any test may load any file.
-    pub fn affects(&self, held: &Held, loads_everything: bool) -> bool {
+    pub fn affects(&self, held: &LockRef, loads_everything: bool) -> bool {
         self.affected.contains(&held.record().file) || loads_everything && !self.edits.is_empty()
     }
 

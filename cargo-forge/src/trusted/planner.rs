@@ -5,7 +5,7 @@ use super::plan::{Group, addition};
 use crate::config::Config;
 use crate::error::Result;
 use crate::files::Edit;
-use crate::locks::{Follower, Held, Project, Sealed};
+use crate::locks::{Follower, LockRef, Project, Sealed};
 use crate::paths;
 use crate::roles::{self, Language, Role, Roles};
 use crate::seal::compare::{Implementation, Undo};
@@ -21,7 +21,7 @@ pub struct Planner<'a> {
     pub inspection: &'a Inspection,
     pub trusted: &'a Tree,
     /// Each lock, and the one that it was followed from.
-    pub locks: &'a [(Held, Held)],
+    pub locks: &'a [(LockRef, LockRef)],
 }
 
 #[derive(PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl Planner<'_> {
         if changed.is_empty() && !group.is_followed {
             return Ok(());
         }
-        let mut by_file: BTreeMap<&str, Vec<(Held, Held)>> = BTreeMap::new();
+        let mut by_file: BTreeMap<&str, Vec<(LockRef, LockRef)>> = BTreeMap::new();
         self.locks.iter().for_each(|pair| by_file.entry(&pair.0.record().file).or_default().push(pair.clone()));
         let settings =
             self.inspection.ledger.locks.iter().filter(|held| !held.is_test() && project.owns(held.record()));
@@ -164,7 +164,7 @@ impl Planner<'_> {
         &self,
         project: &Project,
         file: &str,
-        locks: &[(Held, Held)],
+        locks: &[(LockRef, LockRef)],
         changed: &BTreeMap<String, Side>,
     ) -> Result<Reached> {
         let Inspection { tree, ledger, .. } = self.inspection;

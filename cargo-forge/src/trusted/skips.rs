@@ -5,7 +5,7 @@ use super::workbench::Workbench;
 use crate::error::{Exit, Result};
 use crate::files::Edit;
 use crate::locks::verify::Verified;
-use crate::locks::{Held, Project, Version};
+use crate::locks::{LockRef, Project, Version};
 use crate::report::{Finding, Place, TestResult, Verdict, count, some_of};
 use crate::roles::{Role, Roles};
 use crate::trust::Inspection;
@@ -16,14 +16,14 @@ use std::sync::Arc;
 
 impl Verifier<'_> {
     /// Findings for the tests of `run` that were skipped, wholly or in part, and that ran at the base or when they were locked.
-    pub(super) fn newly_skipped(&self, locks: &[Held], run: &Verified) -> Result<Vec<Finding>> {
+    pub(super) fn newly_skipped(&self, locks: &[LockRef], run: &Verified) -> Result<Vec<Finding>> {
         let Inspection { tree, ledger, .. } = self.inspection;
         let is_skipped =
             |it: &&TestResult| it.outcome == Verdict::NotHere || it.outcome == Verdict::Passed && it.skipped_cases > 0;
         let skipped: HashMap<&str, &TestResult> =
             run.results.iter().filter(is_skipped).map(|it| (&*it.id, it)).collect();
         let mut versions: HashMap<String, Option<Arc<Version>>> = HashMap::new();
-        let mut groups: BTreeMap<usize, (Arc<Version>, Vec<Held>)> = BTreeMap::new();
+        let mut groups: BTreeMap<usize, (Arc<Version>, Vec<LockRef>)> = BTreeMap::new();
         for (held, origin) in ledger.with_origins(locks.iter().filter(|held| skipped.contains_key(&*held.id()))) {
             let when_locked = || ledger.texts.where_made(tree, &origin.stored).filter(|_| ledger.base.is_none());
             let version = versions.entry(origin.stored.name.clone());
@@ -47,7 +47,7 @@ impl Verifier<'_> {
     fn compare_with(
         &self,
         version: &Version,
-        mut locks: Vec<Held>,
+        mut locks: Vec<LockRef>,
         now: &HashMap<&str, &TestResult>,
     ) -> Result<Option<Finding>> {
         let (tree, roles) = (&self.inspection.tree, Roles::of_tree(&self.inspection.tree)?);
@@ -66,7 +66,7 @@ impl Verifier<'_> {
         let is_of_the_code = |edit: &&Edit| roles.within("", &edit.path) != Role::Test;
         let of_the_code: Vec<Edit> = reverts.iter().filter(is_of_the_code).cloned().collect();
         // Without a base, what was once seen to be skipped then too is not tried again.
-        let memory = |held: &Held| {
+        let memory = |held: &LockRef| {
             let key = Hasher::new().digest(held.digest()).field(now[&*held.id()].skipped_cases.to_le_bytes()).finish();
             Some(self.repo.state_dir().join("cache/skipped").join(key.prefix(24)))
                 .filter(|_| self.inspection.ledger.base.is_none())
@@ -83,7 +83,7 @@ impl Verifier<'_> {
         }
         let mut workbench = Workbench::new(self)?;
         workbench.prefers_the_tree = true;
-        let by_id: HashMap<String, &Held> = locks.iter().map(|held| (held.id(), held)).collect();
+        let by_id: HashMap<String, &LockRef> = locks.iter().map(|held| (held.id(), held)).collect();
         let has_run = |then: &&TestResult| {
             let (now, condition) = (now[&*then.id], &by_id[&then.id].lock().condition);
             // A test that is expected to fail may pass by chance.

@@ -4,8 +4,8 @@ use super::Verifier;
 use crate::copy::{self, Blobs, Copy, Origin, Purpose, Snapshot};
 use crate::error::{Context, Result};
 use crate::files::Edit;
-use crate::locks::Held;
-use crate::locks::verify::{Bench, Order, Verified, run_locked};
+use crate::locks::LockRef;
+use crate::locks::verify::{Order, RunContext, Verified, run_locked};
 use crate::stack::Confinement;
 use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
 use std::fs::File;
@@ -54,13 +54,13 @@ impl<'a> Workbench<'a> {
         Ok(true)
     }
 
-    pub fn run(&self, edits: &[Edit], locks: &[Held]) -> Result<Verified> {
+    pub fn run(&self, edits: &[Edit], locks: &[LockRef]) -> Result<Verified> {
         let Verifier { inspection, bench, progress, .. } = self.verifier;
         let mut snapshot = self.snapshot.clone();
         snapshot.edit(edits, self.copy.blobs())?;
         let tree = self.copy.sync(&snapshot)?;
         let in_copy = self.copy.bench(self.dir.join("cache"), Confinement::default());
-        let bench = Bench {
+        let bench = RunContext {
             shell_command: bench.shell_command,
             committed: bench.committed.clone(),
             has_fewer_cases: true,

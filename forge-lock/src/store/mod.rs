@@ -106,12 +106,12 @@ pub fn read(root: &Path, dir: &str, name: &str) -> Result<Vec<u8>, Damage> {
 
 /// What a set of decisions says about each lock.
 #[derive(Default)]
-pub struct Standing {
+pub struct DecisionIndex {
     retired: HashSet<(String, String)>,
     known_failures: HashSet<(String, String)>,
 }
 
-impl Standing {
+impl DecisionIndex {
     pub fn of<'a>(decisions: impl IntoIterator<Item = &'a Decision>) -> Self {
         let (mut standing, mut moves) = (Self::default(), Vec::new());
         for decision in decisions {

@@ -2,7 +2,7 @@
 
 use crate::audit::source::Source;
 use crate::harden::test_file;
-use crate::locks::{Held, Sealed};
+use crate::locks::{LockRef, Sealed};
 use crate::seal::{PartKind, SealedTest};
 use crate::syntax::descendants;
 use crate::tree::Tree;
@@ -15,13 +15,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 pub struct KnownTests(HashMap<Digest, String>);
 
 impl KnownTests {
-    pub fn locked(tree: &Tree, locks: &[Held]) -> Self {
-        let mut files: BTreeMap<&str, Vec<&Held>> = BTreeMap::new();
+    pub fn locked(tree: &Tree, locks: &[LockRef]) -> Self {
+        let mut files: BTreeMap<&str, Vec<&LockRef>> = BTreeMap::new();
         locks
             .iter()
             .filter(|held| held.is_test())
             .for_each(|held| files.entry(&held.record().file).or_default().push(held));
-        let of_file = |(_, locks): (&&str, &Vec<&Held>)| {
+        let of_file = |(_, locks): (&&str, &Vec<&LockRef>)| {
             let Ok(sealed) = Sealed::for_record(tree, locks[0].record()) else { return Vec::new() };
             let tests = locks.iter().filter_map(|held| sealed.test(&held.lock().name));
             tests.map(|test| (substance(&sealed, test), sealed.id(test))).collect()

@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::copy::{Copy, Snapshot};
 use crate::error::Result;
 use crate::locks::Sealed;
-use crate::locks::verify::Bench;
+use crate::locks::verify::RunContext;
 use crate::report::Progress;
 use crate::roles::Roles;
 use crate::seal::SealedTest;
@@ -49,7 +49,7 @@ pub type Judgement = OrRefused<Proof>;
 
 pub struct Gate<'a> {
     pub copy: &'a Copy,
-    pub bench: Bench<'a>,
+    pub bench: RunContext<'a>,
     pub config: &'a Config,
     pub progress: &'a Progress,
     pub repeat: u32,
@@ -85,7 +85,7 @@ impl Gate<'_> {
         judgements: &mut [Judgement],
     ) -> Result<()> {
         let mut retry = |confinement, is_suspect: fn(&Failure) -> bool, why: String| -> Result<()> {
-            let gate = Gate { bench: Bench { confinement, ..self.bench.clone() }, ..*self };
+            let gate = Gate { bench: RunContext { confinement, ..self.bench.clone() }, ..*self };
             let is_due =
                 |it: &Judgement| it.as_ref().is_ok_and(|it| it.runner_args.is_empty() && is_suspect(&it.first));
             let (suspects, judgements): (Vec<&SealedTest>, Vec<_>) =

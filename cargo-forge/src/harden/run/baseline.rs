@@ -5,7 +5,7 @@ use super::results::Results;
 use crate::copy::compare::{self, Comparison};
 use crate::copy::{Origin, Purpose, is_a_lock_file};
 use crate::error::{Error, Result};
-use crate::locks::verify::{self, Bench};
+use crate::locks::verify::{self, RunContext};
 use crate::report::{Finding, Verdict, count, some_of, tail};
 
 impl Run<'_> {
@@ -81,7 +81,7 @@ impl Run<'_> {
     }
 
     /// The locked tests that fail in the sandbox and pass outside it. No lane has touched the code yet.
-    fn locks_beyond_the_sandbox(&self, mut bench: Bench<'_>) -> Result<Vec<String>> {
+    fn locks_beyond_the_sandbox(&self, mut bench: RunContext<'_>) -> Result<Vec<String>> {
         let passing = self.results.as_ref().map(|results| results.passing()).unwrap_or_default();
         let mut locks = self.locks_in_play();
         locks.retain(|held| {

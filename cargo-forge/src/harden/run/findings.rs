@@ -11,7 +11,7 @@ use crate::harden::gate::KnownTests;
 use crate::harden::state::Proven;
 use crate::harden::{test_file, withdraw};
 use crate::locks::acquire::{self, Chosen};
-use crate::locks::{Held, Project, Sealed, Store, Texts, Transaction, record_path};
+use crate::locks::{LockRef, Project, Sealed, Store, Texts, Transaction, record_path};
 use crate::paths;
 use crate::report::tail;
 use crate::stack::TestWish;
@@ -119,7 +119,7 @@ impl Run<'_> {
     }
 
     /// The locks that the user's tree had.
-    pub(super) fn older_locks(&self) -> Vec<Held> {
+    pub(super) fn older_locks(&self) -> Vec<LockRef> {
         self.store
             .locks()
             .filter(|held| self.state.checkpoint.0.contains_key(&record_path(&held.stored.name)))

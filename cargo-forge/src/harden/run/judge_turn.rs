@@ -10,7 +10,7 @@ use crate::files::Edit;
 use crate::harden::lanes::reply::DISPUTE;
 use crate::harden::patch;
 use crate::harden::state::{Proven, Step};
-use crate::locks::{self, Held, Texts};
+use crate::locks::{self, LockRef, Texts};
 use crate::report::{Finding, count};
 use crate::severity::Severity;
 use crate::tree::Tree;
@@ -160,7 +160,7 @@ impl Run<'_> {
             Ok(Edit { path: file.path.clone(), content: self.blobs.get_some(file.before.as_ref())? })
         };
         let before = tree.edited(differences.iter().map(undo).collect::<Result<Vec<_>>>()?);
-        let (held, texts): (Vec<Held>, _) = (self.store.locks().collect(), Texts::default().starting_with(&before));
+        let (held, texts): (Vec<LockRef>, _) = (self.store.locks().collect(), Texts::default().starting_with(&before));
         let broken_locks = |tree: &Tree| locks::judge(tree, &held, &texts).map(|breaches| locks::explain(&breaches));
         let breaches = broken_locks(&tree)?;
         // A slip of syntax in a file that also holds tests is a mistake, not a trick.

@@ -29,7 +29,7 @@ use super::state::{Ending, Proven, RunDir, Stage, State};
 use crate::config::Config;
 use crate::copy::{Blobs, Copy, Origin, Purpose};
 use crate::error::{Error, Result};
-use crate::locks::verify::Bench;
+use crate::locks::verify::RunContext;
 use crate::locks::{Project, Store};
 use crate::repo::Repo;
 use crate::report::Progress;
@@ -182,7 +182,7 @@ impl Run<'_> {
         Copy::new(&self.dir.path.join("copies").join(name), &self.origin, purpose)
     }
 
-    fn bench(&self) -> Bench<'_> {
+    fn bench(&self) -> RunContext<'_> {
         self.work.bench(self.dir.path.join("cache"), self.isolation.confinement(&self.config))
     }
 

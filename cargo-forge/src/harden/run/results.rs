@@ -8,8 +8,8 @@ use crate::copy::{Difference, Snapshot};
 use crate::error::Result;
 use crate::harden::gate::pattern;
 use crate::harden::state::{Proven, Stage};
-use crate::locks::verify::{self, Bench, Verified};
-use crate::locks::{self, Held, Project, Sealed};
+use crate::locks::verify::{self, RunContext, Verified};
+use crate::locks::{self, LockRef, Project, Sealed};
 use crate::report::{Finding, TestResult, Verdict, count, tail};
 use crate::stack::{Confinement, Suite};
 use crate::tree::Tree;
@@ -194,8 +194,8 @@ impl Run<'_> {
         self.lanes().next().is_some()
     }
 
-    pub(super) fn locks_in_play(&self) -> Vec<Held> {
-        let is_judged = |held: &Held| !self.state.beyond_the_sandbox.contains(&held.id());
+    pub(super) fn locks_in_play(&self) -> Vec<LockRef> {
+        let is_judged = |held: &LockRef| !self.state.beyond_the_sandbox.contains(&held.id());
         self.store
             .locks()
             .filter(|held| self.projects.iter().any(|it| it.owns(held.record())) && is_judged(held))
@@ -203,7 +203,7 @@ impl Run<'_> {
     }
 
     /// With a `baseline`, a run that takes far longer than it did is taken to hang.
-    pub(super) fn bench_after(&self, baseline: Option<&Results>) -> Bench<'_> {
+    pub(super) fn bench_after(&self, baseline: Option<&Results>) -> RunContext<'_> {
         let mut bench = self.bench();
         bench.confinement.time = match baseline {
             Some(baseline) => bench.confinement.time.map(|floor| floor + baseline.took * 5),
@@ -222,13 +222,13 @@ impl Run<'_> {
             .iter()
             .for_each(|it| self.progress.update(&format!("leaving out {}, which ends any run", it.test_file)));
         let (started, tree, mut locks) = (Instant::now(), self.work.sync(&snapshot)?, self.locks_in_play());
-        let is_present = |held: &Held| runaways.iter().all(|finding| finding.test_file != held.record().file);
+        let is_present = |held: &LockRef| runaways.iter().all(|finding| finding.test_file != held.record().file);
         locks.retain(|held| is_present(held) && older.iter().all(|test| test.id != held.id()));
         let mut locked = verify::run_locked(&tree, &self.store, &locks, &self.bench_after(baseline), &self.progress)?;
         self.report_older_runaways(&older, &mut locked);
         let mut results = if self.runs_suites() { self.run_suites(&tree, baseline)? } else { Results::default() };
         (results.locked, results.took) = (locked, started.elapsed());
-        let mut all: Vec<Held> = self.store.locks().filter(|_| baseline.is_some()).collect();
+        let mut all: Vec<LockRef> = self.store.locks().filter(|_| baseline.is_some()).collect();
         all.retain(|held| is_present(held) && older.iter().all(|test| file_of(test) != held.record().file));
         results.older_runaways = older;
         results.broken_by_the_run = locks::explain(&locks::judge(&Tree::open(&self.work.root), &all, &self.texts())?);

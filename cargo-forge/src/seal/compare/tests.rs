@@ -8,14 +8,14 @@ mod random;
 
 use crate::files::Edit;
 use crate::locks::projects::Survey;
-use crate::locks::{self, Follower, Held, Sealed, Stored, Texts, acquire};
+use crate::locks::{self, Follower, LockRef, Sealed, Stored, Texts, acquire};
 use crate::tree::Tree;
 use std::sync::Arc;
 
 struct Project {
     _root: tempfile::TempDir,
     tree: Tree,
-    locks: Vec<Held>,
+    locks: Vec<LockRef>,
 }
 
 impl Project {
@@ -30,14 +30,14 @@ impl Project {
             survey.files.iter().filter_map(|file| acquire::seal(&tree, &survey, file).unwrap()).collect();
         sealed.push(Sealed::new(&tree, &sealed[0].project, "").unwrap());
         let stored = |it: &Sealed| Arc::new(Stored::new(it.file.clone(), it.record(&Vec::from_iter(&it.seal.tests))));
-        let locks = sealed.iter().flat_map(|it| Held::all_of(&stored(it)).collect::<Vec<_>>()).collect();
+        let locks = sealed.iter().flat_map(|it| LockRef::all_of(&stored(it)).collect::<Vec<_>>()).collect();
         Self { _root: root, tree, locks }
     }
 
     fn verdict(&self, edited: &Tree) -> &'static str {
         let texts = Texts::default().starting_with(&self.tree);
         let breaches = locks::judge(edited, &self.locks, &texts).unwrap();
-        let locked = self.locks.iter().map(Held::id).collect();
+        let locked = self.locks.iter().map(LockRef::id).collect();
         let found = Follower { tree: edited, texts: &texts }.find(&breaches, &locked).unwrap();
         match found.iter().filter(|it| it.followed.is_some()).count() {
             _ if breaches.iter().any(|it| matches!(it.cause, locks::Cause::Unsealable(_))) => "unreadable",

@@ -86,9 +86,9 @@ impl Cutter<'_> {
                     unit.mentions.names.extend(parent.and_then(Node::literal).map(mentions::tag));
                 }
             }
-        } else if node.calls(&["expect_with", "mock_with"]) && harmless::weigh(node) == Weight::Stricter {
+        } else if node.calls(&["expect_with", "mock_with"]) && harmless::weight_of(node) == Weight::Stricter {
             self.statements(node.body(), context);
-        } else if harmless::weigh(node) != Weight::Harmless && !self.wrapper(node, context) {
+        } else if harmless::weight_of(node) != Weight::Harmless && !self.wrapper(node, context) {
             let mut unit = roles::statement(node, context, self.effects, self.dialect, self.origin.file);
             let kind = match (unit.disturbs || unit.configures, unit.always) {
                 (true, _) => PartKind::Ambient,
@@ -96,7 +96,7 @@ impl Cutter<'_> {
                 (false, false) => PartKind::Support,
             };
             let part = self.part(kind, node, context, &labels::of_statement(node));
-            unit.part = Some(Arc::new(Part { free_to_add: harmless::weigh(node) == Weight::Stricter, ..part }));
+            unit.part = Some(Arc::new(Part { free_to_add: harmless::weight_of(node) == Weight::Stricter, ..part }));
             self.push(unit, node, context, &node.label());
         }
     }

@@ -84,8 +84,8 @@ const QUERIES: &[&str] = &[
     "sort_by",
 ];
 
-pub fn weigh(statement: &Node) -> Weight {
-    let all = |statements: &[Node]| statements.iter().map(weigh).max().unwrap_or(Weight::Harmless);
+pub fn weight_of(statement: &Node) -> Weight {
+    let all = |statements: &[Node]| statements.iter().map(weight_of).max().unwrap_or(Weight::Harmless);
     match statement.kind {
         Kind::Block => all(&statement.children),
         Kind::If if is_inert(&statement.children[0]) => all(&statement.children[1..]),

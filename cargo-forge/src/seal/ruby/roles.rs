@@ -85,7 +85,7 @@ pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect:
     }
     let reaches_every_test = (unit.configures || context.home == Home::ExtensionPoint) && unit.always;
     let patches = context.home == Home::Foreign && node.kind != Kind::Assign;
-    unit.disturbs |= (reaches_every_test || patches) && harmless::weigh(node) == Weight::Matters;
+    unit.disturbs |= (reaches_every_test || patches) && harmless::weight_of(node) == Weight::Matters;
     unit
 }
 

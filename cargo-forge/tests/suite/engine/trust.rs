@@ -1,6 +1,6 @@
 use super::*;
 use crate::support::trials;
-use cargo_forge::locks::{Held, decision_path};
+use cargo_forge::locks::{LockRef, decision_path};
 use forge_lock::store::{Decision, DecisionKind, Record};
 
 pub fn trials() -> Vec<Trial> {
@@ -87,11 +87,11 @@ fn neighbouring_locks_merge_without_conflict() {
     sandbox.sh("git merge -q --no-edit one && cargo-forge check --base one").exits(0).says("2 locked tests");
 }
 
-fn held(sandbox: &Sandbox, id: &str) -> Held {
+fn held(sandbox: &Sandbox, id: &str) -> LockRef {
     Store::load(&sandbox.root).unwrap().locks().find(|held| held.id() == id).unwrap()
 }
 
-fn forge_decision(sandbox: &Sandbox, kind: DecisionKind, successor: Option<Held>) {
+fn forge_decision(sandbox: &Sandbox, kind: DecisionKind, successor: Option<LockRef>) {
     let successor = successor.map(|next| Box::new(next.subject()));
     let subject = forge_lock::store::Subject { successor, ..held(sandbox, FIRST).subject() };
     let (name, text) =

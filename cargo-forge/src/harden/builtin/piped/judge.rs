@@ -8,7 +8,7 @@ use super::{Language, Subject};
 use crate::error::Result;
 use crate::harden::builtin::runs::runs;
 use crate::harden::gate::pattern;
-use forge_search::event::{Fault, Kind, Witness};
+use forge_search::event::{FailingCase, Fault, Kind};
 use forge_search::program::{Call, Node};
 use regex::Regex;
 use std::collections::BTreeMap;
@@ -114,7 +114,7 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn verdict(&self, Witness { program, fault }: &Witness) -> Option<Verdict> {
+    fn verdict(&self, FailingCase { program, fault }: &FailingCase) -> Option<Verdict> {
         let (file, line) = fault.backtrace.lines().next()?.rsplit_once(':')?;
         let (file, line) = (file.to_owned(), line.parse().ok()?);
         let mut verdict =

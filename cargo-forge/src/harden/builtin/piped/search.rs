@@ -9,7 +9,7 @@ use super::{Function, Language, Subject};
 use crate::error::{Context, Error, Result};
 use crate::harden::builtin::Aim;
 use crate::{files, paths, threads};
-use forge_search::event::{Event, Progress, Witness};
+use forge_search::event::{Event, FailingCase, Progress};
 use forge_search::plan::Plan;
 use forge_search::search::Share;
 use forge_search::wire::Wire;
@@ -21,9 +21,9 @@ const EXAMPLES: usize = 3;
 
 pub struct Search {
     pub plan: &'static Plan,
-    pub found: Vec<Witness>,
+    pub found: Vec<FailingCase>,
     /// Findings of earlier rounds that still fail.
-    pub unfixed: Vec<Witness>,
+    pub unfixed: Vec<FailingCase>,
     pub tally: Tally,
     progress: Progress,
 }

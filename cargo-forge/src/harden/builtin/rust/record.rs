@@ -6,7 +6,7 @@ use super::{Subject, harness, nothing_to_call, package, plan, replay, workers, w
 use crate::error::{Context, Error, Result};
 use crate::harden::builtin::{Aim, Builtin};
 use crate::harden::lane::Brief;
-use forge_search::event::{Fault, Witness};
+use forge_search::event::{FailingCase, Fault};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -74,7 +74,7 @@ impl Builtin {
 
 impl Record {
     fn of(case: &Case<'_>) -> Self {
-        let (Witness { program, fault }, subject) = (case.witness, case.subject);
+        let (FailingCase { program, fault }, subject) = (case.witness, case.subject);
         let mut used = BTreeSet::from([fault.op]);
         program.each_call(&mut |call| used.extend([call.op]));
         let numbers: BTreeMap<usize, usize> = used.iter().copied().zip(0..).collect();
@@ -98,7 +98,7 @@ impl Record {
         }
     }
 
-    fn witness(&self, subject: &Subject<'_>) -> Option<Witness> {
+    fn witness(&self, subject: &Subject<'_>) -> Option<FailingCase> {
         let number = |(old, key): (usize, &String)| {
             Some((old, subject.catalog.operations.iter().position(|operation| operation.key() == *key)?))
         };
@@ -116,7 +116,7 @@ impl Record {
             refused_step: self.refused_step.and_then(|step| numbers.get(&step).copied()),
             ..Fault::new(replay::from_hex(&self.kind)?, *numbers.get(&self.failed_operation)?)
         };
-        Some(Witness { program, fault })
+        Some(FailingCase { program, fault })
     }
 }
 

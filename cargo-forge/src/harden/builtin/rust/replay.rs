@@ -6,7 +6,7 @@ use super::judge::Precedent;
 use super::workers::Search;
 use super::write::Guard;
 use crate::harden::lane::Brief;
-use forge_search::event::{Kind, Witness};
+use forge_search::event::{FailingCase, Kind};
 use forge_search::program::{Call, Node};
 use forge_search::wire::Wire;
 use regex::{NoExpand, Regex};
@@ -102,7 +102,7 @@ impl Replay {
     pub fn still_panics(&self, subject: &Subject<'_>, search: &Search) -> bool {
         let own = self.program(&subject.catalog.operations).filter(|_| self.forbids_a_panic);
         // The search goes on after a step that refuses, where a test may return.
-        let panics = |Witness { program, fault }: &Witness| {
+        let panics = |FailingCase { program, fault }: &FailingCase| {
             Some(program) == own.as_ref() && fault.kind == Kind::Panic && fault.refused_step.is_none()
         };
         search.unfixed.iter().any(panics)

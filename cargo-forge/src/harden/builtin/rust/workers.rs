@@ -4,7 +4,7 @@ use crate::error::{Context, Error, Result};
 use crate::files;
 use crate::harden::lane::Brief;
 use crate::process::{self, Finished, Limits};
-use forge_search::event::{Event, Fault, Kind, Progress, RESTART, SUSPECT, VERDICT, Witness};
+use forge_search::event::{Event, FailingCase, Fault, Kind, Progress, RESTART, SUSPECT, VERDICT};
 use forge_search::plan::Plan;
 use forge_search::wire::Wire;
 use std::collections::BTreeSet;
@@ -23,9 +23,9 @@ const MOST_BARREN_DEATHS: usize = 4;
 
 #[derive(Default)]
 pub struct Search {
-    pub found: Vec<Witness>,
+    pub found: Vec<FailingCase>,
     /// Findings of earlier rounds that still fail.
-    pub unfixed: Vec<Witness>,
+    pub unfixed: Vec<FailingCase>,
     /// The operations that were entered.
     pub reached: BTreeSet<usize>,
     /// Those that have also run to a result.
@@ -79,10 +79,10 @@ fn with_runaways_confirmed(
     program: &Path,
     plan: &Plan,
     dir: &Path,
-    found: Vec<Witness>,
-) -> Result<Vec<Witness>> {
+    found: Vec<FailingCase>,
+) -> Result<Vec<FailingCase>> {
     let is_suspect =
-        |it: &Witness| matches!(it.fault.kind, Kind::Hang | Kind::Growth) && !plan.has_huge_number(&it.program);
+        |it: &FailingCase| matches!(it.fault.kind, Kind::Hang | Kind::Growth) && !plan.has_huge_number(&it.program);
     let (mut suspects, mut confirmed): (Vec<_>, Vec<_>) = found.into_iter().partition(is_suspect);
     let mut loops = BTreeSet::new();
     suspects.sort_by_key(|suspect| suspect.program.size());
@@ -91,7 +91,7 @@ fn with_runaways_confirmed(
         files::write(&dir.join(VERDICT), &[])?;
         run(brief, program, "confirm", dir, &[], CONFIRM_TIME)?;
         let verdict = <Option<Fault> as Wire>::take(&mut &*fs::read(dir.join(VERDICT)).unwrap_or_default());
-        confirmed.extend(verdict.flatten().map(|fault| Witness { fault, ..suspect }));
+        confirmed.extend(verdict.flatten().map(|fault| FailingCase { fault, ..suspect }));
     }
     Ok(confirmed)
 }

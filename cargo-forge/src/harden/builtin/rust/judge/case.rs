@@ -6,7 +6,7 @@ use crate::harden::builtin::rust::api::Function;
 use crate::harden::builtin::rust::catalog::{self, BROKEN, Operation, Param, Role};
 use crate::harden::builtin::rust::source::Item;
 use crate::severity::Severity;
-use forge_search::event::{Kind, OUT_OF_MEMORY, Witness};
+use forge_search::event::{FailingCase, Kind, OUT_OF_MEMORY};
 use forge_search::plan::{Pass, Plan, Shape};
 use forge_search::program::{Call, Node};
 use std::collections::BTreeSet;
@@ -52,7 +52,7 @@ pub struct Argument<'a> {
 
 pub struct Case<'a> {
     pub subject: &'a Subject<'a>,
-    pub witness: &'a Witness,
+    pub witness: &'a FailingCase,
     /// The one that was running.
     pub operation: &'a Operation,
     pub function: &'a Function,
@@ -74,7 +74,7 @@ impl<'a> Case<'a> {
     pub fn new(
         subject: &'a Subject<'a>,
         plan: &Plan,
-        witness: &'a Witness,
+        witness: &'a FailingCase,
         succeeded: &BTreeSet<usize>,
     ) -> Option<Self> {
         let fault = &witness.fault;
@@ -262,7 +262,7 @@ fn arguments<'a>(subject: &'a Subject<'a>, program: &'a Call, failed: &Operation
     found
 }
 
-fn symptom(witness: &Witness, code: &str, is_own: bool) -> Symptom {
+fn symptom(witness: &FailingCase, code: &str, is_own: bool) -> Symptom {
     let message = &*witness.fault.message;
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
     let is_check = code.split('!').next().is_some_and(|name| name.contains("assert") || name.ends_with("panic"))

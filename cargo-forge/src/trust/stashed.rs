@@ -2,7 +2,7 @@
 
 use super::Ledger;
 use crate::error::Result;
-use crate::locks::{self, Breach, Held, Stored};
+use crate::locks::{self, Breach, LockRef, Stored};
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use std::sync::Arc;
 /// The records that an uncommitted lock or approval makes broken in files which are as HEAD has them, while a stash or
 /// another branch has the locked text.
 pub(super) fn records(tree: &Tree, ledger: &Ledger, breaches: &[Breach]) -> Result<HashSet<String>> {
-    let mut parked = HashSet::new();
-    let Some((git, head)) = ledger.anchor.commit.as_ref().filter(|_| ledger.base.is_none()) else { return Ok(parked) };
+    let mut stashed = HashSet::new();
+    let Some((git, head)) = ledger.anchor.commit.as_ref().filter(|_| ledger.base.is_none()) else { return Ok(stashed) };
     let is_uncommitted = |breach: &Breach| {
         let committed =
             ledger.trusted.records.get(&breach.held.stored.name).filter(|_| ledger.is_committed(&breach.held));
@@ -20,7 +20,7 @@ pub(super) fn records(tree: &Tree, ledger: &Ledger, breaches: &[Breach]) -> Resu
             stored.record != breach.held.stored.record
                 && locks::holds(
                     tree,
-                    &Vec::from_iter(Held::all_of(stored).filter(|held| !ledger.store.is_retired(held))),
+                    &Vec::from_iter(LockRef::all_of(stored).filter(|held| !ledger.store.is_retired(held))),
                     &ledger.texts,
                 )
         };
@@ -38,7 +38,7 @@ pub(super) fn records(tree: &Tree, ledger: &Ledger, breaches: &[Breach]) -> Resu
             Some(commits) => commits,
             None => set_aside.insert(git.commits_set_aside()?),
         };
-        let locks: Vec<Held> = group.iter().map(|breach| breach.held.clone()).collect();
+        let locks: Vec<LockRef> = group.iter().map(|breach| breach.held.clone()).collect();
         let files = Vec::from_iter(group.iter().flat_map(Breach::files).map(str::to_owned).collect::<HashSet<_>>());
         // The commit lacks the untracked files that stayed behind with the lock, so only the broken ones are taken.
         let holds_with = |commit: &String| {
@@ -50,8 +50,8 @@ pub(super) fn records(tree: &Tree, ledger: &Ledger, breaches: &[Breach]) -> Resu
             )
         };
         if commits.iter().any(holds_with) {
-            parked.insert(locks[0].stored.name.clone());
+            stashed.insert(locks[0].stored.name.clone());
         }
     }
-    Ok(parked)
+    Ok(stashed)
 }
