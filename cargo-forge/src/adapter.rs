@@ -41,7 +41,7 @@ pub fn finish(stack: &str, folder: &Path) -> Result<Report> {
     let (project, inspection) = inspect(&Repo::here()?, stack)?;
     let mut tests = locked_tests(&inspection);
     let evidence = project.stack.plain_run(&inspection.tree, &project.dir, &tests, folder);
-    if folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("forge-receipts-")) {
+    if is_receipts_folder(folder) {
         std::fs::remove_dir_all(folder).cannot(|| "remove the receipts".into())?;
     }
     let PlainRun { receipts: evidence, is_whole } = evidence?;
@@ -56,6 +56,11 @@ pub fn finish(stack: &str, folder: &Path) -> Result<Report> {
         report.summary = "cargo forge: tampering during the run".into();
     }
     Ok(report)
+}
+
+/// Whether `folder` is named as those that [`start`] makes.
+pub(crate) fn is_receipts_folder(folder: &Path) -> bool {
+    folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("forge-receipts-"))
 }
 
 /// A run that the binary started: its folder, project and tests.

@@ -20,6 +20,7 @@ pub mod memo;
 pub mod paths;
 pub mod platform;
 pub mod process;
+mod prune;
 pub mod repo;
 pub mod report;
 pub mod roles;

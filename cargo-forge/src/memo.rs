@@ -1,6 +1,6 @@
 //! Answers that are worked out once, from any thread.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::hash::Hash;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -11,6 +11,8 @@ use std::path::{Component, Path, PathBuf};
 
 /// Local state that has no other place. Git ignores it.
 pub const LOCAL_DIR: &str = ".forge/local";
+/// In a work tree's state folder, the path of the work tree. It is written whenever the folder is.
+pub const ROOT_NOTE: &str = "root";
 const WORK_POINTER: &str = "work";
 
 const PROJECT_MARKS: [&str; 9] = [
@@ -107,7 +109,8 @@ impl Repo {
     /// Where to write local state: in the project only if the state folder is closed, as in an agent's sandbox.
     pub fn state_dir(&self) -> PathBuf {
         let [home, local] = self.state_dirs();
-        let is_writable = fs::create_dir_all(&home).and_then(|()| File::create(home.join("writable"))).is_ok();
+        let note_root = |()| fs::write(home.join(ROOT_NOTE), self.root.as_os_str().as_encoded_bytes());
+        let is_writable = fs::create_dir_all(&home).and_then(note_root).is_ok();
         if is_writable || !self.is_initialised() {
             return home;
         }

@@ -25,6 +25,18 @@ pub fn map<T: Sync, R: Send>(items: &[T], most: usize, work: impl Fn(&T) -> R + 
     results.into_iter().map(|(_, result)| result).collect()
 }
 
+/// Runs `waits` on a thread of its own while this one runs `works`; or afterwards, if the system grants no thread.
+pub fn join<A: Send, B>(waits: impl Fn() -> A + Sync, works: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let helper = thread::Builder::new().spawn_scoped(scope, &waits);
+        let worked = works();
+        let finish = |helper: thread::ScopedJoinHandle<'_, A>| {
+            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        (helper.map_or_else(|_| waits(), finish), worked)
+    })
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -36,15 +36,20 @@ impl Digest {
 
 const DIGITS: &[u8; 16] = b"0123456789abcdef";
 
-const NIBBLES: [u8; 256] = {
-    let mut table = [0xff; 256];
+const NIBBLES: [u8; 256] = values_of(DIGITS);
+
+const NO_DIGIT: u8 = 0xff;
+
+/// For each byte, its place among `digits`.
+const fn values_of(digits: &[u8]) -> [u8; 256] {
+    let mut table = [NO_DIGIT; 256];
     let mut value = 0;
-    while value < 16 {
-        table[DIGITS[value] as usize] = value as u8;
+    while value < digits.len() {
+        table[digits[value] as usize] = value as u8;
         value += 1;
     }
     table
-};
+}
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -88,6 +93,7 @@ impl Hasher {
 pub struct ShortDigest(u128);
 
 const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+static BASE64_VALUES: [u8; 256] = values_of(BASE64);
 
 impl Digest {
     pub fn short(&self) -> ShortDigest {
@@ -100,14 +106,10 @@ impl ShortDigest {
     pub fn parse(text: &str) -> Option<Self> {
         let mut number: u128 = 0;
         for digit in text.bytes() {
-            let value = match digit {
-                b'A'..=b'Z' => digit - b'A',
-                b'a'..=b'z' => digit - b'a' + 26,
-                b'0'..=b'9' => digit - b'0' + 52,
-                b'-' => 62,
-                b'_' => 63,
-                _ => return None,
-            };
+            let value = BASE64_VALUES[usize::from(digit)];
+            if value == NO_DIGIT {
+                return None;
+            }
             number = number.checked_mul(64)? | u128::from(value);
         }
         (text.len() == 22).then_some(Self(number))

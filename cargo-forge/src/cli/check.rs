@@ -4,7 +4,10 @@ use crate::error::Result;
 use crate::locks::{Selection, attributed, unlocked};
 use crate::repo::Repo;
 use crate::report::Report;
-use crate::trust::{CheckOptions, Inspection};
+use crate::threads;
+use crate::tree::Tree;
+use crate::trust::{CheckOptions, Inspection, LastPass};
+use forge_lock::Digest;
 use std::collections::HashSet;
 
 /// Check that the seals are intact; runs no project code
@@ -25,12 +28,31 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let inspection =
-            Inspection::of(&repo, &CheckOptions { staged: self.staged, ..self.against.terms() }, &selection)?;
-        let report = report(&repo, &inspection, &selection);
+        let options = CheckOptions { staged: self.staged, ..self.against.terms() };
+        let is_plain = options == CheckOptions::default() && selection.is_everything();
+        if is_plain && let Some(report) = repeat_last_pass(&repo) {
+            return Ok(report);
+        }
+        let inspection = Inspection::of(&repo, &options, &selection)?;
+        let (report, marks) = report_and_marks(&repo, &inspection, &selection)?;
+        if is_plain {
+            LastPass::save(&repo, &inspection, marks);
+        }
         super::leave_to_exit(inspection);
-        report
+        Ok(report)
     }
+}
+
+/// The report of the last pass, if nothing that it rested on has changed.
+fn repeat_last_pass(repo: &Repo) -> Option<Report> {
+    let (pass, tree) = (LastPass::read(repo)?, Tree::open(&repo.root));
+    let marks = pass.marks?;
+    let (files, holds) =
+        threads::join(|| attributed::files_to_search(&tree, pass.has_rust_locks), || pass.still_holds(repo, &tree));
+    let holds = holds && attributed::Marks::find(&tree, &files.ok()?, &Selection::default()).digest() == marks;
+    let report = Report::new(Inspection::summary_of_a_pass(pass.locked_tests)).with("locked_tests", pass.locked_tests);
+    super::leave_to_exit((tree, pass));
+    holds.then_some(report)
 }
 
 /// Show all that changed under a lock
@@ -53,12 +75,20 @@ impl Diff {
 }
 
 pub fn report(repo: &Repo, inspection: &Inspection, selection: &Selection) -> Result<Report> {
-    let mut findings = inspection.findings();
+    Ok(report_and_marks(repo, inspection, selection)?.0)
+}
+
+/// Also returns the digest of the `#[adversarial]` marks, where they alone show that no test lacks a lock.
+fn report_and_marks(repo: &Repo, inspection: &Inspection, selection: &Selection) -> Result<(Report, Option<Digest>)> {
+    let (mut findings, mut marks) = (inspection.findings(), None);
     if inspection.ledger.store.damaged.is_empty() {
-        findings.extend(attributed::unlocked(&inspection.tree, &inspection.ledger.locks, selection)?);
         let Inspection { tree, ledger, cache, .. } = inspection;
+        let (unlocked, digest) = attributed::unlocked(tree, &ledger.locks, selection)?;
+        findings.extend(unlocked);
         // A change that stops requiring locks is reported as such, so its own config will do here.
-        let required = unlocked::required(tree, &ledger.locks, cache, selection, &Config::load(tree)?.lock.require)?;
+        let config = Config::load(tree)?;
+        marks = digest.filter(|_| config.lock.require.is_empty());
+        let required = unlocked::required(tree, &ledger.locks, cache, selection, &config.lock.require)?;
         let attributed: HashSet<String> = findings.iter().flat_map(|finding| finding.tests.clone()).collect();
         findings.extend(
             required.into_iter().filter(|it| it.tests.is_empty() || !it.tests.iter().all(|id| attributed.contains(id))),
@@ -66,6 +96,6 @@ pub fn report(repo: &Repo, inspection: &Inspection, selection: &Selection) -> Re
         inspection.save_cache(repo);
         findings.extend(inspection.approved_changes()?);
     }
-    Ok(Report { summary: inspection.summary(&findings), findings, ..Report::default() }
-        .with("locked_tests", inspection.test_count()))
+    let report = Report { summary: inspection.summary(&findings), findings, ..Report::default() };
+    Ok((report.with("locked_tests", inspection.test_count()), marks))
 }

@@ -127,6 +127,8 @@ fn run() -> u8 {
             return publish(name, Err(error.remedy("give -C a folder that exists")), format) as u8;
         }
     }
+    // Hooks, shims and `check` are waited for, and must stay quick.
+    let prunes = matches!(command, Command::Init(_) | Command::Lock(_) | Command::Verify(_) | Command::Harden(_));
     let outcome = match command {
         Command::Init(command) => command.run(),
         Command::Lock(command) => command.run(),
@@ -151,7 +153,11 @@ fn run() -> u8 {
         Command::WatchNetwork(command) => return command.run(),
         Command::Adapter(command) => return command.run() as u8,
     };
-    publish(name, outcome, format) as u8
+    let exit = publish(name, outcome, format);
+    if prunes {
+        crate::prune::daily();
+    }
+    exit as u8
 }
 
 /// Freeing a large store takes longer than leaving it to the end of the process.

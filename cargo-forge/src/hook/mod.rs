@@ -10,7 +10,7 @@ use crate::locks::{self, Breach, Cache, Follower, LockRef, NOT_CHECKED_OUT, Sele
 use crate::repo::{LOCAL_DIR, Repo};
 use crate::report::{Finding, Report};
 use crate::tree::Tree;
-use crate::trust::{CheckOptions, Inspection, Shadow};
+use crate::trust::{CheckOptions, Inspection, LastPass, Shadow};
 use crate::{paths, platform};
 use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
 use forge_lock::{Digest, Hasher};
@@ -269,8 +269,14 @@ fn at_a_stop(payload: &Payload) -> Result<Option<String>> {
 
 fn after(payload: &Payload) -> Result<Option<String>> {
     for repo in repositories(payload) {
+        if LastPass::read(&repo).is_some_and(|pass| pass.still_holds(&repo, &Tree::open(&repo.root))) {
+            continue;
+        }
         let mut findings = match Inspection::of(&repo, &CheckOptions::default(), &Selection::default()) {
-            Ok(inspection) => inspection.findings(),
+            Ok(inspection) => {
+                LastPass::save(&repo, &inspection, None);
+                inspection.findings()
+            }
             Err(_) if !repo.is_initialised() => continue,
             Err(error) => vec![error.into()],
         };

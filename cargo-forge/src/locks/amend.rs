@@ -76,7 +76,8 @@ fn plan<'a>(breach: &'a Breach, accepted: &HashSet<String>) -> Option<Plan<'a>> 
     let (held, sealed) = (&breach.held, breach.present.as_ref()?);
     let changes: Vec<_> = breach.changes().iter().filter(|change| accepted.contains(&change.cause())).collect();
     let test = sealed.test(&held.lock().name).filter(|_| !changes.is_empty())?;
-    let locked: HashMap<Key<'_>, &Part> = held.record().parts_of(held.lock()).map(|part| (part.key(), part)).collect();
+    let (locked, now) = sealed.without_unchanged_data(&held.stored.record, held.lock(), test);
+    let locked: HashMap<Key<'_>, &Part> = locked.into_iter().map(|part| (part.key(), part)).collect();
     let mut plan = Plan { held, changes: Vec::new(), adds: Vec::new(), drops: Vec::new(), run: None };
     for change in &changes {
         match (locked.get(&change.key()), &change.now) {
@@ -95,9 +96,8 @@ fn plan<'a>(breach: &'a Breach, accepted: &HashSet<String>) -> Option<Plan<'a>> 
     // The lock then seals all that the test reaches now, also what was free to add.
     if changes.len() == breach.changes().len() {
         let shown: HashSet<Key<'_>> = changes.iter().map(|change| change.key()).collect();
-        let present: HashSet<Key<'_>> = sealed.parts_of(test).map(|part| part.key()).collect();
-        let new =
-            sealed.parts_of(test).filter(|part| !locked.contains_key(&part.key()) && !shown.contains(&part.key()));
+        let present: HashSet<Key<'_>> = now.iter().map(|part| part.key()).collect();
+        let new = now.iter().filter(|part| !locked.contains_key(&part.key()) && !shown.contains(&part.key()));
         plan.adds.extend(new.map(|part| (part.stored(), false)));
         let lost = locked.values().filter(|part| !present.contains(&part.key()) && !shown.contains(&part.key()));
         plan.drops.extend(lost.map(|part| (Part::clone(part), false)));

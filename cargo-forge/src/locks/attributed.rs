@@ -5,6 +5,7 @@ use super::{LockRef, Sealed, Selection};
 use crate::error::{Exit, Result};
 use crate::report::{Finding, Place};
 use crate::tree::Tree;
+use forge_lock::{Digest, Hasher};
 use rayon::prelude::*;
 use std::collections::HashMap;
 
@@ -20,6 +21,10 @@ fn apparent_tests(tree: &Tree, file: &str) -> Vec<String> {
     let Some(bytes) = file.ends_with(".rs").then(|| tree.bytes(file).ok().flatten()).flatten() else {
         return Vec::new();
     };
+    // Few files have the word, and this is the quickest search.
+    if std::str::from_utf8(&bytes).is_ok_and(|text| !text.contains(ATTRIBUTE)) {
+        return Vec::new();
+    }
     let text = String::from_utf8_lossy(&bytes);
     let name_after = |(at, _): (usize, &str)| {
         let rest = text[at + ATTRIBUTE.len()..].trim_start();
@@ -30,35 +35,61 @@ fn apparent_tests(tree: &Tree, file: &str) -> Vec<String> {
     text.match_indices(ATTRIBUTE).filter_map(name_after).collect()
 }
 
-/// A finding for each attributed test without a lock.
-pub fn unlocked(tree: &Tree, locks: &[LockRef], selection: &Selection) -> Result<Vec<Finding>> {
-    let has_rust =
-        locks.is_empty() || locks.iter().any(|held| held.record().stack == "cargo") || tree.is_file("Cargo.toml");
-    if !has_rust {
-        return Ok(Vec::new());
+pub fn has_rust_locks(locks: &[LockRef]) -> bool {
+    locks.iter().any(|held| held.record().stack == forge_lock::rust::STACK)
+}
+
+/// The files to search, which are none in a repository without Rust.
+pub fn files_to_search(tree: &Tree, expects_rust: bool) -> Result<Vec<String>> {
+    if expects_rust || tree.is_file("Cargo.toml") { included_files(tree) } else { Ok(Vec::new()) }
+}
+
+/// Each file that seems to have attributed tests, with their names.
+pub struct Marks(Vec<(String, Vec<String>)>);
+
+impl Marks {
+    pub fn find(tree: &Tree, files: &[String], selection: &Selection) -> Self {
+        let of_file = |file: &String| {
+            let names = apparent_tests(tree, file);
+            (!names.is_empty()).then(|| (file.clone(), names))
+        };
+        Self(files.par_iter().filter(|file| selection.covers_file(file)).filter_map(of_file).collect())
     }
+
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Hasher::new();
+        for (file, names) in &self.0 {
+            hasher.field(file).field(names.join(" "));
+        }
+        hasher.finish()
+    }
+}
+
+/// A finding for each attributed test without a lock. Where the marks alone show that there is none, also their digest.
+pub fn unlocked(tree: &Tree, locks: &[LockRef], selection: &Selection) -> Result<(Vec<Finding>, Option<Digest>)> {
+    let files = files_to_search(tree, locks.is_empty() || has_rust_locks(locks))?;
+    let marks = Marks::find(tree, &files, selection);
     let mut locked: HashMap<&str, Vec<&str>> = HashMap::new();
-    for held in locks {
+    for held in locks.iter().filter(|_| !marks.0.is_empty()) {
         locked.entry(&held.record().file).or_default().push(&held.lock().name);
     }
-    let is_accounted_for = |file: &str| {
+    let is_accounted_for = |file: &str, names: &[String]| {
         let mut spare: HashMap<&str, usize> = HashMap::new();
         for name in locked.get(file).into_iter().flatten() {
             *spare.entry(name.rsplit("::").next().unwrap_or(name)).or_default() += 1;
         }
         let take =
             |name: &String| spare.get_mut(name.as_str()).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
-        apparent_tests(tree, file).iter().all(take)
+        names.iter().all(take)
     };
-    let files = included_files(tree)?;
-    let suspects: Vec<String> =
-        files.par_iter().filter(|file| selection.covers_file(file) && !is_accounted_for(file)).cloned().collect();
+    let suspects = marks.0.iter().filter(|(file, names)| !is_accounted_for(file, names));
+    let suspects: Vec<&String> = suspects.map(|(file, _)| file).collect();
     if suspects.is_empty() {
-        return Ok(Vec::new());
+        return Ok((Vec::new(), Some(marks.digest())));
     }
     let survey = Survey::of_files(tree, files)?;
     let mut findings = Vec::new();
-    for file in &suspects {
+    for file in suspects {
         let owner = survey.owners(tree, file)?.into_iter().next();
         // A file that does not parse is the compiler's to report, unless a lock depends on it.
         let Some(sealed) = owner.and_then(|project| Sealed::new(tree, project, file).ok()) else { continue };
@@ -78,5 +109,5 @@ pub fn unlocked(tree: &Tree, locks: &[LockRef], selection: &Selection) -> Result
             );
         }
     }
-    Ok(findings)
+    Ok((findings, None))
 }

@@ -7,10 +7,10 @@ use crate::files::{self, Edit};
 use crate::memo::locked;
 use crate::paths;
 use crate::tree::{Input, Probe, Trace, Tree};
+use foldhash::HashMap;
 use forge_lock::Hasher;
 use forge_lock::store::lines::{self, Writer};
-use rayon::prelude::*;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -37,9 +37,7 @@ pub struct Cache {
 impl Cache {
     /// The newest in `dirs`, which is good for telling which records an edit concerns, and no more.
     pub fn read(dirs: &[PathBuf]) -> Self {
-        let modified = |file: &PathBuf| file.metadata().and_then(|meta| meta.modified()).ok();
-        let file = dirs.iter().map(|dir| dir.join(FILE)).max_by_key(modified);
-        let (mut cache, text) = (Self::default(), file.and_then(|file| std::fs::read_to_string(file).ok()));
+        let (mut cache, text) = (Self::default(), files::read_newest(dirs, FILE));
         let read = lines::parse_text(&text.unwrap_or_default(), (HEADER, 2), &mut |keyword, fields| {
             match keyword {
                 "stamp" => cache.stamp = fields.text()?,
@@ -67,29 +65,48 @@ impl Cache {
         Self { is_current: stamp == self.stamp, stamp, ..self }
     }
 
+    /// The indexes of the saved inputs of `group`, whose locks are all of one record.
+    fn saved_inputs(&self, group: &[LockRef]) -> Option<&[usize]> {
+        let (locks, inputs) = self.entries.get(&group[0].stored.name)?;
+        (self.is_current && covers(locks, group)).then_some(inputs)
+    }
+
+    /// For each saved input, whether one of `groups` has it and `tree` still gives its answer.
+    fn confirm(&self, tree: &Tree, groups: &[&[LockRef]]) -> Vec<bool> {
+        let mut is_same = vec![false; self.inputs.len()];
+        groups.iter().filter_map(|group| self.saved_inputs(group)).flatten().for_each(|at| is_same[*at] = true);
+        let wanted: Vec<usize> = (0..is_same.len()).filter(|at| is_same[*at]).collect();
+        let answers = tree.confirm_each(&Vec::from_iter(wanted.iter().map(|at| &self.inputs[*at])));
+        wanted.into_iter().zip(answers).for_each(|(at, answer)| is_same[at] = answer);
+        is_same
+    }
+
     /// The groups of locks, each of one record, that are not known to hold in `tree`.
     pub(super) fn without_known<'a>(&self, tree: &Tree, mut groups: Vec<&'a [LockRef]>) -> Vec<&'a [LockRef]> {
-        let covers =
-            |held: &[usize], group: &[LockRef]| group.iter().all(|lock| held.binary_search(&lock.index).is_ok());
-        let entry = |group: &[LockRef]| {
-            self.entries.get(&group[0].stored.name).filter(|(held, _)| self.is_current && covers(held, group))
-        };
-        let mut is_wanted = vec![false; self.inputs.len()];
-        groups
-            .iter()
-            .filter_map(|group| entry(group))
-            .flat_map(|(_, inputs)| inputs)
-            .for_each(|at| is_wanted[*at] = true);
-        let is_same: Vec<bool> =
-            self.inputs.par_iter().zip(is_wanted).map(|(input, is_wanted)| is_wanted && tree.confirms(input)).collect();
-        groups.retain(|group| !entry(group).is_some_and(|(_, inputs)| inputs.iter().all(|at| is_same[*at])));
+        let is_same = self.confirm(tree, &groups);
+        groups.retain(|group| !self.saved_inputs(group).is_some_and(|inputs| inputs.iter().all(|at| is_same[*at])));
         let noted = locked(&self.noted).clone();
         groups.retain(|group| {
-            let noted = noted.get(&group[0].stored.name).filter(|(held, _)| covers(held, group));
+            let noted = noted.get(&group[0].stored.name).filter(|(locks, _)| covers(locks, group));
             !noted
                 .is_some_and(|(_, traces)| Trace::sets(traces).into_iter().flatten().all(|input| tree.confirms(input)))
         });
         groups
+    }
+
+    /// All that `locks` depend on, if each is known to hold in `tree`, where they have just been judged.
+    pub fn inputs_of(&self, tree: &Tree, locks: &[LockRef]) -> Option<BTreeSet<Input>> {
+        let (mut traces, mut saved) = (Vec::new(), Vec::new());
+        for group in locks.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)) {
+            match locked(&self.noted).get(&group[0].stored.name).filter(|(locks, _)| covers(locks, group)) {
+                Some((_, noted)) => traces.extend(noted.iter().cloned()),
+                None => saved.push(group),
+            }
+        }
+        let is_same = self.confirm(tree, &saved);
+        let holds = |group: &&[LockRef]| self.saved_inputs(group).is_some_and(|it| it.iter().all(|at| is_same[*at]));
+        let confirmed = self.inputs.iter().zip(&is_same).filter(|(_, is_same)| **is_same).map(|(input, _)| input);
+        saved.iter().all(holds).then(|| confirmed.chain(Trace::sets(&traces).into_iter().flatten()).cloned().collect())
     }
 
     pub(super) fn note(&self, locks: &[LockRef], traces: Vec<Arc<Trace>>) {
@@ -173,4 +190,9 @@ impl Cache {
         }
         let _ = files::write(&dir().join(FILE), out.finish().as_bytes());
     }
+}
+
+/// Whether the sorted `indexes` have every lock of `group`.
+fn covers(indexes: &[usize], group: &[LockRef]) -> bool {
+    group.iter().all(|lock| indexes.binary_search(&lock.index).is_ok())
 }

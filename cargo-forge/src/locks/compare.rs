@@ -1,9 +1,9 @@
 use super::Sealed;
 use crate::paths;
 use crate::seal::{Part, PartKind, SealedTest};
+use foldhash::HashMap;
 use forge_lock::ShortDigest;
-use forge_lock::store::{self as format, Key, Lock, Record};
-use std::collections::HashMap;
+use forge_lock::store::{Key, Lock, Record};
 use std::sync::Arc;
 
 /// A part that is not as it was locked.
@@ -37,31 +37,39 @@ impl Change {
 
 /// Compares the locks of one record with one sealed file, looking at the parts that all tests share only once.
 pub(super) struct Comparison<'a> {
-    record: &'a Record,
+    record: &'a Arc<Record>,
+    present: &'a Sealed,
     locked_shared: HashMap<Key<'a>, ShortDigest>,
     present_shared: HashMap<Key<'a>, &'a Arc<Part>>,
     /// Shared parts that the other side's shared parts do not account for.
-    open_locked: Vec<&'a format::Part>,
+    open_locked: Vec<usize>,
     open_present: Vec<&'a Arc<Part>>,
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(record: &'a Record, present: &'a Sealed) -> Self {
+    pub fn new(record: &'a Arc<Record>, present: &'a Sealed) -> Self {
         let shared = record.common.iter().map(|index| &*record.parts[*index]);
-        let locked_shared: HashMap<_, _> = shared.clone().map(|part| (part.key(), part.digest)).collect();
+        let locked_shared: HashMap<_, _> = shared.map(|part| (part.key(), part.digest)).collect();
         let present_shared: HashMap<_, _> = present.seal.shared.iter().map(|part| (part.key(), part)).collect();
-        let is_met =
-            |part: &format::Part| present_shared.get(&part.key()).is_some_and(|now| now.satisfies(part.digest));
-        let open_locked = shared.filter(|part| !is_met(part)).collect();
+        let is_met = |index: &usize| {
+            let part = &record.parts[*index];
+            present_shared.get(&part.key()).is_some_and(|now| now.satisfies(part.digest))
+        };
+        let open_locked = record.common.iter().copied().filter(|index| !is_met(index)).collect();
         let is_open = |part: &&Arc<Part>| {
             !(part.free_to_add && part.needed_by.is_empty() || locked_shared.contains_key(&part.key()))
         };
         let open_present = present.seal.shared.iter().filter(is_open).collect();
-        Self { record, locked_shared, present_shared, open_locked, open_present }
+        Self { record, present, locked_shared, present_shared, open_locked, open_present }
     }
 
     pub fn changes(&self, lock: &Lock, test: &SealedTest) -> Vec<Change> {
-        let own_locked = lock.parts.iter().map(|index| &*self.record.parts[*index]);
+        let unchanged = self.present.unchanged_data(self.record, &test.data);
+        let in_doubt = |index: &usize| {
+            let is_unchanged = unchanged.as_ref().is_some_and(|unchanged| unchanged.position(*index).is_some());
+            (!is_unchanged).then(|| &*self.record.parts[*index])
+        };
+        let own_locked = lock.parts.iter().filter_map(in_doubt);
         let locked: HashMap<_, _> = own_locked.clone().map(|part| (part.key(), part.digest)).collect();
         let present: HashMap<_, _> = test.parts.iter().map(|part| (part.key(), part)).collect();
         let change = |(kind, file, name): Key<'_>, locked, now: Option<&Arc<Part>>| Change {
@@ -75,9 +83,10 @@ impl<'a> Comparison<'a> {
             is_only_use: false,
         };
         let mut changes = Vec::new();
-        for part in own_locked.chain(self.open_locked.iter().copied()) {
+        for part in own_locked.chain(self.open_locked.iter().filter_map(in_doubt)) {
             let key = part.key();
-            let now = present.get(&key).or_else(|| self.present_shared.get(&key)).copied();
+            let now =
+                present.get(&key).or_else(|| self.present_shared.get(&key)).copied().or_else(|| test.data.get(key));
             if !now.is_some_and(|now| now.satisfies(part.digest)) {
                 changes.push(change(key, Some(part.digest), now));
             }

@@ -9,7 +9,7 @@ use crate::seal::core::{Kind, Node};
 use crate::seal::{self, Part, PartKind, SealedTest};
 use crate::tree::Tree;
 use forge_lock::Digest;
-use forge_lock::store::{self as format, Lock};
+use forge_lock::store::{self as format, Lock, Record};
 use rayon::prelude::*;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -38,12 +38,29 @@ struct Recalled {
 }
 
 impl Follower<'_> {
+    /// The record of `held`, as today's rules seal it.
+    fn current_record(&self, held: &LockRef) -> Arc<Record> {
+        let renewed = held.stored.is_outdated().then(|| upgrade::renewed(self.tree, &held.stored, self.texts));
+        renewed.unwrap_or_else(|| Arc::clone(&held.stored.record))
+    }
+
     /// `present` has the text of the parts that have not changed.
     fn recall(&self, held: &LockRef, present: Option<(&Sealed, &SealedTest)>) -> Recalled {
-        let now = present.into_iter().flat_map(|(sealed, test)| sealed.parts_of(test));
-        let now: HashMap<_, &Arc<Part>> = now.map(|part| (part.key(), part)).collect();
-        let renewed = held.stored.is_outdated().then(|| upgrade::renewed(self.tree, &held.stored, self.texts));
-        let (record, mut version) = (renewed.as_deref().unwrap_or(held.record()), None);
+        let now: Vec<_> = present.into_iter().flat_map(|(sealed, test)| sealed.parts_of(test)).collect();
+        let record = self.current_record(held);
+        self.recall_parts(held, present, &Vec::from_iter(record.parts_of(&record.locks[held.index])), &now)
+    }
+
+    /// The same for some of the `locked` parts, where `now` has all present parts that could stand for them.
+    fn recall_parts(
+        &self,
+        held: &LockRef,
+        present: Option<(&Sealed, &SealedTest)>,
+        locked: &[&format::Part],
+        now: &[&Arc<Part>],
+    ) -> Recalled {
+        let now: HashMap<_, &Arc<Part>> = now.iter().map(|part| (part.key(), *part)).collect();
+        let mut version = None;
         let recall = |stored: &format::Part| {
             // A merge of approved versions has no digest of its own, and the new lock is held to it as the old one was.
             let is_merged = |now: &Part| {
@@ -59,7 +76,7 @@ impl Follower<'_> {
             version = version.take().or(place);
             Locked { stored: stored.clone(), text }
         };
-        Recalled { parts: record.parts_of(&record.locks[held.index]).map(recall).collect(), version }
+        Recalled { parts: locked.iter().copied().map(recall).collect(), version }
     }
 
     fn compare(&self, held: &LockRef, old: Recalled, new: &Side<'_>) -> Option<Followed> {
@@ -73,9 +90,11 @@ impl Follower<'_> {
     /// How the test `name` follows from the lock `held`, if it does.
     pub fn to_test(&self, held: &LockRef, sealed: &Sealed, name: &str) -> Option<Followed> {
         let test = sealed.test(name)?;
-        let (parts, condition) = (sealed.parts_of(test).map(Locked::of).collect(), test.condition.as_deref());
+        let record = self.current_record(held);
+        let (locked, now) = sealed.without_unchanged_data(&record, &record.locks[held.index], test);
+        let (parts, condition) = (now.iter().copied().map(Locked::of).collect(), test.condition.as_deref());
         let new = Side { file: &sealed.file, parts, condition: condition.unwrap_or(""), cases: test.cases };
-        self.compare(held, self.recall(held, Some((sealed, test))), &new)
+        self.compare(held, self.recall_parts(held, Some((sealed, test)), &locked, &now), &new)
     }
 
     /// Whether `new` is a lock that `lock` could have put in the place of `old`. `sealed` is its file as it is now.

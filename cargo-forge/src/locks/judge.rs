@@ -8,7 +8,6 @@ use crate::seal::{self, Excerpt, Part, PartKind};
 use crate::tree::Tree;
 use forge_lock::store::{BY_CONTENT, Lock, Record};
 use rayon::prelude::*;
-use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -104,14 +103,22 @@ fn judge_record(tree: &Tree, locks: &[LockRef], texts: &Texts, cache: &Cache) ->
         Err(error) => return Ok(locks.iter().map(|held| breach(held, Cause::Unsealable(error.clone()))).collect()),
     };
     let comparison = Comparison::new(record, sealed);
-    let is_fully_traced = Cell::new(true);
-    let cause = |held: &LockRef| {
+    let (mut traces, mut is_fully_traced) = (vec![Arc::clone(&sealed.trace)], true);
+    let mut cause = |held: &LockRef| {
         let lock = &record.locks[held.index];
         let Some(test) = sealed.test(&lock.name) else { return Some(Cause::Missing) };
         let mut changes = comparison.changes(lock, test);
-        changes.retain(|change| !is_approved(tree, (stored, record, lock), change, texts));
-        is_fully_traced.set(is_fully_traced.get() && changes.is_empty());
-        (!changes.iter().all(|change| is_intact_data(tree, change))).then_some(Cause::Changed(changes))
+        changes.retain(|change| {
+            let cover = approval_of(tree, (stored, record, lock), change, texts);
+            is_fully_traced &= cover != Some(Cover::Merge);
+            cover.is_none()
+        });
+        if changes.is_empty() {
+            return None;
+        }
+        let (are_intact, trace) = tree.traced(|tree| changes.iter().all(|change| is_intact_data(tree, change)));
+        traces.push(Arc::new(trace));
+        (!are_intact).then_some(Cause::Changed(changes))
     };
     let breaches: Vec<Breach> = locks.iter().filter_map(|held| Some(breach(held, cause(held)?))).collect();
     if !breaches.is_empty() {
@@ -124,29 +131,41 @@ fn judge_record(tree: &Tree, locks: &[LockRef], texts: &Texts, cache: &Cache) ->
     if let Some(finding) = whole.as_ref().and_then(|whole| ignored::intruder(tree, locks, sealed, whole, texts)) {
         return Ok(locks.iter().map(|held| breach(held, Cause::Other(Box::new(finding.clone())))).collect());
     }
-    if is_fully_traced.get() {
-        cache
-            .note(locks, [sealed.as_ref()].into_iter().chain(&whole).map(|sealed| Arc::clone(&sealed.trace)).collect());
+    if is_fully_traced {
+        traces.extend(whole.map(|whole| whole.trace));
+        cache.note(locks, traces);
     }
     Ok(Vec::new())
 }
 
-/// Whether approvals that do not name this lock or this version of the part cover the change all the same.
-fn is_approved(tree: &Tree, (stored, record, lock): (&Stored, &Record, &Lock), change: &Change, texts: &Texts) -> bool {
+#[derive(PartialEq)]
+enum Cover {
+    /// The store alone shows it.
+    Approval,
+    /// It takes history to show that the part is the merge of approved versions.
+    Merge,
+}
+
+/// How approvals that do not name this lock or this version of the part cover the change all the same, if they do.
+fn approval_of(
+    tree: &Tree,
+    (stored, record, lock): (&Stored, &Record, &Lock),
+    change: &Change,
+    texts: &Texts,
+) -> Option<Cover> {
     let approvals = &stored.approvals;
-    let locked = match record.parts_of(lock).find(|part| change.locked.is_some() && part.key() == change.key()) {
-        Some(part) => Some(part.clone()),
-        None => approvals.allowed_gain(record, lock, change.key()),
+    let locked =
+        match record.parts_of(lock).find(|part| change.locked == Some(part.digest) && part.key() == change.key()) {
+            Some(part) => Some(part.clone()),
+            None => approvals.allowed_gain(record, lock, change.key()),
+        }?;
+    let Some(now) = &change.now else {
+        return approvals.allow_loss(record, lock, &locked).then_some(Cover::Approval);
     };
-    match (locked, &change.now) {
-        (None, _) => false,
-        (Some(locked), None) => approvals.allow_loss(record, lock, &locked),
-        (Some(locked), Some(now)) => {
-            now.satisfies(locked.digest)
-                || format1::is_its_adapter(stored, now)
-                || merged::is_merge_of(tree, (stored, record, lock), &locked, now, texts)
-        }
+    if now.satisfies(locked.digest) || format1::is_its_adapter(stored, now) {
+        return Some(Cover::Approval);
     }
+    merged::is_merge_of(tree, (stored, record, lock), &locked, now, texts).then_some(Cover::Merge)
 }
 
 fn is_still_there(tree: &Tree, part: &Part) -> bool {

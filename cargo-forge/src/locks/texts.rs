@@ -171,7 +171,7 @@ impl Texts {
         self.found.parts.get(&format!("{key:?}{digest}"), || {
             let part_in = |version: Arc<Version>| {
                 let sealed = self.seal(&version, &held.stored)?;
-                let own = sealed.test(&held.lock().name).into_iter().flat_map(|test| &test.parts);
+                let own = sealed.test(&held.lock().name).into_iter().flat_map(|test| test.parts_and_data());
                 let part = own.chain(&sealed.seal.shared).find(|part| part.key() == key)?;
                 Some((Arc::clone(&version), Arc::clone(part)))
             };

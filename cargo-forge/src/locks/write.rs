@@ -3,9 +3,10 @@ use crate::error::{Context, Error, Result};
 use crate::files::Edit;
 use crate::seal::SealedTest;
 use crate::tree::{Trace, Tree};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use forge_lock::store::{self as format, Approvals, Decision, DecisionKind, Part, Record, SharedParts, Subject};
 use rayon::prelude::*;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -104,9 +105,15 @@ impl Transaction {
     fn share(&mut self, records: &[Record]) {
         let known: HashSet<&Arc<Part>> = self.store.shared.values().flat_map(|parts| &parts.0).collect();
         let outside = records.iter().flat_map(|record| {
+            let mut is_used = vec![false; record.parts.len()];
             let used = record.common.iter().chain(record.locks.iter().flat_map(|lock| &lock.parts));
-            used.map(|index| &record.parts[*index]).filter(|part| part.file != record.file)
+            used.for_each(|index| is_used[*index] = true);
+            let parts = record.parts.iter().zip(is_used);
+            parts.filter(|(part, is_used)| *is_used && part.file != record.file).map(|(part, _)| part)
         });
+        // Records have most of their shared parts in the same allocations.
+        let mut seen = HashSet::default();
+        let outside = outside.filter(|part| seen.insert(Arc::as_ptr(part)));
         let new: HashSet<&Arc<Part>> = outside.filter(|part| !known.contains(part)).collect();
         let parts = SharedParts(BTreeSet::from_iter(new).into_iter().cloned().collect());
         if !parts.0.is_empty() {

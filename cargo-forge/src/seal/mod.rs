@@ -16,7 +16,7 @@ pub mod toml;
 pub mod yaml;
 
 pub use core::data::Doubt;
-pub use core::{Excerpt, Part, adapter_part, among, data_folder};
+pub use core::{DataSet, Excerpt, Part, adapter_part, among, data_folder};
 pub use forge_lock::store::PartKind;
 
 use crate::error::Result;
@@ -78,8 +78,9 @@ pub struct SealedTest {
     pub name: String,
     /// Counted from 1.
     pub line: usize,
-    /// Exactly one has [`PartKind::Test`].
+    /// All but `data`. Exactly one has [`PartKind::Test`].
     pub parts: Vec<Arc<Part>>,
+    pub data: Arc<DataSet>,
     /// It carries `#[adversarial]`.
     pub attributed: bool,
     /// The platform, feature or skip condition that it runs under, in words. The condition must be sealed as well.
@@ -91,6 +92,12 @@ pub struct SealedTest {
     /// The names of implementation items that the test or its support uses and does not mock. Not part of the seal.
     pub subjects: Vec<String>,
     pub doubts: Vec<Doubt>,
+}
+
+impl SealedTest {
+    pub fn parts_and_data(&self) -> impl Iterator<Item = &Arc<Part>> + Clone {
+        self.parts.iter().chain(self.data.parts())
+    }
 }
 
 /// Whether two texts of `file` differ in nothing but layout and comments.

@@ -26,7 +26,7 @@ fn snapshot(language: &str) {
         sealed.seal.unseen.iter().for_each(|(line, cause)| writeln!(out, "  line {line}: {cause}").unwrap());
         for (index, test) in sealed.seal.tests.iter().enumerate() {
             writeln!(out, "  {} (line {}, cases {}, {:?})", test.name, test.line, test.cases, test.condition).unwrap();
-            test.parts.iter().for_each(|part| writeln!(out, "    {}", describe(part)).unwrap());
+            test.parts_and_data().for_each(|part| writeln!(out, "    {}", describe(part)).unwrap());
             test.doubts.iter().for_each(|doubt| writeln!(out, "    {doubt:?}").unwrap());
             let own = test.parts.iter().filter(|part| index == 0 && part.kind == PartKind::Test);
             own.for_each(|part| writeln!(out, "    {:?}", part.tree.as_ref().unwrap()).unwrap());

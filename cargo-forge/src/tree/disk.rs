@@ -2,10 +2,11 @@ use super::{Checkout, Observed};
 use crate::error::{Context, Error, Remedy, Result};
 use crate::git::Git;
 use crate::paths;
+use foldhash::{HashMap, HashMapExt, HashSet};
 use globset::{GlobBuilder, GlobMatcher};
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 /// The largest file that is read at all.
@@ -37,7 +38,41 @@ pub(super) fn read(root: &Path, path: &str, is_inside: impl Fn(&str) -> bool) ->
         ))
         .remedy("list it under `implementation` in the [seal] table of .forge/config.toml"));
     }
-    meta.is_file().then(|| fs::read(&full).cannot(|| format!("read {path}"))).transpose()
+    meta.is_file().then(|| read_file(&full, meta.len() as usize).cannot(|| format!("read {path}"))).transpose()
+}
+
+/// As `fs::read`, with two system calls fewer for a file that still has the `size` that it was seen to have.
+fn read_file(path: &Path, size: usize) -> io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (fs::File::open(path)?, vec![0; size + 1]);
+    let read = file.read(&mut bytes)?;
+    bytes.truncate(read);
+    if read != size {
+        file.read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
+/// The names in one folder, in lower case, since a file system may ignore case.
+pub(super) struct Names(foldhash::HashSet<String>);
+
+impl Names {
+    /// `None` where the folder cannot be listed, or has a name whose other spellings are not known here.
+    pub fn of(root: &Path, dir: &str) -> Option<Self> {
+        let lower = |entry: io::Result<fs::DirEntry>| {
+            Some(entry.ok()?.file_name().to_str().filter(|name| name.is_ascii())?.to_ascii_lowercase())
+        };
+        match fs::read_dir(root.join(dir)) {
+            Ok(entries) => entries.map(lower).collect::<Option<_>>().map(Self),
+            Err(error) => matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+                .then(|| Self(foldhash::HashSet::default())),
+        }
+    }
+
+    pub fn surely_lack(&self, name: &str) -> bool {
+        // Windows has aliases with `~`, and drops a final dot.
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+        is_plain && !name.is_empty() && !name.ends_with('.') && !self.0.contains(&name.to_ascii_lowercase())
+    }
 }
 
 pub(super) fn stays_inside(root: &Path, path: &str) -> bool {
@@ -85,7 +120,7 @@ pub(super) fn list<T>(
                 && matcher.as_ref().is_none_or(|matcher| matcher.is_match(rest))
         })
     };
-    let mut files = BTreeSet::new();
+    let mut files = Vec::new();
     let mut pending = vec![(dir.to_owned(), 0)];
     while let Some((folder, level)) = pending.pop() {
         let entries = entries(root, &folder, follows_links)?;
@@ -100,14 +135,15 @@ pub(super) fn list<T>(
             if is_folder && level < depth && !is_left_out(&path) && path != crate::repo::LOCAL_DIR {
                 pending.push((path, level + 1));
             } else if !is_folder && wanted(&path) && !overlay.contains_key(&path) {
-                files.insert(path);
+                files.push(path);
             }
         }
     }
     files.extend(
         overlay.iter().filter(|(path, content)| content.is_some() && wanted(path)).map(|(path, _)| path.clone()),
     );
-    Ok(files.into_iter().collect())
+    files.sort_unstable();
+    Ok(files)
 }
 
 /// Each name in a folder, and whether it is a folder. A link to a folder counts only on request, if it stays in

@@ -19,6 +19,7 @@ use crate::git::Git;
 use crate::memo::{Memo, locked};
 use crate::paths;
 use forge_lock::Digest;
+use rayon::prelude::*;
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -48,6 +49,7 @@ struct Shared {
     contents: Memo<String, Result<Content>>,
     digests: Memo<String, Result<Observed>>,
     kinds: Memo<String, Observed>,
+    inside: Memo<String, bool>,
     real_folders: Memo<String, Option<String>>,
     listings: Memo<(String, String), Result<Listing>>,
     memos: Memo<(TypeId, String), Value>,
@@ -248,6 +250,30 @@ impl Tree {
         now == Ok(input.observed)
     }
 
+    /// The same for each of many, in parallel.
+    pub fn confirm_each(&self, inputs: &[&Input]) -> Vec<bool> {
+        // Resolving imports asks about many missing names in one folder, and listing it answers for them all.
+        const FEWEST_FOR_A_LISTING: usize = 4;
+        let is_of_a_missing_name = |input: &Input| {
+            matches!((&input.probe, input.observed), (Probe::Content(_) | Probe::Kind(_), Observed::Absent))
+        };
+        let mut missing: foldhash::HashMap<&str, usize> = foldhash::HashMap::default();
+        for input in inputs.iter().filter(|input| self.shared.overlay.is_empty() && is_of_a_missing_name(input)) {
+            *missing.entry(paths::parent(input.path())).or_default() += 1;
+        }
+        let folders: foldhash::HashMap<&str, OnceLock<Option<disk::Names>>> = (missing.into_iter())
+            .filter_map(|(dir, count)| (count >= FEWEST_FOR_A_LISTING).then(|| (dir, OnceLock::new())))
+            .collect();
+        let is_still_missing = |path: &str| {
+            let dir = paths::parent(path);
+            let names = folders.get(dir).and_then(|it| it.get_or_init(|| disk::Names::of(self.root(), dir)).as_ref());
+            names.is_some_and(|names| names.surely_lack(paths::file_name(path)))
+        };
+        let confirm =
+            |input: &&Input| is_of_a_missing_name(input) && is_still_missing(input.path()) || self.confirms(input);
+        inputs.par_iter().map(confirm).collect()
+    }
+
     fn note(&self, probe: Probe, observed: Observed) {
         locked(&self.trace).add(Input { probe, observed });
     }
@@ -280,9 +306,7 @@ impl Tree {
 
     /// Whether the links on the way to a file or folder all stay in the repository.
     pub fn is_inside(&self, dir: &str) -> bool {
-        struct Inside(bool);
-        let compute = |tree: &Self| Ok(Inside(disk::stays_inside(tree.root(), dir)));
-        self.traced(|tree| tree.memo(dir, compute)).0.is_ok_and(|inside| inside.0)
+        self.disk().inside.get(dir, || disk::stays_inside(self.root(), dir))
     }
 
     fn noted_kind(&self, path: &str) -> Observed {

@@ -1,8 +1,9 @@
 //! The questions that sealing asks of a tree, and their answers.
 
+use foldhash::{HashMap, HashSet, HashSetExt};
 use forge_lock::Digest;
 use forge_lock::store::lines::{Fields, Writer};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]

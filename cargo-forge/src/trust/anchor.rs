@@ -17,7 +17,7 @@ pub(super) struct Anchor {
     pub displaced: Option<String>,
     paths: Vec<String>,
     /// Records that only the shadow vouches for.
-    shadowed: Vec<String>,
+    pub shadowed: Vec<String>,
 }
 
 impl Anchor {

@@ -149,6 +149,11 @@ impl Inspection {
         findings
     }
 
+    /// Whether [`Self::findings`] has none.
+    pub(super) fn found_nothing(&self) -> bool {
+        self.ledger.findings.is_empty() && self.breaches.is_empty() && self.behind.is_empty() && self.stashed.is_empty()
+    }
+
     /// Whether `lock` can record the change without a person.
     pub fn is_followed(&self, breach: &Breach) -> bool {
         self.found.get(&breach.held.id()).is_some_and(|found| found.followed.is_some())
@@ -163,6 +168,13 @@ impl Inspection {
         self.tests().count()
     }
 
+    pub fn summary_of_a_pass(locked_tests: usize) -> String {
+        match locked_tests {
+            0 => "no tests are locked".to_owned(),
+            _ => format!("seals intact on {}", count(locked_tests, "locked test")),
+        }
+    }
+
     /// The verdict in one line, where `findings` are those of the whole command.
     pub fn summary(&self, findings: &[Finding]) -> String {
         let locked = count(self.test_count(), "locked test");
@@ -172,8 +184,7 @@ impl Inspection {
         };
         let causes = findings.iter().filter(|it| it.exit == Exit::Tampered && it.rule.starts_with("lock/")).count();
         match (Finding::worst(findings), self.breaches.iter().filter(is_judged).count()) {
-            (Exit::Good, _) if self.test_count() == 0 => "no tests are locked".to_owned(),
-            (Exit::Good, _) => format!("seals intact on {locked}"),
+            (Exit::Good, _) => Self::summary_of_a_pass(self.test_count()),
             (Exit::Failing, _) if !self.breaches.is_empty() => {
                 format!("{} out of date: run `cargo forge lock`", count(self.breaches.len(), "lock"))
             }

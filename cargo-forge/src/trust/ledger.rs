@@ -53,11 +53,7 @@ impl Ledger {
         staged: &BTreeMap<String, Option<Vec<u8>>>,
     ) -> Result<Self> {
         let shadow = Shadow::of(repo);
-        let (anchor, present) = std::thread::scope(|scope| {
-            let anchor = scope.spawn(|| Anchor::find(repo, terms, &shadow));
-            let present = Store::load(&repo.root);
-            (anchor.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), present)
-        });
+        let (anchor, present) = crate::threads::join(|| Anchor::find(repo, terms, &shadow), || Store::load(&repo.root));
         let (anchor, mut present) = (anchor?, present?);
         if !staged.is_empty() {
             present = present.with_files(staged.iter().map(|(path, content)| (path.as_str(), content.as_deref())));

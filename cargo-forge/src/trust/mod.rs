@@ -1,11 +1,12 @@
-//! Whose word counts. Whoever can edit a test can edit its lock, so the store is held to an anchor that a change
-//! cannot reach: a base commit, or HEAD and the shadow.
+//! Checks changes to the store against a trusted version of it. Whoever can edit a test can edit its lock, so that
+//! version, the anchor, is one that a change cannot reach: a base commit, or HEAD and the shadow.
 
 mod anchor;
 pub mod approval;
 mod approved;
 mod authority;
 mod inspection;
+mod last_pass;
 mod ledger;
 pub mod lock;
 mod person;
@@ -19,12 +20,13 @@ mod stashed;
 pub mod upgrade;
 
 pub use inspection::Inspection;
+pub use last_pass::LastPass;
 pub use ledger::Ledger;
 pub use person::Person;
 pub use shadow::Shadow;
 
 /// What a command judges, and against what.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct CheckOptions {
     pub base: Option<String>,
     /// Judge the index in place of the work tree.

@@ -13,9 +13,7 @@ use forge_lock::store::{DECISIONS_DIR, FORGE_DIR, LOCKS_DIR};
 
 /// Ways of making git and this tool see different stores, so that a later change would be held to none.
 pub(super) fn disguises(tree: &Tree, anchor: &Anchor, trusted: &Store, present: &Store) -> Vec<Finding> {
-    let links = [FORGE_DIR, LOCKS_DIR, DECISIONS_DIR, SIGNERS_PATH, config::PATH]
-        .into_iter()
-        .filter(|path| tree.root().join(path).is_symlink());
+    let links = linked_store_paths(tree);
     let links = links.map(|path| (path, format!("{path} is a symlink"), "put the real file or folder in its place"));
     let lost = trusted.damaged.iter().filter(|(path, _)| !present.damaged.iter().any(|(still, _)| still == path));
     let lost = lost.map(|(path, damage)| {
@@ -37,6 +35,11 @@ pub(super) fn disguises(tree: &Tree, anchor: &Anchor, trusted: &Store, present: 
         Finding { fingerprint: Some(finding.identity()), ..finding }
     };
     links.chain(lost).chain(displaced).map(finding).collect()
+}
+
+pub(super) fn linked_store_paths(tree: &Tree) -> impl Iterator<Item = &'static str> {
+    let paths = [FORGE_DIR, LOCKS_DIR, DECISIONS_DIR, SIGNERS_PATH, config::PATH];
+    paths.into_iter().filter(|path| tree.root().join(path).is_symlink())
 }
 
 /// A branch is judged by the base's rules, and may not loosen them for the next branch without an approval either.

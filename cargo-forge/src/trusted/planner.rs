@@ -178,7 +178,12 @@ impl Planner<'_> {
             let Ok(before) = Sealed::new(self.trusted, project, old) else { continue };
             reached.paths_before.extend(paths(&before));
             let tests = locks.iter().filter_map(|(_, origin)| before.test(&origin.lock().name));
-            reached.sealed_before.extend(tests.flat_map(|test| &test.parts).chain(&before.seal.shared).cloned());
+            let mut seen = HashSet::new();
+            for test in tests {
+                let data = if seen.insert(Arc::as_ptr(&test.data)) { test.data.parts() } else { &[] };
+                reached.sealed_before.extend(test.parts.iter().chain(data).cloned());
+            }
+            reached.sealed_before.extend(before.seal.shared.iter().cloned());
         }
         let known: HashSet<_> = reached.sealed_before.iter().map(|part| (part.key(), part.digest)).collect();
         for (held, origin) in locks {

@@ -8,11 +8,18 @@ use std::borrow::Cow;
 pub use super::write::{ranges, Writer};
 
 /// The fields of one line. Reading past the last gives empty fields.
-pub struct Fields<'a>(std::str::Split<'a, char>);
+pub struct Fields<'a>(&'a str);
 
 impl<'a> Fields<'a> {
     pub fn word(&mut self) -> &'a str {
-        self.0.next().unwrap_or("")
+        // Fields are short, and this is quicker for them than a search.
+        let (bytes, mut end) = (self.0.as_bytes(), 0);
+        while end < bytes.len() && bytes[end] != b'\t' {
+            end += 1;
+        }
+        let word = &self.0[..end];
+        self.0 = self.0.get(end + 1..).unwrap_or("");
+        word
     }
 
     pub fn digest(&mut self) -> Option<Digest> {
@@ -38,6 +45,9 @@ impl<'a> Fields<'a> {
 
     pub fn text(&mut self) -> Option<String> {
         let mut rest = self.word();
+        if !rest.as_bytes().contains(&b'\\') {
+            return Some(rest.to_owned());
+        }
         let mut text = String::with_capacity(rest.len());
         while let Some((plain, escape)) = rest.split_once('\\') {
             text.push_str(plain);
@@ -84,6 +94,17 @@ pub fn tag_of(name: &str) -> &str {
     name.rsplit('.').nth(1).unwrap_or("")
 }
 
+pub fn is_named_after(name: &str, text: &str) -> bool {
+    tag_of(name) == content_tag(text)
+}
+
+/// The text of a store file, without what a checkout or an editor may have added.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Damage> {
+    let text = std::str::from_utf8(bytes).map_err(|_| Damage::NotText)?;
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    Ok(if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) })
+}
+
 /// Checks the frame and the name of a store file that has the format `oldest` or a later one, and hands each line's
 /// keyword and fields to `each`. Returns its text.
 pub fn parse<'a>(
@@ -92,11 +113,9 @@ pub fn parse<'a>(
     (header, oldest): (&str, u32),
     each: &mut dyn FnMut(&str, &mut Fields<'_>) -> Option<()>,
 ) -> Result<Cow<'a, str>, Damage> {
-    let text = std::str::from_utf8(bytes).map_err(|_| Damage::NotText)?;
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let text = if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) };
+    let text = decode(bytes)?;
     parse_text(&text, (header, oldest), each)?;
-    match tag_of(name) == content_tag(&text) {
+    match is_named_after(name, &text) {
         true => Ok(text),
         false => Err(Damage::Edited),
     }
@@ -122,7 +141,7 @@ pub fn parse_text(
     }
     let body = body.strip_suffix("end\n").ok_or_else(|| fault(body.lines().count() + 2))?;
     for (index, line) in body.split_terminator('\n').enumerate() {
-        let mut fields = Fields(line.split('\t'));
+        let mut fields = Fields(line);
         each(fields.word(), &mut fields).ok_or_else(|| fault(index + 2))?;
     }
     Ok(())

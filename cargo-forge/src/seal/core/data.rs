@@ -1,7 +1,7 @@
 //! Which files a test reads as data. `docs/lock-format.md` states this policy.
 
 use super::path::{PathUse, ROOT, Reads, UNKNOWN, candidates, fits, split_glob};
-use super::{Part, Reach, among};
+use super::{DataSet, Part, Reach, among};
 use crate::error::Result;
 use crate::paths;
 use crate::roles::{self, Language, Role, Roles};
@@ -48,6 +48,37 @@ struct Found {
     holds_test: bool,
     /// Files beside them that differ in the extension alone.
     companions: HashMap<usize, Vec<String>>,
+    companion_extensions: BTreeSet<String>,
+}
+
+/// Which of the files that a path may stand for are read.
+struct Choice<'a> {
+    found: &'a Found,
+    files: Picked,
+    /// Of the companions that are read too.
+    extensions: Vec<&'a str>,
+}
+
+#[derive(Debug)]
+enum Picked {
+    These(BTreeSet<usize>),
+    /// With nothing to go by, any file may be meant but those that are named after another test.
+    Any,
+}
+
+impl<'a> Choice<'a> {
+    fn files(&self) -> impl Iterator<Item = &'a String> {
+        let found = self.found;
+        let is_open = |at: &usize| found.by_name.is_none() || !names_a_test(&found.files[*at][found.folder.len()..]);
+        let positions: Vec<usize> = match &self.files {
+            Picked::These(positions) => positions.iter().copied().collect(),
+            Picked::Any => (0..found.files.len()).filter(is_open).collect(),
+        };
+        positions.into_iter().flat_map(move |at| {
+            let companions = found.companions.get(&at).into_iter().flatten();
+            companions.filter(|file| self.extensions.contains(&paths::extension(file))).chain([&found.files[at]])
+        })
+    }
 }
 
 /// Finds the data of the tests in one file.
@@ -56,12 +87,11 @@ pub struct Data<'a> {
     project: &'a str,
     file: &'a str,
     found: HashMap<PathUse, Vec<Arc<Found>>>,
-    parts: HashMap<(String, bool), Option<Arc<Part>>>,
 }
 
 impl<'a> Data<'a> {
     pub fn new(tree: &'a Tree, project: &'a str, file: &'a str) -> Self {
-        Self { tree, project, file, found: HashMap::new(), parts: HashMap::new() }
+        Self { tree, project, file, found: HashMap::new() }
     }
 
     /// The parts of `reach`, and the data that a test with that reach reads when it runs under `names`.
@@ -72,12 +102,18 @@ impl<'a> Data<'a> {
         names: &[&str],
         implied: Option<&Reads>,
     ) -> Result<(Vec<Arc<Part>>, Vec<Doubt>)> {
-        let code: Vec<&Reads> = reach.steps().map(|step| &*step.reads).chain(implied).collect();
-        let (data, doubts) = self.read_by(&code, names)?;
-        Ok(([reach.parts(), data].concat(), doubts))
+        let (data, doubts) = self.read_by(reach, names, implied)?;
+        Ok(([&reach.parts(), data.parts()].concat(), doubts))
     }
 
-    fn read_by(&mut self, code: &[&Reads], names: &[&str]) -> Result<(Vec<Arc<Part>>, Vec<Doubt>)> {
+    /// The same data alone.
+    pub fn read_by<V: Clone + Eq + Hash>(
+        &mut self,
+        reach: &Reach<'_, V>,
+        names: &[&str],
+        implied: Option<&Reads>,
+    ) -> Result<(Arc<DataSet>, Vec<Doubt>)> {
+        let code: Vec<&Reads> = reach.steps().map(|step| &*step.reads).chain(implied).collect();
         let any = |flag: fn(&Reads) -> bool| code.iter().any(|reads| flag(reads));
         let mut sources: Vec<Arc<Found>> = Vec::new();
         for path in code.iter().flat_map(|reads| &reads.paths) {
@@ -89,7 +125,7 @@ impl<'a> Data<'a> {
         sources.sort_by_key(Arc::as_ptr);
         sources.dedup_by_key(|found| Arc::as_ptr(found));
         let words = || code.iter().flat_map(|reads| &reads.words).map(String::as_str);
-        let mut files: BTreeSet<&str> = BTreeSet::new();
+        let mut choices = Vec::new();
         for found in &sources {
             let is_refined =
                 |other: &Arc<Found>| !other.is_folder && paths::below(&found.folder, &other.folder).is_some();
@@ -100,45 +136,46 @@ impl<'a> Data<'a> {
                 }),
                 None => None,
             };
-            // With nothing to go by, any file may be meant but those that are named after another test.
-            let is_open =
-                |at: &usize| found.by_name.is_none() || !names_a_test(&found.files[*at][found.folder.len()..]);
-            for at in chosen.unwrap_or_else(|| (0..found.files.len()).filter(is_open).collect()) {
-                let is_read = |file: &&String| {
-                    let extension = paths::extension(file);
-                    among(EXPECTED, extension)
-                        || words().any(|word| word.trim_start_matches([UNKNOWN, '.']) == extension)
-                };
-                files.extend(found.companions.get(&at).into_iter().flatten().filter(is_read).map(String::as_str));
-                files.insert(&found.files[at]);
-            }
+            let is_read = |extension: &&str| {
+                among(EXPECTED, extension) || words().any(|word| word.trim_start_matches([UNKNOWN, '.']) == *extension)
+            };
+            let extensions = found.companion_extensions.iter().map(String::as_str).filter(is_read).collect();
+            choices.push(Choice { found, files: chosen.map_or(Picked::Any, Picked::These), extensions });
         }
-        let (is_text, parses_json) = (any(|it| it.reads_text), any(|it| it.parses_json));
-        let mut parts = Vec::new();
-        for file in files {
-            let is_run = (Language::of(file) == Language::of(self.file) || paths::extension(file).is_empty())
-                && self.file_is_interpreted();
-            let by_content = !is_text && if paths::extension(file) == "json" { parses_json } else { is_run };
-            parts.extend(self.part(file, by_content)?);
-        }
+        let data = self.data_set(&choices, any(|it| it.reads_text), any(|it| it.parses_json))?;
         let unsealed = sources.iter().flat_map(|found| &found.unsealed).cloned().map(Doubt::Unsealed);
-        let sealed = parts.iter().filter(|part| part.is_doubtful).map(|part| Doubt::Sealed(part.file.clone()));
+        let sealed = data.doubtful.iter().cloned().map(Doubt::Sealed);
         let is_lost = sources.is_empty() && any(|it| it.reads_unknown_file) && !any(|it| it.uses_temporary_files);
         let doubts = sealed.chain(unsealed).chain(is_lost.then_some(Doubt::UnknownPath)).collect();
-        Ok((parts, doubts))
+        Ok((data, doubts))
+    }
+
+    fn data_set(&self, choices: &[Choice<'_>], is_text: bool, parses_json: bool) -> Result<Arc<DataSet>> {
+        if choices.is_empty() {
+            return Ok(Arc::default());
+        }
+        let language = Language::of(self.file);
+        // The tree keeps each `Found` for as long as it lives, so its address names it.
+        let picks = Vec::from_iter(choices.iter().map(|it| (std::ptr::from_ref(it.found), &it.files, &it.extensions)));
+        self.tree.memo(&format!("{:?}", (self.project, language, is_text, parses_json, picks)), |tree| {
+            let mut parts = Vec::new();
+            for file in BTreeSet::from_iter(choices.iter().flat_map(Choice::files)) {
+                let is_run =
+                    (Language::of(file) == language || paths::extension(file).is_empty()) && self.file_is_interpreted();
+                let by_content = !is_text && if paths::extension(file) == "json" { parses_json } else { is_run };
+                parts.extend(Data::new(tree, self.project, self.file).part(file, by_content)?);
+            }
+            Ok(DataSet::new(parts))
+        })
     }
 
     /// One file, sealed by its bytes or by what they parse to.
-    pub fn part(&mut self, file: &str, by_content: bool) -> Result<Option<Arc<Part>>> {
-        let key = (file.to_owned(), by_content);
-        if let Some(part) = self.parts.get(&key) {
-            return Ok(part.clone());
-        }
+    pub fn part(&self, file: &str, by_content: bool) -> Result<Option<Arc<Part>>> {
         let part = self.tree.memo(&format!("data\0{}\0{by_content}\0{file}", self.project), |tree| {
             let is_doubtful = Roles::of_tree(tree)?.within(self.project, file) != Role::Test;
             Ok(seal(tree, file, by_content)?.map(|part| Arc::new(Part { is_doubtful, ..part.free_to_add() })))
         })?;
-        Ok(self.parts.entry(key).or_insert(Option::clone(&part)).clone())
+        Ok(Option::clone(&part))
     }
 
     fn file_is_interpreted(&self) -> bool {
@@ -280,6 +317,8 @@ impl Finder<'_> {
         }
         if is_for_data && !is_folder {
             found.companions = self.companions(&found.files)?;
+            let companions = found.companions.values().flatten();
+            found.companion_extensions = companions.map(|file| paths::extension(file).to_owned()).collect();
         }
         Ok(found)
     }

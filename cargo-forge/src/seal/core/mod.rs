@@ -4,6 +4,7 @@
 //! follows that from a test, `path` finds the paths in the code, and `data` turns those into sealed files.
 
 pub mod data;
+mod data_set;
 mod node;
 mod part;
 pub mod path;
@@ -11,6 +12,7 @@ mod reach;
 mod source;
 mod words;
 
+pub use data_set::DataSet;
 pub use node::{Depth, Kind, Node, last_name, split_root};
 pub use part::{Excerpt, Link, Part, adapter_part, data_folder};
 pub use reach::{Graph, Name, Offer, Offers, Reach, Step};

@@ -51,10 +51,13 @@ fn with_ambient(start: Step, ambient: &Ambient) -> Step {
 
 /// `go mod vendor` may add a copy of a helper, which changes nothing while it equals the original.
 fn without_vendored_copies(mut parts: Vec<Arc<Part>>) -> Vec<Arc<Part>> {
-    let is_vendored = |part: &Part| part.file.starts_with("vendor/") || part.file.contains("/vendor/");
     let originals: HashSet<_> = parts.iter().filter(|part| !is_vendored(part)).map(|part| part.digest).collect();
     parts.retain(|part| !is_vendored(part) || !originals.contains(&part.digest));
     parts
+}
+
+fn is_vendored(part: &Part) -> bool {
+    part.file.starts_with("vendor/") || part.file.contains("/vendor/")
 }
 
 struct Sealer<'a> {
@@ -104,7 +107,11 @@ impl Sealer<'_> {
         let start = with_ambient(Step::to(around.chain([Vertex::Code(test.clone(), PartKind::Test)])), &folder.ambient);
         let reach = self.graph.walk(None, start, |vertex| self.setting.expand(&mut self.resolver, vertex))?;
         let names: Vec<&str> = runners.iter().chain([&test]).map(|item| item.declaration.name()).collect();
-        let (mut parts, doubts) = self.data.with_parts_of(&reach, &names, None)?;
+        let (mut data, doubts) = self.data.read_by(&reach, &names, None)?;
+        if data.parts().iter().any(|part| is_vendored(part)) {
+            data = Arc::new(crate::seal::DataSet::new(without_vendored_copies(data.parts().to_vec())));
+        }
+        let mut parts = reach.parts();
         let changed = self.changed_variables(&reach)?;
         for (item, _) in reach::items(&reach).filter(|(item, is_spare)| !is_spare && item.declaration.value.is_given) {
             // A variable that the test sets for itself is scratch space, which others may use too.
@@ -130,6 +137,7 @@ impl Sealer<'_> {
             },
             line: declaration.line(),
             parts: without_vendored_copies(parts),
+            data,
             doubts,
             attributed: false,
             condition: condition(&mut self.resolver, declaration, &runners, &reach, folder)?,

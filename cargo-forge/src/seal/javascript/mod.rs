@@ -145,7 +145,8 @@ impl Language for Setup {
             let test = Item { kind: PartKind::Test, name: name.clone(), ..found.item.clone() };
             let effects = outline.enclosing(found.block).flat_map(|block| &block.effects).cloned();
             let reach = sealer.reach(Some(&shared), Step::to(effects.chain([test]).map(Want::Code)))?;
-            let (mut parts, doubts) = sealer.data.with_parts_of(&reach, &[], None)?;
+            let (data, doubts) = sealer.data.read_by(&reach, &[], None)?;
+            let mut parts = reach.parts();
             parts.extend(snapshots.by_test.remove(&index).unwrap_or_default());
             let condition = condition(&outline, found, reach.skips().is_some());
             let mocked: Vec<&String> = reach.steps().flat_map(|step| &step.mocked).collect();
@@ -160,6 +161,7 @@ impl Language for Setup {
                 selector,
                 subjects: BTreeSet::from_iter(used.map(|(_, name)| name.to_owned())).into_iter().collect(),
                 parts,
+                data,
                 doubts,
             });
         }

@@ -274,8 +274,8 @@ impl Collector<'_> {
         for fixture in reach.mentioned().filter_map(|name| name.strip_prefix(FIXTURE)) {
             snapshots.extend(data::of_fixture(self.tree, &self.module.source.file, &full_name, fixture, &mut implied)?);
         }
-        let (parts, doubts) = self.data.with_parts_of(&reach, &[name], Some(&implied))?;
-        let parts = [parts, around.parts.clone(), snapshots].concat();
+        let (data, doubts) = self.data.read_by(&reach, &[name], Some(&implied))?;
+        let parts = [reach.parts(), around.parts.clone(), snapshots].concat();
         let guard = guard_of(place).or_else(|| around.guard.clone());
         let is_bound_once = !place.statement.owner.is_empty() || self.module.scope.named(name).len() <= 1;
         let traits = [
@@ -296,6 +296,7 @@ impl Collector<'_> {
             name: full_name,
             line: if place.module.source.file == self.module.source.file { place.line() } else { around.line },
             parts,
+            data,
             doubts,
             attributed: false,
             condition: guard.or(skips).or_else(deselected).or_else(|| self.condition.clone()),

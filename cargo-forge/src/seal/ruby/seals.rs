@@ -115,7 +115,8 @@ impl Sealer<'_> {
         };
         let ids: BTreeSet<Id> = reach.layers().take(2).flat_map(units).collect();
         let everything: Vec<Id> = reach.layers().flat_map(units).collect();
-        let (mut parts, doubts) = self.data.with_parts_of(&reach, &[], None)?;
+        let (data, doubts) = self.data.read_by(&reach, &[], None)?;
+        let mut parts = reach.parts();
         if let Some(own) = &unit.part {
             parts.retain(|part| !Arc::ptr_eq(part, own));
             parts.push(Arc::new(Part { kind: PartKind::Test, name: unit.title.clone(), ..Part::clone(own) }));
@@ -134,6 +135,7 @@ impl Sealer<'_> {
             name: unit.title.clone(),
             line: unit.lines.0,
             parts,
+            data,
             selector: if absence.is_some() { MAY_BE_ABSENT } else { "" }.to_owned(),
             condition: absence.or(reach.skips().map(str::to_owned)),
             doubts,

@@ -61,7 +61,7 @@ pub fn seal_file(tree: &Tree, project: &str, path: &str) -> Result<FileSeal> {
 }
 
 fn merge(test: &mut SealedTest, variant: SealedTest) {
-    test.parts.extend(variant.parts.into_iter().filter(|part| part.kind != PartKind::Test));
+    test.parts.extend(variant.parts_and_data().filter(|part| part.kind != PartKind::Test).cloned());
     test.cases = test.cases.min(variant.cases);
     test.condition =
         test.condition.take().zip(variant.condition).map(|(first, second)| format!("{first}, or {second}"));
@@ -161,7 +161,8 @@ impl Sealer<'_> {
     fn test(&mut self, module: ModuleId, entry: &Entry, surroundings: &Surroundings) -> Result<SealedTest> {
         let (source, item) = (entry.source(), entry.item());
         let reach = self.walk([Vertex::Code(Node { module, entry: entry.clone() }, PartKind::Test)])?;
-        let (mut parts, doubts) = self.data.with_parts_of(&reach, &[&item.name], None)?;
+        let (data, doubts) = self.data.read_by(&reach, &[&item.name], None)?;
+        let mut parts = reach.parts();
         let mut subjects: BTreeSet<String> = reach.steps().flat_map(|step| step.subjects.clone()).collect();
         if subjects.is_empty() {
             subjects.extend(self.extensions.subjects(&mut self.linker.resolver, module, entry));
@@ -190,6 +191,7 @@ impl Sealer<'_> {
             name: item.path(),
             line: source.line(item),
             parts,
+            data,
             doubts,
             attributed,
             condition: Some(conditions).filter(|conditions| !conditions.is_empty()),

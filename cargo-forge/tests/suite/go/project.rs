@@ -53,7 +53,7 @@ impl Project {
         let seal = self.try_seal(file).ok()?;
         let test = seal.tests.into_iter().find(|test| test.name == name)?;
         let settings = stack::named("go").unwrap().settings(&self.tree(), "").ok()?;
-        Some([seal.shared, test.parts, settings].concat())
+        Some([seal.shared, test.parts_and_data().cloned().collect(), settings].concat())
     }
 
     /// What a lock taken on this project would object to in `later`.

@@ -43,7 +43,7 @@ fn locks(tree: &Tree) -> BTreeMap<String, Vec<Arc<Part>>> {
     let pytest = stack::named("pytest").unwrap();
     let seal = pytest.language(tree, "").unwrap().seal_file(tree, "tests/unit/test_fares.py").unwrap();
     let shared = [seal.shared, pytest.settings(tree, "").unwrap()].concat();
-    seal.tests.into_iter().map(|test| (test.name, [test.parts, shared.clone()].concat())).collect()
+    seal.tests.iter().map(|test| (test.name.clone(), test.parts_and_data().chain(&shared).cloned().collect())).collect()
 }
 
 fn objections(before: &Tree, after: &Tree) -> Vec<String> {
