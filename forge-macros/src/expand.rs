@@ -38,6 +38,20 @@ fn is_sign(token: &TokenTree, sign: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == sign)
 }
 
+/// The `#![…]` attributes that `body` starts with, and the rest of it.
+fn split_inner_attributes(body: TokenStream) -> (TokenStream, TokenStream) {
+    let mut tokens: Vec<TokenTree> = body.clone().into_iter().collect();
+    let mut end = 0;
+    while tokens.len() > end + 2 && is_sign(&tokens[end], '#') && is_sign(&tokens[end + 1], '!') {
+        end += 3;
+    }
+    // Handing tokens back to the compiler one by one is slow, and few bodies have any such attribute.
+    if end == 0 {
+        return (TokenStream::new(), body);
+    }
+    (tokens.drain(..end).collect(), tokens.into_iter().collect())
+}
+
 impl Function {
     pub fn parse(item: TokenStream) -> Option<Self> {
         let mut head: Vec<TokenTree> = item.into_iter().collect();
@@ -57,21 +71,13 @@ impl Function {
 
     /// The function with `prelude` and a receipt at the start of its body.
     pub fn guarded(self, prelude: &str, label: &str, may_panic: bool) -> TokenStream {
-        let mut rest = self.body.stream().into_iter().collect::<Vec<_>>();
-        let mut inner_attributes = 0;
-        while rest.len() > inner_attributes + 2
-            && is_sign(&rest[inner_attributes], '#')
-            && is_sign(&rest[inner_attributes + 1], '!')
-        {
-            inner_attributes += 3;
-        }
-        let mut body: TokenStream = rest.drain(..inner_attributes).collect();
+        let (mut body, rest) = split_inner_attributes(self.body.stream());
         body.extend([code(&format!(
             "{prelude} let __receipt = ::forge_runtime::Receipt::begin({label:?}, {may_panic});"
         ))]);
         match self.return_type() {
-            None => body.extend(rest),
-            Some(returns) => body.extend([self.observed(returns, rest.into_iter().collect())]),
+            None => body.extend([rest]),
+            Some(returns) => body.extend([self.observed(returns, rest)]),
         }
         self.with_body(body)
     }

@@ -70,8 +70,14 @@ module CargoForge
       answer.scan(SITE) do |id, site|
         file = site[FILE, 1] or next
         lock = Locked.new(id, site.include?('"known_failure":true'), site.include?('"inherits":true'))
-        yield lock, file, site[/"first":(\d+)/, 1].to_i, site[/"last":(\d+)/, 1].to_i
+        yield lock, file, number(site, '"first":'), number(site, '"last":')
       end
+    end
+
+    # Quicker than a regular expression, and there are two of these for each test.
+    def number(site, key)
+      at = site.index(key) or return 0
+      site.byteslice(at + key.bytesize, 10).to_i
     end
 
     def add(lock, lines, first, last)

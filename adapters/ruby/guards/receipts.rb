@@ -9,17 +9,19 @@ module CargoForge
     def initialize(folder)
       @file = File.open(File.join(folder, "#{Process.pid}.v2.jsonl"), "ab")
       @file.sync = true
+      @pass_fields = Hash.new { |known, body| known[body] = WireFormat.fields(event: :passed, body: body) }
     end
 
     # Notes the same of each lock of each of `cases`.
     # @param cases [Array<Case>]
     def of_cases(cases, event, **more)
-      lines = String.new
-      cases.each do |test|
-        fields = WireFormat.fields(event: event, case: test.name, **more)
-        test.locks.each { |lock| lines << %({"test":#{lock.quoted_id},#{fields}}\n) }
-      end
-      write(lines)
+      fields = WireFormat.fields(event: event, **more)
+      write(cases.each_with_object(String.new) { |test, lines| add(lines, test, fields) })
+    end
+
+    # The same for one case that passed. Most do, so their fields are encoded only once.
+    def of_pass(test, body)
+      write(add(String.new, test, @pass_fields[body]))
     end
 
     # Notes something about the whole run.
@@ -32,6 +34,12 @@ module CargoForge
     end
 
     private
+
+    def add(lines, test, fields)
+      name = WireFormat.quote(test.name)
+      test.locks.each { |lock| lines << %({"test":#{lock.quoted_id},"case":#{name},#{fields}}\n) }
+      lines
+    end
 
     def write(lines)
       @file.write(lines) unless @file.closed?

@@ -102,8 +102,11 @@ module CargoForge
     # Notes the runner's own result, which is :passed, :skipped or :failed.
     def record(test, result, cause = nil)
       @running.delete(test)
+      body = test.body || :uncalled
+      return @receipts.of_pass(test, body) if result == :passed
+
       more = result == :failed ? Failure.describe(cause) : { detail: cause.to_s }
-      @receipts.of_cases([test], result, body: test.body || :uncalled, **more)
+      @receipts.of_cases([test], result, body: body, **more)
     end
 
     # Tries assertions that must fail, by name.
@@ -134,7 +137,8 @@ module CargoForge
     private
 
     def name_apart(cases)
-      cases.group_by(&:locks).each_value do |rows|
+      # Hashing an array is slow, and most cases have one lock.
+      cases.group_by { |test| test.locks.one? ? test.locks.first : test.locks }.each_value do |rows|
         rows.each_with_index { |test, row| test.name = rows.one? ? "" : "#{row + 1} (#{WireFormat.utf8(test.name)})" }
       end
     end

@@ -17,6 +17,7 @@ use forge_lock::{Digest, Hasher};
 use payload::{Event, Payload, Write};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -269,7 +270,9 @@ fn at_a_stop(payload: &Payload) -> Result<Option<String>> {
 
 fn after(payload: &Payload) -> Result<Option<String>> {
     for repo in repositories(payload) {
-        if LastPass::read(&repo).is_some_and(|pass| pass.still_holds(&repo, &Tree::open(&repo.root))) {
+        // The process is about to end, and freeing these would only delay it.
+        let (pass, tree) = (ManuallyDrop::new(LastPass::read(&repo)), ManuallyDrop::new(Tree::open(&repo.root)));
+        if pass.as_ref().is_some_and(|pass| pass.still_holds(&repo, &tree)) {
             continue;
         }
         let mut findings = match Inspection::of(&repo, &CheckOptions::default(), &Selection::default()) {

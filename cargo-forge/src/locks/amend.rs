@@ -3,8 +3,9 @@
 use super::sealed::lock_of;
 use super::write::afresh;
 use super::{Breach, Cause, LockRef, Store, decision_path, merged};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use forge_lock::store::{Amendment, Decision, DecisionKind, Key, Lock, Part, Reach, Replacement, SCOPE_DIGITS, lines};
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What one lock is to become.
 struct Plan<'a> {
@@ -21,7 +22,7 @@ pub fn approval(
     store: &Store,
     locks: &[LockRef],
     breaches: &[Breach],
-    accepted: &HashSet<String>,
+    accepted: &std::collections::HashSet<String>,
     step: u32,
 ) -> Decision {
     let mut plans: Vec<Plan<'_>> = breaches.iter().filter_map(|breach| plan(breach, accepted)).collect();
@@ -72,7 +73,7 @@ pub fn approval(
     decision
 }
 
-fn plan<'a>(breach: &'a Breach, accepted: &HashSet<String>) -> Option<Plan<'a>> {
+fn plan<'a>(breach: &'a Breach, accepted: &std::collections::HashSet<String>) -> Option<Plan<'a>> {
     let (held, sealed) = (&breach.held, breach.present.as_ref()?);
     let changes: Vec<_> = breach.changes().iter().filter(|change| accepted.contains(&change.cause())).collect();
     let test = sealed.test(&held.lock().name).filter(|_| !changes.is_empty())?;

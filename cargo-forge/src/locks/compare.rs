@@ -3,7 +3,7 @@ use crate::paths;
 use crate::seal::{Part, PartKind, SealedTest};
 use foldhash::HashMap;
 use forge_lock::ShortDigest;
-use forge_lock::store::{Key, Lock, Record};
+use forge_lock::store::{self as format, Key, Lock, Record};
 use std::sync::Arc;
 
 /// A part that is not as it was locked.
@@ -48,12 +48,16 @@ pub(super) struct Comparison<'a> {
 
 impl<'a> Comparison<'a> {
     pub fn new(record: &'a Arc<Record>, present: &'a Sealed) -> Self {
-        let shared = record.common.iter().map(|index| &*record.parts[*index]);
+        // Thousands of data files can be common to all locks, and those of a data set are compared elsewhere.
+        let mut outside_sets = present.seal.shared.iter().chain(present.seal.tests.iter().flat_map(|test| &test.parts));
+        let has_other_data = outside_sets.any(|part| part.kind == PartKind::Data);
+        let may_be_present = |part: &format::Part| has_other_data || part.kind != PartKind::Data;
+        let shared = record.common.iter().map(|index| &*record.parts[*index]).filter(|part| may_be_present(part));
         let locked_shared: HashMap<_, _> = shared.map(|part| (part.key(), part.digest)).collect();
         let present_shared: HashMap<_, _> = present.seal.shared.iter().map(|part| (part.key(), part)).collect();
         let is_met = |index: &usize| {
             let part = &record.parts[*index];
-            present_shared.get(&part.key()).is_some_and(|now| now.satisfies(part.digest))
+            may_be_present(part) && present_shared.get(&part.key()).is_some_and(|now| now.satisfies(part.digest))
         };
         let open_locked = record.common.iter().copied().filter(|index| !is_met(index)).collect();
         let is_open = |part: &&Arc<Part>| {

@@ -127,7 +127,8 @@ impl Tree {
             .get(path)
             .into_iter()
             .chain(overlay.range(format!("{path}/")..format!("{path}0")).map(|(_, it)| it));
-        Ok(self.kind(path) != Observed::Absent && !overlaid.any(Option::is_some) && self.checkout().ignores(path)?)
+        let ignores = self.checkout().ignores(path);
+        Ok(ignores != Ok(false) && self.kind(path) != Observed::Absent && !overlaid.any(Option::is_some) && ignores?)
     }
 
     /// Whether this view passes over `path`, which is then noted.
@@ -306,7 +307,11 @@ impl Tree {
 
     /// Whether the links on the way to a file or folder all stay in the repository.
     pub fn is_inside(&self, dir: &str) -> bool {
-        self.disk().inside.get(dir, || disk::stays_inside(self.root(), dir))
+        self.disk().inside.get(dir, || {
+            // Resolving a whole path takes a system call for each of its steps.
+            let is_plain = || !paths::is_outside(dir) && !dir.contains("..") && !self.root().join(dir).is_symlink();
+            dir.is_empty() || is_plain() && self.is_inside(paths::parent(dir)) || disk::stays_inside(self.root(), dir)
+        })
     }
 
     fn noted_kind(&self, path: &str) -> Observed {

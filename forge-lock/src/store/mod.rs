@@ -18,6 +18,7 @@ pub use part::{Key, Part, PartKind, SharedParts, BY_CONTENT};
 pub use record::{Lock, Record, RECORD_HEADER, SETTINGS};
 
 use std::collections::HashSet;
+use std::io::Read;
 use std::path::Path;
 use std::{fmt, fs, io};
 
@@ -101,7 +102,10 @@ pub fn names(root: &Path, dir: &str, suffix: &str) -> io::Result<Vec<String>> {
 }
 
 pub fn read(root: &Path, dir: &str, name: &str) -> Result<Vec<u8>, Damage> {
-    fs::read(root.join(dir).join(name)).map_err(|error| Damage::Unreadable(error.to_string()))
+    // Unlike `fs::read`, this does not ask for the size first. There are many store files, and most are small.
+    let mut bytes = Vec::with_capacity(4096);
+    let read = fs::File::open(root.join(dir).join(name)).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| Damage::Unreadable(error.to_string()))
 }
 
 /// What a set of decisions says about each lock.
