@@ -39,7 +39,7 @@ impl Generator {
         if op.variadic {
             let (at, other) = (self.random().below(call.args.len()), self.random().below(call.args.len()));
             match self.random().below(5) {
-                0 if at < call.args.len() => drop(call.args.remove(at)),
+                0 if at < call.args.len() => _ = call.args.remove(at),
                 1 if at < call.args.len() => call.args.swap(at, other),
                 2 => call.args.extend_from_within(at..),
                 _ => call.args.insert(at, self.value(op.params[0], 2)),
@@ -48,7 +48,7 @@ impl Generator {
         }
         let (at, any) = (self.random().below(call.steps.len()), !call.steps.is_empty());
         match self.random().below(8) {
-            0 if any => drop(call.steps.remove(at)),
+            0 if any => _ = call.steps.remove(at),
             1 if any => self.repeat(&mut call.steps[at]),
             2 if any && call.steps.len() < MOST_STEPS => call.steps.extend_from_within(at..),
             choice => match self.step(call.op).filter(|_| choice != 3 && call.steps.len() < MOST_STEPS) {

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The Breaker's engine and guards are compiled on users' machines, so the workspace's own checks do not reach them.
+# The Breaker's engine, guards and workers run on users' machines, so the workspace's own checks do not reach them.
 set -eu
 bundle=cargo-forge/bundle/breaker
 out=$(mktemp -d)
@@ -11,3 +11,15 @@ for guard in "$bundle"/guards/*.rs; do
     lint --edition 2015 -A dead_code "$guard"
     lint --edition 2024 -A dead_code "$guard"
 done
+
+workers=cargo-forge/bundle/workers
+PATH="$PWD/.tools/venv/bin:$PWD/.tools/node/node_modules/.bin:$PATH"
+ruff check --quiet --no-cache --config adapters/python/ruff.toml "$workers"
+ruff format --quiet --no-cache --config adapters/python/ruff.toml --diff "$workers"
+mypy --strict --no-error-summary --cache-dir .tools/mypy-cache "$workers/worker.py"
+oxlint --deny-warnings "$workers"
+prettier --log-level warn --print-width 120 --check "$workers"/*.cjs
+tsc --ignoreConfig --noEmit --strict --checkJs --target es2023 --module node20 \
+    --typeRoots .tools/node/node_modules/@types --types node "$workers"/*.cjs
+[ -z "$(gofmt -s -l "$workers/go" | tee /dev/stderr)" ]
+(cd "$workers/go" && GO111MODULE=off go vet .)

@@ -13,12 +13,15 @@ const sourceMaps = new Map();
 /** @type {Record<string, (compiler: any, file: string, text: string) => { code: string, map: any }>} */
 const COMPILERS = {
   esbuild(esbuild, file, text) {
-    const loader = /x$/.test(file) ? "tsx" : "ts";
+    const loader = file.endsWith("x") ? "tsx" : "ts";
     return esbuild.transformSync(text, { loader, format: "cjs", sourcemap: true, sourcefile: file });
   },
   typescript(typescript, fileName, text) {
     const compilerOptions = { module: "commonjs", target: "es2022", sourceMap: true, esModuleInterop: true };
-    const done = typescript.transpileModule(text, { compilerOptions, fileName: fileName.replace(/\.m([jt]s)$/, ".$1") });
+    const done = typescript.transpileModule(text, {
+      compilerOptions,
+      fileName: fileName.replace(/\.m([jt]s)$/, ".$1"),
+    });
     return { code: done.outputText, map: done.sourceMapText };
   },
   "@babel/core": (babel, filename, text) => babel.transformSync(text, { filename, sourceMaps: true, envName: "test" }),
@@ -67,7 +70,10 @@ async function bundled(rolldown, file) {
   const external = (/** @type {string} */ name) => !/^[.#~]|^@\//.test(name) && !path.isAbsolute(name);
   const build = await rolldown.rolldown({ input: file, platform: "node", external, treeshake: false });
   const options = { format: "cjs", sourcemap: true, exports: "named", dir: path.dirname(file), codeSplitting: false };
-  const module = Object.assign(new Module(file), { filename: file, paths: Module._nodeModulePaths(path.dirname(file)) });
+  const module = Object.assign(new Module(file), {
+    filename: file,
+    paths: Module._nodeModulePaths(path.dirname(file)),
+  });
   evaluate(module, file, (await build.generate(options)).output[0]);
   return module.exports;
 }

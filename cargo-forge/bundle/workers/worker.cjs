@@ -60,7 +60,10 @@ function refuseEffects() {
     !(typeof flags === "number" && flags & 3) &&
     (state.isLoading || typeof path === "number" || `${path}`.includes(config.root) || /node_modules/.test(`${path}`));
   for (const files of [fs, fs.promises]) {
-    refuse(files, /^(write|append|copy|cp|link|symlink|unlink|mk|rm|rename|watch|createWrite|[fl]?(truncate|ch|utimes))/);
+    refuse(
+      files,
+      /^(write|append|copy|cp|link|symlink|unlink|mk|rm|rename|watch|createWrite|[fl]?(truncate|ch|utimes))/,
+    );
     refuse(files, /^(open|readFile|readdir|createRead|glob)/, isOwnRead);
   }
   // The loaders of TypeScript start their compilers.
@@ -86,7 +89,7 @@ async function load(file) {
     try {
       exports = require(file);
     } catch (error) {
-      if (!/^ERR_REQUIRE_/.test(/** @type {any} */ (error)?.code)) throw error;
+      if (!`${/** @type {any} */ (error)?.code}`.startsWith("ERR_REQUIRE_")) throw error;
       exports = await import(pathToFileURL(file).href);
     }
     return { exports, isModule: types.isModuleNamespaceObject(exports) };
@@ -117,7 +120,8 @@ function exported(value, module, steps, known) {
   const found = typeof value === "function" ? signature(value) : [];
   const own = found.map((it) => ({ ...it, module, path: steps.join("."), is_exported: true }));
   const names = steps.length < 2 ? Object.getOwnPropertyNames(value) : [];
-  const isOffered = (/** @type {string} */ name) => IDENTIFIER.test(name) && !/^(prototype|caller|arguments)$/.test(name);
+  const isOffered = (/** @type {string} */ name) =>
+    IDENTIFIER.test(name) && !/^(prototype|caller|arguments)$/.test(name);
   // An export that has a name is called by it.
   const sorted = names.filter(isOffered).sort((a, b) => Number(a === "default") - Number(b === "default"));
   const inner = sorted.flatMap((name) => {
@@ -170,7 +174,9 @@ function describeError(error) {
     .map(([, file, line, column]) => [file.startsWith("file:") ? fileURLToPath(file) : file, line, column])
     .filter(([file]) => file !== __filename)
     .map(([file, line, column]) => originalLine(file, Number(line), Number(column)));
-  const frames = all.filter(([file]) => file.startsWith(config.root) && !file.includes("node_modules", config.root.length));
+  const frames = all.filter(
+    ([file]) => file.startsWith(config.root) && !file.includes("node_modules", config.root.length),
+  );
   if (!frames.length) return { end: "refused", class: name };
   return { end: "threw", class: name, message: error.message.slice(0, 200), frames, is_foreign: frames[0] !== all[0] };
 }
@@ -223,9 +229,9 @@ const chunk = Buffer.alloc(1 << 16);
 /** The event loop never turns again, so nothing that a call has scheduled runs. @param {unknown} reply @returns {Request} */
 function exchange(reply) {
   const bytes = Buffer.from(`\nforge:${stringify(reply)}\n`);
-  for (let at = 0; at < bytes.length; ) at += patiently(() => writeSync(1, bytes, at));
+  for (let at = 0; at < bytes.length;) at += patiently(() => writeSync(1, bytes, at));
   const parts = [];
-  for (let size = 0; chunk[size - 1] !== 10; ) {
+  for (let size = 0; chunk[size - 1] !== 10;) {
     size = patiently(() => readSync(0, chunk));
     if (!size) throw new Error("the binary has gone");
     parts.push(Buffer.from(chunk.subarray(0, size)));
@@ -253,7 +259,7 @@ async function main() {
   }
   state.isLoading = false;
   Error.stackTraceLimit = 24;
-  for (let request = exchange({}); ; ) {
+  for (let request = exchange({}); ;) {
     // It answers after a tenth of a second, so that a long silence is one program's doing.
     const [end, replies] = [now() + 100, /** @type {Reply[]} */ ([])];
     for (const program of request.programs ?? []) {

@@ -122,7 +122,7 @@ class Reader:
                 if home and is_offered and id(value) not in self.paths:
                     self.paths[id(value)] = (name, member)
                     found.append((value, name, member, bool(listed) or "." not in name))
-        functions = [it for value, *rest in found for it in self.of_export(value, *rest)]
+        functions = [it for export in found for it in self.of_export(*export)]
         return {"functions": functions, "problems": problems}
 
     def of_export(self, value: Any, module: str, name: str, is_exported: bool) -> list[Json]:
@@ -282,7 +282,10 @@ def describe_result(value: Any, request: Json, reply: Json) -> None:
         reply["said"] = value[:2048]
     if request["probe"]:
         owner = type(value)
-        reply["gave"] = {"is_nothing": value is None, "is_lazy": isinstance(value, typing.Iterator) and not is_own_class(owner)}
+        reply["gave"] = {
+            "is_nothing": value is None,
+            "is_lazy": isinstance(value, typing.Iterator) and not is_own_class(owner),
+        }
         if is_own_class(owner) and not isinstance(value, (enum.Enum, BaseException)):
             reply["gave"]["classes"] = [key_of(base) for base in owner.__mro__ if is_own_class(base)]
             reply["gave"]["methods"] = [] if owner in State.classes else READER.of_instance(value)

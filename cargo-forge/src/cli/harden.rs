@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 /// Attack the code with failing tests, lock those that prove a bug, and have a Builder fix them
 ///
-/// All work happens in a copy. With no lane named, the built-in Breaker attacks a Rust library, with no model.
+/// All work happens in a copy. With no lane named, the built-in Breaker attacks Rust, Go, Python or JavaScript, with no model.
 /// A lane is claude, codex, gemini, cursor, copilot, opencode, llama, ollama, openai, openrouter or anthropic, each with
 /// an optional :MODEL; builtin; cmd:COMMAND; or a [lane.NAME] of .forge/config.toml.
 #[derive(clap::Args)]

@@ -36,6 +36,15 @@ pub struct Options {
     pub local_only: bool,
 }
 
+impl Options {
+    /// Whether an agent or a model takes part.
+    pub fn has_lanes(&self) -> bool {
+        self.builder.is_some()
+            || self.auditor.is_some()
+            || self.breakers.iter().any(|name| name != super::lanes::BUILTIN)
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stage {

@@ -159,14 +159,18 @@ func call(function reflect.Value, args values) values {
 }
 
 func collect(list reflect.Type) func(values) values {
-	return func(args values) values { return values{reflect.Append(reflect.MakeSlice(list, 0, len(args)), args...)} }
+	return func(args values) values {
+		return values{reflect.Append(reflect.MakeSlice(list, 0, len(args)), args...)}
+	}
 }
 
 func convert(t reflect.Type) func(values) values {
 	return func(args values) values { return values{args[0].Convert(t)} }
 }
 
-func pair(key, item reflect.Value) values { return values{reflect.ValueOf([2]reflect.Value{key, item})} }
+func pair(key, item reflect.Value) values {
+	return values{reflect.ValueOf([2]reflect.Value{key, item})}
+}
 
 // addMethods adds what can be done with a value of t.
 func (c *catalog) addMethods(t reflect.Type) {

@@ -4,13 +4,13 @@ use forge_search::program::{Call, Node};
 use forge_search::wire::Wire;
 use std::collections::BTreeMap;
 
-pub fn to_hex(program: &Call) -> String {
-    program.encode().iter().map(|byte| format!("{byte:02x}")).collect()
+pub fn to_hex(value: &impl Wire) -> String {
+    value.encode().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-pub fn from_hex(text: &str) -> Option<Call> {
+pub fn from_hex<T: Wire>(text: &str) -> Option<T> {
     let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-    Call::take(&mut &*text.as_bytes().chunks(2).map(byte).collect::<Option<Vec<u8>>>()?)
+    T::take(&mut &*text.as_bytes().chunks(2).map(byte).collect::<Option<Vec<u8>>>()?)
 }
 
 /// `numbers` has each operation's new number by its old one.

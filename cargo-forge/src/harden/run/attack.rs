@@ -190,7 +190,7 @@ impl Run<'_> {
             progress("done");
             answer
         };
-        let cache_dir = &self.dir.path.join("cache").join(job.copy.folder.file_name().unwrap_or_default());
+        let cache_dir = &self.builds.cache().join(job.copy.folder.file_name().unwrap_or_default());
         let toolchain = |copy: &Copy| {
             let (tree, bench) = (Tree::open(&copy.root), copy.bench(cache_dir.clone(), confinement.clone()));
             let command = job.project.stack.toolchain(&bench.session(&tree, &job.project, &[])?)?;

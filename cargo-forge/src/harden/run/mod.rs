@@ -5,6 +5,7 @@ mod assign;
 mod attack;
 mod baseline;
 mod build;
+mod builds;
 mod candidate;
 mod conclude;
 mod findings;
@@ -35,6 +36,7 @@ use crate::repo::Repo;
 use crate::report::Progress;
 use crate::tree::Tree;
 use crate::{files, paths, platform, process};
+use builds::Builds;
 use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
 use results::Results;
 use std::sync::Arc;
@@ -51,6 +53,7 @@ pub struct Run<'a> {
     config: Arc<Config>,
     blobs: Blobs,
     origin: Arc<Origin>,
+    builds: Builds,
     /// Where everything is judged. No lane works here.
     work: Copy,
     /// The projects whose tests are run. A round may attack fewer.
@@ -124,22 +127,22 @@ impl Run<'_> {
         let still_fixing = last.fixed > 0 && findings.iter().any(Proven::is_open);
         // A lane gets one more round to recover.
         let keeps_failing = rounds.iter().rev().take(2).filter(|round| round.working_lanes == 0).count() == 2;
-        match () {
-            () if last.ran_dry() && (is_last || !still_fixing) => Some(Ending::RanDry),
-            () if last.working_lanes == 0 && (is_last || keeps_failing) => Some(Ending::BreakersFailed),
-            () if is_last => Some(Ending::RoundLimit),
-            () => self.limit_reached(),
+        if last.ran_dry() && (is_last || !still_fixing) {
+            Some(Ending::RanDry)
+        } else if last.working_lanes == 0 && (is_last || keeps_failing) {
+            Some(Ending::BreakersFailed)
+        } else if is_last {
+            Some(Ending::RoundLimit)
+        } else {
+            self.limit_reached()
         }
     }
 
     fn limit_reached(&self) -> Option<Ending> {
-        match () {
-            () if self.time_left() == Some(Duration::ZERO) => Some(Ending::TimeLimit),
-            () if self.state.options.max_cost_usd.is_some_and(|most| self.cost_usd() >= most) => {
-                Some(Ending::CostLimit)
-            }
-            () => None,
+        if self.time_left() == Some(Duration::ZERO) {
+            return Some(Ending::TimeLimit);
         }
+        self.state.options.max_cost_usd.is_some_and(|most| self.cost_usd() >= most).then_some(Ending::CostLimit)
     }
 
     fn cost_usd(&self) -> f64 {
@@ -179,11 +182,11 @@ impl Run<'_> {
     }
 
     fn copy(&self, name: &str, purpose: Purpose) -> Result<Copy> {
-        Copy::new(&self.dir.path.join("copies").join(name), &self.origin, purpose)
+        self.builds.copy(name, &self.origin, purpose)
     }
 
     fn bench(&self) -> RunContext<'_> {
-        self.work.bench(self.dir.path.join("cache"), self.isolation.confinement(&self.config))
+        self.work.bench(self.builds.cache(), self.isolation.confinement(&self.config))
     }
 
     fn gate(&self) -> Gate<'_> {
@@ -220,6 +223,7 @@ impl Run<'_> {
         copy: &Copy,
         reading: &[String],
     ) -> Result<String> {
+        self.builds.hand_back();
         let left = self.time_left();
         let deadline = left.map_or(String::new(), |left| format!("You have {} seconds.\n", left.as_secs()));
         let name = copy.folder.file_name().unwrap_or_default().to_string_lossy();

@@ -191,7 +191,7 @@ impl Run<'_> {
 
     /// Whether anything rests on the suites and the gates. A search that costs nothing can do without them.
     pub(super) fn runs_suites(&self) -> bool {
-        self.lanes().next().is_some()
+        self.state.options.has_lanes()
     }
 
     pub(super) fn locks_in_play(&self) -> Vec<LockRef> {

@@ -1,8 +1,9 @@
 //! Starting a run, or taking one up again.
 
+use super::builds::Builds;
 use super::{Run, targets};
 use crate::config::Config;
-use crate::copy::{self, Blobs, Copy, Origin, Purpose};
+use crate::copy::{self, Blobs, Origin, Purpose};
 use crate::error::{Context, Error, Result};
 use crate::files::Edit;
 use crate::harden::Isolation;
@@ -85,7 +86,8 @@ impl<'a> Run<'a> {
         }
         let blobs = Blobs(dir.path.join("blobs"));
         let origin = Origin::new(&repo.root, &state.checkpoint, &blobs, state.copies_whole_tree)?;
-        let work = Copy::new(&dir.path.join("copies/work"), &origin, Purpose::Testing)?;
+        let builds = Builds::open(repo, &dir, &state);
+        let work = builds.copy("work", &origin, Purpose::Testing)?;
         let tree = work.sync(&state.current)?;
         let config = Config::load(&tree)?;
         let options = &state.options;
@@ -131,6 +133,7 @@ impl<'a> Run<'a> {
             config,
             blobs,
             origin,
+            builds,
             work,
             projects,
             store,

@@ -1,7 +1,8 @@
-//! The built-in Breaker, on small crates with known bugs.
+//! The built-in Breaker, on small projects with known bugs.
 
 mod changes;
 mod fixes;
+mod piped;
 mod suspects;
 mod target;
 mod verdicts;
@@ -33,6 +34,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
     fixes::trials()
         .into_iter()
         .chain(changes::trials())
+        .chain(piped::trials())
         .chain(verdicts::trials())
         .chain(suspects::trials())
         .chain(plain)

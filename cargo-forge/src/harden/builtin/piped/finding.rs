@@ -81,10 +81,8 @@ fn title(subject: &Subject<'_>, verdict: &Verdict) -> String {
         (Kind::StackOverflow, _) => "overflows the stack".to_owned(),
         (Kind::Crash, _) => "crashes the process".to_owned(),
         (_, Language::Go) => "panics".to_owned(),
-        _ => format!("lets a {} escape", verdict.class())
-            .replace("a A", "an A")
-            .replace("a I", "an I")
-            .replace("a O", "an O"),
+        _ if verdict.class().starts_with(['A', 'E', 'I', 'O', 'U']) => format!("lets an {} escape", verdict.class()),
+        _ => format!("lets a {} escape", verdict.class()),
     };
     let within = subject.sources.item_at(&verdict.file, verdict.line).map(|item| &*subject.sources.items[item].name);
     let within = within.filter(|name| !name.is_empty() && !label(subject, verdict).ends_with(name));

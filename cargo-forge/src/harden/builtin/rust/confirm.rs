@@ -138,8 +138,7 @@ pub fn build<'a>(
     let mut cargo = toolchain.cargo("build", package, Build::Tests);
     cargo.args(["--keep-going", "--message-format=json"]);
     for (bug, draft) in drafts {
-        let path = toolchain.folder(package, Build::Tests).join(format!("tests/bug_{bug}.rs"));
-        files::write(&path, draft.plain_test(package).as_bytes())?;
+        toolchain.write(package, Build::Tests, &format!("tests/bug_{bug}.rs"), draft.plain_test(package))?;
         cargo.arg(format!("--test=bug_{bug}"));
     }
     let finished = toolchain::run(toolchain.brief, cargo)?;

@@ -7,7 +7,6 @@ use super::catalog::{self, Omission, Operation, Param, Role, Wrapper};
 use super::package::Package;
 use super::toolchain::{self, Build, Toolchain};
 use crate::error::{Context, Result};
-use crate::files;
 use forge_search::plan::Pass;
 use serde::Deserialize;
 use serde_json::Value;
@@ -95,7 +94,9 @@ fn compile(
     package: &Package,
     source: &str,
 ) -> Result<std::result::Result<PathBuf, Failure>> {
-    files::write(&toolchain.folder(package, Build::Search).join(SOURCE), source.as_bytes())?;
+    // cargo does not watch the engine, so a new one has to show in the source.
+    let built = fs::metadata(engine).and_then(|meta| meta.modified()).ok();
+    toolchain.write(package, Build::Search, SOURCE, format!("{source}// {built:?}\n"))?;
     let mut cargo = toolchain.cargo("rustc", package, Build::Search);
     cargo
         .args(["--message-format=json", "--", "-Copt-level=1", "--extern"])

@@ -2,8 +2,9 @@
 
 use super::judge::{self, Case, Rule};
 use super::toolchain::Toolchain;
-use super::{Subject, harness, nothing_to_call, package, plan, replay, workers, write};
+use super::{Subject, harness, nothing_to_call, package, plan, workers, write};
 use crate::error::{Context, Error, Result};
+use crate::harden::builtin::programs;
 use crate::harden::builtin::{Aim, Builtin};
 use crate::harden::lane::Brief;
 use forge_search::event::{FailingCase, Fault};
@@ -79,7 +80,7 @@ impl Record {
         program.each_call(&mut |call| used.extend([call.op]));
         let numbers: BTreeMap<usize, usize> = used.iter().copied().zip(0..).collect();
         let mut renumbered = program.clone();
-        replay::renumber(&mut renumbered, &numbers);
+        programs::renumber(&mut renumbered, &numbers);
         let call = write::statements(&subject.catalog.operations, program, &mut Default::default()).join(" ");
         let own = |place: &str| Some(format!("./{}", subject.package.locate(place)?));
         let on_stack = fault.backtrace.lines().filter_map(|line| own(line.trim_start().strip_prefix("at ")?));
@@ -89,8 +90,8 @@ impl Record {
             message: fault.message.lines().next().unwrap_or_default().chars().take(LONGEST_MESSAGE).collect(),
             raised: own(&fault.place).unwrap_or_else(|| from_its_crate(&fault.place).to_owned()),
             frames: on_stack.take(MOST_FRAMES).collect(),
-            kind: replay::to_hex(&fault.kind),
-            program: replay::to_hex(&renumbered),
+            kind: programs::to_hex(&fault.kind),
+            program: programs::to_hex(&renumbered),
             operations: used.iter().map(|&op| subject.catalog.operations[op].key()).collect(),
             failed_operation: numbers[&fault.op],
             refused_step: fault.refused_step.and_then(|op| numbers.get(&op).copied()),
@@ -103,8 +104,8 @@ impl Record {
             Some((old, subject.catalog.operations.iter().position(|operation| operation.key() == *key)?))
         };
         let numbers: BTreeMap<usize, usize> = self.operations.iter().enumerate().map(number).collect::<Option<_>>()?;
-        let mut program = replay::from_hex(&self.program)?;
-        replay::renumber(&mut program, &numbers)?;
+        let mut program = programs::from_hex(&self.program)?;
+        programs::renumber(&mut program, &numbers)?;
         let on_disk = |place: &str| match place.strip_prefix("./") {
             Some(own) => subject.package.folder.join(own).to_string_lossy().into_owned(),
             None => place.to_owned(),
@@ -114,7 +115,7 @@ impl Record {
             message: self.message.clone(),
             backtrace: self.frames.iter().map(|place| format!("at {}\n", on_disk(place))).collect(),
             refused_step: self.refused_step.and_then(|step| numbers.get(&step).copied()),
-            ..Fault::new(replay::from_hex(&self.kind)?, *numbers.get(&self.failed_operation)?)
+            ..Fault::new(programs::from_hex(&self.kind)?, *numbers.get(&self.failed_operation)?)
         };
         Some(FailingCase { program, fault })
     }

@@ -5,10 +5,10 @@ use super::catalog::{Operation, Role};
 use super::judge::Precedent;
 use super::workers::Search;
 use super::write::Guard;
+use crate::harden::builtin::programs::{from_hex, renumber, to_hex};
 use crate::harden::lane::Brief;
 use forge_search::event::{FailingCase, Kind};
-use forge_search::program::{Call, Node};
-use forge_search::wire::Wire;
+use forge_search::program::Call;
 use regex::{NoExpand, Regex};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -112,21 +112,4 @@ impl Replay {
         let same_function = |name: &String| function(subject, operation).as_ref() == Some(name);
         self.functions.get(&old).is_some_and(same_function) || self.operations[&old] == operation.key()
     }
-}
-
-pub fn to_hex(value: &impl Wire) -> String {
-    value.encode().iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-pub fn from_hex<T: Wire>(hex: &str) -> Option<T> {
-    let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok();
-    let bytes: Vec<u8> = hex.as_bytes().chunks(2).map(byte).collect::<Option<_>>()?;
-    T::take(&mut &*bytes)
-}
-
-pub fn renumber(call: &mut Call, numbers: &BTreeMap<usize, usize>) -> Option<()> {
-    call.op = *numbers.get(&call.op)?;
-    let arguments =
-        call.args.iter_mut().filter_map(|node| if let Node::Call(inner) = node { Some(inner) } else { None });
-    arguments.chain(&mut call.steps).try_for_each(|inner| renumber(inner, numbers))
 }

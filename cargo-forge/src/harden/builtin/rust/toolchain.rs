@@ -151,8 +151,15 @@ impl<'a> Toolchain<'a> {
         if let Ok(lock) = fs::read(package.workspace_root.join("Cargo.lock")) {
             files::write(&folder.join("Cargo.lock"), &lock)?;
         }
-        files::write(&folder.join("src/main.rs"), b"fn main() {}\n")?;
-        files::write(&folder.join("Cargo.toml"), manifest.to_string().as_bytes())
+        if !folder.join("src/main.rs").exists() {
+            files::write(&folder.join("src/main.rs"), b"fn main() {}\n")?;
+        }
+        self.write(package, build, "Cargo.toml", manifest.to_string())
+    }
+
+    /// Writes a file of the generated crate. One that stays the same keeps its time, and is not built again.
+    pub fn write(&self, package: &Package, build: Build, path: &str, text: String) -> Result<()> {
+        Edit::write(path, text).apply(&self.folder(package, build)).map(drop)
     }
 
     /// Downloads what the generated crate needs and this machine lacks, which no command in the sandbox can do.

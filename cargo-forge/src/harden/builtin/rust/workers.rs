@@ -58,8 +58,8 @@ pub fn search(brief: &Brief<'_>, program: &Path, plan: &Plan, budget: Duration) 
             match event {
                 Event::Found(witness) => search.found.push(witness),
                 Event::Unfixed(witness) => search.unfixed.push(witness),
-                Event::Reached(op) | Event::Troubled((op, _)) => drop(search.reached.insert(op)),
-                Event::Succeeded(op) => drop(search.succeeded.insert(op)),
+                Event::Reached(op) | Event::Troubled((op, _)) => _ = search.reached.insert(op),
+                Event::Succeeded(op) => _ = search.succeeded.insert(op),
                 Event::Progress(progress) => last = progress,
                 Event::Kept(_) | Event::Examined(_) => {}
             }

@@ -45,6 +45,8 @@ pub fn prepare(brief: &Brief<'_>, toolchain: Toolchain) -> Result<(Sources, Laun
     let go = |arguments: &[&str]| -> Result<Finished> {
         let mut command = process::copy_of(&toolchain.command);
         brief.confinement.hide_keys(command.args(arguments));
+        // Compiling runs none of the project's code, so the user's own cache is safe to use.
+        command.env("GOCACHE", std::env::var_os("GOCACHE").unwrap_or_default());
         process::run(&mut command, &Limits::time(BUILD_TIME))
     };
     let listed =

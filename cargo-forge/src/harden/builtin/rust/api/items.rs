@@ -32,7 +32,7 @@ pub fn read(json: &Value, crate_name: &str) -> Api {
                     ty => (format!("&{path}"), ty.shared()),
                 });
             }
-            ("struct" | "enum", _) => drop(api.types.insert(path.clone(), definition(&names, item))),
+            ("struct" | "enum", _) => _ = api.types.insert(path.clone(), definition(&names, item)),
             ("type_alias", content) => api.aliased.push(names.ty(&content["type"])),
             _ => {}
         }

@@ -76,13 +76,14 @@ fn with_lazy_result_used(operation: Operation, result: &Ty) -> Operation {
     let promises =
         |name: &str| matches!(held, Ty::Opaque(bounds) if bounds.iter().any(|bound| bound.name().ends_with(name)));
     let standard = held.path().contains("::") && STANDARD_ITERATORS.split_whitespace().any(|name| name == held.label());
-    let usage = match () {
-        () if promises("IntoIterator") => format!("into_iter().take({ITEMS}).for_each(drop)"),
-        () if promises("Iterator") || (standard && held.path().trim_start_matches('?').starts_with("std::")) => {
-            format!("take({ITEMS}).for_each(drop)")
-        }
-        () if promises("Display") => "to_string()".to_owned(),
-        () => return operation,
+    let usage = if promises("IntoIterator") {
+        format!("into_iter().take({ITEMS}).for_each(drop)")
+    } else if promises("Iterator") || (standard && held.path().trim_start_matches('?').starts_with("std::")) {
+        format!("take({ITEMS}).for_each(drop)")
+    } else if promises("Display") {
+        "to_string()".to_owned()
+    } else {
+        return operation;
     };
     let template = match operation.wrapper {
         Some(Wrapper::Option | Wrapper::Result) => format!("{}.map(|result| result.{usage})", operation.template),

@@ -281,13 +281,18 @@ impl Builder<'_> {
     fn reason_to_omit(&self, function: &Function) -> Option<Omission> {
         let words: Vec<&str> = function.short_name().split('_').collect();
         let mut types = function.inputs.iter().map(|(_, ty)| ty).chain([&function.output]);
-        match () {
-            () if function.is_unsafe => Some(Omission::Unsafe),
-            () if function.is_async => Some(Omission::Async),
-            () if self.sources.has_effects(function) => Some(Omission::Effects),
-            () if words.contains(&"unchecked") || words.contains(&"unsafe") => Some(Omission::Unchecked),
-            () if types.any(|ty| ty.count(is_long_array) > 0) => Some(Omission::Arguments),
-            () => None,
+        if function.is_unsafe {
+            Some(Omission::Unsafe)
+        } else if function.is_async {
+            Some(Omission::Async)
+        } else if self.sources.has_effects(function) {
+            Some(Omission::Effects)
+        } else if words.contains(&"unchecked") || words.contains(&"unsafe") {
+            Some(Omission::Unchecked)
+        } else if types.any(|ty| ty.count(is_long_array) > 0) {
+            Some(Omission::Arguments)
+        } else {
+            None
         }
     }
 

@@ -228,15 +228,23 @@ fn plain_types(bounds: &[&Bound]) -> Vec<Ty> {
     let any = |names: &str| bounds.iter().any(|bound| names.split_whitespace().any(|name| name == bound.name()));
     let is_ordinary = |bound: &&Bound| ORDINARY.split_whitespace().any(|name| name == bound.name());
     let is_arithmetic = |bound: &&Bound| bound.path.starts_with("num") || bound.path.starts_with("std::");
-    let names: &[&str] = match () {
-        () if !bounds.iter().all(|bound| is_ordinary(bound) || is_arithmetic(bound) || bound.name() == "From") => &[],
-        () if any("Error Future Termination") => &[],
-        () if any("Float FloatCore Real FloatConst") => &["f64", "f32"],
-        () if any("Unsigned") => &["u64", "u8"],
-        () if bounds.iter().all(is_ordinary) && any("Display ToString") && !any("Copy") => &["String", "i32"],
-        () if bounds.iter().all(is_ordinary) => &["i32"],
-        () if any("Integer PrimInt Eq Ord Hash Shl Shr BitAnd BitOr") => &["i32", "u64"],
-        () => &["i32", "f64"],
-    };
+    let names: &[&str] =
+        if !bounds.iter().all(|bound| is_ordinary(bound) || is_arithmetic(bound) || bound.name() == "From") {
+            &[]
+        } else if any("Error Future Termination") {
+            &[]
+        } else if any("Float FloatCore Real FloatConst") {
+            &["f64", "f32"]
+        } else if any("Unsigned") {
+            &["u64", "u8"]
+        } else if bounds.iter().all(is_ordinary) && any("Display ToString") && !any("Copy") {
+            &["String", "i32"]
+        } else if bounds.iter().all(is_ordinary) {
+            &["i32"]
+        } else if any("Integer PrimInt Eq Ord Hash Shl Shr BitAnd BitOr") {
+            &["i32", "u64"]
+        } else {
+            &["i32", "f64"]
+        };
     names.iter().map(|name| Ty::plain(name)).collect()
 }

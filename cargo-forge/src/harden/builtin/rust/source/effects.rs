@@ -114,9 +114,9 @@ fn collect_imports(tokens: TokenStream, in_use: bool, in_place: bool, names: &mu
             TokenTree::Group(group) => collect_imports(group.stream(), using, within, names),
             _ if is_word(&token, "use") => using = true,
             _ if is_punct(&token, ';') || is_punct(&token, ',') => (using, within) = (in_use, in_place),
-            _ if within && is_punct(&token, '*') => drop(names.insert("*".into())),
-            TokenTree::Ident(name) if within && name != "self" => drop(names.insert(name.to_string())),
-            TokenTree::Ident(name) if using && name == "path" => drop(names.insert(PATHS.into())),
+            _ if within && is_punct(&token, '*') => _ = names.insert("*".into()),
+            TokenTree::Ident(name) if within && name != "self" => _ = names.insert(name.to_string()),
+            TokenTree::Ident(name) if using && name == "path" => _ = names.insert(PATHS.into()),
             TokenTree::Ident(name) if using && lists(PLACES, &name.to_string()) => within = true,
             _ => {}
         }

@@ -140,7 +140,7 @@ fn owner_of(head: &[TokenTree]) -> Option<Owner> {
             _ if is_punct(token, '<') => depth += 1,
             _ if is_punct(token, '>') && depth > 0 => depth -= 1,
             TokenTree::Ident(name) if depth == 0 => owner = Some(name.to_string()),
-            TokenTree::Ident(name) if owner.is_none() => drop(params.insert(name.to_string())),
+            TokenTree::Ident(name) if owner.is_none() => _ = params.insert(name.to_string()),
             _ => {}
         }
     }
