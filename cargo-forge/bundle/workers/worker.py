@@ -46,6 +46,7 @@ class State:
     fuel = float("inf")
     ticks_left = float("inf")
     dropped = 0
+    processor_time = 0.0
 
 
 def stop(reason: str) -> NoReturn:
@@ -74,9 +75,16 @@ def tick(*_: Any) -> None:
         stop("stuck")
 
 
+def watch(*_: Any) -> None:
+    """A call that uses no processor time is waiting for something."""
+    before, State.processor_time = State.processor_time, time.process_time()
+    if State.processor_time - before < 0.001 and State.ticks_left != float("inf"):
+        stop("effect")
+
+
 def guarded(action: typing.Callable[[], Any], fuel: float, seconds: float) -> tuple[Any, BaseException | None]:
     State.trace.clear()
-    State.stopped, State.dropped = "", 0
+    State.stopped, State.dropped, State.processor_time = "", 0, 0.0
     try:
         try:
             State.fuel, State.ticks_left = fuel, seconds / TICK
@@ -315,6 +323,8 @@ def main() -> None:
     if hasattr(signal, "setitimer"):
         signal.signal(signal.SIGVTALRM, tick)
         signal.setitimer(signal.ITIMER_VIRTUAL, TICK, TICK)
+        signal.signal(signal.SIGALRM, watch)
+        signal.setitimer(signal.ITIMER_REAL, 0.3, 0.3)
     sys.addaudithook(audit)
     for name in CONFIG["modules"]:
         load(name)

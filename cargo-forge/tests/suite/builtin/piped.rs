@@ -31,10 +31,10 @@ fn project(files: &[(&str, &str)]) -> Sandbox {
     sandbox
 }
 
-/// The search runs out of things to try long before the budget ends.
+/// The search needs a small part of this budget.
 #[track_caller]
 fn harden(sandbox: &Sandbox, options: &str, code: i32) -> Value {
-    sandbox.forge(&format!("harden --yes --budget 20 --jobs 1 --seed 1 --format json {options}")).exits(code).json()
+    sandbox.forge(&format!("harden --yes --budget 6 --jobs 1 --seed 1 --format json {options}")).exits(code).json()
 }
 
 fn titles(list: &Value) -> Vec<&str> {
@@ -190,7 +190,7 @@ fn a_private_python_module_regresses_under_unittest() {
     ]);
     sandbox.replace("app/_cut.py", "[:1]", "[0]");
     sandbox.commit("Cut");
-    assert_found(&harden(&sandbox, "--base HEAD~1", 1), &["`app._cut.head` lets an IndexError escape"], &[]);
+    assert_found(&harden(&sandbox, "--base HEAD~1", 1), &["`_cut.head` lets an IndexError escape"], &[]);
     sandbox.sh("python -m unittest").fails().says("Ran 2 tests").says("IndexError");
 }
 
@@ -246,7 +246,7 @@ exports.save = (text) => {
     let report = harden(&sandbox, "", 1);
     assert_found(&report, &["`count` never returns", "`initial` lets a TypeError escape"], &[]);
     assert_no_effects(&sandbox, &report);
-    sandbox.sh("prettier --check test/*adversarial* && oxlint --deny-warnings test").exits(0);
+    sandbox.sh("prettier --check $(find test -name '*adversarial*.js') && oxlint --deny-warnings test").exits(0);
     sandbox.sh("node --test").fails().says("index.js:3").says("did not finish");
 
     sandbox.replace("index.js", "text.includes(\"!\")", "text.includes(\"!\") || text.split(\" \")[1] === \"\"");
@@ -269,7 +269,7 @@ fn typescript_is_attacked_under_vitest() {
     ]);
     let report = harden(&sandbox, "", 1);
     assert_found(&report, &["`initial` lets a TypeError escape"], &[]);
-    sandbox.sh("cat test/*adversarial*.ts").says("upper: true");
+    sandbox.sh("cat test/adversarial/*.ts").says("upper: true");
     sandbox.sh("vitest run").fails().says("src/index.ts:8");
 }
 

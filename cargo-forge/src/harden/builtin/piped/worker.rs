@@ -105,9 +105,8 @@ impl<'a> Worker<'a> {
     pub fn run(&mut self, programs: &[Value], order: Order) -> Result<Vec<Reply>> {
         let Order { fuel, time, learn, tell, probe } = order;
         let (mut replies, mut at_once) = (Vec::<Reply>::new(), programs.len());
-        // Python stops itself by processor time, so its silence means that it waits.
-        let is_python = self.launch.language == Language::Python;
-        let patience = if is_python { time * 2 + SLACK } else { time + SLACK };
+        // Python mostly stops itself, which spares a restart.
+        let patience = if self.launch.language == Language::Python { time * 2 + SLACK } else { time + SLACK };
         while replies.len() < programs.len() && replies.last().is_none_or(|last| !matches!(last.end, End::Stuck)) {
             let batch = &programs[replies.len()..programs.len().min(replies.len() + at_once)];
             let request = json!({
@@ -119,8 +118,8 @@ impl<'a> Worker<'a> {
                 Err(silence) => {
                     let (end, message) = match silence {
                         Silence::Died(said) if !said.contains("all goroutines are asleep") => (End::Died, said),
-                        Silence::TimedOut if !is_python || cfg!(windows) => (End::Stuck, String::new()),
-                        _ => (End::Effect, String::new()),
+                        Silence::TimedOut => (End::Stuck, String::new()),
+                        Silence::Died(_) => (End::Effect, String::new()),
                     };
                     replies.push(Reply { end, message, ..Reply::default() });
                     break;
