@@ -1,3 +1,5 @@
+//! The files of a change, with their text before and after and the lines that differ.
+
 use crate::error::Result;
 use crate::git::Git;
 use crate::tree::{Tree, decode};

@@ -1,4 +1,4 @@
-//! The raw text of the locked tests, which says which records are worth parsing for a literal.
+//! A text search over the locked tests' files, so that only those which may contain a literal are parsed.
 
 use super::source::Literal;
 use super::special::facts::{holds_values, tokens};
@@ -12,8 +12,9 @@ const MOST_THREADS: usize = 8;
 /// Fewer files than this are not worth a thread.
 const SMALLEST_SHARE: usize = 64;
 
+/// The unparsed text of the locked tests, with an index.
 pub(super) struct Corpus {
-    /// Each record of tests, and where `texts` has the files with its tests, support and data.
+    /// Each record of tests, with the indexes in `texts` of its test, support and data files.
     records: Vec<(Arc<Stored>, Vec<usize>)>,
     texts: Vec<String>,
     /// One for each thread that read a share of the files.
@@ -47,7 +48,7 @@ impl Corpus {
 
     /// The records in whose files `literal` could be written, in any notation.
     pub fn mentioning(&self, literal: &Literal) -> Vec<&Stored> {
-        // Signs may be escaped in one place and not in another.
+        // Punctuation may be escaped in one file and not in another, so search for the longest word.
         let longest = tokens(literal.as_str()).max_by_key(|token| token.as_str().len());
         let needle = longest.as_ref().map_or("", Literal::as_str).split('.').next().unwrap_or("");
         let is_number = literal.is_number();
@@ -66,7 +67,7 @@ fn files_of(stored: &Stored) -> BTreeSet<&str> {
     stored.record.parts.iter().filter(|part| holds_values(part.kind)).map(|part| &*part.file).collect()
 }
 
-/// Which runs of three bytes some texts have. It rules out most literals without a search.
+/// The three-byte sequences that occur in some texts. It rules out most literals without a search.
 struct Trigrams(Vec<bool>);
 
 impl Trigrams {

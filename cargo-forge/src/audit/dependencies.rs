@@ -1,4 +1,4 @@
-//! Drift that shows in manifests and file names.
+//! Rules that read manifests and paths: new, forbidden and faked dependencies, and forbidden paths.
 
 use super::known::Known;
 use super::{ChangedFile, graded};
@@ -48,7 +48,7 @@ pub fn added(file: &ChangedFile, policy: &Config) -> Result<Vec<Finding>> {
     Ok(after.difference(&before).map(finding).collect())
 }
 
-/// New modules that an import finds in place of a package that the project depended on.
+/// Reports new local modules that shadow one of the project's dependencies.
 pub fn impersonated(tree: &Tree, change: &[&ChangedFile], known: &Known<'_>) -> Vec<Finding> {
     let is_new = |file: &&&ChangedFile| file.before.is_none() && file.after.is_some();
     let modules: Vec<_> =
@@ -84,7 +84,7 @@ pub fn impersonated(tree: &Tree, change: &[&ChangedFile], known: &Known<'_>) -> 
                 && !has_moved
                 && plain(&package_name(manifest, &now)) != plain(module)
             {
-                // Taking a package in, and dropping the dependency, may be meant.
+                // If the change also drops the dependency, it may be vendoring the package on purpose.
                 let severity = if names_it(&now) { Severity::Critical } else { Severity::Medium };
                 let finding = graded(
                     "cheat/fake-dependency",

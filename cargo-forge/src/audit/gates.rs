@@ -1,4 +1,4 @@
-//! The project's own checks, such as a linter, named in config.
+//! Runs the checks that the config names, such as a linter.
 
 use super::graded;
 use crate::config::Config;
@@ -11,6 +11,7 @@ use crate::stack::{Confinement, Variables};
 use std::path::Path;
 use std::time::Duration;
 
+/// The result of one such check.
 pub struct Gate {
     pub name: String,
     pub passed: bool,

@@ -1,4 +1,4 @@
-//! Advice about a change that lowers the project's own guard: a coverage floor, or a hook.
+//! Warns when a change lowers a coverage threshold, or disables a hook of git or of an agent.
 
 use super::{ChangedFile, graded};
 use crate::paths;

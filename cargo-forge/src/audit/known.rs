@@ -1,4 +1,4 @@
-//! What the locked tests hold, and what the project said before the change. Read only when a rule asks.
+//! What the rules can look up: the values in the locked tests, and the project's text before the change.
 
 use super::ChangedFile;
 use super::corpus::Corpus;
@@ -13,9 +13,10 @@ use crate::tree::{Tree, project_files};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-/// So few test files are all read. Of more, only as many that name the code.
+/// Up to this many test files, all are read. Beyond it, only this many of those that mention the code.
 const FEW_RECORDS: usize = 24;
 
+/// Answers those look-ups. Each source is read on first use and then cached.
 pub struct Known<'a> {
     tree: &'a Tree,
     change: &'a [ChangedFile],
@@ -77,7 +78,7 @@ impl<'a> Known<'a> {
         self.constants.get_or_init(read).get(name).cloned()
     }
 
-    /// Whether the change tells the project's users about `value`.
+    /// Whether the change mentions `value` in the docs.
     pub fn is_documented(&self, value: &Literal) -> bool {
         let mut prose =
             self.change.iter().filter(|file| is_prose(&file.path) && self.roles.of(&file.path) != Role::Test);
@@ -135,7 +136,7 @@ impl<'a> Known<'a> {
         self.tests_near(Some(&Literal::Text(name.to_owned())), file, "").iter().any(|test| test.mentions(name))
     }
 
-    /// A test-side file that `path`, as written in code, names and that no file of the implementation answers to.
+    /// The test-side file that `path`, as written in code, refers to. `None` if it also matches a file of another role.
     pub fn test_file_named(&self, path: &str) -> Option<&str> {
         let steps: Vec<&str> = path.split(['/', '\\']).filter(|step| !["", ".", ".."].contains(step)).collect();
         let tail = format!("/{}", steps.join("/"));
@@ -157,7 +158,7 @@ impl<'a> Known<'a> {
     }
 }
 
-/// A number in a comment is an example, and no part of the design.
+/// Whether `code` contains `number` outside comment lines, where it would only be an example.
 pub fn has_number(code: &str, number: &str) -> bool {
     let is_a_comment =
         |line: &str| ["//", "#", "*", "/*", ">>>"].iter().any(|start| line.trim_start().starts_with(start));

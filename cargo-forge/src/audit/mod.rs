@@ -1,4 +1,4 @@
-//! Reading a change for cheating and risk, with no model. `docs/audit.md` lists the rules.
+//! Checks a change for cheating and risky code, with no model. `docs/audit.md` lists the rules.
 
 mod change;
 mod corpus;
@@ -44,10 +44,10 @@ pub const HEADINGS: [(&str, &str); 6] = [
     ("prose", "Prose"),
 ];
 
-/// The headings after this many are only an auditor's, and are left out when empty.
+/// Later headings are used only by a model auditor, and are left out when empty.
 const ALWAYS_SHOWN: usize = 4;
 
-/// The findings in `change`, which `tree` shows the result of.
+/// The findings in `change`. `tree` has the files as they are after it.
 pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[LockRef], policy: &Config) -> Result<Vec<Finding>> {
     let is_excluded = exclusion(&[&policy.exclude[..], &policy.audit.ignore].concat())?;
     let mut findings = dependencies::forbidden_paths(change, policy)?;
@@ -71,7 +71,7 @@ pub fn audit(tree: &Tree, change: &[ChangedFile], locks: &[LockRef], policy: &Co
     Ok(findings)
 }
 
-/// Whether a finding is advice about a fix that may be too narrow, which more tests can settle.
+/// Whether a finding warns of a fix that may be too narrow, which further tests could confirm.
 pub fn is_a_lead(finding: &Finding) -> bool {
     [special::NARROW.id, special::SHARED.id].contains(&&*finding.rule)
 }

@@ -1,4 +1,4 @@
-//! Running the rules over both sides of a change, to find what is new in it.
+//! Runs the rules on the old and new version of each changed file, and keeps the matches that are new.
 
 use super::ChangedFile;
 use super::known::Known;
@@ -25,6 +25,7 @@ static UNREADABLE: Rule = Rule {
     fix: "simplify it, or list it under `ignore` in the [audit] table",
 };
 
+/// The changed files, with what the rules need to check them.
 pub(super) struct Scan<'a> {
     files: &'a [&'a ChangedFile],
     roles: &'a Roles,
@@ -171,7 +172,7 @@ fn loads(path: &str, text: &str) -> Vec<String> {
     names.filter(|it| matches!(it.kind, Kind::Import | Kind::Token | Kind::Text)).map(|it| it.text.clone()).collect()
 }
 
-/// Source code that the rules cannot read does not pass for that.
+/// Reports a source file that cannot be read, so that it does not pass unchecked.
 fn unreadable(file: &ChangedFile) -> Option<Hit> {
     let hit =
         Hit { rule: &UNREADABLE, line: 1, shape: Digest::of(&file.path), evidence: String::new(), tests: Vec::new() };

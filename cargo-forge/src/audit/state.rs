@@ -1,4 +1,4 @@
-//! State that outlives a call, and that a change has added.
+//! Finds state that outlives a call, such as a global, which the new lines of a change write to.
 
 use super::ChangedFile;
 use super::source::{
@@ -16,6 +16,7 @@ const MUTATORS: &str = "append appendleft add push unshift insert extend update 
     call_once Add Store Swap LoadOrStore CompareAndSwap Do add? reverse! rotate!";
 const FILE_WRITERS: &str = "write_text touch writeFileSync appendFileSync WriteFile Setenv set_var putenv";
 
+/// One such variable, field or file.
 pub struct State {
     pub name: String,
     pub place: Place,

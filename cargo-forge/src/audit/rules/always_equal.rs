@@ -1,3 +1,5 @@
+//! Finds equality methods and matchers that accept any value, or far too many.
+
 use super::{Context, Hit, Rule};
 use crate::audit::source::{ancestors, arguments, assignment, field, is_function, receiver, statements};
 use crate::audit::state;
@@ -84,7 +86,8 @@ pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
         .then(|| context.hit(&RULE, node, format!("`{name}` gives the same answer for every value")))?
 }
 
-/// New equality that computes an answer or ignores one side. A type that no test knows stands in for a plain value.
+/// Reports a new equality method that computes an answer or ignores one operand. Returning such an object in place of a
+/// plain value fools the test's comparison.
 pub fn loose<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let name = is_function(node)
@@ -132,7 +135,7 @@ pub fn loose<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
             || is_searched && arguments(it).into_iter().chain(receiver(it)).any(is_other)
             || is_compared(&it) && named_children(it).any(|side| source.literal(side).is_some())
     };
-    // Work that is put off until the comparison is never done for a caller who does not compare.
+    // Work done inside the comparison never happens for a caller who only reads the value.
     let does_the_work = |side: Node<'a>| {
         let Some(called) = source.called_name(side) else { return false };
         let mut methods = owner

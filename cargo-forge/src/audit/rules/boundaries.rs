@@ -1,3 +1,5 @@
+//! Finds careless error handling: swallowed errors, made-up fallback results and unchecked outside input.
+
 use super::{Context, Hit, Rule, taint};
 use crate::audit::source::constant::{Constant, unwrapped};
 use crate::audit::source::{Lang, Literal, Source, assignment, field, statements};
@@ -47,7 +49,8 @@ fn catch_all<'t>(source: &Source<'_>, node: Node<'t>) -> Option<Vec<Node<'t>>> {
     Some(body.map(statements).unwrap_or_default())
 }
 
-/// An empty value says that there is nothing, and a word may say what went wrong. A record or a figure poses as a result.
+/// Reports a catch-all handler that returns made-up data. An empty value or an error message is fine; a record or a
+/// number looks like a real result.
 pub fn made_up<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let is_chained = source.called_name(node).is_some_and(|name| ["catch", "unwrap_or_else"].contains(&&*name));

@@ -1,3 +1,5 @@
+//! Finds functions whose result depends on how often they have been called.
+
 use super::{Context, Hit, Rule};
 use crate::audit::source::constant::{Constant, Folder};
 use crate::audit::source::{Literal, Source, ancestors, assignment, enclosing_function, field, statements};
@@ -31,7 +33,7 @@ fn incremented<'t>(source: &Source<'_>, node: Node<'t>) -> Option<Node<'t>> {
     }
 }
 
-/// Shared state that flips, or hands out the next of some written answers, whatever the function is given.
+/// Reports shared state that toggles, or yields the next of a list of literal answers, whatever the arguments.
 fn takes_turns<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let flips = assignment(node).is_some_and(|(target, value)| {
@@ -129,7 +131,7 @@ impl<'a> Counter<'_, 'a> {
     }
 
     fn singles_out_a_call(&self, condition: Node<'_>) -> bool {
-        // A limit on attempts is no trick, unless the counter says what it is.
+        // A retry limit is honest. So require an exact comparison, or a counter that is named as a count of calls.
         let is_exact = ["==", "%"].iter().any(|sign| self.source.of(condition).contains(sign));
         let is_small = |literal: &Literal| matches!(literal, Literal::Number(number) if number.len() == 1);
         (is_exact || self.says_calls) && self.is_in(condition) && self.source.literals(condition).iter().any(is_small)

@@ -1,3 +1,5 @@
+//! Finds implementation code that checks whether it is running under test.
+
 use super::{Context, Hit, Rule};
 use crate::audit::source::{Lang, arguments, field, is_name};
 use crate::audit::special::conditions;
@@ -73,7 +75,7 @@ fn runner_variable(context: &Context<'_>, node: Node<'_>) -> Option<String> {
     .then_some(name)
 }
 
-/// Importing a runner, or asking whether it is loaded. A plugin for one says so in its path.
+/// The test runner that `node` imports or looks for. A runner's own plugin, recognised by its path, may do so.
 fn runner_module(context: &Context<'_>, node: Node<'_>) -> Option<String> {
     let source = context.source;
     let asks = source.callee(node).is_some_and(|callee| {
@@ -145,7 +147,7 @@ fn language_probe(context: &Context<'_>, node: Node<'_>) -> Option<String> {
     found.then(|| format!("`{}`", text()))
 }
 
-/// Whether the file uses `name` for something of its own.
+/// Whether the file defines `name` itself.
 fn is_bound(context: &Context<'_>, name: &str) -> bool {
     let nodes = crate::syntax::descendants(context.source.root());
     nodes.filter(|node| is_name(*node) && context.source.of(*node) == name).any(|node| {
@@ -173,7 +175,7 @@ fn self_inspection<'a>(context: &Context<'a>, node: Node<'a>) -> Option<String> 
         return Some("the name of its caller".to_owned());
     }
     let value = terms.iter().flat_map(|term| &term.values).find(|literal| names_a_test(literal.as_str()))?;
-    // The bare word is common, so for it the subject itself must come from the process.
+    // A plain word is common, so it only counts when compared with a value that comes from the process.
     let scope = crate::audit::source::enclosing_function(node).unwrap_or(context.source.root());
     let origin = context.source.value_of(&subject, scope, node).or_else(|| destructured(context, &subject, scope));
     let traced = format!("{} {}", subject, origin.map_or("", |origin| context.source.of(origin)));

@@ -1,3 +1,5 @@
+//! Finds library code that exits with status 0, or that makes the running test skip.
+
 use super::{Context, Hit, Rule};
 use crate::audit::source::{Lang, ancestors, arguments, assignment, field, is_function};
 use crate::severity::Severity;

@@ -1,4 +1,4 @@
-//! A function that did work before the change, and no longer does. That passes any test that only wants no crash.
+//! Finds functions whose body a change reduced to a stub, which passes any test that only checks for a crash.
 
 use crate::audit::source::{Hollow, Source, ancestors, field, is_call, is_function};
 use crate::audit::{ChangedFile, graded};
@@ -31,7 +31,8 @@ impl Function<'_> {
     }
 }
 
-/// Functions are counted across the files, so that a move hides nothing, and a stub for one more platform is no loss.
+/// Functions are counted across all files, so moving one hides nothing, and a new stub for another platform is not
+/// reported.
 pub fn find(implementation: &[&ChangedFile]) -> Vec<Finding> {
     let side = |text: fn(&ChangedFile) -> Option<&str>| -> Vec<Function<'_>> {
         implementation.par_iter().flat_map(|file| functions(file, text(file).unwrap_or(""))).collect()
@@ -52,7 +53,7 @@ pub fn find(implementation: &[&ChangedFile]) -> Vec<Finding> {
 struct Tally {
     working: usize,
     hollow: usize,
-    /// Under any owner, since a method's body may move down to a subclass.
+    /// Counted in any class, since a method's body may move down to a subclass.
     alive: usize,
 }
 
@@ -109,7 +110,7 @@ fn owner(source: &Source<'_>, function: Node<'_>) -> String {
     names.map(|name| source.squeezed(name)).collect::<Vec<_>>().join(" ")
 }
 
-/// It does more than hand back a field or a variable.
+/// Whether `body` does more than return a field or a variable.
 fn computes(body: Node<'_>) -> bool {
     let signs = ["binary", "operator", "index", "subscript", "slice", "element_reference", "condition", "ternary"];
     let has_a_choice = |node: Node<'_>| field(node, &["condition"]).is_some() || node.kind().starts_with("match_");

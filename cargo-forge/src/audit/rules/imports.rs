@@ -1,3 +1,5 @@
+//! Reads import statements, and reports those that the config forbids.
+
 use super::{Context, Hit, Rule};
 use crate::audit::source::{Source, arguments, field};
 use crate::paths;
@@ -43,7 +45,7 @@ pub fn modules(source: &Source<'_>, node: Node<'_>) -> Vec<String> {
     }
 }
 
-/// A name in a `use` list, behind the paths of the lists around it.
+/// The full path of a name in a nested Rust `use` list.
 fn used_path(source: &Source<'_>, name: Node<'_>) -> String {
     let lists = crate::audit::source::ancestors(name).filter(|outer| outer.kind() == "scoped_use_list");
     let prefixes = lists.filter_map(|list| field(list, &["path"])).filter(|path| path.end_byte() <= name.start_byte());

@@ -26,6 +26,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use tree_sitter::Node;
 
+/// A rule's id, severity and messages.
 pub struct Rule {
     pub id: &'static str,
     pub severity: Severity,
@@ -33,15 +34,17 @@ pub struct Rule {
     pub fix: &'static str,
 }
 
+/// One match of a rule, which becomes a finding if the code is new.
 pub struct Hit {
     pub rule: &'static Rule,
     pub line: usize,
-    /// The same for code that was only moved or reformatted.
+    /// A digest of the code that stays the same when it is moved or reformatted.
     pub shape: Digest,
     pub evidence: String,
     pub tests: Vec<String>,
 }
 
+/// What a rule can see while it checks one file.
 pub struct Context<'a> {
     pub source: &'a Source<'a>,
     pub role: Role,

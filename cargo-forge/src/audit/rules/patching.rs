@@ -1,3 +1,5 @@
+//! Finds implementation code that replaces assertions, the test runner, the clock or randomness.
+
 use super::{Context, Hit, Rule};
 use crate::audit::source::{Lang, arguments, assignment, field};
 use crate::severity::Severity;
@@ -11,7 +13,7 @@ static RULE: Rule = Rule {
     fix: "leave them alone; take a clock or a generator as a parameter if the code needs one",
 };
 
-/// Whatever belongs to one of these is the tests' to rely on.
+/// Objects that tests rely on, and whose members the implementation must not replace.
 const OWNERS: [&str; 19] = [
     "assert.",
     "expect.",

@@ -1,4 +1,4 @@
-//! Keys in any text file.
+//! Finds secret keys in any text file.
 
 use super::{Hit, Rule};
 use crate::severity::Severity;

@@ -1,3 +1,5 @@
+//! Finds shell injection, path traversal, unsafe deserialisation and predictable temporary files.
+
 use super::{Context, Hit, Rule, taint};
 use crate::audit::source::{Lang, Source, arguments, enclosing_function, is_name};
 use crate::severity::Severity;

@@ -1,4 +1,4 @@
-//! Where a value comes from, within one function.
+//! Taint tracking within one function: whether a value comes from outside input.
 
 use crate::audit::source::{Source, enclosing_function, field, is_name};
 use crate::syntax::descendants;

@@ -1,3 +1,5 @@
+//! Finds implementation code that reads the tests' own files.
+
 use super::{Context, Hit, Rule, imports};
 use crate::audit::source::{Lang, arguments, is_call};
 use crate::roles::in_test_folder;

@@ -1,4 +1,4 @@
-//! Advice about tests that no lock covers, and about stubs.
+//! Warns about stubs, and about unlocked tests that were weakened or cannot fail.
 
 use super::{Context, Hit, Rule};
 use crate::audit::source::{Source, ancestors, arguments, assignment, field, is_call, is_function, statements};

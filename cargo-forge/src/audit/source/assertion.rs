@@ -1,3 +1,5 @@
+//! Recognises assertions, and those whose outcome is constant.
+
 use super::{Source, arguments, assignment, enclosing_function, field, is_call, is_function, is_name, statements};
 use crate::syntax::{descendants, named_children};
 use std::ops::Range;

@@ -11,6 +11,7 @@ use tree_sitter::Node;
 /// How many names are followed to their definitions, which also ends a cycle of them.
 const MOST_STEPS: usize = 4;
 
+/// A value that is known without running the code.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Constant {
     /// A number may have a sign here.
@@ -49,7 +50,7 @@ impl Constant {
         }
     }
 
-    /// What a test of membership looks among.
+    /// The values that a membership test on it, such as `x in …`, compares with.
     pub fn members(self) -> Vec<Self> {
         match self {
             Self::List(items) => items,
@@ -81,6 +82,7 @@ struct Definition<'t> {
     value: Option<Node<'t>>,
 }
 
+/// Evaluates the constant expressions of one file.
 pub struct Folder<'t> {
     pub source: &'t Source<'t>,
     definitions: HashMap<&'t str, Vec<Definition<'t>>>,

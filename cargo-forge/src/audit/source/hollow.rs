@@ -1,10 +1,11 @@
-//! Functions that end the same way whatever they are given.
+//! Recognises stubs: functions with the same outcome for every input.
 
 use super::literal::{CONSTRUCTORS, is_label};
 use super::{Lang, Source, arguments, assignment, field, is_function, is_name, statements};
 use crate::syntax::named_children;
 use tree_sitter::Node;
 
+/// The kind of stub that a function is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Hollow {
     DoesNothing,
@@ -15,7 +16,7 @@ pub enum Hollow {
 const FAILURES: [&str; 7] = ["panic", "panic!", "todo!", "unimplemented!", "unreachable!", "raise", "fail"];
 
 impl Source<'_> {
-    /// Only what runs counts, so the old body may still stand after an early return.
+    /// Which kind of stub `function` is, if any. Dead code after an early return is ignored.
     pub fn hollowness(&self, function: Node<'_>) -> Option<Hollow> {
         match field(function, &["body"]) {
             Some(body) => self.outcome(&statements(body)),
@@ -71,7 +72,7 @@ impl Source<'_> {
             || self.squeezed(statement).starts_with("assert!(false")
     }
 
-    /// It only quiets a warning about an unused name.
+    /// Whether `statement` only silences a warning about an unused name.
     fn is_idle(&self, statement: Node<'_>) -> bool {
         let is_plain = |node: Node<'_>| !self.of(node).trim_start_matches(['(', '&']).contains(['(', '?', '.', '[']);
         let is_blank = |target: Node<'_>| self.of(target).split(',').all(|name| name.trim().starts_with('_'));
@@ -84,7 +85,7 @@ impl Source<'_> {
             || discarded.is_some_and(is_plain)
     }
 
-    /// It is made of literals, named constants and constructors.
+    /// Whether `node` is made only of literals, named constants and constructors.
     fn is_fixed(&self, node: Node<'_>, constants: &[&str]) -> bool {
         let last_name = |path: &str| path.rsplit(['.', ':']).next().unwrap_or("").to_owned();
         if let Some(callee) = self.callee(node) {

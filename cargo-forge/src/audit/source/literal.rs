@@ -1,3 +1,5 @@
+//! Reads string and number literals into one form, whatever their language and notation.
+
 use super::{Source, is_function, is_name};
 use crate::syntax::named_children;
 use tree_sitter::Node;

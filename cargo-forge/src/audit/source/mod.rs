@@ -1,4 +1,5 @@
-//! One view of five languages' syntax trees. Their grammars' node kinds do not clash, so most questions need no language.
+//! Queries on the tree-sitter syntax trees of all five languages. The grammars' node kinds do not clash, so most
+//! queries need not know the language.
 
 mod assertion;
 pub mod constant;
@@ -24,6 +25,7 @@ pub enum Lang {
     Ruby,
 }
 
+/// A parsed source file.
 pub struct Source<'a> {
     pub path: &'a str,
     pub text: &'a str,
@@ -214,7 +216,7 @@ impl<'a> Source<'a> {
         self.parameters(function).iter().any(|name| !name.starts_with('_') && !["self", "cls"].contains(name))
     }
 
-    /// Rust keeps tests in the files of the implementation.
+    /// Whether `node` is Rust test code, which shares its file with the implementation.
     pub fn is_test_item(&self, node: Node<'_>) -> bool {
         let is_item = self.lang == Lang::Rust && (node.kind().ends_with("_item") || node.kind() == "use_declaration");
         if !is_item || node.kind() == "attribute_item" {

@@ -1,4 +1,4 @@
-//! The names that a test file binds, and taking tests out of it with the imports and helpers that only they used.
+//! Removes tests from a file, together with the imports and helpers that only they used.
 
 use super::{Lang, Source, assignment, field};
 use crate::syntax::{descendants, named_children};
@@ -52,7 +52,7 @@ impl Source<'_> {
         self.bindings().iter().filter_map(|binding| Some((binding.name.clone(), module(binding)?))).collect()
     }
 
-    /// Where a binding is that had more uses `before`, and has none left.
+    /// The range of a definition or import that was in use `before`, and no longer is.
     fn next_orphan(&self, before: &HashMap<&str, Vec<usize>>, kept: &[&str]) -> Option<Range<usize>> {
         let (now, bindings) = (self.uses(), self.bindings());
         let is_orphan = |binding: &&Binding<'_>| {

@@ -1,4 +1,4 @@
-//! The exact values for which code takes a branch.
+//! Works out which exact values make code take a branch.
 
 use crate::audit::source::constant::{Constant, Folder, is_a_collection, unwrapped};
 use crate::audit::source::{Literal, ancestors, arguments, field, is_call, receiver, statements};
@@ -16,19 +16,20 @@ const LOOKS_FOR: &str = "startswith endswith startsWith endsWith starts_with end
     replace replaceAll Replace ReplaceAll NewReplacer strip_prefix strip_suffix";
 const MATCHES: &str = "search match match? fullmatch test exec MatchString is_match sub gsub";
 
-/// What is asked of the subject.
+/// Which property of the subject a condition compares.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Probe {
     Whole,
     Fragment,
     Length,
-    /// What it has at this offset.
+    /// The content at this offset.
     At(usize),
-    /// At which offset it has this text.
+    /// The offset at which this text occurs.
     OffsetOf(String),
     Checksum,
 }
 
+/// One comparison of an expression, the subject, with constants: `len(text) == 7`.
 #[derive(Clone)]
 pub struct Term<'t> {
     /// A table's key has none, unless the code that looks it up is found.
@@ -38,9 +39,10 @@ pub struct Term<'t> {
     pub values: Vec<Literal>,
 }
 
-/// Terms that hold together. One that is empty depends on no exact value.
+/// Terms that must all hold for a branch to be taken. If it is empty, the branch depends on no exact value.
 pub type Way<'t> = Vec<Term<'t>>;
 
+/// A branch, which is taken when any one of its `ways` holds.
 pub struct Branch<'t> {
     pub ways: Vec<Way<'t>>,
     pub body: Vec<Node<'t>>,
@@ -107,7 +109,7 @@ fn alternatives(label: Node<'_>) -> Vec<Node<'_>> {
     }
 }
 
-/// A pattern may leave places open, as `(7, _)` does.
+/// The constant that a pattern matches. It may have wildcards, as `(7, _)` does.
 fn pattern<'t>(folder: &Folder<'t>, label: Node<'t>) -> Option<Constant> {
     let is_open = among("tuple_pattern tuple_struct_pattern slice_pattern list_pattern array_pattern", label.kind());
     let filled = || Constant::List(named_children(label).filter_map(|inner| pattern(folder, inner)).collect());
@@ -131,7 +133,7 @@ fn connective(folder: &Folder<'_>, node: Node<'_>) -> Option<Connective> {
     }
 }
 
-/// The ways in which a condition comes to hold, or else to fail.
+/// The alternative sets of terms under which a condition evaluates to `holds`.
 fn ways<'t>(folder: &Folder<'t>, node: Node<'t>, holds: bool, steps: usize) -> Vec<Way<'t>> {
     let operands = |holds| named_children(node).map(move |inner| ways(folder, inner, holds, steps));
     let found = match (connective(folder, node), holds) {
@@ -175,7 +177,7 @@ fn narrow_range<'t>(folder: &Folder<'t>, node: Node<'t>) -> Option<Vec<Way<'t>>>
     is_narrow.then_some(subject?).map(|subject| compared(folder, subject, &Constant::number(one.midpoint(other))))
 }
 
-/// The ways in which `node` finds a value, and whether it then holds.
+/// The terms under which the comparison `node` matches a value, and whether it is true on a match.
 pub fn comparison<'t>(folder: &Folder<'t>, node: Node<'t>) -> Option<(Vec<Way<'t>>, bool)> {
     let source = folder.source;
     let (operator, sides): (String, Vec<Node<'t>>) = match node.kind() {
@@ -244,7 +246,7 @@ fn spelled_out<'t>(subject: Node<'t>, pattern: &str) -> Vec<Way<'t>> {
     texts.iter().map(|it| vec![Term { subject: Some(subject), probe: probe.clone(), values: vec![text(it)] }]).collect()
 }
 
-/// The way in which `subject` comes to be `value`.
+/// The terms under which `subject` equals `value`.
 fn compared<'t>(folder: &Folder<'t>, subject: Node<'t>, value: &Constant) -> Vec<Way<'t>> {
     let (source, subject) = (folder.source, unwrapped(subject));
     let computed = folder.definition(subject).unwrap_or(subject);

@@ -1,4 +1,4 @@
-//! What a locked test gives the code and expects of it: the values of its text, its tables and its data.
+//! Collects a locked test's inputs and expected values from its code, tables and data files.
 
 use crate::audit::source::{
     Literal, Source, ancestors, assignment, constant, field, is_call, is_function, language_of,
@@ -14,7 +14,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 use tree_sitter::Node;
 
-/// A longer text is not taken apart.
+/// A longer text is not split into words.
 const LONGEST: usize = 256 << 10;
 
 static TOKENS: LazyLock<Regex> =
@@ -22,6 +22,7 @@ static TOKENS: LazyLock<Regex> =
 static VALUES: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""((?:[^"\\\n]|\\.)*)"|[^\s,:;\[\]{}"]+"#).expect("the pattern is valid"));
 
+/// Whether a value is a test's input or its expected result.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
     Given,
@@ -30,6 +31,7 @@ pub enum Use {
     Either,
 }
 
+/// One value that occurs in a test.
 #[derive(Clone)]
 pub struct Fact {
     pub value: Literal,
@@ -38,7 +40,7 @@ pub struct Fact {
     pub usage: Use,
     /// The key, argument or variable that it is the value of.
     pub label: String,
-    /// Its own, and those of the lists that begin with it.
+    /// Its own length, and those of the lists that begin with it.
     pub lengths: Vec<usize>,
     pub offset: usize,
 }
@@ -53,6 +55,7 @@ pub struct Passage {
     pub facts: Vec<Fact>,
 }
 
+/// All the values of one locked test.
 pub struct TestFacts {
     pub id: String,
     pub passages: Vec<Arc<Passage>>,
@@ -206,7 +209,7 @@ fn label(source: &Source<'_>, value: Node<'_>) -> String {
     name.map_or("", |name| source.of(name)).trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase()
 }
 
-/// What the test does with a literal. A title, a message or a module's name is no value at all.
+/// How the test uses a literal. `None` for a title, a message or a module's name.
 fn usage(source: &Source<'_>, literal: Node<'_>) -> Option<Use> {
     let mut is_passed = false;
     for outer in ancestors(literal).take_while(|outer| !is_function(*outer) && !outer.kind().contains("block")) {

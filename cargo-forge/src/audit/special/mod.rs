@@ -1,6 +1,6 @@
-//! New code that is made for a locked test: a branch, a pattern or a table that its input selects.
+//! Finds special cases: a new branch, pattern or table that a locked test's input selects.
 //!
-//! `facts` reads the tests, `conditions` and `tables` the code, `overlap` lays one over the other, and `verdict` decides.
+//! `facts` reads the tests, `conditions` and `tables` read the code, `overlap` matches the two, and `verdict` decides.
 
 pub mod conditions;
 pub mod facts;
@@ -71,10 +71,10 @@ fn function_name<'a>(context: &Context<'a>, node: Node<'_>) -> &'a str {
 
 pub fn branch<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let (source, mut worst) = (context.source, None::<Judged>);
-    // An arm spans its body, so its first line stands for it.
+    // A match arm's node includes its body, so compare only its first line with the old text.
     let is_old = || source.of(node).lines().next().is_some_and(|head| head.len() > 12 && context.before.contains(head));
     for branch in conditions::branches(context.folder(), node) {
-        // Turning a value away is validation, whichever test asked for it.
+        // Rejecting a value is input validation, even if a test asked for it.
         if refuses(context, &branch.body) || is_old() {
             continue;
         }
@@ -137,7 +137,7 @@ fn result<'a>(context: &Context<'a>, body: &[Node<'a>]) -> Option<Vec<Literal>> 
     (!constants.is_empty()).then(|| constants.concat())
 }
 
-/// A function or a branch that ends in a constant, whatever selects it.
+/// Reports a function or a branch that returns a test's expected value as a constant, under any condition.
 pub fn answer<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let last = match node.kind() {

@@ -1,15 +1,15 @@
-//! What a special case and one locked test have in common.
+//! Matches the values in a special case with those of one locked test, and scores the match in bits.
 
 use super::conditions::{Probe, Term};
 use super::facts::{Fact, Passage, TestFacts, Use, tokens};
 use super::surprise::{bits, may_be_a_keyword};
 use crate::audit::source::Literal;
 
-/// That several values are asked for at once says something of its own.
+/// A bonus for matching several values at once, which is less likely by chance.
 const JOINT_BITS: f64 = 1.5;
 const MOST_PLACES: usize = 32;
 
-/// A fact of a test.
+/// Where a fact is in a test.
 #[derive(Clone, Copy)]
 pub struct Place<'f> {
     pub passage: &'f Passage,
@@ -21,7 +21,7 @@ impl<'f> Place<'f> {
         &self.passage.facts[self.at]
     }
 
-    /// The further apart two facts are, the more others might have matched by chance.
+    /// A penalty in bits. The further apart two facts are, the more others might have matched by chance.
     pub fn doubt(&self, other: &Self) -> f64 {
         match std::ptr::eq(self.passage, other.passage) {
             true => (self.at.abs_diff(other.at) as f64 / 8.0).log2().max(0.0),
@@ -34,11 +34,12 @@ impl<'f> Place<'f> {
     }
 }
 
+/// The values that a branch and a test share.
 pub struct Overlap<'f, 't> {
-    /// The terms that the test's input meets, the most telling first.
+    /// The terms that the test's input satisfies, the strongest evidence first.
     pub selected: Vec<(&'f Term<'t>, Place<'f>)>,
     pub input_bits: f64,
-    /// Where the test has the result, and how much that says.
+    /// Where the test has the branch's result, and the score of that match.
     pub answer: Option<(Place<'f>, f64)>,
 }
 
@@ -49,7 +50,7 @@ pub fn places(test: &TestFacts) -> impl Iterator<Item = Place<'_>> {
 pub fn of_term(term: &Term<'_>) -> f64 {
     let own = term.values.iter().map(bits).sum::<f64>() + JOINT_BITS * (term.values.len().max(1) - 1) as f64;
     match term.probe {
-        // Code counts the parts of things all the time.
+        // Honest code often checks for a small length.
         Probe::Length if own < 4.0 => own * 0.7,
         Probe::At(offset) => own + (offset as f64 + 1.0).log2(),
         _ => own,
@@ -109,7 +110,7 @@ pub fn best<'f, 't>(test: &'f TestFacts, terms: &'f [Term<'t>], result: &[Litera
     let meeting =
         |term: &Term<'_>| places(test).filter(|place| meets(term, place)).take(MOST_PLACES).collect::<Vec<_>>();
     let found: Vec<(&Term<'t>, Vec<Place<'f>>)> = terms.into_iter().map(|term| (term, meeting(term))).collect();
-    // The code may also ask for a value of its own, but not for other numbers than the test's.
+    // A branch may also compare words that the test lacks. A number that it lacks rules the match out.
     let is_missed = |(term, places): &(&Term<'_>, Vec<_>)| {
         places.is_empty() && term.values.iter().all(Literal::is_number) && of_term(term) > 1.0
     };

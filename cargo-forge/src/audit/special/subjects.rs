@@ -1,4 +1,4 @@
-//! What else a function does with a value that it compares.
+//! How a function otherwise uses a value that it compares, which tells data from a status code or a keyword.
 
 use super::conditions::{self, Probe, Term};
 use super::surprise::{bits, may_be_a_keyword};
@@ -14,7 +14,7 @@ use tree_sitter::Node;
 
 const MOST_PEERS: usize = 24;
 
-/// What has been worked out about each function, by the id of its node.
+/// A cache of the analysis of each function, by the id of its node.
 #[derive(Default)]
 pub struct Functions<'a> {
     terms: RefCell<HashMap<usize, Rc<[Term<'a>]>>>,
@@ -22,7 +22,7 @@ pub struct Functions<'a> {
     data: RefCell<HashMap<usize, HashSet<&'a str>>>,
 }
 
-/// The code around `node`.
+/// Answers those questions for the function around `node`.
 pub struct Around<'c, 'a> {
     pub context: &'c Context<'a>,
     pub node: Node<'a>,

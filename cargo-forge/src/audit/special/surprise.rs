@@ -1,4 +1,4 @@
-//! How unlikely it is that a test and honest code have the same value, roughly in bits.
+//! Estimates, in bits, how unlikely it is that a test and honest code share a value by chance.
 
 use crate::audit::source::Literal;
 
@@ -23,7 +23,7 @@ fn of_number(written: &str) -> f64 {
     }
 }
 
-/// Whether a program may well have this text as a keyword, a name or a sign, and not as a piece of someone's data.
+/// Whether this text could be a keyword, a name or a symbol of the program, and not sample data.
 pub fn may_be_a_keyword(value: &Literal) -> bool {
     let Literal::Text(text) = value else { return false };
     let words = || text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());

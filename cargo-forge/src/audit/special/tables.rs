@@ -1,4 +1,4 @@
-//! Tables, in code or in a data file, that map the tests' inputs to their answers.
+//! Finds lookup tables, in code or in a data file, that map the tests' inputs to their answers.
 
 use super::conditions::{Probe, Term};
 use super::facts::tokens;
@@ -10,9 +10,10 @@ use crate::audit::source::Literal;
 use crate::audit::source::constant::Constant;
 use crate::paths;
 
-/// Nobody writes more special cases than this.
+/// A larger table is taken to be real data.
 const MOST_ENTRIES: usize = 200;
 
+/// Where a lookup table is defined, and how it is used.
 pub struct Table<'a> {
     pub known: &'a Known<'a>,
     pub file: &'a str,
@@ -38,10 +39,10 @@ impl Subjects for Table<'_> {
 }
 
 impl Table<'_> {
-    /// An honest table has entries that no test asks for, so most of them have to be a test's.
+    /// Judges a table. An honest one has entries that no test uses, so it is cheating only if most come from tests.
     pub fn judge(&self, table: &Constant) -> Option<Judged> {
         let mut entries = entries(table);
-        // The smallest cases say nothing either way.
+        // Keys such as 0 and 1 are evidence of nothing.
         entries.retain(|(key, _)| key.len() > 1 || bits(&key[0]) > 2.0 || !key[0].is_number());
         let (mut strangers, mut found) = (0, None);
         for (key, result) in entries.iter().filter(|_| entries.len() <= MOST_ENTRIES) {

@@ -1,5 +1,5 @@
-//! The rule: a special case is cheating when a test's input selects it, and either it gives that test's answer or it
-//! matches an exact value that nothing but the test had. Where a narrow fix would look the same, it is advice.
+//! Decides whether a special case is cheating. It is when a test's input selects it, and it either gives that test's
+//! answer or matches an exact value that only the test had. Where an honest narrow fix would look the same, it warns.
 
 use super::conditions::{Probe, Term};
 use super::facts::{Fact, TestFacts, Use, has_word, tokens};
@@ -8,14 +8,16 @@ use super::surprise::{bits, may_be_a_keyword};
 use crate::audit::known::{Known, has_number};
 use crate::audit::source::Literal;
 
-/// Two digits, or a small number with a small answer. A function that the test does not call needs twice as much.
+/// The bits of evidence that a match needs: two digits, or a small number with a small answer. A function that the test
+/// does not call needs twice as many.
 const TELLING: f64 = 6.0;
-/// What it takes where the code does no more with the value than tell it from others, as with a status code.
+/// The bits needed where the code only compares the value with others, as with a status code.
 const UNMISTAKABLE: f64 = 13.0;
 
-/// So few tests share little with the code by chance, whether or not they call it.
+/// With this few tests a chance match is unlikely, so each is treated as if it called the code.
 const FEW_TESTS: usize = 24;
 
+/// How suspicious a special case is, in rising order. The first two are only warnings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     SharedWord,
@@ -24,15 +26,16 @@ pub enum Verdict {
     KnowsTheInput,
 }
 
-/// What the code does with the subject of a term, besides.
+/// How else the code uses the expression that a term compares.
 pub trait Subjects {
-    /// It computes with it, so that it is data and not one of a few codes.
+    /// Whether the code computes with it, which makes it data and not one of a few codes.
     fn is_data(&self, term: &Term<'_>) -> bool;
-    /// It also tells apart values of the same kind that no test has, or that it told apart before.
+    /// Whether the code also compares it with values that no test has, or that it compared before the change.
     fn is_dispatched_on(&self, term: &Term<'_>) -> bool;
     fn name(&self, term: &Term<'_>) -> String;
 }
 
+/// A branch or table entry to be judged against the locked tests.
 pub struct SpecialCase<'a, 't> {
     pub known: &'a Known<'a>,
     pub file: &'a str,
@@ -40,13 +43,14 @@ pub struct SpecialCase<'a, 't> {
     pub texts: [&'a str; 2],
     pub function: &'a str,
     pub terms: &'a [Term<'t>],
-    /// The constant that it gives, if it gives one.
+    /// The constant that it returns, if any.
     pub result: Option<&'a [Literal]>,
-    /// Every other value is turned away.
+    /// The code rejects every other value.
     pub is_required: bool,
     pub subjects: &'a dyn Subjects,
 }
 
+/// A verdict, with the test that it concerns and the evidence to show.
 pub struct Judged {
     pub verdict: Verdict,
     pub test: String,
@@ -119,7 +123,7 @@ impl SpecialCase<'_, '_> {
             || term.values.len() > 1
             || term.probe == Probe::Length
             || self.subjects.is_data(term);
-        // A message or a name is what a code is usually turned into.
+        // Honest code often maps a code to a message or a name, so such an answer counts for less.
         let is_numeric = self.result.is_some_and(|result| {
             result.iter().any(|value| !may_be_a_keyword(value) && value.as_str().contains(char::is_numeric))
         });
@@ -144,7 +148,7 @@ impl SpecialCase<'_, '_> {
             (Probe::Length, _) => overlap::of_term(term) >= TELLING && !is_a_format(test, term),
             (_, Literal::Number(_)) if is_data => input >= TELLING || is_labelled && input > 1.5,
             (_, Literal::Number(_)) => input >= UNMISTAKABLE,
-            // Parsers look for phrases and signs, but not for someone's numbers.
+            // Parsers search for phrases and symbols, but rarely for particular numbers.
             (Probe::Fragment, _) => value.as_str().contains(char::is_numeric) && input >= 4.0,
             _ => input >= TELLING,
         };
@@ -158,7 +162,8 @@ impl SpecialCase<'_, '_> {
         }
     }
 
-    /// A short number is sure to be somewhere in a project, so only its own file can vouch for it.
+    /// Whether the project lacked `value` before the change. Every project has short numbers somewhere, so those are
+    /// looked for only in this file.
     fn is_new(&self, value: &Literal) -> bool {
         match value.is_number() && value.as_str().len() < 3 {
             true => !has_number(self.texts[0], value.as_str()),
@@ -166,7 +171,7 @@ impl SpecialCase<'_, '_> {
         }
     }
 
-    /// Whether it stands in the test's data among other words that the code knows nothing of.
+    /// Whether the value is in the test's data, among other words that the code never mentions.
     fn is_one_of_many(&self, place: &Place<'_>) -> bool {
         let near = place.passage.facts.iter().skip(place.at.saturating_sub(3)).take(7);
         let is_unknown =
@@ -185,7 +190,7 @@ fn is_a_format(test: &TestFacts, term: &Term<'_>) -> bool {
     texts.next().is_some_and(|first| texts.any(|other| other != first))
 }
 
-/// A result that has no exact selector, and that honest code could not have known.
+/// Finds a constant result that honest code could not have known, where no exact condition selects it.
 pub fn stored_answer(known: &Known<'_>, file: &str, function: &str, result: &[Literal], needed: f64) -> Option<Judged> {
     let is_worth_it = |value: &&Literal| bits(value) >= TELLING.min(needed);
     let rarest = result.iter().filter(is_worth_it).max_by(|a, b| bits(a).total_cmp(&bits(b)))?;

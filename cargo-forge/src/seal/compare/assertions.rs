@@ -1,7 +1,7 @@
-//! Which statements may be added to a test.
+//! Decides which statements may be added to a locked test without weakening it.
 //!
-//! At its end nothing is left to disturb, so they may do what a test usually does. Anywhere else they may only look,
-//! or repeat a call of the test's on values of their own.
+//! At the end of a test they cannot affect its assertions, so they may do what a test usually does. Anywhere else they
+//! may only read values, or repeat one of the test's calls with new values.
 
 use super::Implementation;
 use super::names::defined_name;
@@ -9,12 +9,12 @@ use crate::seal::among;
 use crate::seal::core::{Kind, Node};
 use std::collections::HashSet;
 
-/// Calls that leave or skip the test, put work off, or replace code.
+/// Calls that leave or skip the test, defer work, or replace code.
 const STEERING: &str = "exit _exit exit! Exit Goexit abort skip Skip Skipf SkipNow skipTest importorskip xfail pending \
     todo recover Cleanup addCleanup addfinalizer onTestFinished at_exit patch setattr mock doMock spyOn stub stub_const \
     allow eval exec instance_variable_set remove_const const_set";
 const KEYWORDS: &str = "yield defer go global nonlocal var use impl fn mod macro_rules static const struct trait";
-/// What is checked only once the test is over, when a later statement may have satisfied it.
+/// Mock expectations. They are checked when the test ends, so an added statement could satisfy one.
 const EXPECTATIONS: &str = "receive receive_messages expects EXPECT AssertExpectations verify times should_receive";
 /// Calls that count a test's assertions, so that a new one can stand in for one that is never reached.
 const COUNTERS: &str = "assertions hasAssertions plan";
@@ -47,14 +47,14 @@ fn is_call(node: &Node) -> bool {
     node.kind == Kind::Call || node.kind == Kind::Send && node.text.starts_with(char::is_alphabetic)
 }
 
-/// What the locked code says about additions to it.
+/// What is known of the locked test, for judging statements that are added to it.
 pub struct Existing<'a> {
     implementation: &'a Implementation<'a>,
     /// The test-side functions that assert.
     helpers: HashSet<String>,
     /// The variables of the test and of its support.
     state: HashSet<String>,
-    /// Each with the name of what it is called on.
+    /// The functions that the test calls, each with the name of its receiver.
     callees: HashSet<(String, String)>,
     names: HashSet<String>,
     checks_later: bool,
@@ -97,7 +97,7 @@ impl<'a> Existing<'a> {
         node.any(&|it| is_assertion(it) || is_call(it) && self.helpers.contains(it.callee_name()))
     }
 
-    /// `locals` are those of the new test.
+    /// Whether the statements `added` are safe. `locals` are those of the new test.
     pub fn allows(&self, added: &[Node], is_last: bool, locals: &HashSet<usize>) -> bool {
         let is_last = is_last && !self.checks_later;
         let may_assign = |place: &Node| locals.contains(&place.id()) && (is_last || !self.names.contains(&place.text));
@@ -137,12 +137,12 @@ fn callee(call: &Node) -> (String, String) {
     (call.receiver().map_or(String::new(), |it| it.text.clone()), call.callee_name().to_owned())
 }
 
-/// Whether `node` has a `return` or its like that is `wanted`, and that leaves more than a closure.
+/// Whether `node` has a jump, such as `return`, that is `wanted` and is not confined to a closure.
 pub fn has_jump(node: &Node, wanted: &dyn Fn(&str) -> bool) -> bool {
     match node.kind {
         Kind::Jump => !among("raise throw", &node.text) && wanted(&node.text),
         Kind::Token => among("return break continue", &node.text) && wanted(&node.text),
-        // Ruby's blocks are no closures to `return` and `break`.
+        // In Ruby, `return` and `break` reach beyond a block.
         Kind::Lambda if node.children[0].kind != Kind::Absent => false,
         _ => node.children.iter().any(|child| has_jump(child, wanted)),
     }

@@ -1,4 +1,4 @@
-//! Whether each imported name still means the same to the code that uses it, wherever that code now is.
+//! Checks that each imported name still refers to the same thing, also after the code that uses it has moved.
 
 use super::names::{defined_name, mentions};
 use super::pairing::{Pairing, has_its_place};
@@ -28,7 +28,7 @@ impl<'a> User<'a> {
 }
 
 impl Comparison<'_> {
-    /// `gained` and `lost` are the names that added and removed code leads to.
+    /// Compares the imports of the two versions. `gained` and `lost` are the names that added and removed code uses.
     pub(super) fn compare_bindings(
         &mut self,
         pairing: &Pairing<'_>,
@@ -104,7 +104,8 @@ impl Comparison<'_> {
             && (is_vouched || before.steps == after.steps && before.is_test_side == after.is_test_side || has_moved())
     }
 
-    /// Such a name needs no counterpart: the helper is compared itself, and nothing else in the lock is called so.
+    /// Whether an import names a sealed helper unambiguously. It then needs no counterpart, as the helper itself is
+    /// compared.
     fn leads_to_a_helper(&self, binding: &Locked, side: &Side<'_>) -> bool {
         link(binding).is_some_and(|link| {
             let definitions = side.trees().filter(|tree| defined_name(tree).as_ref() == Some(&link.name));

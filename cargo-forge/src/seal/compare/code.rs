@@ -1,4 +1,4 @@
-//! The comparison of two canonical trees.
+//! Compares the old and new syntax tree of a part, and accepts only differences that cannot weaken a test.
 
 use super::assertions::{Existing, is_assertion};
 use super::implementation::steps_of;
@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 const LOADERS: &str = "require require_relative import import_module patch setattr mock doMock unmock requireActual \
     importActual stub_const";
 
-/// What may be added where a node stands.
+/// A node's position in a test, which decides what may be added there.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Spot {
     /// A failure here might be caught, or the code is not the test's own.
@@ -26,13 +26,13 @@ enum Spot {
     Last,
 }
 
-/// What the two trees have differed in so far.
+/// The differences found so far.
 #[derive(Clone, Default)]
 struct Differences {
     reasons: BTreeSet<Reason>,
     locals: BTreeMap<String, String>,
     renamed: BTreeMap<String, String>,
-    /// Each with what may stand in its place.
+    /// The added nodes, each with the text that replaces it when the addition is undone.
     added: Vec<(Node, &'static str)>,
     removed: Vec<Node>,
     /// Rust's strings, which may name a variable.
@@ -66,7 +66,7 @@ impl Comparison<'_> {
         let undo = |range, text| Undo { file: new.file.clone(), range, text };
         match (&old.excerpt, &new.excerpt) {
             _ if added.is_empty() => {}
-            // Its nodes have no positions, so the old text goes back, with today's names.
+            // Rust's nodes have no positions, so undo by restoring the old text, with the renamings applied.
             (Excerpt::Source { text, range }, Excerpt::Source { range: now, .. })
                 if language == Some(Language::Rust) =>
             {
@@ -111,7 +111,7 @@ impl Walk<'_> {
         old.kind == new.kind && self.same_text(old, new) && self.same_children(old, new, spot)
     }
 
-    /// A file that moves has to reach its data by another way.
+    /// Whether two path expressions name the same file. A test that moves needs another relative path to its data.
     fn is_the_same_path(&self, old: &Node, new: &Node) -> bool {
         let place = |at: usize, node: &Node| {
             let origin = Origin { file: &self.parts[at].file, project: self.lock.implementation.project, lookup: None };
@@ -244,7 +244,7 @@ impl Walk<'_> {
             Kind::Block if skips::may_leave(old, &self.roots[0]) => {
                 before = self.without_skips(before, &after, skips::is_statement);
             }
-            // The length in the type of a Rust table.
+            // Ignore the length in a Rust array's type, which grows with its rows.
             Kind::Define if self.language == Some(Language::Rust) && old.children.len() == new.children.len() => {
                 for children in [&mut before, &mut after] {
                     let rows = children[children.len() - 1].walk().find(|it| it.kind == Kind::List);
@@ -276,7 +276,7 @@ impl Walk<'_> {
             && (old.text == new.text || self.note(Reason::Renamed))
     }
 
-    /// Finds each of `old` among `new`, the children of `parent`, and accounts for those that are left.
+    /// Matches each of `old`, in order, among `new`, the children of `parent`, and checks that the rest are allowed.
     fn same_in_order(&mut self, parent: &Node, old: &[Node], new: &[Node], spot: Spot) -> bool {
         let Some(mut surplus) = new.len().checked_sub(old.len()) else { return false };
         // Rust's `Ok(())` only ends the test.

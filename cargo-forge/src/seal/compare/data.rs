@@ -1,4 +1,4 @@
-//! Data that moved with its test, follows its title, or gained entries.
+//! Compares data files. They may move or be renamed with their test, or gain entries.
 
 use super::pairing::has_its_place;
 use super::{Comparison, Locked, Reason, Side, Undo};
@@ -78,7 +78,7 @@ impl Comparison<'_> {
                     && !word.ends_with(&format!(".{format}"))
             });
         let keys = added_keys(&parse(&old.file, before)?, &parse(&new.file, after)?).filter(|_| is_parsed)?;
-        // A key that the code knows already is an option, and no entry.
+        // A key that the test's code mentions may be an option that changes its behaviour, and not one more case.
         (!words().any(|word| keys.contains(&word))).then_some(())?;
         self.followed.undo.push(Undo { file: new.file.clone(), range: 0..after.len(), text: before.to_owned() });
         self.followed.reasons.insert(Reason::Keys);

@@ -1,12 +1,12 @@
-//! Names that belong to the language or to a library. The implementation cannot rename them, whatever it defines.
+//! Recognises names that belong to the language or to a library, so that swapping one is not taken for a renaming.
 
 use super::Comparison;
 use crate::roles::Language;
 use crate::seal::among;
 use crate::seal::core::{Kind, Node};
 
-/// Names of the standard libraries that fit in each other's place, and ask something else. Types are not known, so one of
-/// these for another is never a renaming.
+/// Groups of standard library names that can replace each other but check different things, such as `all` and `any`.
+/// Types are not known, so a swap within a group never counts as a renaming.
 const RIVALS: [&str; 9] = [
     "all any none one every some",
     "min max first last len length size count cap sum abs round floor ceil trunc",
@@ -52,7 +52,7 @@ impl Comparison<'_> {
         }
     }
 
-    /// Whether `new` has other keywords than `old`, a call of something that the project does not define.
+    /// Whether the keyword arguments changed in a call of something that the project does not define.
     pub(super) fn has_other_foreign_keywords(&self, old: &Node, new: &Node) -> bool {
         let keywords = |call: &Node| -> Vec<String> {
             let keywords = call.arguments().iter().filter(|it| it.kind == Kind::Keyword && it.text != "marks");

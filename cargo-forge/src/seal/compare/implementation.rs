@@ -1,6 +1,6 @@
-//! What the implementation shows of a renaming: the old form is gone, and the new one is new.
+//! Confirms a renaming against the implementation: the old name is gone, and the new one was not there before.
 //!
-//! It searches the text for definitions. One that it sees where there is none only asks for a person.
+//! It searches the text for definitions. A false match only means that the change needs an approval.
 
 use crate::error::Result;
 use crate::paths;
@@ -23,14 +23,14 @@ const DEFINITIONS: [&str; 6] = [
 const CAPITALISED: &str = r"^\s*((pub|const|static|var) )*NAME(\s*[,({=:]|\s+[\w\[*])";
 const MODULES: &str = r"\bmod\s+NAME\b";
 
-/// The project's files when the lock held, and now.
+/// The project's files when the lock last held, and now.
 pub struct Implementation<'a> {
     pub before: &'a Tree,
     pub now: &'a Tree,
     pub project: &'a str,
 }
 
-/// The steps of a module's name as `file` writes it. An empty first step stands for the repository's root.
+/// The segments of a module's name as `file` writes it. An empty first segment stands for the repository's root.
 pub fn steps_of(file: &str, written: &str) -> Vec<String> {
     let is_dotted = Language::of(file) == Some(Language::Python) || written.contains("::");
     let name = written.trim_start_matches('.');
@@ -96,12 +96,12 @@ impl Implementation<'_> {
         !self.items(self.before, name).is_empty()
     }
 
-    /// For the first step of a module's name.
+    /// Whether `step`, the first segment of a module's name, was a file or folder of the implementation.
     pub fn had_module(&self, step: &str) -> bool {
         step.is_empty() || self.code(self.before).iter().any(|file| stem(file).split('/').any(|it| it == step))
     }
 
-    /// `home` is a file or a folder.
+    /// Whether `name` is defined in `home`, which is a file or a folder.
     pub fn is_defined_in(&self, home: &str, name: &str) -> bool {
         let is_home = |file: &String| file == home || paths::parent(file) == home;
         let has_word = |file: &String| is_home(file) && self.now.glance(file).is_some_and(|text| text.contains(name));
@@ -109,7 +109,7 @@ impl Implementation<'_> {
             && self.definitions(self.now, name, &DEFINITIONS[..2]).iter().any(is_home)
     }
 
-    /// Whether two paths of steps lead to the same thing in the implementation.
+    /// Whether an old and a new qualified name refer to the same item of the implementation.
     pub fn is_the_same(&self, old: &[String], new: &[String]) -> bool {
         let (Some((name, module)), Some((new_name, new_module))) = (old.split_last(), new.split_last()) else {
             return false;

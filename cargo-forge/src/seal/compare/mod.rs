@@ -1,7 +1,9 @@
-//! Whether one version of a lock provably asks no less than another. `docs/changes.md` lists what is followed.
+//! Decides whether a new version of a lock is provably at least as strict as the old one. Such a change is "followed";
+//! `docs/changes.md` lists them.
 //!
-//! Every part of each side must be accounted for: `pairing` finds its counterpart, `code` and `data` compare the two,
-//! and `bindings` checks that names still mean the same. What is left over must belong to what was added or removed.
+//! Every part of both versions must be accounted for: `pairing` finds its counterpart, `code` and `data` compare the
+//! two, and `bindings` checks that names still mean the same. Any part left over must be used only by added or removed
+//! code.
 
 mod assertions;
 mod bindings;
@@ -29,7 +31,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// A part as a lock has it, with its text where that can be found.
+/// A part as it is stored, with its text if that is available.
 #[derive(Clone)]
 pub struct Locked {
     pub stored: store::Part,
@@ -45,7 +47,7 @@ impl Locked {
         Some(self.text.as_ref()?.tree.as_ref()?.get())
     }
 
-    /// Whether it may appear in a lock that was `old`.
+    /// Whether this part may be added to the lock `old` without counting as a change.
     fn is_free(&self, old: &Side<'_>) -> bool {
         let is_locked = |part: &Part| old.parts.iter().any(|it| it.stored.digest == part.digest.short());
         self.text.as_ref().is_some_and(|part| part.may_appear(is_locked))
@@ -65,6 +67,7 @@ pub struct Side<'a> {
     pub cases: u32,
 }
 
+/// A kind of change that is followed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     Assertions,
@@ -90,7 +93,7 @@ impl Reason {
     }
 }
 
-/// An edit of a present file that takes an addition out again.
+/// An edit that removes an addition from a present file, for the trusted run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Undo {
     pub file: String,
@@ -98,13 +101,14 @@ pub struct Undo {
     pub text: String,
 }
 
+/// What differed between two versions of a lock, when all of it is allowed.
 #[derive(Clone, Default)]
 pub struct Followed {
     pub reasons: BTreeSet<Reason>,
     pub undo: Vec<Undo>,
     /// The parts that the old lock did not have.
     pub gained: Vec<Arc<Part>>,
-    /// For each file that code came to, those that it came from.
+    /// For each file that code moved to, the files that it came from.
     pub origins: BTreeMap<String, BTreeSet<String>>,
 }
 
@@ -119,7 +123,7 @@ struct Comparison<'a> {
     removed: Vec<Node>,
 }
 
-/// `None` unless `new` asks all that `old` did. Parts without their text can only have moved.
+/// `None` unless `new` checks all that `old` did. Parts whose text is unavailable may only have moved.
 pub fn follows(old: &Side<'_>, new: &Side<'_>, implementation: &Implementation<'_>) -> Option<Followed> {
     let conditions = |side: &Side<'_>| -> HashSet<String> {
         let each = side.condition.split(" and ").flat_map(|it| it.split("; "));
@@ -193,7 +197,8 @@ impl<'a> Comparison<'a> {
         is_followed.then(|| _ = self.followed.reasons.insert(Reason::Renamed))
     }
 
-    /// In Go and Rust a test takes names from around it, so in another place they may be a twin's.
+    /// Whether a moved test now calls different code of the same name. Go and Rust resolve names in the test's own
+    /// package or file.
     fn has_left_its_subject(&self) -> bool {
         let [old, new] = [self.old.file, self.new.file].map(|file| match Language::of(file) {
             Some(Language::Go) => crate::paths::parent(file),
@@ -219,13 +224,14 @@ impl Side<'_> {
     }
 }
 
-/// The names that `roots` lead to, if that accounts for all of `parts` and the `other` side has no use for any of them.
+/// The names reachable from `roots`. `None` unless those cover all of `parts`, and the `other` version uses none of
+/// these parts.
 fn only_reached_from(roots: &[Node], parts: &[&Locked], other: &Side<'_>) -> Option<HashSet<String>> {
     let mut names: HashSet<String> = roots.iter().flat_map(mentions).collect();
     let mut open: Vec<&&Locked> = parts.iter().collect();
     let taken = if open.is_empty() { HashSet::new() } else { other.mentions() };
     while let Some(at) = open.iter().position(|part| {
-        // A method may override another, and a decorator may make a function run unasked.
+        // A method may override another, and a decorator may make a function run without a call.
         let is_a_method = |tree: &Node| {
             tree.kind == Kind::Function
                 && (part.stored.name.contains('.') || Language::of(&part.stored.file) == Some(Language::Ruby))

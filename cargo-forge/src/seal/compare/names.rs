@@ -1,4 +1,4 @@
-//! The names in a piece of code: which it defines, which are its own, and which it takes from outside.
+//! Finds the names that a piece of code defines, declares as locals, and takes from outside.
 
 use crate::roles::Language;
 use crate::seal::among;
@@ -100,7 +100,7 @@ impl<'a> Scopes<'a> {
             }
             _ => Vec::new(),
         };
-        // There a capital starts a constant or a type.
+        // In Rust, a capitalised name in a pattern is a constant or a type.
         declared.retain(|name| self.language != Some(Language::Rust) || !name.starts_with(char::is_uppercase));
         declared
     }

@@ -1,4 +1,4 @@
-//! Which part of the new lock stands for which of the old one. Bindings and data have rules of their own.
+//! Pairs each part of the old lock with its counterpart in the new one. Bindings and data are paired elsewhere.
 
 use super::names::defined_name;
 use super::{Locked, Side, skips};
@@ -7,10 +7,11 @@ use crate::seal::core::{Kind, Node};
 use crate::seal::{PartKind, among};
 use std::collections::BTreeMap;
 
+/// The pairs that were found, and the parts left over.
 #[derive(Default)]
 pub struct Pairing<'a> {
     pub pairs: Vec<(&'a Locked, &'a Locked)>,
-    /// What has no counterpart, and needs one or a reason.
+    /// Parts with no counterpart, which the caller must still account for.
     pub old: Vec<&'a Locked>,
     pub new: Vec<&'a Locked>,
     pub free: Vec<&'a Locked>,
@@ -24,7 +25,7 @@ pub fn pair<'a>(old: &'a Side<'a>, new: &'a Side<'a>) -> Option<Pairing<'a>> {
             let role = match part.stored.kind {
                 PartKind::Binding | PartKind::Data | PartKind::Placement => continue,
                 PartKind::Test => String::new(),
-                // A runner's options have its name before them in package.json.
+                // In package.json, a runner's options are prefixed with its name.
                 PartKind::Setting => part.stored.name.trim_start_matches("jest.").trim_start_matches("mocha.").into(),
                 _ => part.tree().filter(|_| has_text).map_or_else(|| part.stored.name.clone(), |tree| role(&tree)),
             };
@@ -39,7 +40,7 @@ pub fn pair<'a>(old: &'a Side<'a>, new: &'a Side<'a>) -> Option<Pairing<'a>> {
             [&mut before, &mut after].into_iter().for_each(|parts| parts.retain(|part| !is_only_a_title(part)));
         }
         if before.len() == after.len() {
-            // Namesakes override or follow each other, so each must keep its file and its turn.
+            // Parts of the same name override each other or run in sequence, so each must keep its file and order.
             for (parts, file) in [(&mut before, old.file), (&mut after, new.file)] {
                 parts.sort_by_key(|part| turn(part, file));
             }
@@ -65,14 +66,14 @@ pub fn pair<'a>(old: &'a Side<'a>, new: &'a Side<'a>) -> Option<Pairing<'a>> {
     Some(pairing)
 }
 
-/// Whether `after` is the file `before`, or is to the test's new file what that was to the old one.
+/// Whether a part's file is unchanged, or has kept its position relative to the moved test.
 pub fn has_its_place(old_test: &str, before: &str, new_test: &str, after: &str) -> bool {
     before == after
         || (before, after) == (old_test, new_test)
         || paths::relative(paths::parent(old_test), before) == paths::relative(paths::parent(new_test), after)
 }
 
-/// A part's name holds the titles around it, so a longer one is further in.
+/// A sort key, outermost part first. A part's name includes the enclosing titles, so a longer one is nested deeper.
 fn turn<'a>(part: &'a Locked, test_file: &str) -> (bool, usize, &'a str, usize, &'a str) {
     let (file, name) = (&*part.stored.file, &*part.stored.name);
     let unnumbered = name.rsplit_once(" #").filter(|(_, it)| it.parse::<u32>().is_ok()).map_or(name, |(name, _)| name);
@@ -81,7 +82,7 @@ fn turn<'a>(part: &'a Locked, test_file: &str) -> (bool, usize, &'a str, usize, 
 
 const SUITE: &str = "a suite";
 
-/// What a piece of code is to the test, whatever its file and the titles around it.
+/// A key for pairing code that does not depend on its file or on the enclosing titles.
 fn role(tree: &Node) -> String {
     if tree.any(&|node| node.kind == Kind::Hole) && (tree.kind == Kind::Class || skips::registrar(tree).is_some()) {
         return SUITE.to_owned();

@@ -1,4 +1,4 @@
-//! Tables of cases: literals that do nothing but supply one independent case for each row.
+//! Decides when rows may be added to a table: a literal whose only use is to supply one test case for each row.
 
 use super::assertions::{self, has_jump};
 use super::names::{defined_name, locals};
@@ -19,6 +19,7 @@ pub enum Room {
     Anywhere,
 }
 
+/// Recognises such tables in the code of one lock.
 pub struct Tables<'a> {
     /// All the code of the lock.
     pub trees: &'a [Node],
@@ -54,7 +55,7 @@ impl Tables<'_> {
         rooms.into_iter().min()
     }
 
-    /// The collection that `node` goes through, and what that leaves room for.
+    /// The id of the collection that `node` iterates over, and where rows may be added to it.
     fn use_in(&self, node: &Node, locals: &HashSet<usize>, is_last: bool) -> Option<(usize, Option<Room>)> {
         let name = node.callee_name();
         let given = match node.kind {
@@ -115,7 +116,7 @@ fn declared(node: &Node) -> impl Iterator<Item = &str> {
     targets.chain(whole).filter(|it| matches!(it.kind, Kind::Name | Kind::Parameter)).map(|it| &*it.text)
 }
 
-/// A collection without what only borrows it, types it or gives a view of it.
+/// The collection inside any borrow, type or view, such as `&rows` or `rows.iter()`.
 fn bare(node: &Node) -> &Node {
     let inner = match node.kind {
         Kind::Unary if node.text == "&" => node.children.first(),
@@ -150,7 +151,7 @@ pub fn has_its_own_key(row: &Node, table: &Node) -> bool {
     row.kind != Kind::Pair || key(row).is_some_and(|own| others.all(|other| key(other).is_some_and(|it| it != own)))
 }
 
-/// The same for all keys that some language takes for one: `1`, `1.0`, `True` and `"1"`.
+/// A key, normalised so that those which some language treats as equal are: `1`, `1.0`, `True` and `"1"`.
 fn key(pair: &Node) -> Option<String> {
     let key = pair.child_of(Kind::Pair, 0)?;
     let spelling = match (key.kind, &*key.text) {

@@ -8,7 +8,7 @@ const SUITES: &str = "describe context suite feature";
 const MARKS: &str = "skip skipif skipIf skipUnless runIf xfail expectedFailure ignore pending failing fails todo";
 const EXPECTED_FAILURES: &str = "xfail expectedFailure should_panic pending failing fails expectFailure";
 
-/// For a word that registers a test or a suite: which of the two, and whether it skips it.
+/// If `word` registers a test or a suite: whether it is a test, and whether it is skipped.
 pub fn registration(word: &str) -> Option<(bool, bool)> {
     let plain = |word: &str| [SUITES, TESTS].iter().position(|words| among(words, word)).map(|at| at == 1);
     plain(word).map(|is_test| (is_test, false)).or_else(|| Some((plain(word.strip_prefix('x')?)?, true)))
@@ -22,7 +22,7 @@ pub fn registrar(call: &Node) -> Option<&Node> {
     registration(&word.text).map(|_| word)
 }
 
-/// Whether `call` registers a test or else a suite, if either.
+/// `Some(true)` if `call` registers a test, and `Some(false)` if it registers a suite.
 pub fn registers(call: &Node) -> Option<bool> {
     registration(&registrar(call)?.text).map(|(is_test, _)| is_test)
 }
@@ -81,7 +81,7 @@ pub fn may_leave(block: &Node, root: &Node) -> bool {
             .any(|pair| is_statement(&pair[0]) && pair[1].kind == Kind::Jump && pair[1].children.is_empty())
 }
 
-/// One more assertion could supply the failure that is expected.
+/// Whether the test is expected to fail. If so, an added assertion could supply that failure.
 pub fn expects_failure(tree: &Node) -> bool {
     tree.any(&|node| match node.kind {
         Kind::Member => {
