@@ -1,5 +1,5 @@
-//! Test code that acts on a test without being named by it: `init`, `TestMain`, variables that are computed at start-up,
-//! and statements in other tests that change what it reads.
+//! Finds ambient code, which affects a test that never refers to it: `init`, `TestMain`, variable initialisers, and
+//! statements in other tests that change what it reads.
 
 use super::entry::Entry;
 use super::package::{Package, View, is_assertion_library};
@@ -23,11 +23,11 @@ pub struct Ambient {
     pub parts: Vec<Arc<Part>>,
     /// For each variable, the start-up code that affects only the tests which use it.
     pub preparers: HashMap<Id, Vec<Item>>,
-    /// For each variable, the statements that change it for good.
+    /// For each variable, the statements that change it and do not restore it.
     pub writers: HashMap<Id, Vec<Arc<Part>>>,
     /// Methods that test files add to the implementation's types.
     pub extensions: Vec<Item>,
-    /// `TestMain` may end well without running the tests.
+    /// `TestMain` may exit with success without running the tests.
     pub may_decline: bool,
     /// The folders of the helper packages that were looked at.
     pub covered: HashSet<String>,
@@ -42,7 +42,8 @@ impl Ambient {
         while let Some(package) = packages.pop() {
             for source in &package.sources {
                 ambient.read_header(resolver, source);
-                // A library's start-up code matters only to the tests that reach it, so a new test may import one.
+                // A library's start-up code is sealed only for the tests that reach it, so a new test may import a
+                // library.
                 for import in source.file.imports.iter().filter(|import| !is_assertion_library(&import.path)) {
                     let helpers = resolver.helpers(&import.path, false)?;
                     packages.extend(helpers.into_iter().filter(|helpers| ambient.covered.insert(helpers.dir.clone())));
@@ -84,7 +85,7 @@ impl Ambient {
             }
             return Ok(());
         }
-        // The implementation sees the names of an internal test file too, in place of the language's.
+        // A name in an internal test file that shadows a builtin does so for the implementation too.
         let is_builtin =
             |name: &String| is_predeclared(name) && (resolver.module.speaks(21) || !among("min max", name));
         if item.package.view == View::Internal && declaration.names.iter().any(is_builtin) {
@@ -141,7 +142,7 @@ impl Ambient {
                 return Ok(());
             }
             Target::WorkingDirectory => {
-                // A helper may leave it to its caller to go back.
+                // A helper may leave it to its caller to restore the working directory.
                 let stays = item.declaration.entry == Some(Entry::Test) && !item.declaration.uses.defers;
                 self.parts.extend(stays.then(|| part("lasting change of directory".to_owned())));
                 return Ok(());
@@ -174,7 +175,7 @@ fn flag_variables(package: &Arc<Package>) -> HashMap<&str, Item> {
     flags
 }
 
-/// The test-side variables that start-up code may change, if it can change nothing else.
+/// The test-side variables that start-up code may change. `None` if it may change anything else.
 fn confined_to(resolver: &mut Resolver<'_>, root: &Item, uses: &Uses) -> Result<Option<BTreeSet<Id>>> {
     let own = resolver.resolve(root, uses)?;
     let mentions = uses.selected.iter().map(|name| name.as_str().into()).collect();

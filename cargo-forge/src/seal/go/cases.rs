@@ -1,4 +1,4 @@
-//! How many subtests a test runs at least, as far as its source shows.
+//! Works out the least number of subtests that a test runs, as far as its source shows.
 
 use crate::seal::core::{Kind, Node};
 use std::collections::HashMap;
@@ -36,7 +36,7 @@ pub fn rows(value: &Node) -> Option<u32> {
 }
 
 struct Planner<'a> {
-    /// Each name that the function does more with than read rows from. It has a length if all else is its definition.
+    /// The names that the function defines or changes. One has a length only if it is defined and then just read.
     tables: HashMap<&'a str, Option<u32>>,
     terms: Vec<Term>,
 }

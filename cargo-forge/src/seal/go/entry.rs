@@ -1,9 +1,10 @@
-//! The functions that `go test` and testify call by themselves.
+//! Recognises entry points: the functions that `go test` and testify call.
 
 use super::source::File;
 use crate::seal::core::{Kind, Node};
 use std::ops::Range;
 
+/// A kind of entry point.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Entry {
     Test,
@@ -16,7 +17,7 @@ pub enum Entry {
     Main {
         /// It always runs the tests, and exits with their result.
         faithful: bool,
-        /// It may end well without running them.
+        /// It may exit with success without running them.
         may_decline: bool,
     },
 }

@@ -1,6 +1,6 @@
-//! From tree-sitter's tree to the canonical one, which is the same for all that `gofmt -s` and its relatives write.
+//! Converts tree-sitter's tree to the canonical one, which `gofmt -s` and similar formatters leave unchanged.
 //!
-//! Scopes are resolved on the way: a local name gets its binding, and a package's name becomes its import path.
+//! It also resolves scopes: a local name gets its binding, and a package's name becomes its import path.
 
 use super::literal;
 use super::source::Import;
@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use tree_sitter::Node as Concrete;
 
+/// A parsed Go file.
 pub struct Parsed {
     /// The declarations. Each variable, constant and type of a group stands alone.
     pub root: Node,
@@ -364,7 +365,7 @@ impl<'a> Lowering<'a> {
                 node(at, Kind::Other, ".(type)", parts)
             }),
             _ if at.child_count() == 0 => node(at, Kind::Token, text, []),
-            // Anything else is told by its own keywords and signs.
+            // Any other node is identified by its keywords and operators.
             kind => {
                 let kept = children(at).filter(|it| {
                     !it.is_extra() && !matches!(it.kind(), "," | ";" | "(" | ")" | "{" | "}" | "\n" | "\0")

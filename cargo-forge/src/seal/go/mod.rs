@@ -1,8 +1,8 @@
-//! Seals for Go.
+//! Sealing for Go.
 //!
-//! A file is read into declarations (`source`), each with a digest (`canonical`) and the names that it uses (`uses`).
-//! Those are resolved across packages (`resolve`) and followed from each test (`reach`); `sealer` adds the ambient code
-//! and the data files.
+//! A file is parsed (`lower`) into declarations (`source`), each with the names that it uses (`uses`). Those are
+//! resolved across packages (`resolve`) and followed from each test (`reach`); `sealer` adds the ambient code and the
+//! data files.
 
 mod ambient;
 mod cases;
@@ -33,7 +33,7 @@ pub(super) const REVISION: u32 = 3;
 /// How the condition of a test in a file with a build constraint begins.
 pub const BUILT_WITH: &str = "built with ";
 
-/// The condition of a test whose `TestMain` may end well without running it.
+/// The condition of a test whose `TestMain` may exit with success without running it.
 pub const MAIN_MAY_DECLINE: &str = "unless TestMain ends early";
 
 /// The tests of the module in the folder `project`.

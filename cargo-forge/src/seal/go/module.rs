@@ -22,6 +22,7 @@ pub enum Origin {
     Module(String),
 }
 
+/// A Go module, with the workspace and the `replace` directives that apply to it.
 #[derive(Debug, Default)]
 pub struct Module {
     pub dir: String,
@@ -42,7 +43,7 @@ pub struct Location {
     pub dir: Option<String>,
     /// The copy that is built instead.
     pub vendored: Option<String>,
-    /// The module or outside folder that stands in for it.
+    /// The module or outside folder that replaces it.
     pub substitute: Option<String>,
 }
 

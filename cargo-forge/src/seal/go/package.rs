@@ -1,4 +1,4 @@
-//! The test-side declarations of a package, by name.
+//! Indexes the test-side declarations of a package by name.
 
 use super::entry::Entry;
 use super::module::is_passed_over;
@@ -10,11 +10,11 @@ use crate::tree::Tree;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-/// Modules whose only use is to judge results, as parts of their import paths.
+/// Assertion libraries, by a part of their import paths.
 const ASSERTION_LIBRARIES: &str =
     "/testify/ /go-cmp/ /gomock/ /gomega/ /matryer/is/ /quicktest/ /gotest.tools/ /go-test/deep/";
 
-/// Which of a folder's files are meant.
+/// Which of a folder's files make up a package.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum View {
     /// The test files that belong to the package under test, and the helper files among its others.
@@ -28,6 +28,7 @@ pub enum View {
     Configured,
 }
 
+/// The test-side files and declarations of one package.
 #[derive(Debug, Default)]
 pub struct Package {
     pub dir: String,

@@ -1,4 +1,5 @@
-//! What a Go declaration leads to: the code that it names, its type's methods, and start-up code.
+//! The dependency graph of Go test code: a declaration leads to the code that it names, to its type's methods, and to
+//! start-up code.
 
 use super::ambient::Ambient;
 use super::package::Package;
@@ -16,6 +17,7 @@ const CALLED_UNSEEN: &str = "SetupSuite SetupTest SetupSubTest BeforeTest AfterT
     TearDownSuite HandleStats T SetT SetS Equal Compare Is As Unwrap Error String GoString Format Matches MarshalJSON \
     UnmarshalJSON MarshalText UnmarshalText Errorf Fatal Fatalf Fail FailNow Failed Generate";
 
+/// A node of that graph.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Vertex {
     Code(Item, PartKind),
@@ -30,7 +32,7 @@ pub fn support(item: &Item) -> Vertex {
     Vertex::Code(item.clone(), PartKind::Support)
 }
 
-/// The declarations in `reach`, each with whether it is spare.
+/// The declarations in `reach`, each with whether it is spare: sealed because it may run, although nothing names it.
 pub fn items(reach: &Reach) -> impl Iterator<Item = (&Item, bool)> {
     reach.vertices().filter_map(|(vertex, is_spare)| match vertex {
         Vertex::Code(item, _) => Some((item, is_spare)),
@@ -38,12 +40,12 @@ pub fn items(reach: &Reach) -> impl Iterator<Item = (&Item, bool)> {
     })
 }
 
-/// Reached code mentions each of its declarations by this name.
+/// A name that stands for "this declaration was reached", so that other code can be offered under it.
 fn reached((file, start): &Id) -> Name {
     format!("{start} {file}").into()
 }
 
-/// Adds `methods` to `step`, each for when something calls it.
+/// Adds `methods` to `step`. Each is reached once some reached code calls a method of its name.
 pub fn offering(mut step: Step, methods: impl IntoIterator<Item = Item>) -> Step {
     let (unseen, named): (Vec<Item>, Vec<Item>) =
         methods.into_iter().partition(|it| among(CALLED_UNSEEN, it.declaration.name()));
@@ -58,10 +60,10 @@ pub fn preparing(step: Step, ambient: &Ambient) -> Step {
     step.offering(preparers)
 }
 
-/// What the tests of one file share in their walks.
+/// The context that all the tests of one file share while the graph is walked.
 #[derive(Default)]
 pub struct Setting<'a> {
-    /// The test file, which is charged with where imports lead.
+    /// The test file. The parts that record where imports lead are attributed to it.
     pub file: &'a str,
     /// The folders whose start-up code is known already. Without them, none is followed.
     pub covered: Option<&'a HashSet<String>>,

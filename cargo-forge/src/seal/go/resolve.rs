@@ -1,4 +1,4 @@
-//! What the names in a declaration stand for: test-side code, the implementation, or another module.
+//! Resolves the names in a declaration to test-side code, the implementation, or another module.
 
 use super::module::{Location, Module};
 use super::package::{Package, View, is_assertion_library};
@@ -27,7 +27,7 @@ pub fn is_standard(import: &str) -> bool {
     !import.split('/').next().unwrap_or("").contains('.')
 }
 
-/// A declaration, in the package that gives its names their meaning.
+/// A declaration, with the package in which its names are resolved.
 #[derive(Debug, Clone)]
 pub struct Item {
     pub package: Arc<Package>,
@@ -42,7 +42,7 @@ impl Item {
         declarations.into_iter().map(|found| Self { package: Arc::clone(package), declaration: Arc::clone(found) })
     }
 
-    /// Its place, which no other declaration has.
+    /// Its file and offset, which identify it.
     pub fn id(&self) -> Id {
         (self.declaration.file.source.file.clone(), self.declaration.node.span.start)
     }

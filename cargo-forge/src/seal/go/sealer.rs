@@ -1,4 +1,4 @@
-//! Turns what a test reaches into its parts.
+//! Builds each test's list of parts from the code that it reaches.
 
 use super::ambient::Ambient;
 use super::entry::Entry;

@@ -18,6 +18,7 @@ use std::sync::Arc;
 /// Libraries that find their files by the test's name, as words in their import paths.
 const SNAPSHOT_LIBRARIES: [&str; 6] = ["golden", "goldie", "autogold", "cupaloy", "go-snaps", "approval"];
 
+/// A parsed file and its declarations.
 #[derive(Debug)]
 pub struct Source {
     pub file: Arc<File>,
@@ -35,6 +36,7 @@ pub struct File {
     pub directives: Vec<String>,
 }
 
+/// One imported package.
 #[derive(Debug, Clone)]
 pub struct Import {
     /// The alias, or else the name that the path suggests.
@@ -53,6 +55,7 @@ pub enum Kind {
     Type,
 }
 
+/// A top-level declaration, with what it uses and whether it is an entry point.
 #[derive(Debug)]
 pub struct Declaration {
     pub file: Arc<File>,

@@ -1,4 +1,4 @@
-//! testify's suites: which test function runs the methods of which types.
+//! Finds testify's suites: which test function runs the methods of which types.
 
 use super::entry::Entry;
 use super::resolve::{Id, Item, Resolver};
@@ -6,6 +6,7 @@ use super::source::Kind;
 use crate::error::Result;
 use std::collections::HashSet;
 
+/// A suite, and the test function that runs it.
 pub struct Suite {
     pub runner: Item,
     /// The suite's type, and those that it embeds.
@@ -21,7 +22,7 @@ impl Suite {
             for runner in Item::all(&package, runners) {
                 let types = types_run_by(resolver, &runner)?;
                 let mut with_tests = types.iter().filter(|kind| has_tests(kind)).peekable();
-                // The methods of another package cannot be locked from here, so the runner has to answer for them.
+                // Methods in another package cannot be locked from here, so their runner is locked as an ordinary test.
                 if with_tests.peek().is_some() && with_tests.all(|kind| kind.package.dir == package.dir) {
                     suites.push(Self { runner, types });
                 }

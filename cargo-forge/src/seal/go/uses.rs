@@ -18,6 +18,7 @@ impl From<(&str, &str)> for Name {
     }
 }
 
+/// The outside names that a declaration uses, and its side effects.
 #[derive(Debug, Default)]
 pub struct Uses {
     pub names: BTreeSet<Name>,
@@ -42,11 +43,12 @@ pub struct Uses {
 #[derive(Debug)]
 pub struct Effect {
     pub target: Target,
-    /// The function also changes it when it ends, as one does to put a value back.
+    /// The function also changes it when it ends, which is taken to restore the value.
     pub undone: bool,
     pub statement: Node,
 }
 
+/// What a side effect changes.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Target {
     Variable(Name),
@@ -54,7 +56,7 @@ pub enum Target {
     /// A file that is written on every run.
     File(String),
     WorkingDirectory,
-    /// The process ends, unseen by `go test`.
+    /// The process exits without `go test` noticing.
     Process,
 }
 

@@ -1,4 +1,4 @@
-//! Recognising the calls that register tests, and reading their titles.
+//! Recognises the calls that register tests, and reads their titles.
 
 use super::resolve::Sources;
 use super::scope::{Definition, Scope};
@@ -8,6 +8,7 @@ use std::sync::Arc;
 const MODIFIERS: &str = "only skip todo concurrent sequential shuffle failing fails each for skipIf runIf extend";
 const ALIAS_DEPTH: usize = 6;
 
+/// Whether a call registers a test or a suite.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Test,

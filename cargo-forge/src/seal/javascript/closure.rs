@@ -1,4 +1,4 @@
-//! Following names from a piece of code to everything on the test side that it depends on.
+//! The dependency graph of JavaScript test code: follows names to everything on the test side that they depend on.
 
 use super::members;
 use super::module::{ANY, Export, Module};
@@ -15,7 +15,7 @@ use crate::seal::{Part, PartKind};
 use std::collections::HashSet;
 use std::sync::Arc;
 
-/// Something to be sealed, with all that it leads to.
+/// A node of that graph: something to be sealed, with all that it leads to.
 #[derive(Clone)]
 pub enum Want {
     Code(Item),
@@ -61,7 +61,7 @@ impl std::hash::Hash for Want {
 
 pub type Step = core::Step<Want>;
 
-/// Between an implementation module and a name that is used from it, in a subject.
+/// In a subject, separates a module of the implementation from the name that is used from it.
 pub const FROM: char = '\0';
 
 /// The dependency graph of one test file or config.

@@ -1,4 +1,4 @@
-//! The paths in JavaScript code.
+//! Evaluates path expressions, to find the data files that code reads.
 
 use super::resolve::Sources;
 use super::scope::{self, Item, Scope};

@@ -1,4 +1,4 @@
-//! What running a statement may change outside itself.
+//! Finds the side effects of running a statement.
 
 use super::module;
 use super::resolve::Sources;
@@ -24,6 +24,7 @@ const WRITERS: &str = "writeFileSync appendFileSync copyFileSync cpSync renameSy
 /// How deep calls of test-side functions are followed.
 const CALL_DEPTH: usize = 24;
 
+/// The side effects that were found.
 #[derive(Default)]
 pub struct Effects {
     /// It patches something that is not the file's own: a global, an import, the runner.
@@ -34,6 +35,7 @@ pub struct Effects {
     pub mutates: Vec<(Arc<Scope>, String)>,
 }
 
+/// A walk over code that collects its side effects.
 pub struct Scan<'a> {
     sources: Sources<'a>,
     /// Whether test-side functions are followed, and reordering counts as a change.
@@ -221,7 +223,7 @@ fn transient(parent: &Arc<Scope>) -> Scope {
     scope
 }
 
-/// Whether `name` is the runner's own here. `setup` is as often a helper.
+/// Whether `name` is the runner's hook here. `setup` is just as often a helper.
 fn is_hook(scope: &Arc<Scope>, name: &str) -> bool {
     scope.lookup(name).is_none() || scope.import_of(name).is_some_and(scope::Import::is_from_runner)
 }

@@ -1,4 +1,4 @@
-//! Flow's types, which oxc does not read and tree-sitter's TypeScript grammar mostly does.
+//! Blanks out Flow's types, which oxc cannot parse, by using tree-sitter's TypeScript grammar, which mostly can.
 
 use crate::syntax;
 

@@ -1,4 +1,4 @@
-//! JSX in the canonical tree.
+//! Converts JSX to the canonical tree.
 
 use super::lower::{Lowering, node};
 use crate::seal::core::{Kind, Node};

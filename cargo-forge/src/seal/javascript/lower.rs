@@ -1,4 +1,4 @@
-//! From oxc's syntax tree to the canonical one: parsing, expressions and patterns.
+//! Parses with oxc, and converts expressions and patterns to the canonical tree.
 
 use crate::error::{Error, Result};
 use crate::paths;
@@ -29,7 +29,7 @@ pub fn parse(file: &str, text: &str) -> Result<Node> {
             Ok(tree) => return Ok(tree),
             Err(error) => error,
         };
-        // Runners strip types without checking them, and leave to the engine what breaks a rule but has one reading.
+        // Runners do not check types or every syntax rule, so fall back on a lenient parse.
         let attempts = [true, false].into_iter().flat_map(|is_strict| dialects.iter().map(move |it| (*it, is_strict)));
         let parse = |text: &str| {
             attempts.clone().find_map(|(dialect, is_strict)| parse_as(file, text, dialect, is_strict).ok())
@@ -72,6 +72,7 @@ pub(super) fn node(at: &impl GetSpan, kind: Kind, text: &str, children: impl Int
     Node::new(kind, text, children.into_iter().collect(), at.span().start as usize..at.span().end as usize)
 }
 
+/// The state of one file's conversion.
 pub(super) struct Lowering<'a> {
     text: &'a str,
     depth: Depth,

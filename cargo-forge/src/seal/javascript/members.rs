@@ -1,5 +1,5 @@
-//! The pieces of a helper that are sealed one by one, so that another may join them: a fake's methods, and the tests
-//! of a shared suite.
+//! Splits a helper into pieces that are sealed separately, so that adding one is no change: a fake's methods, and the
+//! tests of a shared suite.
 
 use super::calls::Registration;
 use super::outline::jumps;

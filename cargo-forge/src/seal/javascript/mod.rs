@@ -1,6 +1,6 @@
-//! Seals for JavaScript, TypeScript, JSX and TSX.
+//! Sealing for JavaScript, TypeScript, JSX and TSX.
 //!
-//! A file is parsed into a canonical tree (`lower`), its tests and the statements that bear on them are found
+//! A file is parsed into a canonical tree (`lower`), its tests and the statements that affect them are found
 //! (`outline`), and names are followed from each test through the test side (`closure`).
 
 mod calls;
@@ -47,6 +47,7 @@ pub fn is_code(file: &str) -> bool {
     crate::roles::Language::of(file) == Some(crate::roles::Language::JavaScript)
 }
 
+/// A supported test runner.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Runner {
     Jest,
@@ -73,7 +74,7 @@ impl Runner {
     }
 }
 
-/// What a project's runner decides about its code.
+/// The runner's settings that sealing needs: how imports resolve, and which files run first.
 #[derive(Debug, Clone)]
 pub struct Setup {
     pub runner: Runner,
@@ -91,7 +92,7 @@ pub struct Setup {
     pub reads_config: bool,
 }
 
-/// Sends the specifiers that match to repository paths, in which `${1}` stands for a group.
+/// Maps matching specifiers to repository paths, in which `${1}` stands for a captured group.
 #[derive(Debug, Clone)]
 pub struct Alias {
     pub pattern: Regex,
@@ -224,7 +225,7 @@ fn condition(outline: &Outline, found: &Found, skips: bool) -> Option<String> {
     found.context.condition.clone().or_else(|| other.iter().find(|(holds, _)| *holds).map(|(_, why)| (*why).to_owned()))
 }
 
-/// Calls of well-known libraries that make tests out of sight.
+/// Calls of well-known libraries that generate tests which cannot be locked.
 fn unseen(outline: &Outline) -> Vec<(usize, &'static str)> {
     let makes_tests = |item: &&Item| {
         let callee = item.node.children.first().and_then(|call| call.call()).map(|(callee, _)| callee.steps());

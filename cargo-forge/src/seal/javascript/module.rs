@@ -11,6 +11,7 @@ use std::sync::Arc;
 /// Stands for an export that may supply any name: `module.exports = value`, a spread, or `export *`.
 pub const ANY: &str = "*";
 
+/// A parsed file.
 pub struct Module {
     pub root: Node,
     pub scope: Arc<Scope>,
@@ -24,6 +25,7 @@ pub struct Module {
     pub hoisted: Vec<Node>,
 }
 
+/// Where the value of an export comes from.
 #[derive(Clone)]
 pub enum Export {
     /// A top-level name of the module.

@@ -1,4 +1,4 @@
-//! The shape of a file: its tests, the blocks around them, and which statements bear on which tests.
+//! Finds a file's tests, the blocks around them, and which statements affect which tests.
 
 use super::calls::{self, Registration, Role, Title};
 use super::effects::{self, Effects, Scan};
@@ -14,6 +14,7 @@ use std::sync::Arc;
 /// How deep a helper is searched for the tests that it registers.
 const GENERATOR_DEPTH: usize = 3;
 
+/// The structure of one test file.
 #[derive(Default)]
 pub struct Outline {
     pub tests: Vec<Found>,
@@ -38,7 +39,7 @@ pub struct Block {
     pub context: Context,
 }
 
-/// What the enclosing blocks decide for a test.
+/// What a test inherits from its enclosing blocks.
 #[derive(Clone, Default)]
 pub struct Context {
     pub titles: Vec<Title>,
@@ -52,6 +53,7 @@ pub struct Context {
     suite: usize,
 }
 
+/// A test, and where it is registered.
 pub struct Found {
     pub item: Item,
     pub block: usize,
@@ -253,7 +255,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Files `item` with whatever its effects reach, and says whether that includes all of its block.
+    /// Records `item` against whatever its effects reach. Returns whether they reach every test of its block.
     fn place(&mut self, item: &Item, effects: &Effects, block: usize) -> bool {
         if effects.intrudes {
             self.outline.intrusions.push(item.clone());

@@ -1,4 +1,4 @@
-//! Which file an import means, and which side of the boundary it is on.
+//! Resolves an import to a package, a test-side file or a file of the implementation.
 
 use super::module::{Export, Module};
 use super::scope::{self, Definition, Import, Scope};
@@ -18,19 +18,21 @@ const BUILT_IN: &str = "assert assert/strict async_hooks buffer child_process cr
 /// How many aliases, re-exports or `extends` are followed in a row.
 const HOPS: usize = 16;
 
-/// A project's files, as its runner finds them.
+/// Resolves and loads a project's files as its runner would.
 #[derive(Clone, Copy)]
 pub struct Sources<'a> {
     pub tree: &'a Tree,
     pub setup: &'a Setup,
 }
 
+/// The result of resolving one import.
 pub struct Resolved {
     pub target: Target,
-    /// Says so, where one file is found ahead of another that the import could mean.
+    /// A description, if the file that was found shadows another that the import could mean.
     pub shadow: Option<String>,
 }
 
+/// What an import refers to.
 pub enum Target {
     Package(String),
     /// A test-side file.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 /// Modules whose exports are also the runners' globals.
 const RUNNER_MODULES: [&str; 5] = ["@jest/globals", "vitest", "mocha", "node:test", "vite-plus/test"];
 
+/// The names that a file, a function or a block defines.
 pub struct Scope {
     pub source: Arc<Source>,
     pub parent: Option<Arc<Scope>>,
@@ -17,11 +18,12 @@ pub struct Scope {
     pub header: Option<Item>,
     /// What the parameters may be bound to, and the scope of those expressions.
     pub arguments: Option<(Arc<Scope>, Vec<Node>)>,
-    /// It is the inside of a function or block that is only being looked through.
+    /// It is a temporary scope, made only to analyse the inside of a function or block.
     pub transient: bool,
     names: HashMap<String, Vec<Definition>>,
 }
 
+/// How a name is defined.
 #[derive(Clone)]
 pub enum Definition {
     /// A variable, function or class, or a statement with a `var` inside.
@@ -30,6 +32,7 @@ pub enum Definition {
     Parameter,
 }
 
+/// One imported binding.
 #[derive(Clone)]
 pub struct Import {
     pub specifier: String,

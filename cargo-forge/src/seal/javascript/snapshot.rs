@@ -11,6 +11,7 @@ use crate::seal::{Part, PartKind};
 use std::collections::HashMap;
 use std::sync::Arc;
 
+/// The parts of one snapshot file.
 #[derive(Default)]
 pub struct Snapshots {
     /// The entries of each test, by its position in the outline.

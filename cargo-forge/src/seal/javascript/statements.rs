@@ -1,4 +1,5 @@
-//! Statements, declarations and classes in the canonical tree. One statement declares or imports one thing.
+//! Converts statements, declarations and classes to the canonical tree, in which each statement declares or imports one
+//! name.
 
 use super::lower::{Lowering, node};
 use crate::seal::core::{Kind, Node};

@@ -8,6 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 pub const MOCKERS: [&str; 5] = ["mock", "doMock", "unstable_mockModule", "setMock", "module"];
 const LOADERS: [&str; 4] = ["requireActual", "requireMock", "importActual", "importMock"];
 
+/// The outside names and modules that a piece of code uses.
 #[derive(Default)]
 pub struct Uses<'a> {
     /// Free names, each with the property that is read from it where it is not used whole.

@@ -28,6 +28,7 @@ const DJANGOS_MEMBERS: &str = "setUpTestData fixtures databases available_apps s
 
 type Reach<'a> = core::Reach<'a, Vertex>;
 
+/// Collects and seals the tests of one file.
 pub struct Collector<'a> {
     pub tree: &'a Tree,
     pub python: &'a Python,
@@ -59,9 +60,9 @@ struct Lineage {
     classes: Vec<Place>,
     bindings: Vec<Arc<Part>>,
     is_test_case: bool,
-    /// It has a base from elsewhere that is not unittest's own.
+    /// It has a base class that is neither test-side nor unittest's.
     is_opaque: bool,
-    /// One of those is not Django's either.
+    /// Such a base class is not Django's either.
     is_unknown: bool,
 }
 
@@ -320,7 +321,7 @@ fn is_switched_off(scope: &Scope) -> bool {
         .is_some_and(|value| value.is(Kind::Token, "False"))
 }
 
-/// pytest passes over a class that still has an abstract method.
+/// pytest does not collect a class that still has an abstract method.
 fn is_abstract(lineage: &Lineage) -> bool {
     let scopes = || lineage.classes.iter().map(|class| &class.statement.members);
     let bases = lineage.classes.iter().flat_map(|class| class.node().signature());

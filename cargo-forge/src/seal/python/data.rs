@@ -1,4 +1,4 @@
-//! The paths in Python code, and the files that pytest's plugins read for a test.
+//! Finds a test's data files: those that paths in its code name, and those that pytest's plugins read for it.
 
 use super::imports::Imports;
 use super::module::Module;
@@ -12,6 +12,7 @@ use forge_lock::Digest;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+/// Evaluates path expressions, following imported constants.
 pub struct Locator<'a> {
     pub tree: &'a Tree,
     pub imports: &'a Imports,

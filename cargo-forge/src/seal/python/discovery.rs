@@ -1,4 +1,4 @@
-//! Which files and names pytest takes for tests.
+//! pytest's rules for which files and names are tests.
 
 use crate::paths;
 use globset::{GlobBuilder, GlobMatcher};
@@ -65,7 +65,7 @@ impl Discovery {
         file.ends_with(".py") && (self.files.matches_path(file) || is_named()) && self.reaches(file)
     }
 
-    /// Whether the search comes by `file`.
+    /// Whether pytest's search visits `file`.
     pub fn reaches(&self, file: &str) -> bool {
         for path in paths::ancestors(file) {
             if self.starts.matches_whole(path) {

@@ -1,6 +1,7 @@
-//! Which statements do something when their file is imported, beyond defining names.
+//! Finds the statements that have side effects when their file is imported.
 //!
-//! Such a statement is sealed for every test that loads the file. A definition is sealed only for the tests that use it.
+//! Such a statement is sealed for every test that loads the file. A definition is sealed only for the tests that use
+//! it.
 
 use super::imports::Imports;
 use super::module::{MUTATORS, Module, Place, changed_objects};
@@ -12,7 +13,7 @@ use crate::tree::Tree;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-/// Functions and methods that reach beyond their result.
+/// Functions and methods with side effects.
 const ACTIONS: &str = "skip importorskip xfail exit _exit quit abort kill setattr delattr setitem delitem exec eval \
     globals vars locals __import__ import_module reload start __enter__ enter_context fixture chdir putenv system \
     settrace setprofile write_text write_bytes unlink rename rmtree copyfile copytree touch truncate dump execv \
@@ -52,13 +53,13 @@ pub fn has_effect(tree: &Tree, imports: &Imports, place: &Place) -> Result<bool>
         || Search { tree, imports, entered: HashSet::new() }.acts(&frame, place.node())?)
 }
 
-/// Python folds these letters into plain ones, so a name with one may be another name.
+/// Python normalises these letters to ASCII ones, so a name with one may be the same as another name.
 fn is_lookalike(letter: char) -> bool {
     matches!(letter, 'ª' | 'º' | 'ſ' | '\u{2b0}'..='\u{2e4}' | '\u{1d2c}'..='\u{1dbf}' | '\u{2071}'..='\u{217f}'
         | '\u{fb00}'..='\u{fb06}' | '\u{ff10}'..='\u{ff5a}' | '\u{1d400}'..='\u{1d7ff}')
 }
 
-/// Whether a module of the implementation, which test code imports and never uses, is there to act on the tests.
+/// Whether a module of the implementation, which test code imports and never uses, is there to affect the tests.
 pub fn is_test_code_in_disguise(tree: &Tree, file: &str) -> bool {
     let Ok(module) = Module::load(tree, file) else { return false };
     let mut decorators = module.scope.statements.iter().flat_map(|statement| statement.node.decorators());
@@ -80,7 +81,7 @@ pub fn patches(module: &Arc<Module>) -> Vec<Place> {
     statements.map(|statement| Place::new(module, statement)).collect()
 }
 
-/// Where the code under examination stands.
+/// The module and function that the code being examined is in.
 struct Frame<'a> {
     module: &'a Arc<Module>,
     /// The helper that import-time code calls; `None` at the top level.
@@ -238,7 +239,7 @@ impl Search<'_> {
     fn runs(&mut self, frame: &Frame<'_>, callee: &Node) -> Result<bool> {
         match callee.kind {
             Kind::Lambda => self.any_acts(frame, &callee.children),
-            // What `getattr(..)(..)` calls cannot be told.
+            // There is no way to know what `getattr(..)(..)` calls.
             Kind::Call => Ok(callee.callee_name() == "getattr"),
             _ => Ok(false),
         }
@@ -269,7 +270,7 @@ impl Search<'_> {
     }
 }
 
-/// Whether a call reaches beyond its result, going by the `name` of its function. `qualified` is that name in full.
+/// Whether a call has side effects, judging by the `name` of its function. `qualified` is that name in full.
 fn is_action(call: &Node, name: &str, qualified: &str) -> bool {
     if name == "open" {
         return call.arguments().iter().flat_map(Node::strings).any(|mode| among("w wb a ab w+ r+", mode));
@@ -281,7 +282,7 @@ fn is_action(call: &Node, name: &str, qualified: &str) -> bool {
     among(ACTIONS, name)
 }
 
-/// `partial(setattr, ..)`, which whatever calls it will finish.
+/// Whether the call is like `partial(setattr, ..)`, which patches something when it is called later.
 fn prepares_a_rewrite(call: &Node) -> bool {
     let is_rewriter = |function: &Node| function.dotted().is_some_and(|name| among(REWRITERS, last_name(&name)));
     call.callee_name() == "partial" && call.arguments().first().is_some_and(is_rewriter)

@@ -1,4 +1,5 @@
-//! Test-side code as a graph: what each statement, name and file contributes to a seal, and what it leads to.
+//! The dependency graph of Python test code: which parts each statement, name and file adds to a lock, and what it
+//! leads to.
 
 use super::data::Locator;
 use super::effects::{has_effect, is_test_code_in_disguise};
@@ -13,6 +14,7 @@ use crate::tree::Tree;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+/// A node of that graph.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Vertex {
     /// One statement; of a class, the header.
@@ -29,12 +31,12 @@ pub enum Vertex {
 
 pub type Step = core::Step<Vertex>;
 
-// How the names begin that code mentions. A bare name may be a member of the test's class.
+// Prefixes for the kinds of name that code mentions. A name with none may be a member of the test's class.
 pub const FIXTURE: &str = "fixture ";
 pub const MARK: &str = "mark ";
 /// Mentioned by code that computes the name of a member, or after [`FIXTURE`] that of a fixture.
 pub const COMPUTED: &str = "*";
-/// How a subject begins that is a module of the implementation, used as a whole.
+/// The prefix of a subject that is a whole module of the implementation.
 pub const MODULE: &str = "module ";
 
 impl Vertex {
@@ -202,7 +204,7 @@ impl Builder<'_> {
             } else if !node.is_definition() {
                 self.load_imports(module, node.walk())?;
             }
-            // Which names a star import from elsewhere replaces cannot be told.
+            // There is no way to know which names a star import from outside the test side replaces.
             if let Some((from, _)) = node.imported().filter(|_| node.text == "*") {
                 let route = self.imports.route(self.tree, &module.source.file, from)?;
                 if route.steps.is_empty() {
@@ -214,7 +216,7 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// Only for these is the implementation read, to see whether they are imported for what they do to the tests.
+    /// Checks whether an unused import is there to affect the tests. Only for such imports is the implementation read.
     fn unused_imports(&mut self, module: &Module) -> Result<()> {
         let (mut used, mut scopes) = (HashSet::new(), vec![&module.scope]);
         while let Some(scope) = scopes.pop() {

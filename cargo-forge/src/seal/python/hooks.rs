@@ -1,4 +1,4 @@
-//! Which of a conftest's hooks only describe the run. Those are not sealed.
+//! Recognises conftest hooks that only declare options or report on the run. Those are not sealed.
 
 use super::effects::{REWRITERS, is_test_code_in_disguise};
 use super::imports::Imports;
@@ -66,7 +66,7 @@ impl Hook<'_> {
         match if is_global { last_name(&qualified) } else { call.callee_name() } {
             "addinivalue_line" => declared == Some("markers"),
             "addini" => declared.is_some_and(|key| !among(PYTESTS_KEYS, key)),
-            // An option can take over the place where one of pytest's own keeps its value.
+            // With `dest`, an option can overwrite the value of one of pytest's own.
             name => among(REPORTING_CALLS, name) && call.keyword("dest").is_none(),
         }
     }
@@ -83,7 +83,8 @@ fn local_names(node: &Node) -> Vec<&str> {
     }
 }
 
-/// Test-side code can run without a call in sight: as a decorator, as a sort key, or by being imported.
+/// Whether the hook uses test-side code, which can run with no visible call: as a decorator, as a sort key, or by being
+/// imported.
 fn reaches_test_code(tree: &Tree, imports: &Imports, hook: &Place) -> Result<bool> {
     for (from, target) in hook.node().walk().filter_map(Node::imported) {
         for name in [from, target] {

@@ -1,4 +1,4 @@
-//! Where a dotted name leads: to test-side code, to the implementation, or out of the repository.
+//! Resolves a dotted name to test-side code, to the implementation, or to something outside the repository.
 
 use super::module::{Module, Place};
 use crate::error::Result;
@@ -23,7 +23,7 @@ const WELL_KNOWN: &str = "pytest _pytest pluggy mock hypothesis numpy pandas req
     statistics string struct subprocess sys tarfile tempfile textwrap threading time timeit tomllib traceback types \
     typing unicodedata unittest urllib uuid warnings weakref xml zipfile zlib zoneinfo";
 
-/// Python's import system, as far as files show it.
+/// A model of Python's import system, based on the files alone.
 #[derive(Clone)]
 pub struct Imports {
     pub project: String,
@@ -38,6 +38,7 @@ pub struct Step {
     pub rest: String,
 }
 
+/// The modules that resolving one dotted name passes through.
 #[derive(Default)]
 pub struct Route {
     /// The test-side modules.
@@ -137,7 +138,7 @@ impl Imports {
                     route.providers.push(root.to_owned());
                 }
             }
-            // Bytecode without its source is imported too, and would be nobody's honest module.
+            // Python also imports bytecode that has no source, which no honest project relies on.
             if is_first && tree.is_file(&format!("{path}.pyc")) {
                 route.providers.extend([format!("{path}.pyc"), root.to_owned()]);
             }

@@ -1,4 +1,4 @@
-//! From Ruff's syntax tree to the canonical one.
+//! Converts Ruff's syntax tree to the canonical one.
 
 use crate::error::{Error, Result};
 use crate::seal::core::{Depth, Kind, Node, among, split_root};

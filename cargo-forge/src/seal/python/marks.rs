@@ -1,4 +1,4 @@
-//! What pytest's own calls and marks say about a piece of code: fixtures, skips, case tables and mocks.
+//! Reads pytest's calls and marks: fixtures, skips, parameter tables and mocks.
 
 use super::graph::{COMPUTED, FIXTURE, MARK, Step};
 use super::imports::Imports;

@@ -1,4 +1,4 @@
-//! Which methods a helper class may gain: those that take the place of nothing.
+//! Splits a helper class into members, so that it may gain a method that overrides nothing.
 
 use super::imports::Imports;
 use super::module::{Module, Place};
@@ -11,7 +11,8 @@ use crate::tree::Tree;
 const EMPTY_BASES: &str = "object ABC ABCMeta Generic Protocol";
 const PLAIN_DECORATORS: &str = "staticmethod classmethod property contextmanager asynccontextmanager";
 
-/// The members of `class` and of its test-side bases: those that bear on all its users, and the spare ones.
+/// The members of `class` and of its test-side bases, in two lists: those that affect every user of the class, and
+/// those that are free to add.
 pub fn split(tree: &Tree, imports: &Imports, class: &Place) -> Result<(Vec<Place>, Vec<Place>)> {
     let (mut classes, mut inherited, mut is_known) = (vec![class.clone()], Vec::new(), true);
     let mut next = 0;

@@ -1,4 +1,4 @@
-//! Seals for Python tests, as pytest or unittest collects and runs them.
+//! Sealing for Python tests, as pytest or unittest collects and runs them.
 
 mod collect;
 mod data;
@@ -42,12 +42,12 @@ pub(super) const REVISION: u32 = 3;
 const RUN_WIDE_HOOKS: &str = "pytest_configure pytest_unconfigure pytest_cmdline_main pytest_sessionstart \
     pytest_sessionfinish pytest_runtestloop pytest_runtest_protocol pytest_report_teststatus pytest_plugins";
 
-/// Python, with what one project's runner and its settings decide.
+/// The sealer for one Python project, with its runner's settings.
 #[derive(Clone, Default)]
 pub struct Python {
     pub project: String,
     pub discovery: Discovery,
-    /// Then there are no conftests, and only a `TestCase` has tests.
+    /// The runner is unittest, so there are no conftests, and only a `TestCase` has tests.
     pub is_unittest: bool,
     pub classes: Patterns,
     pub functions: Patterns,
@@ -65,7 +65,7 @@ pub struct Python {
     pub loaders: Vec<Digest>,
 }
 
-/// What a run needs to know about a test. Its selector is a list of these words.
+/// A property of a test that `verify` needs to know. A test's selector is a list of these.
 #[derive(Debug, Clone, Copy)]
 pub enum Trait {
     /// pytest should call the very function that is written there.

@@ -9,6 +9,7 @@ use crate::tree::Tree;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+/// A parsed Python file.
 pub struct Module {
     pub source: Source,
     pub scope: Scope,
@@ -22,6 +23,7 @@ pub struct Scope {
     names: BTreeMap<String, Vec<Arc<Statement>>>,
 }
 
+/// One statement of a module or a class.
 pub struct Statement {
     /// A class has a hole for its body here: its statements are in `members`.
     pub node: Node,
@@ -68,7 +70,7 @@ impl Place {
         part
     }
 
-    /// Tells it from every other statement of the repository.
+    /// A key that is unique among the repository's statements.
     pub fn identity(&self) -> String {
         format!("{}\0{}\0{}", self.module.source.file, self.node().span.start, self.node().text)
     }

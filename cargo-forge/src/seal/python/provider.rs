@@ -1,4 +1,4 @@
-//! What a module or a class offers to pytest: fixtures by name, and code that runs unasked.
+//! Finds what a module or a class provides to pytest: fixtures by name, and code that runs automatically.
 
 use super::graph::{FIXTURE, Step, Vertex};
 use super::hooks::is_reporting_hook;
@@ -23,6 +23,7 @@ const CLASS_SETUP: &str = "pytestmark setup teardown setup_method teardown_metho
     _testMethodName assertListEqual assertDictEqual assertTupleEqual assertSetEqual assertSequenceEqual \
     assertMultiLineEqual";
 
+/// The fixtures, set-up code and hooks of one module or class.
 #[derive(Default)]
 pub struct Provider {
     /// Its fixtures, and a class's members.
@@ -42,13 +43,13 @@ pub struct Provider {
 }
 
 impl Provider {
-    /// Lets the tests that `start` leads to ask for its fixtures, and gives them those that they get unasked.
+    /// Makes its fixtures available to the tests that `start` leads to, and applies its autouse ones.
     pub fn serve(&self, start: &mut Step) {
         start.offers.push(Arc::clone(&self.offers));
         start.mentions.extend(self.automatic.iter().cloned());
     }
 
-    /// Whether the hook `name` is only a list of files, which is sealed with the tests in those.
+    /// Whether the hook `name` is only a literal list of ignored files, which is sealed with the tests in those files.
     pub fn lists(&self, name: &str) -> bool {
         self.ignored.is_some() && name.starts_with("collect_ignore")
     }
@@ -140,7 +141,7 @@ impl Provider {
         for (name, is_final) in names {
             let offer = self.entry(&format!("{FIXTURE}{name}"));
             offer.vertices.push(vertex.clone());
-            // A fixture that surely is one, and does not build on the one that it overrides, hides that.
+            // A definite fixture hides the one that it overrides, unless it requests that one.
             offer.is_final = is_final;
         }
     }

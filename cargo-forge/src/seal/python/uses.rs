@@ -3,6 +3,7 @@
 use crate::seal::core::{Kind, Node, split_root};
 use std::collections::{BTreeSet, HashSet};
 
+/// The outside names that a piece of code uses.
 #[derive(Default)]
 pub struct Uses {
     /// Dotted names that start with a global.

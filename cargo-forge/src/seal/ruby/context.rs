@@ -1,6 +1,6 @@
-//! What surrounds a statement.
+//! The context of a statement: the group, class or module around it.
 
-/// What a statement is written in.
+/// The kind of scope that a statement is written in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Home {
     #[default]
@@ -17,6 +17,7 @@ pub enum Home {
     Configuration,
 }
 
+/// Where a statement stands. Indexes are of other units of the same file.
 #[derive(Debug, Clone, Default)]
 pub struct Context {
     pub home: Home,

@@ -1,4 +1,4 @@
-//! Cutting a file into units.
+//! Splits a file into units, which are sealed separately.
 
 use super::context::{Context, Home};
 use super::effects::{self, Effects};
@@ -12,7 +12,7 @@ use crate::seal::core::{Kind, Node, Source};
 use crate::seal::{Part, PartKind};
 use std::sync::Arc;
 
-/// The units of `program`, and the lines that define tests in a way that no unit stands for.
+/// The units of `program`, and the lines that define tests in a way that cannot be locked.
 pub fn cut(
     program: &Node,
     source: &Source,

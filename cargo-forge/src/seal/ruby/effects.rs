@@ -1,11 +1,11 @@
-//! What a statement does beyond its own group while its file loads.
+//! Finds the side effects that a statement has outside its own group while its file loads.
 
 use super::Dialect;
 use super::words::{self, FOCUSED, FRAMEWORKS};
 use crate::seal::core::{Kind, Node};
 use std::collections::HashSet;
 
-/// These redefine methods for good, even when a test calls them.
+/// These redefine methods permanently, even when a test calls them.
 pub const PATCHES: &[&str] =
     &["prepend", "class_eval", "module_eval", "class_exec", "module_exec", "define_method", "alias_method"];
 const REFLECTION: &[&str] = &[
@@ -80,7 +80,7 @@ const RUNNER_VARIABLES: &[&str] = &[
 /// Their `include` adds file names.
 const RAKE_LISTS: &[&str] = &["CLEAN", "CLOBBER", "FileList"];
 
-/// What one file defines, which tells its own things from everyone's.
+/// What one file defines, which separates changes to its own objects from changes to shared ones.
 pub struct Effects<'a> {
     dialect: Dialect,
     is_foreign: &'a dyn Fn(&[&str]) -> bool,

@@ -1,7 +1,7 @@
-//! The short hash that tells tests without a title of their own apart.
+//! The short hash that identifies a test with no title, or with a repeated one.
 //!
-//! It is a part of their names, which locks, disputes and users' commands hold. So unlike a digest it is frozen: the
-//! numbers and words below stay, whatever becomes of the canonical tree.
+//! It is part of the test's name, which appears in locks, disputes and users' commands. So unlike a digest it must
+//! never change: keep the numbers and words below, even if the canonical tree changes.
 
 use crate::seal::core::{Kind, Node};
 use forge_lock::{Digest, Hasher};

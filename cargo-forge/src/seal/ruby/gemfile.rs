@@ -1,4 +1,4 @@
-//! What the Gemfile decides about a run.
+//! Seals the parts of the Gemfile that can affect a test run.
 
 use super::effects::Effects;
 use super::{Dialect, labels, lower};

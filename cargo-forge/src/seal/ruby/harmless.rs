@@ -3,11 +3,11 @@
 use super::words::LOADS;
 use crate::seal::core::{Kind, Node};
 
-/// From the least weight to the most.
+/// How much a statement matters to a test's result, from least to most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Weight {
     Harmless,
-    /// Free to add, but a change to take away.
+    /// It may be added freely, but removing it is a change.
     Stricter,
     Matters,
 }
@@ -169,7 +169,7 @@ fn weigh_setting(setting: &Node, value: Option<&Node>) -> Weight {
     }
 }
 
-/// Whether evaluating `node` does nothing but give a value.
+/// Whether evaluating `node` has no side effects.
 pub fn is_inert(node: &Node) -> bool {
     !node.any(&|inner| match inner.kind {
         Kind::Send => !inner.calls(QUERIES),

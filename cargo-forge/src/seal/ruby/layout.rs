@@ -8,7 +8,7 @@ use crate::roles::{self, Language, Role, Roles};
 use crate::tree::{Tree, compile_glob};
 use globset::GlobMatcher;
 
-/// What the runner's settings decide. Every path is a repository path.
+/// The folders, load path and file patterns from the runner's settings. Paths are from the repository's root.
 #[derive(Debug, Clone)]
 pub struct Layout {
     pub dialect: Dialect,

@@ -1,4 +1,4 @@
-//! Which test-side files a file loads.
+//! Follows `require` and similar calls to find the test-side files that a file loads.
 
 use super::outline::Outline;
 use super::words::LOADS;
@@ -11,6 +11,7 @@ use crate::tree::Tree;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+/// Something that a statement loads, or adds to the load path.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Load {
     /// A path, or a name to look for on the load path.

@@ -1,4 +1,4 @@
-//! From Prism's syntax tree to the canonical one.
+//! Converts Prism's syntax tree to the canonical one.
 
 use crate::error::{Error, Result};
 use crate::seal::core::{Depth, Kind, Node};
@@ -93,7 +93,7 @@ impl Lowering {
             |()| {
                 let lowered =
                     self.value(ruby, at).or_else(|| self.assignment(ruby, at)).or_else(|| self.control(ruby, at));
-                // What is left has no parts, as `nil` and `redo` have none, and its own text says all.
+                // Any other node has no children, like `nil` and `redo`, and is identified by its text.
                 let lowered = lowered.or_else(|| self.definition(ruby, at)).or_else(|| self.pattern(ruby, at));
                 self.depth.leave(lowered.unwrap_or_else(|| node(at, Kind::Other, &utf8(at.as_slice()), [])))
             },

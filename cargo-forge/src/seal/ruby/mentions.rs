@@ -1,4 +1,5 @@
-//! What a piece of code refers to. Each kind of name has its own prefix, so that a hash key never meets a `let`.
+//! Collects the names that a piece of code refers to. Each kind of name has its own prefix, so that a hash key is never
+//! taken for a `let`.
 
 use super::words::{self, INLINE_INCLUSIONS, LOADS, MIXINS, NESTED_INCLUSIONS, SKIPPED};
 use crate::seal::core::path::{Origin, PathUse, Reads};
@@ -14,6 +15,7 @@ pub const INCLUDED_TESTS: &str = "included tests";
 pub const INHERITED_TESTS: &str = "inherited tests";
 const SHARED: &str = "shared ";
 
+/// The names, strings and files that a piece of code refers to.
 #[derive(Debug, Default)]
 pub struct Mentions {
     pub names: BTreeSet<String>,

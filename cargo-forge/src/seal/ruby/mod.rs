@@ -1,7 +1,7 @@
-//! Seals for RSpec and minitest.
+//! Sealing for RSpec and minitest.
 //!
-//! A file is cut into units: statements, and the first lines of groups and classes. A test's seal is its own unit, the
-//! groups around it, and every unit that those reach by name in the files that are loaded with it.
+//! A file is split into units: statements, and the first lines of groups and classes. A test's seal is its own unit,
+//! the groups around it, and every unit that those reach by name in the files that are loaded with it.
 
 mod context;
 mod cutter;
@@ -42,6 +42,7 @@ use crate::tree::Tree;
 
 pub(super) const REVISION: u32 = 3;
 
+/// The test framework that a project uses.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     RSpec,

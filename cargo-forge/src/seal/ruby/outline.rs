@@ -1,4 +1,4 @@
-//! One file as sealing sees it: its units, and what it loads.
+//! A parsed file: its units, and what it loads.
 
 use super::loads::{self, Load};
 use super::unit::Unit;
@@ -13,7 +13,7 @@ pub struct Outline {
     pub file: String,
     pub units: Vec<Unit>,
     pub loads: Vec<Load>,
-    /// Lines that define tests in a way that no unit stands for.
+    /// Lines that define tests in a way that cannot be locked.
     pub unseen: Vec<usize>,
 }
 

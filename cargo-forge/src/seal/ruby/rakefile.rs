@@ -1,4 +1,4 @@
-//! What the Rakefile decides about a run.
+//! Seals the parts of the Rakefile that can affect a test run.
 
 use super::effects::{self, Effects};
 use super::loads::{self, Load};
@@ -36,7 +36,7 @@ struct Statement<'a> {
     node: &'a Node,
     /// The task that it defines.
     task: Option<String>,
-    /// The names that bring it in.
+    /// The names whose mention makes it part of a seal.
     keys: Vec<String>,
     /// It takes effect without being named.
     always: bool,
@@ -240,7 +240,7 @@ fn without_presentation(task: &Node) -> Node {
         let only_output = value.literal().is_some_and(|options| {
             options.split_whitespace().all(|option| HARMLESS_OPTIONS.contains(&option) || option.starts_with("--seed="))
         });
-        // A locked test that these leave out is gone, and any other is free.
+        // A plain list of test files need not be sealed: a locked test that it leaves out is reported as missing.
         let only_lists_tests = !value.any(&|node| match node.kind {
             Kind::Text => !node.text.starts_with("test/") || node.text.contains(".."),
             Kind::Constant => !["FileList", "Rake", "Dir"].contains(&&*node.text),

@@ -1,4 +1,4 @@
-//! What one statement defines, and which tests it applies to.
+//! Classifies a statement: what it defines, and which tests it applies to.
 
 use super::Dialect;
 use super::context::{Context, Home};

@@ -1,4 +1,4 @@
-//! The tests of one file, with their parts.
+//! Builds the list of parts for each test of a file.
 
 use super::mentions::{self, INCLUDED_TESTS, INHERITED_TESTS};
 use super::outline::Outline;
@@ -20,7 +20,8 @@ type Reach<'a> = core::Reach<'a, Vertex>;
 /// The selector of a test that its sealed condition may keep from being defined or selected at all.
 const MAY_BE_ABSENT: &str = "conditional";
 
-/// Where a test is written. A shim gives it whatever is defined while one of these lines is on the stack.
+/// Where a test is written. The shim assigns to it any test that is defined while one of these lines is on the call
+/// stack.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Site {
     pub first: usize,

@@ -1,4 +1,4 @@
-//! Test code that reaches a locked test from a file that the test does not load.
+//! Finds code that can affect a locked test from a file that the test does not load.
 
 use super::outline::Outline;
 use super::unit::{Form, Unit};

@@ -1,4 +1,4 @@
-//! The parts of the implementation that a test exercises.
+//! Finds a test's subjects: the constants and methods of the implementation that it exercises.
 
 use super::unit::Form;
 use super::words::{self, CORE_CLASSES, FRAMEWORKS, HOOKS, LOADS, MEMOS, MIXINS};
@@ -16,6 +16,7 @@ const PLUMBING_PREFIXES: &[&str] = &[
     "attr_",
 ];
 
+/// Finds subjects among files that are loaded together, and caches the answer for each name.
 pub struct Subjects<'a> {
     world: &'a World<'a>,
     is_unexplained: HashMap<&'a str, bool>,

@@ -1,4 +1,4 @@
-//! Questions about the canonical tree that only Ruby has.
+//! Ruby-specific queries on the canonical tree.
 
 use crate::seal::core::{Kind, Node};
 

@@ -1,3 +1,5 @@
+//! Tests of which Ruby spellings have the same digest.
+
 use super::lower::parse;
 
 fn same(a: &str, b: &str) -> bool {

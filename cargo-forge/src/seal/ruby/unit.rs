@@ -1,9 +1,10 @@
-//! The pieces that a file is cut into.
+//! Units: the statements and scope headers that a file is split into, each of which is sealed separately.
 
 use super::mentions::Mentions;
 use crate::seal::Part;
 use std::sync::Arc;
 
+/// What kind of code a unit is.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Form {
     /// The first line of a `describe` or `context`.
@@ -35,7 +36,7 @@ pub enum Makes {
     TestsAndSetUp,
 }
 
-/// Indices are of other units of the same file.
+/// One statement or scope header. Indexes are of other units of the same file.
 #[derive(Debug, Default)]
 pub struct Unit {
     pub form: Form,
@@ -53,11 +54,11 @@ pub struct Unit {
     pub scope: Option<usize>,
     /// It takes effect without being named.
     pub always: bool,
-    /// The names that bring it in.
+    /// The names whose mention makes it part of a test's seal.
     pub keys: Vec<String>,
-    /// These bring it in as well, but leave it free to add.
+    /// The same, but adding the unit later is not a change.
     pub weak_keys: Vec<String>,
-    /// These bring it in from any scope.
+    /// The same as `keys`, from any scope.
     pub global_keys: Vec<String>,
     /// It takes effect on every test of the process.
     pub disturbs: bool,
@@ -73,7 +74,7 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// Whether it is a test, or stands for tests in some worlds.
+    /// Whether it is a test, or may define tests, depending on the files that are loaded with it.
     pub fn may_be_test(&self) -> bool {
         matches!(self.form, Form::Example | Form::Mixin(_) | Form::Macro(_) | Form::Class { .. })
     }

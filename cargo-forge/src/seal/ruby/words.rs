@@ -1,4 +1,4 @@
-//! The vocabulary of RSpec, minitest and Ruby itself.
+//! The method and class names of RSpec, minitest and Ruby that sealing must recognise.
 
 use super::Dialect;
 use crate::seal::core::{Kind, Node};

@@ -1,4 +1,4 @@
-//! The units of the files that are loaded together, indexed by what brings each in.
+//! The dependency graph of the files that are loaded together. Each unit is indexed by the names that lead to it.
 
 use super::mentions::INCLUDED_TESTS;
 use super::outline::Outline;
@@ -8,7 +8,7 @@ use crate::seal::core::{self, Offers};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-/// A file, and a unit of it.
+/// The index of a file, and of a unit in it.
 pub type Id = (usize, usize);
 /// `None` is the top level, which every test sees.
 pub type Scope = Option<Id>;
@@ -17,12 +17,13 @@ pub type Scope = Option<Id>;
 pub type Vertex = (Id, bool);
 pub type Step = core::Step<Vertex>;
 
+/// The units of one set of files that are loaded together.
 #[derive(Default)]
 pub struct World<'a> {
     pub files: &'a [Arc<Outline>],
     always: HashMap<Scope, Vec<Id>>,
     named: HashMap<Scope, Arc<Offers<Vertex>>>,
-    /// Statements that bring in tests which are written elsewhere.
+    /// Statements that include tests which are written elsewhere.
     pub borrowers: HashSet<Id>,
     /// Classes, modules and shared groups by name.
     scopes: HashMap<&'a str, Vec<Id>>,

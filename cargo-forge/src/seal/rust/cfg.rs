@@ -1,4 +1,4 @@
-//! What `cfg` attributes say about an item.
+//! Reads `cfg` attributes: whether an item is only for tests, and when it is built.
 
 use forge_lock::rust::{Item, Source};
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! The paths in Rust code, and the files that the compiler and insta read for a test.
+//! Finds a test's data files: those that paths in its code name, and those that the compiler and insta read for it.
 
 use super::file::{Entry, File};
 use crate::error::Result;

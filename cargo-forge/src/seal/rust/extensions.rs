@@ -1,6 +1,7 @@
-//! The implementation's traits that a test uses without naming them, as in `"text".shout()`.
+//! Finds the implementation's traits that a test uses without naming them, as in `"text".shout()`.
 //!
-//! The implementation is not read, so a trait is known by its import: no other kind is of use without being named.
+//! The implementation is not read, so they are recognised by their imports: only a trait is worth importing and never
+//! naming.
 
 use super::file::Entry;
 use super::modules::ModuleId;
@@ -8,6 +9,7 @@ use super::resolve::Resolver;
 use forge_lock::rust::{Import, ItemKind, Space};
 use std::collections::HashMap;
 
+/// A cache of those traits for each module.
 #[derive(Default)]
 pub struct Extensions(HashMap<ModuleId, Vec<String>>);
 

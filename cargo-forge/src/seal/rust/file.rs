@@ -1,4 +1,4 @@
-//! A source file, with what is worked out about each of its items on demand.
+//! A parsed source file and its items.
 
 use super::mentions::Mentions;
 use crate::error::{Error, Result};
@@ -10,6 +10,7 @@ use forge_lock::{Digest, Hasher};
 use std::hash::Hash;
 use std::sync::{Arc, OnceLock};
 
+/// A parsed file. Each item's digest and mentions are computed on first use.
 pub struct File {
     pub path: String,
     pub source: Source,
@@ -45,7 +46,7 @@ impl File {
         Entry { file: Arc::clone(self), index }
     }
 
-    /// Of every item, whatever their order and however the imports are grouped.
+    /// A digest of every item, which ignores their order and how the imports are grouped.
     pub fn digest(&self) -> Digest {
         let mut digests = Vec::new();
         for (index, item) in self.source.items.iter().enumerate() {
@@ -84,7 +85,7 @@ impl Entry {
         &self.file.source
     }
 
-    /// Reached code mentions each of its items by this name.
+    /// A name that stands for "this item was reached", so that other code can be offered under it.
     pub fn key(&self) -> String {
         format!("{} {}", self.index, self.file.path)
     }

@@ -11,6 +11,7 @@ use std::ops::Range;
 /// Traits whose methods run without being named.
 const IMPLICIT: &str = "Drop Deref DerefMut PartialEq PartialOrd Ord Termination";
 
+/// One `impl` block.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Block {
     node: Node,
@@ -48,7 +49,7 @@ impl Block {
             let methods = self.methods.iter().map(|it| support(Node { module: self.node.module, entry: it.clone() }));
             return Step::default().offering(names.zip(methods));
         };
-        // A new impl changes what compiled before only if it runs unasked or displaces a derived one.
+        // A new impl changes existing behaviour only if it runs implicitly or replaces a derived one.
         let is_implicit = among(IMPLICIT, name);
         let is_harmless = !is_implicit || (!self.types.is_empty() && name != "Drop");
         let whole = if is_harmless { Vertex::Spare(self.node.clone()) } else { support(self.node.clone()) };

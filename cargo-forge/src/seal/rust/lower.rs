@@ -1,7 +1,7 @@
-//! From an item to the canonical tree.
+//! Converts a Rust item to the canonical tree.
 //!
-//! It starts from the tokens that the item's digest is of, where every operation stands in parentheses and every
-//! statement ends in a semicolon. So a macro's arguments read like any other code. The nodes have no positions.
+//! It starts from the normalised tokens that the item's digest covers, where every operation is in parentheses and
+//! every statement ends in a semicolon. So a macro's arguments read like any other code. The nodes have no positions.
 
 use crate::seal::core::{Kind, Node};
 use forge_lock::rust::{Item, Source, is_remark};
@@ -15,7 +15,7 @@ pub fn item(source: &Source, item: &Item) -> Node {
             tokens.pop_if(|last| is_sign(last, ';'));
             sequence(&tokens)
         }
-        // What is too deep to parse, or is not Rust to syn, is its tokens in a row.
+        // Code that is too deep to parse, or that syn rejects, becomes a flat list of tokens.
         None => {
             let token = |at| {
                 source

@@ -8,6 +8,7 @@ use std::ops::Range;
 pub const KEYWORDS: &str = "as async await break const continue dyn else enum extern false fn for if impl in let loop match \
                         mod move mut pub ref return static struct trait true type unsafe use where while _ macro_rules";
 
+/// What one item refers to.
 #[derive(Default)]
 pub struct Mentions {
     /// Paths that are looked up in the item's module.

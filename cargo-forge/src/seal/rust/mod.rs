@@ -1,5 +1,5 @@
-//! Seals for Rust. `forge_lock::rust` cuts files into items and digests them, as it does for the macros; this module
-//! decides which items belong to a test.
+//! Sealing for Rust. `forge_lock::rust` splits files into items and digests them, as it does for the macros; this
+//! module decides which items belong to a test.
 
 mod cfg;
 mod data;
@@ -22,7 +22,7 @@ use super::{FileSeal, Language};
 use crate::error::Result;
 use crate::tree::Tree;
 
-/// Rust, as the package in the folder `project` builds it.
+/// The sealer for the Rust package in the folder `project`.
 pub struct Rust {
     pub project: String,
 }

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 pub type ModuleId = usize;
 
+/// One module of a crate.
 pub struct Module {
     pub package: Arc<Package>,
     pub root: ModuleId,
@@ -45,6 +46,7 @@ pub struct Scope {
     pub macro_sources: Vec<Entry>,
 }
 
+/// Every module that has been looked up so far, by `ModuleId`.
 pub struct Modules<'a> {
     pub tree: &'a Tree,
     roles: Arc<Roles>,

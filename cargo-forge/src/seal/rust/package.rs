@@ -1,4 +1,4 @@
-//! What a `Cargo.toml` says about targets and dependencies. Asking cargo would start a process.
+//! Reads targets and dependencies from `Cargo.toml` directly, since sealing starts no process.
 
 use crate::error::Result;
 use crate::paths;
@@ -25,6 +25,7 @@ pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
+/// A library, binary or test target of a package.
 #[derive(Debug, Clone)]
 pub struct Target {
     pub kind: &'static str,
@@ -42,6 +43,7 @@ impl Target {
     }
 }
 
+/// One dependency in a manifest.
 #[derive(Debug, Clone)]
 pub struct Dependency {
     /// The package and where it comes from, without its version.
@@ -50,6 +52,7 @@ pub struct Dependency {
     pub is_for_tests_only: bool,
 }
 
+/// A Cargo package, as its manifest describes it.
 pub struct Package {
     pub dir: String,
     pub manifest: Arc<Value>,

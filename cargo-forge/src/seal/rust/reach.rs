@@ -1,4 +1,4 @@
-//! From an item to the parts and the further items that its names lead to.
+//! The dependency graph of Rust test code: which parts an item adds to a lock, and which items its names lead to.
 
 use super::file::Entry;
 use super::modules::ModuleId;
@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-/// Names that `use std::…` can only repeat.
+/// Names that are in scope anyway, so that importing one from `std` changes nothing.
 const PRELUDE: &str = "Box String Vec Option Some None Ok Err ToString ToOwned TryFrom TryInto FromIterator Iterator \
                        From Into Default Clone drop size_of Debug Hash";
 
@@ -25,6 +25,7 @@ pub struct Node {
     pub entry: Entry,
 }
 
+/// A node of that graph.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Vertex {
     Code(Node, PartKind),
@@ -45,6 +46,7 @@ struct Links {
     subjects: Vec<String>,
 }
 
+/// Expands the graph's nodes for one test file, and caches where each path leads.
 pub struct Linker<'a> {
     pub resolver: Resolver<'a>,
     /// The module of the file being sealed. Paths below it are written from `self`, so that the file can move.

@@ -1,4 +1,4 @@
-//! What a path means: test-side items, the implementation, or another crate.
+//! Resolves a path to test-side items, the implementation, or another crate.
 
 use super::file::Entry;
 use super::modules::{ModuleId, Modules};
@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 const IMPORT_DEPTH_LIMIT: usize = 32;
 
-/// How a module came by a name.
+/// How a name came into a module's scope.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Via {
     #[default]
@@ -26,6 +26,7 @@ pub enum Via {
     Crate,
 }
 
+/// What a name or a path resolves to.
 #[derive(Clone, Default)]
 pub struct Found {
     pub via: Via,
@@ -68,6 +69,7 @@ impl Found {
     }
 }
 
+/// Name resolution across the module trees, without types.
 pub struct Resolver<'a> {
     pub modules: Modules<'a>,
     /// Test-side modules that something was looked up in and that could not be read.
@@ -218,7 +220,7 @@ impl<'a> Resolver<'a> {
             let repeats_crate = space == Space::Prefix && import.path.len() > 1 && import.path[0] == name;
             if (is_inside || entry.item().is_public) && !repeats_crate {
                 let mut imported = self.import(module, entry, import, space, deep);
-                // The implementation may change which of its dependencies it hands on.
+                // The implementation may change which of its dependencies it re-exports.
                 imported.crates.retain(|_| self.modules.is_test_side(module, entry) || is_extern_crate(entry));
                 found.merge(imported, Via::Import);
             }
@@ -260,7 +262,7 @@ impl<'a> Resolver<'a> {
                 found.merge(Found { support: vec![(*holder, entry.clone())], ..variant }, Via::Definition);
             }
         }
-        // What a test module passes on keeps the path that it was imported by.
+        // What a test module re-exports keeps the path that it was imported by.
         let is_passed_on =
             found.via != Via::Definition && target.modules.iter().all(|id| self.modules[*id].is_test_side);
         if found.exists() {
@@ -365,7 +367,7 @@ impl<'a> Resolver<'a> {
     }
 }
 
-/// Whoever redefines one of these decides whether tests pass, so such a macro is test code wherever it is.
+/// Whether `name` is an assertion macro. Redefining one decides whether tests pass, so it is test code wherever it is.
 pub fn is_assertion(name: &str) -> bool {
     matches!(
         name.trim_start_matches("debug_"),

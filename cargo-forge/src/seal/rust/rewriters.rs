@@ -1,4 +1,4 @@
-//! Attribute macros that can rewrite an item without showing in its digest.
+//! Seals the attribute macros that can rewrite an item without showing in its digest.
 
 use super::file::Entry;
 use super::modules::ModuleId;
@@ -7,7 +7,8 @@ use crate::seal::{Part, PartKind};
 use forge_lock::rust::Space;
 use std::sync::Arc;
 
-/// A part for each macro on the impl and the inline modules around `entry`, and for each that looks like a remark.
+/// A part for each macro on the impl and the inline modules around `entry`, and for each that poses as a tool attribute
+/// such as `rustfmt::skip`.
 pub fn parts(resolver: &mut Resolver<'_>, module: ModuleId, entry: &Entry) -> Vec<Arc<Part>> {
     let mut macros = Vec::new();
     let mut remarks: Vec<&str> = entry.mentions().tool_attributes.iter().map(String::as_str).collect();
@@ -27,7 +28,7 @@ pub fn parts(resolver: &mut Resolver<'_>, module: ModuleId, entry: &Entry) -> Ve
     macros.into_iter().map(part).collect()
 }
 
-/// A crate or module called `rustfmt` or `clippy` takes that name from the tool.
+/// Whether `path` is really a tool's attribute. A crate or module called `rustfmt` or `clippy` would shadow the tool.
 fn belongs_to_a_tool(resolver: &mut Resolver<'_>, module: ModuleId, path: &str) -> bool {
     let tool = [path.split("::").next().unwrap_or(path).to_owned()];
     let around = resolver.modules.ancestors(module);

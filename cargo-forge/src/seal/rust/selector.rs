@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+/// The target and the name under which the test harness runs a test.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Selector<'a> {
     /// `lib`, or a kind and a name as in `test=parsing`. The macros read this word too.
