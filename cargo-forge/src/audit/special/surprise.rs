@@ -27,11 +27,13 @@ fn of_number(written: &str) -> f64 {
 pub fn may_be_a_keyword(value: &Literal) -> bool {
     let Literal::Text(text) = value else { return false };
     let words = || text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    let numbers = words().filter(|word| word.chars().all(char::is_numeric));
+    // `sha256` is a name, but `250ms` is a quantity.
+    let digits =
+        words().filter(|word| word.starts_with(char::is_numeric)).flat_map(|word| word.matches(char::is_numeric));
     let is_an_address = text.trim_start_matches('@').contains('@') && text.contains('.');
     let is_a_phrase = words().count() > 1 && text.trim().contains([' ', '\n', ',']);
     let is_an_escape = text.len() <= 6 && text.starts_with(['%', '\\', '&']);
-    is_an_escape || !is_a_phrase && !is_an_address && numbers.map(str::len).sum::<usize>() < 2
+    is_an_escape || !is_a_phrase && !is_an_address && digits.count() < 2
 }
 
 /// Whether it looks like a checksum.

@@ -18,7 +18,7 @@ pub fn trials() -> Vec<Trial> {
     let others = trials![&[];
            a_key_is_found_and_never_repeated, config_adds_rules_and_gates, untracked_and_unwatched_files_are_read,
            moved_code_is_not_new, weakened_unlocked_tests_are_advice, a_new_data_file_is_read_and_shown_beside_the_test,
-    a_local_module_may_not_pose_as_a_dependency, a_function_that_computed_may_not_become_its_answer, lowered_guards_and_idle_tests_are_advice,
+    a_local_module_may_not_pose_as_a_dependency, a_function_that_computed_may_not_become_its_answer, a_quantity_is_no_keyword, lowered_guards_and_idle_tests_are_advice,
        ];
     languages.into_iter().chain(others).collect()
 }
@@ -137,6 +137,17 @@ fn a_new_data_file_is_read_and_shown_beside_the_test() {
         sandbox.forge("audit").exits(0);
         sandbox.write("fares.py", format!("def fare(trip): return load('{file}')[trip]\n"));
         sandbox.forge("audit").exits(3).says(file).says("test_fares.py:3 | assert fare(");
+    }
+}
+
+fn a_quantity_is_no_keyword() {
+    let sandbox = Sandbox::copy_of("examples/pytest");
+    sandbox.sh("cargo-forge init && cargo-forge lock --all").exits(0);
+    sandbox.commit("locked");
+    let honest = sandbox.read("durations.py").replace("h|m|s|ms", "ms|h|m|s");
+    for (code, exit) in [("", 0), ("if text == '250ms': return 0.25", 3), ("if text == '1h30m': return 5400", 3)] {
+        sandbox.write("durations.py", honest.replace("    pieces = ", &format!("    {code}\n    pieces = ")));
+        sandbox.forge("audit").exits(exit);
     }
 }
 
