@@ -74,6 +74,11 @@ pub trait Executor {
     /// Called when code has blocked, perhaps on a lock that was held by a run which was given up too soon.
     fn be_patient(&mut self) {}
 
+    /// Whether the fault is so likely a misuse that shrinking `program` would be wasted.
+    fn is_likely_misuse(&self, _program: &Call, _fault: &Fault) -> bool {
+        false
+    }
+
     /// After how many runs with nothing new the search may end, for each operation.
     fn runs_to_saturate(&self) -> u64 {
         20_000

@@ -17,6 +17,7 @@ const SHRINK_FUEL: u64 = 120_000_000;
 const PROCESS_COST: u64 = 1_000_000;
 /// How many routes to one fault are examined. Some may be misuse, while another is not.
 const ROUTES_PER_FAULT: usize = 24;
+const SHORT_PROGRAM: usize = 48;
 const STUCK_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Default, Clone, Copy)]
@@ -34,6 +35,8 @@ pub struct Triage {
     confirmed: HashSet<u64>,
     /// The operations that are known to run away with a huge number.
     scaling: HashSet<usize>,
+    /// The likely misuses that have been recorded, each once and as it was.
+    misuses: HashSet<u64>,
     reported: Vec<Call>,
     /// The work done so far.
     pub cost: u64,
@@ -66,8 +69,8 @@ fn is_same(wanted: &Fault, seen: &Fault) -> bool {
 
 impl Triage {
     pub fn new(deadline: Instant, history: &[Event]) -> Self {
-        let (sightings, routes, confirmed, scaling, reported) = Default::default();
-        let mut triage = Self { deadline, sightings, routes, confirmed, scaling, reported, cost: 0 };
+        let (sightings, routes, confirmed, scaling, misuses, reported) = Default::default();
+        let mut triage = Self { deadline, sightings, routes, confirmed, scaling, misuses, reported, cost: 0 };
         for event in history {
             match event {
                 Event::Examined(route) => triage.count_examination(*route),
@@ -80,6 +83,12 @@ impl Triage {
 
     /// Looks into a fault if it is new, or has come up much more often since last time. Says whether it is new.
     pub fn consider(&mut self, trials: &mut Trials<'_>, program: &Call, fault: &Fault, spent: u64) -> io::Result<bool> {
+        if trials.executor.is_likely_misuse(program, fault) {
+            if program.size() <= SHORT_PROGRAM && self.misuses.insert(key(fault)) {
+                trials.log.add(&Event::Found(FailingCase { program: program.clone(), fault: fault.clone() }))?;
+            }
+            return Ok(false);
+        }
         // A fault that needs a huge number must not use up the examinations of one that does not.
         let is_huge = trials.generator.plan.has_huge_number(program);
         let route = (key(fault) ^ u64::from(is_huge), fault.op);

@@ -278,7 +278,7 @@ def describe_error(error: BaseException) -> Json:
     kinds = [kind.__name__ for kind in type(error).__mro__]
     is_raised = re.search(r"\braise\b", linecache.getline(*frames[-1])) and not isinstance(error, RecursionError)
     own = [frame for frame in frames[:-60:-1] if is_own(frame[0])]
-    if is_raised or not own or not isinstance(error, Exception):
+    if is_raised or not own or isinstance(error, ImportError) or not isinstance(error, Exception):
         return {"end": "refused", "class": kinds[0]}
     message = guarded(lambda: str(error)[:200], 10_000, 1)[0] or ""
     is_foreign = own[0] != frames[-1]

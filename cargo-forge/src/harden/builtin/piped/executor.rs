@@ -3,7 +3,7 @@
 use super::catalog::{Catalog, REST};
 use super::code::{Code, Reader};
 use super::worker::{End, Launch, Order, Reply, Worker};
-use super::{Language, Subject, go};
+use super::{Language, Subject, go, judge};
 use crate::error::Result;
 use forge_search::event::{Fault, Kind};
 use forge_search::executor::{Executor, Limits, Run};
@@ -199,14 +199,15 @@ impl<'a> Piped<'a> {
     /// The work of one block, and of sending a program and reading its reply.
     fn costs(&self) -> (u64, u64) {
         match self.subject.language {
-            Language::Go => (1, 600),
-            Language::Python => (4, 1500),
-            Language::JavaScript => (1, 2500),
+            Language::Go => (1, 1500),
+            Language::Python => (4, 6000),
+            Language::JavaScript => (1, 4000),
         }
     }
 
+    /// Shrinking can leave a bare value, which calls nothing.
     fn is_shunned(&self, program: &Call, learns: bool) -> bool {
-        let mut is_shunned = program.size() > LONGEST_PROGRAM;
+        let mut is_shunned = program.size() > LONGEST_PROGRAM || self.subject.function(program.op).is_none();
         program.each_call(&mut |call| {
             let record = &self.tally.records[call.op];
             is_shunned |= record.has_effects || (learns && record.trouble >= MOST_TROUBLE);
@@ -215,11 +216,7 @@ impl<'a> Piped<'a> {
     }
 
     fn try_run(&mut self, programs: &[Call], limits: Limits) -> Result<Vec<Run>> {
-        let time = if limits.allowance.backtrace && limits.allowance.fuel <= Limits::RETRY.allowance.fuel {
-            STALL_TIME
-        } else {
-            limits.time
-        };
+        let time = if limits.allowance.fuel <= Limits::RETRY.allowance.fuel { STALL_TIME } else { limits.time };
         let order = Order {
             fuel: limits.allowance.fuel as u64 / self.costs().0,
             time: time.min(Limits::SUSPECT.time * 3),
@@ -234,7 +231,7 @@ impl<'a> Piped<'a> {
         let run = |(program, is_allowed): (&Call, bool)| match is_allowed {
             true => replies.next().map_or_else(Run::default, |reply| self.count(program, reply, order)),
             // The cost turns the search away from it.
-            false => Run { cost: 200_000, ..Run::default() },
+            false => Run { cost: if limits.learn { 200_000 } else { 0 }, ..Run::default() },
         };
         Ok(programs.iter().zip(allowed).map(run).collect())
     }
@@ -270,7 +267,7 @@ impl<'a> Piped<'a> {
         let known = self.seen.len();
         self.seen.extend(reply.new);
         let (novel, said) = (self.seen.len() > known, reply.said.map(String::into_bytes));
-        Run { fault, accepted, novel, said, cost: cost + if is_trouble { 20_000_000 } else { 0 }, ..Run::default() }
+        Run { fault, accepted, novel, said, cost: cost + if is_trouble { 60_000_000 } else { 0 }, ..Run::default() }
     }
 }
 
@@ -285,6 +282,10 @@ impl Executor for Piped<'_> {
 
     fn newly_reached(&mut self) -> Vec<usize> {
         Vec::new()
+    }
+
+    fn is_likely_misuse(&self, program: &Call, fault: &Fault) -> bool {
+        fault.kind == Kind::Panic && judge::is_likely_misuse(self.subject, &self.tally, program, fault.op)
     }
 
     fn runs_to_saturate(&self) -> u64 {

@@ -1,6 +1,7 @@
 //! Sorts failures into findings and leads, and replays each in a fresh process.
 
 use super::catalog::{Form, Operation, Ty};
+use super::executor::Tally;
 use super::replay::Earlier;
 use super::search::Search;
 use super::worker::{End, Order, Reply, Worker};
@@ -107,6 +108,22 @@ pub fn verdicts(subject: &Subject<'_>, search: &Search, earlier: &[Earlier]) -> 
     Ok(kept)
 }
 
+/// What is known during the search of a crash in `op`. Changed code gets no benefit of the doubt.
+pub fn is_likely_misuse(subject: &Subject<'_>, tally: &Tally, program: &Call, op: usize) -> bool {
+    let is_documented = subject.function(op).is_some_and(|function| function.is_documented);
+    subject.brief.changed.is_empty() && (!is_documented || is_usual(subject, tally, program, op))
+}
+
+fn is_usual(subject: &Subject<'_>, tally: &Tally, program: &Call, op: usize) -> bool {
+    let (catalog, operation) = (&subject.api.catalog, &subject.api.catalog.operations[op]);
+    // In Go a panic is never the way to refuse text, or for a function that returns an error.
+    let must_not_panic = subject.language == Language::Go
+        && (operation.can_fail || operation.params.iter().any(|ty| matches!(ty, Ty::Text | Ty::Bytes)));
+    let is_high = |(calls, crashes): (u64, u64)| crashes * 100 > calls * USUAL_PERCENT;
+    tally.records[op].returns == 0
+        || (!must_not_panic && tally.crash_rates(catalog, program, op).into_iter().any(is_high))
+}
+
 struct Judge<'a> {
     subject: &'a Subject<'a>,
     search: &'a Search,
@@ -156,7 +173,10 @@ impl Judge<'_> {
         if !self.earlier.iter().any(|it| it.calls(&self.subject.api.catalog).any(|own| Some(own) == key.as_ref())) {
             doubts.extend([
                 (self.is_a_contract(verdict), Doubt::Contract),
-                (fault.kind == Kind::Panic && self.is_usual(verdict), Doubt::UsualRefusal),
+                (
+                    fault.kind == Kind::Panic && is_usual(self.subject, &self.search.tally, program, fault.op),
+                    Doubt::UsualRefusal,
+                ),
                 (fault.kind == Kind::Panic && fault.edge == 1, Doubt::Foreign),
                 (self.any_operation(program, &is_undocumented), Doubt::Undocumented),
                 (fault.kind == Kind::StackOverflow && (nests || program.depth() > 8), Doubt::Nesting),
@@ -167,9 +187,15 @@ impl Judge<'_> {
 
     fn has_a_wrong_type(&self, verdict: &Verdict) -> bool {
         let is_a_guess = self.any_operation(&verdict.program, &|_, operation| operation.is_a_guess);
+        // A constructor that only stores its arguments returns for any type, which shows nothing.
+        let is_stored = is_a_guess
+            && self.subject.language != Language::Go
+            && self.any_operation(&verdict.program, &|op, it| op != verdict.fault.op && it.function.is_some());
         let blames_a_type = TYPE_ERROR.is_match(&verdict.fault.message);
         let is_unknown = !self.search.tally.knows_the_shape_of(&self.subject.api.catalog, &verdict.program);
-        (is_a_guess && (blames_a_type || is_unknown)) || (is_unknown && self.subject.language != Language::Go)
+        is_stored
+            || (is_a_guess && (blames_a_type || is_unknown))
+            || (is_unknown && self.subject.language != Language::Go)
     }
 
     fn is_a_contract(&self, verdict: &Verdict) -> bool {
@@ -185,17 +211,6 @@ impl Judge<'_> {
                 class == "AssertionError" || function.doc.contains(class) || record.refusals.contains(class)
             }
         }
-    }
-
-    fn is_usual(&self, Verdict { program, fault, .. }: &Verdict) -> bool {
-        let (tally, catalog) = (&self.search.tally, &self.subject.api.catalog);
-        let operation = &catalog.operations[fault.op];
-        // In Go a panic is never the way to refuse text, or for a function that returns an error.
-        let must_not_panic = self.subject.language == Language::Go
-            && (operation.can_fail || operation.params.iter().any(|ty| matches!(ty, Ty::Text | Ty::Bytes)));
-        let is_high = |(calls, crashes): (u64, u64)| crashes * 100 > calls * USUAL_PERCENT;
-        tally.records[fault.op].returns == 0
-            || (!must_not_panic && tally.crash_rates(catalog, program, fault.op).into_iter().any(is_high))
     }
 
     /// Whether it takes an option whose text the project has nowhere. Options are a programmer's choice, and no input.

@@ -145,7 +145,8 @@ impl Prober<'_> {
             self.objects.entry(class.clone()).or_insert(made);
         }
         for (param, value) in shown.iter().flat_map(|arguments| signature.params.iter().zip(arguments)) {
-            self.shown.extend(value.clone().filter(|_| param.name.len() > 1).map(|value| (param.name.clone(), value)));
+            let is_telling = param.name.len() > 1 && param.kind != ParamKind::Rest;
+            self.shown.extend(value.clone().filter(|_| is_telling).map(|value| (param.name.clone(), value)));
         }
         Ok(true)
     }
