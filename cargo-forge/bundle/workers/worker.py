@@ -46,6 +46,7 @@ class State:
     fuel = float("inf")
     ticks_left = float("inf")
     dropped = 0
+    processor_time = 0.0
 
 
 def stop(reason: str) -> NoReturn:
@@ -74,9 +75,16 @@ def tick(*_: Any) -> None:
         stop("stuck")
 
 
+def watch(*_: Any) -> None:
+    """A call that uses no processor time is waiting for something."""
+    before, State.processor_time = State.processor_time, time.process_time()
+    if State.processor_time - before < 0.001 and State.ticks_left != float("inf"):
+        stop("effect")
+
+
 def guarded(action: typing.Callable[[], Any], fuel: float, seconds: float) -> tuple[Any, BaseException | None]:
     State.trace.clear()
-    State.stopped, State.dropped = "", 0
+    State.stopped, State.dropped, State.processor_time = "", 0, 0.0
     try:
         try:
             State.fuel, State.ticks_left = fuel, seconds / TICK
@@ -122,7 +130,7 @@ class Reader:
                 if home and is_offered and id(value) not in self.paths:
                     self.paths[id(value)] = (name, member)
                     found.append((value, name, member, bool(listed) or "." not in name))
-        functions = [it for value, *rest in found for it in self.of_export(value, *rest)]
+        functions = [it for export in found for it in self.of_export(*export)]
         return {"functions": functions, "problems": problems}
 
     def of_export(self, value: Any, module: str, name: str, is_exported: bool) -> list[Json]:
@@ -270,7 +278,7 @@ def describe_error(error: BaseException) -> Json:
     kinds = [kind.__name__ for kind in type(error).__mro__]
     is_raised = re.search(r"\braise\b", linecache.getline(*frames[-1])) and not isinstance(error, RecursionError)
     own = [frame for frame in frames[:-60:-1] if is_own(frame[0])]
-    if is_raised or not own or not isinstance(error, Exception):
+    if is_raised or not own or isinstance(error, ImportError) or not isinstance(error, Exception):
         return {"end": "refused", "class": kinds[0]}
     message = guarded(lambda: str(error)[:200], 10_000, 1)[0] or ""
     is_foreign = own[0] != frames[-1]
@@ -282,7 +290,10 @@ def describe_result(value: Any, request: Json, reply: Json) -> None:
         reply["said"] = value[:2048]
     if request["probe"]:
         owner = type(value)
-        reply["gave"] = {"is_nothing": value is None, "is_lazy": isinstance(value, typing.Iterator) and not is_own_class(owner)}
+        reply["gave"] = {
+            "is_nothing": value is None,
+            "is_lazy": isinstance(value, typing.Iterator) and not is_own_class(owner),
+        }
         if is_own_class(owner) and not isinstance(value, (enum.Enum, BaseException)):
             reply["gave"]["classes"] = [key_of(base) for base in owner.__mro__ if is_own_class(base)]
             reply["gave"]["methods"] = [] if owner in State.classes else READER.of_instance(value)
@@ -312,6 +323,8 @@ def main() -> None:
     if hasattr(signal, "setitimer"):
         signal.signal(signal.SIGVTALRM, tick)
         signal.setitimer(signal.ITIMER_VIRTUAL, TICK, TICK)
+        signal.signal(signal.SIGALRM, watch)
+        signal.setitimer(signal.ITIMER_REAL, 0.3, 0.3)
     sys.addaudithook(audit)
     for name in CONFIG["modules"]:
         load(name)
