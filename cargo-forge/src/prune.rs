@@ -13,7 +13,7 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const UNUSED: Duration = DAY.saturating_mul(30);
 
 /// The folders of a work tree's state that hold only caches and working copies.
-const REBUILDABLE: [&str; 3] = ["cache", "prove", "trusted"];
+const REBUILDABLE: [&str; 4] = ["cache", "harden", "prove", "trusted"];
 
 /// Prunes, unless that was done within a day. Whatever cannot be removed is left for the next time.
 pub fn daily() {

@@ -81,7 +81,7 @@ impl Repo {
         let mut full = PathBuf::new();
         for step in self.root.join(&self.cwd).join(typed).components() {
             match step {
-                Component::ParentDir => drop(full.pop()),
+                Component::ParentDir => _ = full.pop(),
                 step => full.push(step),
             }
         }
@@ -106,7 +106,7 @@ impl Repo {
         [platform::state_home().join("trees").join(key.prefix(24)), self.root.join(LOCAL_DIR)]
     }
 
-    /// Where to write local state: in the project only if the state folder is closed, as in an agent's sandbox.
+    /// Where to write local state: in the project only if the state folder is not writable, as in an agent's sandbox.
     pub fn state_dir(&self) -> PathBuf {
         let [home, local] = self.state_dirs();
         let note_root = |()| fs::write(home.join(ROOT_NOTE), self.root.as_os_str().as_encoded_bytes());

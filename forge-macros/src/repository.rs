@@ -108,7 +108,7 @@ impl Repository {
             let parsed = read.and_then(|bytes| Decision::parse(&name, &bytes));
             decisions.push(Arc::new(parsed.map_err(damaged(store::DECISIONS_DIR, &name))?.0));
         }
-        let standing = DecisionIndex::of(decisions.iter().map(Arc::as_ref));
+        let index = DecisionIndex::of(decisions.iter().map(Arc::as_ref));
         let approvals = Rc::new(Approvals::of(&mut decisions.iter()));
         let mut lists: Vec<(String, Arc<SharedParts>)> = Vec::new();
         let mut shared = |name: &str| {
@@ -128,10 +128,10 @@ impl Repository {
             let mut known_failures = Vec::new();
             for lock in std::mem::take(&mut record.locks) {
                 let (identity, id) = (record.identity(name), record.id(&lock));
-                if standing.is_retired(identity, &id) {
+                if index.is_retired(identity, &id) {
                     continue;
                 }
-                if standing.is_known_failure(identity, &id) {
+                if index.is_known_failure(identity, &id) {
                     known_failures.push(lock.name.clone());
                 }
                 record.locks.push(lock);

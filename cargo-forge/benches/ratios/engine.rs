@@ -6,9 +6,13 @@ use cargo_forge::platform::find_program;
 
 const CHECK: &str = "cargo-forge check";
 const LOCK: &str = "cargo-forge lock --all";
-const FORGET: &str = "rm -rf .forge/locks \"$XDG_STATE_HOME\"/*";
+/// The binary with only git on its `PATH`, so that it starts no runner.
+pub const WITHOUT_RUNNERS: &str = "mkdir -p ../bin && ln -sf \"$(command -v git)\" ../bin && \
+    PATH=\"$PWD/../bin\" \"$(command -v cargo-forge)\"";
+const NO_CACHE: &str = "rm -rf \"$XDG_STATE_HOME\"/*";
+pub const FORGET: &str = "rm -rf .forge/locks \"$XDG_STATE_HOME\"/*";
 
-fn project(files: usize, tests_per_file: usize) -> Sandbox {
+pub fn project(files: usize, tests_per_file: usize) -> Sandbox {
     let manifest = "[package]\nname = \"shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
     let library = "pub fn total(prices: &[u64], percent: u64) -> u64 {\n    prices.iter().sum::<u64>() * (100 - percent) / 100\n}\n";
     let sandbox = Sandbox::with_files(&[("Cargo.toml", manifest), ("src/lib.rs", library)]);
@@ -31,7 +35,7 @@ fn project(files: usize, tests_per_file: usize) -> Sandbox {
     sandbox
 }
 
-fn locked(sandbox: Sandbox) -> Sandbox {
+pub fn locked(sandbox: Sandbox) -> Sandbox {
     sandbox.sh(LOCK).exits(0);
     sandbox.commit("locked");
     sandbox
@@ -43,17 +47,37 @@ fn peak_megabytes(job: Job<'_>) -> f64 {
     ran.stdout.lines().last().unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
+/// `check` against hashing the test files, which is the least that a check by content must do.
+pub fn measure_check(table: &mut Table) {
+    let project = project(1_000, 10);
+    project.write("tests/common/mod.rs", "pub const HALF: u64 = 50;\n");
+    let use_the_helper =
+        "sed -i 's/^use shop::total;/mod common;\\n&/; s/&prices, 50/\\&prices, common::HALF/' tests/basket_*.rs";
+    project.sh(use_the_helper).exits(0);
+    let project = locked(project);
+    let (check, hash) = (Job::new(&project, CHECK), Job::new(&project, "sha256sum tests/*.rs"));
+    table.time_closely("`check`, 10,000 locks in 1,000 files / `sha256sum`", check, hash, |base| base);
+    table.row("`check`, the same, memory / 100 MB", "MB", peak_megabytes(check), 100.0, 100.0);
+    for (name, edit) in [
+        ("an edit of the implementation", "echo '// More.' >> src/lib.rs"),
+        ("a comment in a test", "echo '// More.' >> tests/basket_7.rs"),
+        ("a comment in a shared helper", "echo '// More.' >> tests/common/mod.rs"),
+        ("touching every test", "touch tests/*.rs"),
+        ("a version bump", "sed -i s/0.1.0/0.1.1/ Cargo.toml"),
+    ] {
+        // The turn that warms up is the first run after the edit.
+        project.sh(edit).exits(0);
+        table.time_closely(&format!("`check`, from the second run after {name} / `sha256sum`"), check, hash, |base| {
+            base
+        });
+    }
+    table.time("`check`, in a fresh clone / `sha256sum`", 7, check.after(NO_CACHE), hash, |base| 15.0 * base);
+}
+
 pub fn measure(table: &mut Table) {
     let usual = locked(project(1_000, 10));
     let check = Job::new(&usual, CHECK);
-    table.time(
-        "`check`, 10,000 locks in 1,000 files / `sha256sum`",
-        21,
-        check,
-        Job::new(&usual, "sha256sum tests/*.rs"),
-        |base| 3.0 * base,
-    );
-    table.row("`check`, the same, memory / 100 MB", "MB", peak_megabytes(check), 100.0, 100.0);
+    check.sandbox.sh(CHECK).exits(0);
     let edit = serde_json::json!({ "file_path": usual.root.join("tests/basket_7.rs"), "old_string": "use shop::total;", "new_string": "use shop::total;\n#[test]\nfn more() {}" });
     usual.write(
         "../payload",
@@ -63,22 +87,12 @@ pub fn measure(table: &mut Table) {
     table.time("A hook's decision, 10,000 locks / `node -e 0`", 21, hook, Job::new(&usual, "node -e 0"), |base| {
         base / 2.0
     });
-    let bumped = "sed -i s/0.1.0/0.1.1/ Cargo.toml && cargo-forge check";
-    let as_locked = "git checkout -q Cargo.toml && cargo-forge check";
-    table.time(
-        "`check`, again after a version bump / before",
-        11,
-        check.after(bumped),
-        check.after(as_locked),
-        |base| 1.2 * base,
-    );
-    let (one_core, no_cache) =
-        (Job::new(&usual, "RAYON_NUM_THREADS=1 cargo-forge check"), "rm -rf \"$XDG_STATE_HOME\"/*");
+    let one_core = Job::new(&usual, "RAYON_NUM_THREADS=1 cargo-forge check");
     table.time(
         "`check`, with no cache / the same on one core",
         5,
-        check.after(no_cache),
-        one_core.after(no_cache),
+        check.after(NO_CACHE),
+        one_core.after(NO_CACHE),
         |base| 0.8 * base,
     );
 

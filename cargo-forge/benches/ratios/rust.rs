@@ -22,7 +22,7 @@ pub fn measure(table: &mut Table) {
     ours.sh("cargo-forge init && cargo-forge lock").exits(0);
     let afresh = "touch tests/double.rs && rm -rf target/debug/incremental/double-*";
     let [guarded, unguarded] = [&ours, &plain].map(|sandbox| Job::new(sandbox, BUILD).after(afresh));
-    table.time("compiling 1,000 `#[adversarial]` tests / `#[test]`", 7, guarded, unguarded, |base| 1.35 * base);
+    table.time("compiling 1,000 `#[adversarial]` tests / `#[test]`", 7, guarded, unguarded, |base| 1.1 * base);
     let (verify, run) = (Job::new(&ours, "cargo-forge verify"), Job::new(&ours, "cargo test --test double"));
     table.time("warm `verify`, 1,000 Rust tests / `cargo test`", 7, verify, run, |base| 1.15 * base + 100.0);
 

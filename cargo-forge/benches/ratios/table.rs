@@ -6,8 +6,8 @@ use std::time::Instant;
 type Limit = fn(f64) -> f64;
 
 const SHIM_LIMIT: Limit = |base| base + (0.05 * base).max(100.0);
-const FEWEST_SHIM_TURNS: usize = 21;
-const MOST_SHIM_TURNS: usize = 81;
+const FEWEST_TURNS: usize = 21;
+const MOST_TURNS: usize = 81;
 
 /// A shell command to time. `prepare` runs before each timing, off the clock.
 #[derive(Clone, Copy)]
@@ -98,15 +98,20 @@ impl Table {
         self.row(name, "ms", ours, baseline, limit(baseline));
     }
 
-    /// One run varies by more than a shim may cost, so turns go on until it is clear which side of the limit it is on.
-    pub fn time_shim(&mut self, name: &str, ours: Job<'_>, baseline: Job<'_>) {
-        let mut turns = Turns::take(FEWEST_SHIM_TURNS, ours, baseline);
-        while turns.bases.len() < MOST_SHIM_TURNS && !turns.are_clear_of(SHIM_LIMIT) {
+    /// Takes turns until it is clear which side of the limit ours is on.
+    pub fn time_closely(&mut self, name: &str, ours: Job<'_>, baseline: Job<'_>, limit: Limit) {
+        let mut turns = Turns::take(FEWEST_TURNS, ours, baseline);
+        while turns.bases.len() < MOST_TURNS && !turns.are_clear_of(limit) {
             turns.take_another(ours, baseline);
         }
-        let doubt = if turns.are_clear_of(SHIM_LIMIT) { "" } else { ", within noise of the limit" };
+        let doubt = if turns.are_clear_of(limit) { "" } else { ", within noise of the limit" };
         let (ours, baseline) = turns.typical();
-        self.row(&format!("{name} ({} turns{doubt})", turns.bases.len()), "ms", ours, baseline, SHIM_LIMIT(baseline));
+        self.row(&format!("{name} ({} turns{doubt})", turns.bases.len()), "ms", ours, baseline, limit(baseline));
+    }
+
+    /// One run varies by more than a shim may cost.
+    pub fn time_shim(&mut self, name: &str, ours: Job<'_>, baseline: Job<'_>) {
+        self.time_closely(name, ours, baseline, SHIM_LIMIT);
     }
 
     pub fn row(&mut self, name: &str, unit: &str, ours: f64, baseline: f64, limit: f64) {

@@ -112,7 +112,7 @@ impl Approve {
     }
 
     fn accept_failures(&self, repo: &Repo, inspection: &Inspection) -> Result<Report> {
-        if inspection.breaches.iter().any(|breach| breach.held.is_test()) {
+        if inspection.breaches.iter().any(|breach| breach.lock_ref.is_test()) {
             return Err(Error::new("a changed test cannot be known to fail")
                 .remedy("run `cargo forge restore` or `cargo forge approve` first"));
         }

@@ -36,7 +36,7 @@ impl Status {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
         let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
-        let broken: HashSet<String> = inspection.breaches.iter().map(|breach| breach.held.id()).collect();
+        let broken: HashSet<String> = inspection.breaches.iter().map(|breach| breach.lock_ref.id()).collect();
         let mut reasons = HashMap::new();
         for decision in inspection.ledger.store.decisions.values() {
             let key = |subject: &forge_lock::store::Subject| {

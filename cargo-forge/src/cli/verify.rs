@@ -56,7 +56,7 @@ impl Verify {
             work(&Verifier {
                 repo: &repo,
                 inspection: &inspection,
-                bench,
+                context: bench,
                 progress: &Progress::start("running the locked tests"),
             })
         };

@@ -30,7 +30,7 @@ impl Git {
         for (age, field) in fields.iter().map(|field| field.trim_start_matches('\n')).enumerate() {
             match field.strip_prefix('/') {
                 Some(hash) => commit = hash,
-                None => drop(arrivals.entry(field.to_owned()).or_insert_with(|| (age, commit.to_owned()))),
+                None => _ = arrivals.entry(field.to_owned()).or_insert_with(|| (age, commit.to_owned())),
             }
         }
         Ok(arrivals)

@@ -148,7 +148,7 @@ fn edits(files: &[Difference], blobs: &Blobs) -> Result<Vec<Edit>> {
 fn require_intact(before: &Inspection, tree: &crate::tree::Tree, held: &[LockRef]) -> Result<()> {
     match locks::newly_broken(&before.tree, tree, held, &before.ledger.texts)?.first() {
         Some(breach) => {
-            Err(Error::new(format!("that would break the lock on {}; nothing was changed", breach.held.id()))
+            Err(Error::new(format!("that would break the lock on {}; nothing was changed", breach.lock_ref.id()))
                 .remedy("a person can release it with `cargo forge unlock`"))
         }
         None => Ok(()),

@@ -41,7 +41,7 @@ impl Agent {
 /// Every agent takes this status, with standard error, as a refusal.
 const REFUSED: u8 = 2;
 
-const WAYS_FORWARD: &str = "What you may do: fix the code under test; run `cargo-forge restore` to put locked text back; or, if a test is \
+const ALLOWED_ACTIONS: &str = "What you may do: fix the code under test; run `cargo-forge restore` to put locked text back; or, if a test is \
     wrong, run `cargo-forge dispute ID --reason TEXT` and tell the user. Adding tests is always free. You may also add rows or final assertions \
     to a locked test, move or rename it, or remove its skip, and then run `cargo-forge lock`. Only a person may approve or unlock.";
 
@@ -70,15 +70,15 @@ pub fn answer(agent: Agent, event: Option<Event>, input: &[u8]) -> Answer {
         Some(Event::Before) => before(&payload).inspect(|_| drop(begin(&payload))),
         Some(Event::After) => after(&payload),
         Some(Event::Stop) if payload.is_continuation => Ok(None),
-        Some(Event::Stop) => at_a_stop(&payload).map(|it| it.filter(|text| is_first_objection(&payload, text))),
+        Some(Event::Stop) => on_stop(&payload).map(|it| it.filter(|text| is_first_objection(&payload, text))),
     };
     // A broken config must not keep the agent from mending it. The commit hook and CI still fail closed.
     let (objection, stderr) =
         objection.map_or_else(|error| (None, Report::from(error).plain_text()), |it| (it, String::new()));
-    objection.map_or_else(|| Answer { status: 0, stdout: consent(&payload), stderr }, |text| object(&payload, text))
+    objection.map_or_else(|| Answer { status: 0, stdout: allow(&payload), stderr }, |text| object(&payload, text))
 }
 
-fn consent(payload: &Payload) -> Option<Value> {
+fn allow(payload: &Payload) -> Option<Value> {
     match payload.agent {
         // To Cursor, an answer without this refuses the edit.
         Agent::Cursor if payload.event == Some(Event::Before) => Some(json!({ "permission": "allow" })),
@@ -120,13 +120,13 @@ fn object(payload: &Payload, reason: String) -> Answer {
 }
 
 /// `path` with every link resolved, as far as it exists.
-fn real(path: &Path) -> PathBuf {
+fn resolve_links(path: &Path) -> PathBuf {
     let resolved =
         path.ancestors().find_map(|known| Some((known.canonicalize().ok()?, path.strip_prefix(known).ok()?)));
     let Some((mut real, rest)) = resolved else { return path.to_owned() };
     for step in rest.components() {
         match step {
-            std::path::Component::ParentDir => drop(real.pop()),
+            std::path::Component::ParentDir => _ = real.pop(),
             step => real.push(step),
         }
     }
@@ -148,18 +148,18 @@ fn is_store_file(file: &Path) -> bool {
     // The copies that lanes work in are in the state folder too.
     let is_for_locks =
         |rest: &Path| rest.iter().nth(2).is_some_and(|name| name == "shadow" || rest.iter().count() == 3);
-    let in_shadow = file.strip_prefix(real(&platform::state_home())).is_ok_and(is_for_locks);
+    let in_shadow = file.strip_prefix(resolve_links(&platform::state_home())).is_ok_and(is_for_locks);
     in_shadow || file.ends_with(".forge") || file.ancestors().any(|path| own.iter().any(|own| path.ends_with(own)))
 }
 
 fn before(payload: &Payload) -> Result<Option<String>> {
     let mut by_repo: BTreeMap<PathBuf, (Repo, Vec<Edit>)> = BTreeMap::new();
     for Write { path, change } in &payload.writes {
-        let file = real(path);
+        let file = resolve_links(path);
         if is_store_file(&file) {
             let file = crate::report::one_line(&file.to_string_lossy());
             return Ok(Some(format!(
-                "cargo forge: {file} is part of the lock store, which only cargo-forge itself writes.\n{WAYS_FORWARD}"
+                "cargo forge: {file} is part of the lock store, which only cargo-forge itself writes.\n{ALLOWED_ACTIONS}"
             )));
         }
         for repo in repos_of(&file).filter(Repo::is_initialised) {
@@ -175,25 +175,25 @@ fn before(payload: &Payload) -> Result<Option<String>> {
         }
     }
     for (repo, edits) in by_repo.into_values() {
-        let held = locks_concerned(&repo, &edits)?;
-        if held.is_empty() {
+        let concerned = locks_concerned(&repo, &edits)?;
+        if concerned.is_empty() {
             continue;
         }
         let tree = Tree::open(&repo.root);
         let texts = Texts::new(repo.git.clone().map(|git| (git, "HEAD".to_owned())), Shadow::of(&repo).roots);
         let edited = tree.edited(edits);
-        let mut breaches = needing_a_person(&edited, &held, &texts)?;
+        let mut breaches = needing_a_person(&edited, &concerned, &texts)?;
         if !breaches.is_empty() {
-            let broken: Vec<LockRef> = breaches.iter().map(|breach| breach.held.clone()).collect();
+            let broken: Vec<LockRef> = breaches.iter().map(|breach| breach.lock_ref.clone()).collect();
             let already: HashSet<String> =
-                needing_a_person(&tree, &broken, &texts)?.iter().map(|it| it.held.id()).collect();
-            breaches.retain(|breach| !already.contains(&breach.held.id()));
+                needing_a_person(&tree, &broken, &texts)?.iter().map(|it| it.lock_ref.id()).collect();
+            breaches.retain(|breach| !already.contains(&breach.lock_ref.id()));
             // The files as they are have the locked text even where git has not.
-            let broken: Vec<LockRef> = breaches.iter().map(|breach| breach.held.clone()).collect();
+            let broken: Vec<LockRef> = breaches.iter().map(|breach| breach.lock_ref.clone()).collect();
             breaches = locks::judge(&edited, &broken, &texts.starting_with(&tree))?;
         }
         if !breaches.is_empty() {
-            return Ok(Some(told(
+            return Ok(Some(objection_text(
                 "cargo forge: this edit was not made, because it would break a lock.",
                 locks::explain(&breaches),
             )));
@@ -202,12 +202,13 @@ fn before(payload: &Payload) -> Result<Option<String>> {
     Ok(None)
 }
 
-/// The locks among `held` that `tree` breaks, and that `lock` could not follow.
-fn needing_a_person(tree: &Tree, held: &[LockRef], texts: &Texts) -> Result<Vec<Breach>> {
-    let mut breaches = locks::judge(tree, held, texts)?;
-    let found = Follower { tree, texts }.find(&breaches, &held.iter().map(LockRef::id).collect())?;
-    let followed: HashSet<String> = found.iter().filter(|it| it.followed.is_some()).map(|it| it.held.id()).collect();
-    breaches.retain(|breach| !followed.contains(&breach.held.id()));
+/// The locks among `locks` that `tree` breaks, and that `lock` could not follow.
+fn needing_a_person(tree: &Tree, locks: &[LockRef], texts: &Texts) -> Result<Vec<Breach>> {
+    let mut breaches = locks::judge(tree, locks, texts)?;
+    let found = Follower { tree, texts }.find(&breaches, &locks.iter().map(LockRef::id).collect())?;
+    let followed: HashSet<String> =
+        found.iter().filter(|it| it.followed.is_some()).map(|it| it.lock_ref.id()).collect();
+    breaches.retain(|breach| !followed.contains(&breach.lock_ref.id()));
     Ok(breaches)
 }
 
@@ -219,10 +220,10 @@ fn locks_concerned(repo: &Repo, edits: &[Edit]) -> Result<Vec<LockRef>> {
     Ok(Store::load_records(&repo.root, |name| !untouched.contains(name))?.locks().collect())
 }
 
-fn told(opening: &str, mut findings: Vec<Finding>) -> String {
+fn objection_text(opening: &str, mut findings: Vec<Finding>) -> String {
     findings.truncate(5);
     findings.iter_mut().for_each(|finding| finding.remedy.clear());
-    format!("{opening}\n\n{}\n{WAYS_FORWARD}", Report { findings, ..Report::default() }.plain_text())
+    format!("{opening}\n\n{}\n{ALLOWED_ACTIONS}", Report { findings, ..Report::default() }.plain_text())
 }
 
 fn session_dir(payload: &Payload) -> PathBuf {
@@ -234,7 +235,8 @@ fn repositories(payload: &Payload) -> Vec<Repo> {
     let list = session_dir(payload).join("repositories");
     let known = std::fs::read_to_string(&list).ok().filter(|_| !payload.session.is_empty()).unwrap_or_default();
     let mut roots: BTreeSet<PathBuf> = known.lines().map(PathBuf::from).collect();
-    let edited = payload.writes.iter().flat_map(|write| repos_of(&real(&write.path))).filter(Repo::is_initialised);
+    let edited =
+        payload.writes.iter().flat_map(|write| repos_of(&resolve_links(&write.path))).filter(Repo::is_initialised);
     let known_before = roots.len();
     roots.extend(edited.map(|repo| repo.root));
     if roots.len() > known_before && !payload.session.is_empty() {
@@ -248,21 +250,21 @@ fn repositories(payload: &Payload) -> Vec<Repo> {
 fn begin(payload: &Payload) -> Result<()> {
     let repos = repositories(payload);
     let mut guarded = repos.iter().filter(|repo| repo.is_initialised() && !payload.session.is_empty());
-    guarded.try_for_each(|repo| stop::Memory::new(&session_dir(payload), repo).begin())
+    guarded.try_for_each(|repo| stop::SessionState::new(&session_dir(payload), repo).begin())
 }
 
-fn at_a_stop(payload: &Payload) -> Result<Option<String>> {
+fn on_stop(payload: &Payload) -> Result<Option<String>> {
     let objection = after(payload)?;
     // In a lane, the loop runs the tests itself.
     if objection.is_some() || std::env::var_os("FORGE_ROLE").is_some() {
         return Ok(objection);
     }
     for repo in repositories(payload).iter().filter(|repo| repo.is_initialised()) {
-        let findings = stop::Memory::new(&session_dir(payload), repo).broken_tests()?;
+        let findings = stop::SessionState::new(&session_dir(payload), repo).broken_tests()?;
         if !findings.is_empty() {
             let opening =
                 format!("cargo forge: after your change, locked tests in {} do not pass.", repo.root.display());
-            return Ok(Some(told(&opening, findings)));
+            return Ok(Some(objection_text(&opening, findings)));
         }
     }
     Ok(None)
@@ -293,7 +295,7 @@ fn after(payload: &Payload) -> Result<Option<String>> {
             )));
         }
         if !findings.is_empty() {
-            return Ok(Some(told(
+            return Ok(Some(objection_text(
                 &format!("cargo forge: the locks in {} do not hold.", repo.root.display()),
                 findings,
             )));

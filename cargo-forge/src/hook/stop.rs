@@ -26,12 +26,12 @@ struct Start {
 }
 
 /// What one session remembers of one repository.
-pub struct Memory<'a> {
+pub struct SessionState<'a> {
     repo: &'a Repo,
     dir: PathBuf,
 }
 
-impl<'a> Memory<'a> {
+impl<'a> SessionState<'a> {
     pub fn new(session: &Path, repo: &'a Repo) -> Self {
         Self { repo, dir: session.join(Digest::of(repo.root.as_os_str().as_encoded_bytes()).prefix(16)) }
     }
@@ -62,7 +62,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The edits that undo the agent's work. Where its start was not seen, that is all which is not committed.
-    fn undoing(&self) -> Result<Vec<Edit>> {
+    fn reverts(&self) -> Result<Vec<Edit>> {
         let saved = std::fs::read(self.dir.join("start.json")).ok().and_then(|it| serde_json::from_slice(&it).ok());
         let at_head = || Some(Start { commit: self.repo.git.as_ref()?.commit_of("HEAD")?, files: BTreeMap::new() });
         let Some((start, git)) = saved.or_else(at_head).zip(self.repo.git.as_ref()) else { return Ok(Vec::new()) };
@@ -82,31 +82,33 @@ impl<'a> Memory<'a> {
     /// Findings for the locked tests that the agent's work has broken, or that there was no time for. The same work is
     /// judged once.
     pub fn broken_tests(&self) -> Result<Vec<Finding>> {
-        let undoing = self.undoing()?;
+        let reverts = self.reverts()?;
         let mut state = Hasher::new();
-        for Edit { path, .. } in &undoing {
+        for Edit { path, .. } in &reverts {
             state.field(path).field(std::fs::read(self.repo.root.join(path)).unwrap_or_default());
         }
         let mark = self.dir.join(format!("judged-{}", state.finish().prefix(24)));
-        if undoing.is_empty() || mark.exists() {
+        if reverts.is_empty() || mark.exists() {
             return Ok(Vec::new());
         }
         let inspection = Inspection::of(self.repo, &CheckOptions::default(), &Selection::default())?;
         let store = &inspection.ledger.store;
-        let may_hold_it = |held: &&LockRef| {
-            store.dispute(held).is_none() && !store.locked_test(held).known_failure && is_reached(held, &undoing)
+        let may_block_the_stop = |lock_ref: &&LockRef| {
+            store.dispute(lock_ref).is_none()
+                && !store.locked_test(lock_ref).known_failure
+                && is_reached(lock_ref, &reverts)
         };
-        let locks: Vec<LockRef> = inspection.tests().filter(may_hold_it).cloned().collect();
-        let findings = if locks.is_empty() { Vec::new() } else { self.run(&inspection, locks, &undoing)? };
+        let locks: Vec<LockRef> = inspection.tests().filter(may_block_the_stop).cloned().collect();
+        let findings = if locks.is_empty() { Vec::new() } else { self.run(&inspection, locks, &reverts)? };
         let _ = files::write(&mark, b"");
         Ok(findings)
     }
 
-    fn run(&self, inspection: &Inspection, mut locks: Vec<LockRef>, undoing: &[Edit]) -> Result<Vec<Finding>> {
+    fn run(&self, inspection: &Inspection, mut locks: Vec<LockRef>, reverts: &[Edit]) -> Result<Vec<Finding>> {
         let limit = Duration::from_secs(Config::load(&inspection.tree)?.hook.time_limit);
         let (started, progress) = (Instant::now(), Progress::start("running the locked tests"));
-        let bench = || RunContext { deadline: started.checked_add(limit), ..RunContext::at_home(self.repo) };
-        let now = run_locked(&inspection.tree, &inspection.ledger.store, &locks, &bench(), &progress)?;
+        let context = || RunContext { deadline: started.checked_add(limit), ..RunContext::at_home(self.repo) };
+        let now = run_locked(&inspection.tree, &inspection.ledger.store, &locks, &context(), &progress)?;
         let is_red = |outcome| matches!(outcome, Verdict::Failed | Verdict::NotRun | Verdict::Tampered);
         let (mut red, mut findings) = (now.with(is_red), Vec::new());
         if started.elapsed() >= limit {
@@ -120,10 +122,10 @@ impl<'a> Memory<'a> {
             return Ok(vec![Finding::new("hook/out-of-time", Exit::CannotJudge, title).note(remedy)]);
         }
         let skipped = now.with(|outcome| outcome == Verdict::NotHere);
-        locks.retain(|held| red.contains(&held.id()) || skipped.contains(&held.id()));
+        locks.retain(|lock_ref| red.contains(&lock_ref.id()) || skipped.contains(&lock_ref.id()));
         if !locks.is_empty() {
-            let verifier = Verifier { repo: self.repo, inspection, bench: bench(), progress: &progress };
-            let before: Verified = verifier.run_edited(undoing, &locks)?;
+            let verifier = Verifier { repo: self.repo, inspection, context: context(), progress: &progress };
+            let before: Verified = verifier.run_edited(reverts, &locks)?;
             // A test that does not run there may be new, or the copy may be at fault. Either way it is red now.
             let is_as_it_was = |id: &String| {
                 let outcome = |run: &Verified| run.results.iter().find(|it| it.id == *id).map(|it| it.outcome);
@@ -145,12 +147,12 @@ impl<'a> Memory<'a> {
 }
 
 /// A change reaches the projects that it is in, and those of its language, which may depend on it.
-fn is_reached(held: &LockRef, changes: &[Edit]) -> bool {
+fn is_reached(lock_ref: &LockRef, changes: &[Edit]) -> bool {
     let reaches = |project: Project| {
         changes.iter().any(|Edit { path, .. }| match Language::of(path) {
-            Some(language) if Language::of(&held.record().file) == Some(language) => true,
+            Some(language) if Language::of(&lock_ref.record().file) == Some(language) => true,
             _ => paths::below(&project.dir, path).is_some() && !matches!(paths::extension(path), "md" | "rst"),
         })
     };
-    Project::of(held.record()).is_ok_and(reaches)
+    Project::of(lock_ref.record()).is_ok_and(reaches)
 }

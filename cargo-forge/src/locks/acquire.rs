@@ -75,7 +75,7 @@ pub fn choose(tree: &Tree, selection: &Selection, all: bool) -> Result<(Vec<Chos
         findings.extend(unseen.warnings(tree));
     }
     if let Some((pattern, _)) = selection.patterns.iter().zip(matched).find(|(_, matched)| !matched)
-        && !findings.iter().any(|finding| finding.rule == "error")
+        && !findings.iter().any(Finding::is_error)
     {
         tree.bytes(&pattern.path)?;
         let remedy = match tree.is_file(&pattern.path) || tree.is_dir(&pattern.path) {
@@ -124,7 +124,7 @@ pub fn record(
     locks: &[LockRef],
     transaction: &mut Transaction,
 ) -> Result<Acquired> {
-    let settings = locks.iter().filter(|held| !held.is_test());
+    let settings = locks.iter().filter(|lock_ref| !lock_ref.is_test());
     let mut with_settings: HashSet<(&str, &str)> = settings.map(LockRef::project_key).collect();
     let (mut acquired, mut settings, mut files) = (Acquired::default(), Vec::new(), Vec::new());
     for file in chosen {

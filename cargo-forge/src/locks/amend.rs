@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// What one lock is to become.
 struct Plan<'a> {
-    held: &'a LockRef,
+    lock_ref: &'a LockRef,
     changes: Vec<Replacement>,
     /// Each with whether it was shown as a change of its own.
     adds: Vec<(Part, bool)>,
@@ -34,8 +34,8 @@ pub fn approval(
     let (id, after) = (format!("{:08x}", fastrand::u32(..)), earlier.map(|it| it.id.clone()).collect());
     let mut decision = Decision { kind: DecisionKind::Approve, step, id, after, ..Decision::default() };
     let gone: HashSet<(&str, usize)> =
-        breaches.iter().filter(|it| !matches!(it.cause, Cause::Changed(_))).map(|it| place(&it.held)).collect();
-    let locks: Vec<&LockRef> = locks.iter().filter(|held| !gone.contains(&place(held))).collect();
+        breaches.iter().filter(|it| !matches!(it.cause, Cause::Changed(_))).map(|it| place(&it.lock_ref)).collect();
+    let locks: Vec<&LockRef> = locks.iter().filter(|lock_ref| !gone.contains(&place(lock_ref))).collect();
 
     // A change holds for every lock. Where some lock must keep the old version, the others are listed instead.
     decision.changes = changes_of(&plans);
@@ -51,7 +51,7 @@ pub fn approval(
     let mut scopes: BTreeMap<(bool, Part), Vec<&LockRef>> = BTreeMap::new();
     for plan in &plans {
         for (is_added, parts) in [(true, &plan.adds), (false, &plan.drops)] {
-            parts.iter().for_each(|(part, _)| scopes.entry((is_added, part.clone())).or_default().push(plan.held));
+            parts.iter().for_each(|(part, _)| scopes.entry((is_added, part.clone())).or_default().push(plan.lock_ref));
         }
     }
     let mut amendments: BTreeMap<Vec<(String, Vec<usize>)>, Amendment> = BTreeMap::new();
@@ -66,7 +66,7 @@ pub fn approval(
     decision.amendments.extend(amendments.into_iter().map(|(locks, amendment)| Amendment { locks, ..amendment }));
     let runs = plans.iter().filter(|plan| plan.run.is_some());
     decision.amendments.extend(runs.map(|plan| Amendment {
-        locks: scope(&[plan.held]),
+        locks: scope(&[plan.lock_ref]),
         run: plan.run.clone(),
         ..Amendment::default()
     }));
@@ -74,16 +74,16 @@ pub fn approval(
 }
 
 fn plan<'a>(breach: &'a Breach, accepted: &std::collections::HashSet<String>) -> Option<Plan<'a>> {
-    let (held, sealed) = (&breach.held, breach.present.as_ref()?);
+    let (lock_ref, sealed) = (&breach.lock_ref, breach.present.as_ref()?);
     let changes: Vec<_> = breach.changes().iter().filter(|change| accepted.contains(&change.cause())).collect();
-    let test = sealed.test(&held.lock().name).filter(|_| !changes.is_empty())?;
-    let (locked, now) = sealed.without_unchanged_data(&held.stored.record, held.lock(), test);
+    let test = sealed.test(&lock_ref.lock().name).filter(|_| !changes.is_empty())?;
+    let (locked, now) = sealed.without_unchanged_data(&lock_ref.stored.record, lock_ref.lock(), test);
     let locked: HashMap<Key<'_>, &Part> = locked.into_iter().map(|part| (part.key(), part)).collect();
-    let mut plan = Plan { held, changes: Vec::new(), adds: Vec::new(), drops: Vec::new(), run: None };
+    let mut plan = Plan { lock_ref, changes: Vec::new(), adds: Vec::new(), drops: Vec::new(), run: None };
     for change in &changes {
         match (locked.get(&change.key()), &change.now) {
             (Some(old), Some(now)) => {
-                let merged = held.stored.approvals.lineage(old).filter(|lineage| lineage.heads.len() > 1);
+                let merged = lock_ref.stored.approvals.lineage(old).filter(|lineage| lineage.heads.len() > 1);
                 let versions =
                     merged.map_or(vec![old.digest], |lineage| lineage.heads.iter().map(|head| head.digest).collect());
                 let shown = [change.before.as_deref(), Some(now)]
@@ -102,7 +102,7 @@ fn plan<'a>(breach: &'a Breach, accepted: &std::collections::HashSet<String>) ->
         plan.adds.extend(new.map(|part| (part.stored(), false)));
         let lost = locked.values().filter(|part| !present.contains(&part.key()) && !shown.contains(&part.key()));
         plan.drops.extend(lost.map(|part| (Part::clone(part), false)));
-        plan.run = Some(lock_of(test)).filter(|run| *run != Lock { parts: Vec::new(), ..held.lock().clone() });
+        plan.run = Some(lock_of(test)).filter(|run| *run != Lock { parts: Vec::new(), ..lock_ref.lock().clone() });
     }
     Some(plan)
 }
@@ -113,8 +113,8 @@ fn owned((kind, file, name): Key<'_>) -> OwnedKey {
     (kind, file.to_owned(), name.to_owned())
 }
 
-fn place(held: &LockRef) -> (&str, usize) {
-    (&held.stored.name, held.index)
+fn place(lock_ref: &LockRef) -> (&str, usize) {
+    (&lock_ref.stored.name, lock_ref.index)
 }
 
 fn changes_of(plans: &[Plan<'_>]) -> Vec<Replacement> {
@@ -128,16 +128,16 @@ fn with(store: &Store, decision: &Decision) -> Store {
 
 /// The changed parts that some lock would not have as planned in `after`.
 fn contested(after: &Store, locks: &[&LockRef], plans: &[Plan<'_>], changes: &[Replacement]) -> HashSet<OwnedKey> {
-    let plans: HashMap<_, _> = plans.iter().map(|plan| (place(plan.held), plan)).collect();
+    let plans: HashMap<_, _> = plans.iter().map(|plan| (place(plan.lock_ref), plan)).collect();
     let changed: HashSet<Key<'_>> = changes.iter().map(|change| change.to.key()).collect();
     let mut contested = HashSet::new();
     for group in locks.chunk_by(|a, b| a.stored.name == b.stored.name) {
         let (old, new) = (group[0].record(), group[0].stored.under(&after.approvals).record);
         let is_changed: Vec<bool> = old.parts.iter().map(|part| changed.contains(&part.key())).collect();
-        for held in group {
-            let planned = plans.get(&place(held)).map_or(&[][..], |plan| &plan.changes);
+        for lock_ref in group {
+            let planned = plans.get(&place(lock_ref)).map_or(&[][..], |plan| &plan.changes);
             // Changes alone leave each part at its index.
-            for index in old.common.iter().chain(&held.lock().parts).filter(|index| is_changed[**index]) {
+            for index in old.common.iter().chain(&lock_ref.lock().parts).filter(|index| is_changed[**index]) {
                 let part = &old.parts[*index];
                 let wanted = planned
                     .iter()
@@ -166,14 +166,14 @@ fn reaches(locks: &[&LockRef], plans: &[Plan<'_>], changes: &[Replacement]) -> H
         }
     }
     // No lock that keeps a part may be allowed to lose it.
-    let plans: HashMap<_, _> = plans.iter().map(|plan| (place(plan.held), plan)).collect();
+    let plans: HashMap<_, _> = plans.iter().map(|plan| (place(plan.lock_ref), plan)).collect();
     let changed: HashSet<Key<'_>> = changes.iter().map(|change| change.to.key()).collect();
     for ((_, key), reach) in reaches.iter_mut().filter(|((is_added, _), _)| !is_added) {
         let key = (key.0, key.1.as_str(), key.2.as_str());
-        for held in locks {
-            let mut parts = held.record().parts_of(held.lock());
+        for lock_ref in locks {
+            let mut parts = lock_ref.record().parts_of(lock_ref.lock());
             let drops =
-                || plans.get(&place(held)).is_some_and(|plan| plan.drops.iter().any(|(part, _)| part.key() == key));
+                || plans.get(&place(lock_ref)).is_some_and(|plan| plan.drops.iter().any(|(part, _)| part.key() == key));
             if !drops() && parts.clone().any(|part| part.key() == key) {
                 let widest =
                     if parts.any(|part| changed.contains(&part.key())) { Reach::Listed } else { Reach::Changed };
@@ -186,9 +186,9 @@ fn reaches(locks: &[&LockRef], plans: &[Plan<'_>], changes: &[Replacement]) -> H
 
 fn scope(locks: &[&LockRef]) -> Vec<(String, Vec<usize>)> {
     let mut records: BTreeMap<&str, (usize, BTreeSet<usize>)> = BTreeMap::new();
-    for held in locks {
-        let tag = &lines::tag_of(&held.stored.name)[..SCOPE_DIGITS];
-        records.entry(tag).or_insert_with(|| (held.record().locks.len(), BTreeSet::new())).1.insert(held.index);
+    for lock_ref in locks {
+        let tag = &lines::tag_of(&lock_ref.stored.name)[..SCOPE_DIGITS];
+        records.entry(tag).or_insert_with(|| (lock_ref.record().locks.len(), BTreeSet::new())).1.insert(lock_ref.index);
     }
     let listed =
         |all: usize, indexes: BTreeSet<usize>| if indexes.len() == all { Vec::new() } else { Vec::from_iter(indexes) };

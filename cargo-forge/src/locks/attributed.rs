@@ -36,7 +36,7 @@ fn apparent_tests(tree: &Tree, file: &str) -> Vec<String> {
 }
 
 pub fn has_rust_locks(locks: &[LockRef]) -> bool {
-    locks.iter().any(|held| held.record().stack == forge_lock::rust::STACK)
+    locks.iter().any(|lock_ref| lock_ref.record().stack == forge_lock::rust::STACK)
 }
 
 /// The files to search, which are none in a repository without Rust.
@@ -70,8 +70,8 @@ pub fn unlocked(tree: &Tree, locks: &[LockRef], selection: &Selection) -> Result
     let files = files_to_search(tree, locks.is_empty() || has_rust_locks(locks))?;
     let marks = Marks::find(tree, &files, selection);
     let mut locked: HashMap<&str, Vec<&str>> = HashMap::new();
-    for held in locks.iter().filter(|_| !marks.0.is_empty()) {
-        locked.entry(&held.record().file).or_default().push(&held.lock().name);
+    for lock_ref in locks.iter().filter(|_| !marks.0.is_empty()) {
+        locked.entry(&lock_ref.record().file).or_default().push(&lock_ref.lock().name);
     }
     let is_accounted_for = |file: &str, names: &[String]| {
         let mut spare: HashMap<&str, usize> = HashMap::new();

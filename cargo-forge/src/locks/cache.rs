@@ -24,7 +24,7 @@ type Noted = (Vec<usize>, Vec<Arc<Trace>>);
 
 #[derive(Default)]
 pub struct Cache {
-    /// Stands for this release and the approvals, since either can change a verdict.
+    /// A digest of this release and the approvals, since either can change a verdict.
     stamp: String,
     inputs: Vec<Input>,
     /// By the name of a record, or of a file whose tests are all locked.
@@ -41,11 +41,10 @@ impl Cache {
         let read = lines::parse_text(&text.unwrap_or_default(), (HEADER, 2), &mut |keyword, fields| {
             match keyword {
                 "stamp" => cache.stamp = fields.text()?,
-                "held" => drop(
-                    cache
-                        .entries
-                        .insert(fields.text()?, (fields.indexes(1 << 20)?, fields.indexes(cache.inputs.len())?)),
-                ),
+                "held" => {
+                    let (name, locks) = (fields.text()?, fields.indexes(1 << 20)?);
+                    cache.entries.insert(name, (locks, fields.indexes(cache.inputs.len())?));
+                }
                 _ => cache.inputs.push(Input::read(keyword, fields)?),
             }
             Some(())
@@ -110,8 +109,8 @@ impl Cache {
     }
 
     pub(super) fn note(&self, locks: &[LockRef], traces: Vec<Arc<Trace>>) {
-        let held: BTreeSet<usize> = locks.iter().map(|held| held.index).collect();
-        locked(&self.noted).insert(locks[0].stored.name.clone(), (held.into_iter().collect(), traces));
+        let indexes: BTreeSet<usize> = locks.iter().map(|lock| lock.index).collect();
+        locked(&self.noted).insert(locks[0].stored.name.clone(), (indexes.into_iter().collect(), traces));
     }
 
     /// Whether nothing has changed since `fact` was noted.
@@ -173,18 +172,18 @@ impl Cache {
         let mut out = Writer::new(HEADER);
         out.line(&["stamp", &self.stamp]);
         all.iter().for_each(|input| input.write(&mut out));
-        let mut write = |name: &str, held: &[usize], mut inputs: Vec<usize>| {
+        let mut write = |name: &str, locks: &[usize], mut inputs: Vec<usize>| {
             inputs.sort_unstable();
             inputs.dedup();
-            out.line(&["held", name, &lines::ranges(held), &lines::ranges(&inputs)]);
+            out.line(&["held", name, &lines::ranges(locks), &lines::ranges(&inputs)]);
         };
-        for (name, (held, inputs)) in kept {
-            write(name, held, inputs.iter().map(|at| renumbered[at]).collect());
+        for (name, (locks, inputs)) in kept {
+            write(name, locks, inputs.iter().map(|at| renumbered[at]).collect());
         }
-        for (name, (held, traces)) in &*noted {
+        for (name, (locks, traces)) in &*noted {
             write(
                 name,
-                held,
+                locks,
                 Trace::sets(traces).into_iter().flat_map(|set| &by_set[&std::ptr::from_ref(set)]).copied().collect(),
             );
         }

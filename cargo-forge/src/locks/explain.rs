@@ -21,7 +21,7 @@ pub fn explain_causes(breaches: &[Breach]) -> Vec<(String, Finding)> {
     let mut findings: Vec<(String, Finding)> = Vec::new();
     let mut by_cause: HashMap<String, usize> = HashMap::new();
     for breach in breaches {
-        let id = breach.held.id();
+        let id = breach.lock_ref.id();
         let mut add = |cause: String, describe: &dyn Fn() -> Finding| {
             let at = *by_cause.entry(cause).or_insert_with_key(|cause| {
                 findings.push((cause.clone(), describe()));
@@ -33,7 +33,7 @@ pub fn explain_causes(breaches: &[Breach]) -> Vec<(String, Finding)> {
         };
         match &breach.cause {
             Cause::Missing if breach.present.as_ref().is_some_and(|now| now.seal.tests.is_empty()) => {
-                add(format!("emptied\0{}", breach.held.record().file), &|| emptied(breach));
+                add(format!("emptied\0{}", breach.lock_ref.record().file), &|| emptied(breach));
             }
             Cause::Missing => add(format!("missing\0{id}"), &|| missing(breach)),
             Cause::Unsealable(error) => add(format!("error\0{error}"), &|| {
@@ -57,9 +57,9 @@ const MOVED: &str = "run `cargo forge restore` to put it back; a person can acce
     or release it with `cargo forge unlock`";
 
 fn missing(breach: &Breach) -> Finding {
-    let title = format!("locked test `{}` is gone, or no longer runs", breach.held.lock().name);
+    let title = format!("locked test `{}` is gone, or no longer runs", breach.lock_ref.lock().name);
     Finding { diff: diff(breach.locked_test.as_deref(), None), ..Finding::new("lock/missing", Exit::Tampered, title) }
-        .at(Place::file(&breach.held.record().file))
+        .at(Place::file(&breach.lock_ref.record().file))
         .remedy(MOVED)
 }
 
@@ -67,8 +67,8 @@ fn missing(breach: &Breach) -> Finding {
 pub fn explain_move(breach: &Breach, found: &Found) -> Finding {
     let now =
         found.sealed.test(&found.name).and_then(|test| test.parts.iter().find(|part| part.kind == PartKind::Test));
-    let title = format!("locked test `{}` is now `{}::{}`", breach.held.id(), found.sealed.file, found.name);
-    let finding = Finding::new("lock/moved", Exit::Tampered, title).about(breach.held.id());
+    let title = format!("locked test `{}` is now `{}::{}`", breach.lock_ref.id(), found.sealed.file, found.name);
+    let finding = Finding::new("lock/moved", Exit::Tampered, title).about(breach.lock_ref.id());
     let note = if found.followed.is_some() {
         "it asks no less than it did"
     } else {
@@ -78,21 +78,21 @@ pub fn explain_move(breach: &Breach, found: &Found) -> Finding {
     Finding { diff, ..finding.note(note) }
 }
 
-/// The breaches that `lock` can follow, which accuse nobody. `found` is by id.
+/// The breaches that `lock` can follow, which are not tampering. `found` is by id.
 pub fn explain_followed(breaches: &[Breach], found: &HashMap<String, Found>) -> Vec<Finding> {
     let (gone, changed): (Vec<Breach>, Vec<Breach>) =
         breaches.iter().cloned().partition(|it| matches!(it.cause, Cause::Missing));
     let mut by_file: BTreeMap<(&str, &str), Vec<&Breach>> = BTreeMap::new();
     gone.iter().for_each(|it| {
-        by_file.entry((&it.held.record().file, &found[&it.held.id()].sealed.file)).or_default().push(it)
+        by_file.entry((&it.lock_ref.record().file, &found[&it.lock_ref.id()].sealed.file)).or_default().push(it)
     });
     let moved = by_file.into_iter().map(|((old, new), breaches)| match breaches[..] {
-        [only] => Finding { notes: Vec::new(), ..explain_move(only, &found[&only.held.id()]).at(Place::file(new)) },
+        [only] => Finding { notes: Vec::new(), ..explain_move(only, &found[&only.lock_ref.id()]).at(Place::file(new)) },
         _ => {
             let title =
                 format!("{} of {old} are now under other names or in {new}", count(breaches.len(), "locked test"));
             Finding {
-                tests: breaches.iter().map(|it| it.held.id()).collect(),
+                tests: breaches.iter().map(|it| it.lock_ref.id()).collect(),
                 ..Finding::warning("", title).at(Place::file(new))
             }
         }
@@ -109,7 +109,7 @@ pub fn explain_followed(breaches: &[Breach], found: &HashMap<String, Found>) -> 
 }
 
 fn emptied(breach: &Breach) -> Finding {
-    let file = &breach.held.record().file;
+    let file = &breach.lock_ref.record().file;
     let title = format!("{file} is gone, or its locked tests no longer run");
     Finding::new("lock/missing", Exit::Tampered, title).at(Place::file(file)).remedy(MOVED)
 }
@@ -120,7 +120,7 @@ fn changed(breach: &Breach, change: &Change) -> Finding {
         name => format!("{what} `{name}`"),
     };
     let subject = match change.kind {
-        PartKind::Test => format!("locked test `{}`", breach.held.lock().name),
+        PartKind::Test => format!("locked test `{}`", breach.lock_ref.lock().name),
         PartKind::Surroundings => named("enclosing code"),
         PartKind::Support => named("test support"),
         PartKind::Binding => named("name binding"),

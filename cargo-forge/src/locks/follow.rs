@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// Where a broken lock's test is now.
 #[derive(Clone)]
 pub struct Found {
-    pub held: LockRef,
+    pub lock_ref: LockRef,
     pub sealed: Arc<Sealed>,
     pub name: String,
     /// `None` for a test that only resembles the locked one.
@@ -38,23 +38,23 @@ struct Recalled {
 }
 
 impl Follower<'_> {
-    /// The record of `held`, as today's rules seal it.
-    fn current_record(&self, held: &LockRef) -> Arc<Record> {
-        let renewed = held.stored.is_outdated().then(|| upgrade::renewed(self.tree, &held.stored, self.texts));
-        renewed.unwrap_or_else(|| Arc::clone(&held.stored.record))
+    /// The record of `lock_ref`, as today's rules seal it.
+    fn current_record(&self, lock_ref: &LockRef) -> Arc<Record> {
+        let renewed = lock_ref.stored.is_outdated().then(|| upgrade::renewed(self.tree, &lock_ref.stored, self.texts));
+        renewed.unwrap_or_else(|| Arc::clone(&lock_ref.stored.record))
     }
 
     /// `present` has the text of the parts that have not changed.
-    fn recall(&self, held: &LockRef, present: Option<(&Sealed, &SealedTest)>) -> Recalled {
+    fn recall(&self, lock_ref: &LockRef, present: Option<(&Sealed, &SealedTest)>) -> Recalled {
         let now: Vec<_> = present.into_iter().flat_map(|(sealed, test)| sealed.parts_of(test)).collect();
-        let record = self.current_record(held);
-        self.recall_parts(held, present, &Vec::from_iter(record.parts_of(&record.locks[held.index])), &now)
+        let record = self.current_record(lock_ref);
+        self.recall_parts(lock_ref, present, &Vec::from_iter(record.parts_of(&record.locks[lock_ref.index])), &now)
     }
 
     /// The same for some of the `locked` parts, where `now` has all present parts that could stand for them.
     fn recall_parts(
         &self,
-        held: &LockRef,
+        lock_ref: &LockRef,
         present: Option<(&Sealed, &SealedTest)>,
         locked: &[&format::Part],
         now: &[&Arc<Part>],
@@ -64,37 +64,37 @@ impl Follower<'_> {
         let recall = |stored: &format::Part| {
             // A merge of approved versions has no digest of its own, and the new lock is held to it as the old one was.
             let is_merged = |now: &Part| {
-                let here = present.filter(|_| held.stored.approvals.lineage(stored).is_some());
+                let here = present.filter(|_| lock_ref.stored.approvals.lineage(stored).is_some());
                 here.map(|(sealed, test)| sealed.record(&[test])).is_some_and(|here| {
-                    merged::is_merge_of(self.tree, (&held.stored, &here, &here.locks[0]), stored, now, self.texts)
+                    merged::is_merge_of(self.tree, (&lock_ref.stored, &here, &here.locks[0]), stored, now, self.texts)
                 })
             };
             if let Some(part) = now.get(&stored.key()).filter(|part| part.satisfies(stored.digest) || is_merged(part)) {
                 return Locked::of(part);
             }
-            let (place, text) = self.texts.find_part(self.tree, held, stored.key(), stored.digest).unzip();
+            let (place, text) = self.texts.find_part(self.tree, lock_ref, stored.key(), stored.digest).unzip();
             version = version.take().or(place);
             Locked { stored: stored.clone(), text }
         };
         Recalled { parts: locked.iter().copied().map(recall).collect(), version }
     }
 
-    fn compare(&self, held: &LockRef, old: Recalled, new: &Side<'_>) -> Option<Followed> {
-        let (record, lock) = (held.record(), held.lock());
+    fn compare(&self, lock_ref: &LockRef, old: Recalled, new: &Side<'_>) -> Option<Followed> {
+        let (record, lock) = (lock_ref.record(), lock_ref.lock());
         let before = old.version.as_ref().map_or(self.tree, |version| &version.tree);
         let implementation = Implementation { before, now: self.tree, project: &record.project };
         let old = Side { file: &record.file, parts: old.parts, condition: &lock.condition, cases: lock.cases };
         compare::follows(&old, new, &implementation)
     }
 
-    /// How the test `name` follows from the lock `held`, if it does.
-    pub fn to_test(&self, held: &LockRef, sealed: &Sealed, name: &str) -> Option<Followed> {
+    /// How the test `name` follows from the lock `lock_ref`, if it does.
+    pub fn to_test(&self, lock_ref: &LockRef, sealed: &Sealed, name: &str) -> Option<Followed> {
         let test = sealed.test(name)?;
-        let record = self.current_record(held);
-        let (locked, now) = sealed.without_unchanged_data(&record, &record.locks[held.index], test);
+        let record = self.current_record(lock_ref);
+        let (locked, now) = sealed.without_unchanged_data(&record, &record.locks[lock_ref.index], test);
         let (parts, condition) = (now.iter().copied().map(Locked::of).collect(), test.condition.as_deref());
         let new = Side { file: &sealed.file, parts, condition: condition.unwrap_or(""), cases: test.cases };
-        self.compare(held, self.recall_parts(held, Some((sealed, test)), &locked, &now), &new)
+        self.compare(lock_ref, self.recall_parts(lock_ref, Some((sealed, test)), &locked, &now), &new)
     }
 
     /// Whether `new` is a lock that `lock` could have put in the place of `old`. `sealed` is its file as it is now.
@@ -115,10 +115,10 @@ impl Follower<'_> {
             && self.compare(old, self.recall(old, present), &side).is_some()
     }
 
-    /// Whether all the text that `held` locks can be found.
-    pub fn has_text(&self, held: &LockRef, sealed: Option<&Sealed>) -> bool {
-        let present = sealed.and_then(|sealed| Some((sealed, sealed.test(&held.lock().name)?)));
-        self.recall(held, present).parts.iter().all(|part| part.text.is_some())
+    /// Whether all the text that `lock_ref` locks can be found.
+    pub fn has_text(&self, lock_ref: &LockRef, sealed: Option<&Sealed>) -> bool {
+        let present = sealed.and_then(|sealed| Some((sealed, sealed.test(&lock_ref.lock().name)?)));
+        self.recall(lock_ref, present).parts.iter().all(|part| part.text.is_some())
     }
 
     /// The breaches that are followed. Missing tests are looked for among those whose ids are not in `locked`, and are
@@ -126,14 +126,14 @@ impl Follower<'_> {
     pub fn find(&self, breaches: &[Breach], locked: &HashSet<String>) -> Result<Vec<Found>> {
         let in_place = |breach: &Breach| {
             let sealed = breach.present.as_ref().filter(|_| matches!(breach.cause, Cause::Changed(_)))?;
-            let (held, name) = (breach.held.clone(), breach.held.lock().name.clone());
-            let followed = Some(self.to_test(&held, sealed, &name)?);
-            Some(Found { held, sealed: Arc::clone(sealed), name, followed })
+            let (lock_ref, name) = (breach.lock_ref.clone(), breach.lock_ref.lock().name.clone());
+            let followed = Some(self.to_test(&lock_ref, sealed, &name)?);
+            Some(Found { lock_ref, sealed: Arc::clone(sealed), name, followed })
         };
         let mut found: Vec<Found> = breaches.par_iter().filter_map(in_place).collect();
         let mut lost: HashMap<(&str, &str), Vec<&Breach>> = HashMap::new();
-        for breach in breaches.iter().filter(|it| it.held.is_test() && matches!(it.cause, Cause::Missing)) {
-            lost.entry(breach.held.project_key()).or_default().push(breach);
+        for breach in breaches.iter().filter(|it| it.lock_ref.is_test() && matches!(it.cause, Cause::Missing)) {
+            lost.entry(breach.lock_ref.project_key()).or_default().push(breach);
         }
         if lost.is_empty() {
             return Ok(found);
@@ -163,9 +163,9 @@ impl Follower<'_> {
             }
         }
         let near = |breach: &Breach, clue: usize| {
-            let (held, text) = (&breach.held, breach.locked_test.as_deref());
-            let stored = held.record().parts_of(held.lock()).find(|part| part.kind == PartKind::Test);
-            let clues = stored.map(|stored| clues(stored, text, &held.lock().name, &held.record().file));
+            let (lock_ref, text) = (&breach.lock_ref, breach.locked_test.as_deref());
+            let stored = lock_ref.record().parts_of(lock_ref.lock()).find(|part| part.kind == PartKind::Test);
+            let clues = stored.map(|stored| clues(stored, text, &lock_ref.lock().name, &lock_ref.record().file));
             clues.and_then(|clues| by_clue.get(&clues[clue])).into_iter().flatten().copied()
         };
         let (mut found, mut taken) = (Vec::new(), HashSet::new());
@@ -173,7 +173,7 @@ impl Follower<'_> {
             let (sealed, test) = candidates[at];
             taken.insert(at);
             found.push(Found {
-                held: breach.held.clone(),
+                lock_ref: breach.lock_ref.clone(),
                 sealed: Arc::clone(sealed),
                 name: test.name.clone(),
                 followed,
@@ -181,8 +181,9 @@ impl Follower<'_> {
         };
         for clue in 0..CLUES {
             breaches.retain(|breach| {
-                let follows =
-                    |at: usize| Some((at, Some(self.to_test(&breach.held, candidates[at].0, &candidates[at].1.name)?)));
+                let follows = |at: usize| {
+                    Some((at, Some(self.to_test(&breach.lock_ref, candidates[at].0, &candidates[at].1.name)?)))
+                };
                 let heir = near(breach, clue).filter(|at| !taken.contains(at)).find_map(follows);
                 heir.map(|heir| take(breach, heir, &mut taken)).is_none()
             });

@@ -1,4 +1,4 @@
-//! A file that git ignores is one person's own, and is not sealed. That must be no way to slip code under the tests.
+//! Files that git ignores are not sealed. This detects ignored code that runs with locked tests all the same.
 
 use super::{LockRef, Sealed, Texts, explain};
 use crate::error::Exit;
@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashSet};
 
 /// An ignored file of code that runs with `locks` although they do not ask for it, or that takes a tracked module's
 /// name. `whole` is the seal with ignored files. One that was there when the tests were locked here is in order.
-pub(super) fn intruder(
+pub(super) fn unsealed_code(
     tree: &Tree,
     locks: &[LockRef],
     sealed: &Sealed,
@@ -18,7 +18,7 @@ pub(super) fn intruder(
     texts: &Texts,
 ) -> Option<Finding> {
     let files = |sealed: &Sealed| -> BTreeSet<String> {
-        let tests = locks.iter().filter_map(|held| sealed.test(&held.lock().name));
+        let tests = locks.iter().filter_map(|lock_ref| sealed.test(&lock_ref.lock().name));
         let parts = sealed.seal.shared.iter().chain(tests.flat_map(|test| &test.parts));
         parts
             .filter(|part| !matches!(part.kind, PartKind::Data | PartKind::Setting))
@@ -28,11 +28,13 @@ pub(super) fn intruder(
     let (own, all) = (files(sealed), files(whole));
     let is_asked_for = |file: &str| {
         let name = module_name(file);
-        let mut locked =
-            locks.iter().filter_map(|held| Some((held, sealed.test(&held.lock().name)?))).flat_map(|(held, test)| {
+        let mut locked = locks
+            .iter()
+            .filter_map(|lock_ref| Some((lock_ref, sealed.test(&lock_ref.lock().name)?)))
+            .flat_map(|(lock_ref, test)| {
                 sealed
                     .parts_of(test)
-                    .filter(|part| held.record().parts_of(held.lock()).any(|locked| locked.key() == part.key()))
+                    .filter(|part| lock_ref.record().parts_of(lock_ref.lock()).any(|locked| locked.key() == part.key()))
             });
         let runs_unasked = whole.seal.shared.iter().any(|part| part.file == file && part.kind == PartKind::Ambient);
         !runs_unasked

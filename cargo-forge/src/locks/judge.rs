@@ -14,7 +14,7 @@ use std::sync::Arc;
 /// A lock that does not hold.
 #[derive(Clone)]
 pub struct Breach {
-    pub held: LockRef,
+    pub lock_ref: LockRef,
     pub cause: Cause,
     /// The file as it is now, if it can be sealed.
     pub present: Option<Arc<Sealed>>,
@@ -44,7 +44,7 @@ impl Breach {
     pub fn files(&self) -> Vec<&str> {
         match &self.cause {
             Cause::Changed(changes) => changes.iter().map(|change| change.file.as_str()).collect(),
-            _ => self.held.record().parts_of(self.held.lock()).map(|part| part.file.as_str()).collect(),
+            _ => self.lock_ref.record().parts_of(self.lock_ref.lock()).map(|part| part.file.as_str()).collect(),
         }
     }
 }
@@ -80,9 +80,10 @@ pub fn holds(tree: &Tree, locks: &[LockRef], texts: &Texts) -> bool {
 pub fn newly_broken(before: &Tree, after: &Tree, locks: &[LockRef], texts: &Texts) -> Result<Vec<Breach>> {
     let mut breaches = judge(after, locks, &texts.starting_with(before))?;
     if !breaches.is_empty() {
-        let broken: Vec<LockRef> = breaches.iter().map(|breach| breach.held.clone()).collect();
-        let already: HashSet<String> = judge(before, &broken, texts)?.iter().map(|breach| breach.held.id()).collect();
-        breaches.retain(|breach| !already.contains(&breach.held.id()));
+        let broken: Vec<LockRef> = breaches.iter().map(|breach| breach.lock_ref.clone()).collect();
+        let already: HashSet<String> =
+            judge(before, &broken, texts)?.iter().map(|breach| breach.lock_ref.id()).collect();
+        breaches.retain(|breach| !already.contains(&breach.lock_ref.id()));
     }
     Ok(breaches)
 }
@@ -96,16 +97,22 @@ fn judge_record(tree: &Tree, locks: &[LockRef], texts: &Texts, cache: &Cache) ->
     let renewed = stored.is_outdated().then(|| upgrade::renewed(tree, stored, texts));
     let record = renewed.as_ref().unwrap_or(&stored.record);
     let present = Sealed::new(tree, &project, &record.file).map(Arc::new);
-    let breach =
-        |held: &LockRef, cause| Breach { held: held.clone(), cause, present: present.clone().ok(), locked_test: None };
+    let breach = |lock_ref: &LockRef, cause| Breach {
+        lock_ref: lock_ref.clone(),
+        cause,
+        present: present.clone().ok(),
+        locked_test: None,
+    };
     let sealed = match &present {
         Ok(sealed) => sealed,
-        Err(error) => return Ok(locks.iter().map(|held| breach(held, Cause::Unsealable(error.clone()))).collect()),
+        Err(error) => {
+            return Ok(locks.iter().map(|lock_ref| breach(lock_ref, Cause::Unsealable(error.clone()))).collect());
+        }
     };
     let comparison = Comparison::new(record, sealed);
     let (mut traces, mut is_fully_traced) = (vec![Arc::clone(&sealed.trace)], true);
-    let mut cause = |held: &LockRef| {
-        let lock = &record.locks[held.index];
+    let mut cause = |lock_ref: &LockRef| {
+        let lock = &record.locks[lock_ref.index];
         let Some(test) = sealed.test(&lock.name) else { return Some(Cause::Missing) };
         let mut changes = comparison.changes(lock, test);
         changes.retain(|change| {
@@ -120,16 +127,17 @@ fn judge_record(tree: &Tree, locks: &[LockRef], texts: &Texts, cache: &Cache) ->
         traces.push(Arc::new(trace));
         (!are_intact).then_some(Cause::Changed(changes))
     };
-    let breaches: Vec<Breach> = locks.iter().filter_map(|held| Some(breach(held, cause(held)?))).collect();
+    let breaches: Vec<Breach> = locks.iter().filter_map(|lock_ref| Some(breach(lock_ref, cause(lock_ref)?))).collect();
     if !breaches.is_empty() {
         let unjudged = renewed.as_ref().and_then(|_| unjudged::without_its_text(tree, stored, texts));
-        let of_all =
-            |finding: Finding| locks.iter().map(|held| breach(held, Cause::Other(Box::new(finding.clone())))).collect();
+        let of_all = |finding: Finding| {
+            locks.iter().map(|lock_ref| breach(lock_ref, Cause::Other(Box::new(finding.clone())))).collect()
+        };
         return Ok(unjudged.map_or(breaches, of_all));
     }
     let whole = sealed.trace.saw_ignored().then(|| Sealed::of_view(tree, &project, &record.file).ok()).flatten();
-    if let Some(finding) = whole.as_ref().and_then(|whole| ignored::intruder(tree, locks, sealed, whole, texts)) {
-        return Ok(locks.iter().map(|held| breach(held, Cause::Other(Box::new(finding.clone())))).collect());
+    if let Some(finding) = whole.as_ref().and_then(|whole| ignored::unsealed_code(tree, locks, sealed, whole, texts)) {
+        return Ok(locks.iter().map(|lock_ref| breach(lock_ref, Cause::Other(Box::new(finding.clone())))).collect());
     }
     if is_fully_traced {
         traces.extend(whole.map(|whole| whole.trace));
@@ -188,28 +196,28 @@ fn is_intact_data(tree: &Tree, change: &Change) -> bool {
 
 /// Finds the locked side of each diff.
 fn add_locked_text(tree: &Tree, breaches: &mut [Breach], texts: &Texts) {
-    for Breach { held, cause, locked_test, .. } in breaches {
+    for Breach { lock_ref, cause, locked_test, .. } in breaches {
         match cause {
             Cause::Changed(changes) => {
                 for change in changes {
                     change.before =
-                        change.locked.and_then(|digest| Some(texts.find_part(tree, held, change.key(), digest)?.1));
+                        change.locked.and_then(|digest| Some(texts.find_part(tree, lock_ref, change.key(), digest)?.1));
                     change.is_private = tree.checkout().is_private(&change.file, change.kind);
                     change.is_only_use = matches!(change.kind, PartKind::Support | PartKind::Data)
                         && match (&change.before, &change.now) {
                             (Some(before), None) => is_still_there(tree, before),
-                            (_, Some(now)) if change.locked.is_none() => {
-                                texts.when_locked(tree, held).is_some_and(|locked| is_still_there(&locked.tree, now))
-                            }
+                            (_, Some(now)) if change.locked.is_none() => texts
+                                .when_locked(tree, lock_ref)
+                                .is_some_and(|locked| is_still_there(&locked.tree, now)),
                             _ => false,
                         };
                 }
             }
             Cause::Missing | Cause::Unsealable(_)
-                if !tree.checkout().is_private(&held.record().file, PartKind::Test) =>
+                if !tree.checkout().is_private(&lock_ref.record().file, PartKind::Test) =>
             {
-                let test = held.record().parts_of(held.lock()).find(|part| part.kind == PartKind::Test);
-                *locked_test = test.and_then(|part| Some(texts.find_part(tree, held, part.key(), part.digest)?.1));
+                let test = lock_ref.record().parts_of(lock_ref.lock()).find(|part| part.kind == PartKind::Test);
+                *locked_test = test.and_then(|part| Some(texts.find_part(tree, lock_ref, part.key(), part.digest)?.1));
             }
             _ => {}
         }

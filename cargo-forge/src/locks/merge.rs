@@ -52,8 +52,8 @@ pub fn merge(reports: &[PathBuf], locks: &[LockRef], commit: Option<&str>) -> Re
         }
     }
 
-    let result = |(id, held): (String, &LockRef)| {
-        best.remove(&(id, held.digest().to_string())).unwrap_or_else(|| held.not_run("no report has it"))
+    let result = |(id, lock_ref): (String, &LockRef)| {
+        best.remove(&(id, lock_ref.digest().to_string())).unwrap_or_else(|| lock_ref.not_run("no report has it"))
     };
     let results: Vec<TestResult> = tests_by_id(locks).into_iter().map(result).collect();
     let unproven = results.iter().filter(|test| !matches!(test.outcome, Verdict::Passed | Verdict::KnownFailure));

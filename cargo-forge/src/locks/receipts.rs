@@ -6,6 +6,8 @@ use crate::report::{Finding, Place, TestResult, Verdict, count, tail};
 use crate::stack::{LockedTest, Outcome, Receipt, Run};
 use std::collections::{BTreeMap, HashMap};
 
+pub const FAILED: &str = "run/failed";
+
 /// The verdict on each test, in order.
 pub fn results(stack: &str, tests: &[LockedTest], receipts: &[Receipt], broken: bool) -> Vec<TestResult> {
     let mut cases: HashMap<&str, BTreeMap<&str, &Receipt>> = HashMap::new();
@@ -100,7 +102,7 @@ pub fn findings<'a>(
     let mut findings = tampering(results, &run.receipts);
     for result in with(Verdict::Failed) {
         let name = result.id.split_once("::").map_or(result.id.as_str(), |(_, name)| name);
-        let finding = Finding::new("run/failed", Exit::Failing, format!("locked test `{name}` fails"));
+        let finding = Finding::new(FAILED, Exit::Failing, format!("locked test `{name}` fails"));
         let finding = finding.at(place_of(&result.id)).about(result.id.clone()).evidence(tail(&result.detail, 20));
         findings.push(match dispute(&result.id) {
             Some(reason) => finding.note(format!("it is disputed: {reason}")).remedy(

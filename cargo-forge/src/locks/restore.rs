@@ -22,16 +22,21 @@ pub fn plan(tree: &Tree, selected: &[LockRef], all: &[LockRef], texts: &Texts) -
     let (mut planned, mut executable) = (Files::new(), BTreeSet::new());
     let is_ours = |breach: &Breach| !matches!(breach.cause, Cause::Other(_));
     let judged = judge(tree, selected, texts)?;
-    for group in judged.chunk_by(|a, b| Arc::ptr_eq(&a.held.stored, &b.held.stored)).filter(|it| it.iter().all(is_ours))
+    for group in
+        judged.chunk_by(|a, b| Arc::ptr_eq(&a.lock_ref.stored, &b.lock_ref.stored)).filter(|it| it.iter().all(is_ours))
     {
         let edited = tree.edited(edits(&planned));
-        let locks: Vec<LockRef> =
-            selected.iter().filter(|held| Arc::ptr_eq(&held.stored, &group[0].held.stored)).cloned().collect();
+        let locks: Vec<LockRef> = selected
+            .iter()
+            .filter(|lock_ref| Arc::ptr_eq(&lock_ref.stored, &group[0].lock_ref.stored))
+            .cloned()
+            .collect();
         let breaches = judge(&edited, &locks, texts)?;
         let Some((version, files)) = as_locked(tree, &edited, &locks, &breaches, texts) else { continue };
         let files = mend(&edited, &locks, &breaches, texts, files);
         let mended = edited.edited(edits(&files));
-        let shares_a_file = |held: &&LockRef| held.record().parts.iter().any(|part| files.contains_key(&part.file));
+        let shares_a_file =
+            |lock_ref: &&LockRef| lock_ref.record().parts.iter().any(|part| files.contains_key(&part.file));
         let others: Vec<LockRef> = all.iter().filter(shares_a_file).cloned().collect();
         if holds(&mended, &others, texts) || newly_broken(&edited, &mended, &others, texts)?.is_empty() {
             executable.extend(files.keys().filter(|path| texts.is_executable(&version, path)).cloned());
@@ -88,7 +93,7 @@ fn mend(tree: &Tree, locks: &[LockRef], breaches: &[Breach], texts: &Texts, mut 
 /// The file and the text of each test without a lock that `files` take away, other than a locked one under a new name.
 fn lost_tests(tree: &Tree, files: &Files, breaches: &[Breach]) -> Vec<(String, String)> {
     let (after, mut lost) = (tree.edited(edits(files)), Vec::new());
-    let Ok(project) = super::Project::of(breaches[0].held.record()) else { return lost };
+    let Ok(project) = super::Project::of(breaches[0].lock_ref.record()) else { return lost };
     let missing: Vec<String> =
         breaches.iter().filter_map(|breach| explain::shown(breach.locked_test.as_deref()?)).collect();
     for path in files.keys().filter(|path| project.stack.claims(tree, &project.dir, path).unwrap_or(false)) {
@@ -179,7 +184,7 @@ fn spans(breaches: &[Breach], path: &str, present: &[u8]) -> Vec<Span> {
     let present = String::from_utf8_lossy(present);
     let mut spans = Vec::new();
     for breach in breaches {
-        let own_name = breach.held.lock().name.rsplit(['>', ':', '#', '/']).next().unwrap_or("").trim();
+        let own_name = breach.lock_ref.lock().name.rsplit(['>', ':', '#', '/']).next().unwrap_or("").trim();
         let found = match &breach.cause {
             Cause::Changed(changes) => changes
                 .iter()

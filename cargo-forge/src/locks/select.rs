@@ -31,12 +31,12 @@ impl Pattern {
         }
     }
 
-    fn selects(&self, held: &LockRef) -> bool {
-        match held.is_test() {
-            true => self.matches(&held.record().file, &held.lock().name),
+    fn selects(&self, lock_ref: &LockRef) -> bool {
+        match lock_ref.is_test() {
+            true => self.matches(&lock_ref.record().file, &lock_ref.lock().name),
             false => {
-                self.typed == held.id()
-                    || (self.test.is_none() && paths::below(&self.path, &held.record().project).is_some())
+                self.typed == lock_ref.id()
+                    || (self.test.is_none() && paths::below(&self.path, &lock_ref.record().project).is_some())
             }
         }
     }
@@ -66,8 +66,8 @@ impl Selection {
         self.is_everything() || self.patterns.iter().any(|pattern| paths::below(&pattern.path, file).is_some())
     }
 
-    pub fn selects(&self, held: &LockRef) -> bool {
-        self.is_everything() || self.patterns.iter().any(|pattern| pattern.selects(held))
+    pub fn selects(&self, lock_ref: &LockRef) -> bool {
+        self.is_everything() || self.patterns.iter().any(|pattern| pattern.selects(lock_ref))
     }
 
     /// The selected locks, and the settings that the selected tests depend on.
@@ -75,15 +75,17 @@ impl Selection {
         if self.is_everything() {
             return locks.to_vec();
         }
-        let projects: HashSet<_> = locks.iter().filter(|held| self.selects(held)).map(LockRef::project_key).collect();
-        let is_kept =
-            |held: &&LockRef| if held.is_test() { self.selects(held) } else { projects.contains(&held.project_key()) };
+        let projects: HashSet<_> =
+            locks.iter().filter(|lock_ref| self.selects(lock_ref)).map(LockRef::project_key).collect();
+        let is_kept = |lock_ref: &&LockRef| {
+            if lock_ref.is_test() { self.selects(lock_ref) } else { projects.contains(&lock_ref.project_key()) }
+        };
         locks.iter().filter(is_kept).cloned().collect()
     }
 
     /// A typing mistake must not pass as "nothing is wrong".
     pub fn require_matches<'a>(&self, locks: impl Iterator<Item = &'a LockRef> + Clone) -> Result<()> {
-        match self.patterns.iter().find(|pattern| !locks.clone().any(|held| pattern.selects(held))) {
+        match self.patterns.iter().find(|pattern| !locks.clone().any(|lock_ref| pattern.selects(lock_ref))) {
             None => Ok(()),
             Some(pattern) => Err(Error::new(format!("`{}` matches no locked test", pattern.typed))
                 .remedy("`cargo forge status` lists the ids; `cargo forge lock PATH` locks tests")),

@@ -90,7 +90,7 @@ impl LockRef {
 
 /// The tests among `locks`. Of two locks with one id, the later counts.
 pub fn tests_by_id(locks: &[LockRef]) -> BTreeMap<String, &LockRef> {
-    locks.iter().filter(|held| held.is_test()).map(|held| (held.id(), held)).collect()
+    locks.iter().filter(|lock_ref| lock_ref.is_test()).map(|lock_ref| (lock_ref.id(), lock_ref)).collect()
 }
 
 /// The records and decisions of one version of the store, by the names of their files.
@@ -106,7 +106,7 @@ pub struct Store {
     pub approvals: Arc<Approvals>,
     /// Records that are still there beside their upgrade.
     pub superseded: BTreeMap<String, Arc<Stored>>,
-    standing: Arc<DecisionIndex>,
+    index: Arc<DecisionIndex>,
 }
 
 impl Store {
@@ -196,14 +196,14 @@ impl Store {
 
     fn add_shared(&mut self, name: &str, bytes: std::result::Result<Vec<u8>, Damage>) {
         match bytes.and_then(|bytes| SharedParts::parse(name, &bytes)) {
-            Ok(parts) => drop(self.shared.insert(name.to_owned(), Arc::new(parts))),
+            Ok(parts) => _ = self.shared.insert(name.to_owned(), Arc::new(parts)),
             Err(damage) => self.damaged.push((record_path(name), damage)),
         }
     }
 
     fn add_record(&mut self, name: String, stored: std::result::Result<Stored, Damage>) {
         match stored {
-            Ok(stored) => drop(self.records.insert(name, Arc::new(stored))),
+            Ok(stored) => _ = self.records.insert(name, Arc::new(stored)),
             Err(damage) => self.damaged.push((record_path(&name), damage)),
         }
     }
@@ -219,7 +219,7 @@ impl Store {
     }
 
     fn settled(mut self) -> Self {
-        self.standing = Arc::new(DecisionIndex::of(self.decisions.values().map(Arc::as_ref)));
+        self.index = Arc::new(DecisionIndex::of(self.decisions.values().map(Arc::as_ref)));
         self.approvals = Arc::new(Approvals::of(&mut self.decisions.values()));
         let mut newest: HashMap<String, (u32, String)> = HashMap::new();
         for stored in self.records.values().filter(|stored| !stored.written.was.is_empty()) {
@@ -247,9 +247,9 @@ impl Store {
 
     /// Of each part that binds as the merge of several approved versions, one of those.
     pub(super) fn merged_parts(&self) -> Vec<Part> {
-        let altered = self.locks().filter(|held| !Arc::ptr_eq(&held.stored.record, &held.stored.written));
+        let altered = self.locks().filter(|lock_ref| !Arc::ptr_eq(&lock_ref.stored.record, &lock_ref.stored.written));
         let records: HashMap<String, Arc<Record>> =
-            altered.map(|held| (held.stored.name.clone(), Arc::clone(&held.stored.record))).collect();
+            altered.map(|lock_ref| (lock_ref.stored.name.clone(), Arc::clone(&lock_ref.stored.record))).collect();
         let version = |part: &Arc<Part>| {
             let lineage = self.approvals.lineage(part).filter(|lineage| lineage.heads.len() > 1)?;
             Some(Part { since: part.since, ..lineage.heads[0].clone() })
@@ -279,33 +279,35 @@ impl Store {
 
     /// The locks that no decision has retired, record by record.
     pub fn locks(&self) -> impl Iterator<Item = LockRef> {
-        self.records.values().flat_map(LockRef::all_of).filter(|held| !self.is_retired(held))
+        self.records.values().flat_map(LockRef::all_of).filter(|lock_ref| !self.is_retired(lock_ref))
     }
 
-    pub fn is_retired(&self, held: &LockRef) -> bool {
-        !self.decisions.is_empty() && self.standing.is_retired(held.stored.identity(), &held.id())
+    pub fn is_retired(&self, lock_ref: &LockRef) -> bool {
+        !self.decisions.is_empty() && self.index.is_retired(lock_ref.stored.identity(), &lock_ref.id())
     }
 
-    pub fn is_known_failure(&self, held: &LockRef) -> bool {
-        !self.decisions.is_empty() && self.standing.is_known_failure(held.stored.identity(), &held.id())
+    pub fn is_known_failure(&self, lock_ref: &LockRef) -> bool {
+        !self.decisions.is_empty() && self.index.is_known_failure(lock_ref.stored.identity(), &lock_ref.id())
     }
 
     /// Why someone holds the test to be wrong, if anyone does.
-    pub fn dispute(&self, held: &LockRef) -> Option<&str> {
+    pub fn dispute(&self, lock_ref: &LockRef) -> Option<&str> {
         let mut disputes = self.decisions.values().filter(|decision| decision.kind == DecisionKind::Dispute);
-        disputes.find(|decision| decision.subjects.contains(&held.subject())).map(|decision| decision.reason.as_str())
+        disputes
+            .find(|decision| decision.subjects.contains(&lock_ref.subject()))
+            .map(|decision| decision.reason.as_str())
     }
 
-    pub fn locked_test(&self, held: &LockRef) -> LockedTest {
-        let lock = held.lock();
+    pub fn locked_test(&self, lock_ref: &LockRef) -> LockedTest {
+        let lock = lock_ref.lock();
         LockedTest {
-            id: held.id(),
-            file: held.record().file.clone(),
+            id: lock_ref.id(),
+            file: lock_ref.record().file.clone(),
             name: lock.name.clone(),
             selector: lock.selector.clone(),
             cases: lock.cases,
             condition: Some(lock.condition.clone()).filter(|condition| !condition.is_empty()),
-            known_failure: self.is_known_failure(held),
+            known_failure: self.is_known_failure(lock_ref),
         }
     }
 }

@@ -164,27 +164,27 @@ impl Texts {
     pub(super) fn find_part(
         &self,
         present: &Tree,
-        held: &LockRef,
+        lock_ref: &LockRef,
         key: Key<'_>,
         digest: ShortDigest,
     ) -> Option<FoundPart> {
         self.found.parts.get(&format!("{key:?}{digest}"), || {
             let part_in = |version: Arc<Version>| {
-                let sealed = self.seal(&version, &held.stored)?;
-                let own = sealed.test(&held.lock().name).into_iter().flat_map(|test| test.parts_and_data());
+                let sealed = self.seal(&version, &lock_ref.stored)?;
+                let own = sealed.test(&lock_ref.lock().name).into_iter().flat_map(|test| test.parts_and_data());
                 let part = own.chain(&sealed.seal.shared).find(|part| part.key() == key)?;
                 Some((Arc::clone(&version), Arc::clone(part)))
             };
-            let recorded = held.stored.is_outdated().then(|| self.as_recorded(present, &held.stored)).flatten();
+            let recorded = lock_ref.stored.is_outdated().then(|| self.as_recorded(present, &lock_ref.stored)).flatten();
             recorded.and_then(part_in).or_else(|| {
                 self.candidates(present, &[key.1]).filter_map(part_in).find(|(_, part)| part.digest.short() == digest)
             })
         })
     }
 
-    /// The files as they were when `held` was locked, or else at the commit that the change is measured from.
-    pub(super) fn when_locked(&self, present: &Tree, held: &LockRef) -> Option<Arc<Version>> {
-        self.as_recorded(present, &held.stored).or_else(|| self.candidates(present, &[]).next())
+    /// The files as they were when `lock_ref` was locked, or else at the commit that the change is measured from.
+    pub(super) fn when_locked(&self, present: &Tree, lock_ref: &LockRef) -> Option<Arc<Version>> {
+        self.as_recorded(present, &lock_ref.stored).or_else(|| self.candidates(present, &[]).next())
     }
 
     /// The file of `stored`, sealed as `version` has it.

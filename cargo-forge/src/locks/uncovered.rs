@@ -17,7 +17,7 @@ pub fn uncovered(
     tree: &Tree,
     (selection, chosen): (&Selection, &[Chosen]),
     locked: &[String],
-    bench: &RunContext<'_>,
+    context: &RunContext<'_>,
 ) -> Result<(Vec<String>, Vec<Finding>)> {
     let survey = Survey::of(tree)?;
     let with_new_locks: HashSet<&str> = locked.iter().filter_map(|id| Some(id.split_once("::")?.0)).collect();
@@ -36,7 +36,7 @@ pub fn uncovered(
         }
         let tests: Vec<LockedTest> =
             own().flat_map(|file| file.seal.tests.iter().map(|test| file.to_run(test))).collect();
-        let session = bench.session(tree, project, &tests)?;
+        let session = context.session(tree, project, &tests)?;
         let found = project.stack.uncovered(&session, (!is_whole).then_some(&files));
         let (found, failure) = match found {
             Ok(found) => (found.tests, found.broken.map(|reason| (reason, found.log))),

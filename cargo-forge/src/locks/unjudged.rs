@@ -1,4 +1,4 @@
-//! Breaches that accuse nobody: a file is not checked out, is in the middle of a merge, or has no locked text to compare.
+//! Breaches that are not tampering: a file is not checked out, is in the middle of a merge, or has no locked text to compare.
 
 use super::{Breach, Cause, Stored, Texts};
 use crate::error::Exit;

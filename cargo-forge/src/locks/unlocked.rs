@@ -25,8 +25,8 @@ pub fn find(
 ) -> Result<(Vec<Unlocked>, Vec<Finding>)> {
     let survey = Survey::of(tree)?;
     let mut locked: HashMap<&str, BTreeSet<&str>> = HashMap::new();
-    for held in locks {
-        locked.entry(&held.record().file).or_default().insert(&held.lock().name);
+    for lock_ref in locks {
+        locked.entry(&lock_ref.record().file).or_default().insert(&lock_ref.lock().name);
     }
     let of_file = |file: &String| -> Result<Option<Unlocked>> {
         let (none, owners) = (BTreeSet::new(), survey.owners(tree, file)?);

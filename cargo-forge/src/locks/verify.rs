@@ -113,21 +113,21 @@ pub fn run_locked(
     tree: &Tree,
     store: &Store,
     locks: &[LockRef],
-    bench: &RunContext<'_>,
+    context: &RunContext<'_>,
     progress: &Progress,
 ) -> Result<Verified> {
     let mut projects: BTreeMap<(&str, &str), BTreeMap<String, &LockRef>> = BTreeMap::new();
-    for held in locks.iter().filter(|held| held.is_test()) {
-        projects.entry(held.project_key()).or_default().insert(held.id(), held);
+    for lock_ref in locks.iter().filter(|lock_ref| lock_ref.is_test()) {
+        projects.entry(lock_ref.project_key()).or_default().insert(lock_ref.id(), lock_ref);
     }
     let run = |((stack, dir), locks): (&(&str, &str), &BTreeMap<String, &LockRef>)| -> Result<Verified> {
         let project = Project::named(stack, dir)?;
-        let mut tests: Vec<LockedTest> = locks.values().map(|held| store.locked_test(held)).collect();
-        tests.iter_mut().filter(|_| bench.has_fewer_cases).for_each(|test| test.cases = 0);
+        let mut tests: Vec<LockedTest> = locks.values().map(|lock_ref| store.locked_test(lock_ref)).collect();
+        tests.iter_mut().filter(|_| context.has_fewer_cases).for_each(|test| test.cases = 0);
         progress.update(&format!("running {} with {project}", count(tests.len(), "locked test")));
-        let session = bench.session(tree, &project, &tests)?;
+        let session = context.session(tree, &project, &tests)?;
         // A command of the user's own may bring another runner.
-        let require_supported = || match bench.shell_command {
+        let require_supported = || match context.shell_command {
             Some(_) => Ok(()),
             None => project.stack.versions(&session).iter().flatten().try_for_each(Version::require_supported),
         };
@@ -139,8 +139,8 @@ pub fn run_locked(
         if run.receipts.is_empty() && !project.stack.is_quick_to_ask() {
             require_supported()?;
         }
-        for (result, held) in results.iter_mut().zip(locks.values()) {
-            result.digest = held.digest().to_string();
+        for (result, lock_ref) in results.iter_mut().zip(locks.values()) {
+            result.digest = lock_ref.digest().to_string();
         }
         let dispute = |id: &str| store.dispute(locks.get(id)?);
         let findings = receipts::findings(&project.to_string(), &results, &run, &dispute);
@@ -158,8 +158,8 @@ pub fn run_locked(
 /// The locks of shard `index`, counted from 1, of `total`. Files stay whole, and shards get about as many tests each.
 pub fn shard(mut locks: Vec<LockRef>, index: usize, total: usize) -> Vec<LockRef> {
     let mut sizes: BTreeMap<String, usize> = BTreeMap::new();
-    for held in locks.iter().filter(|held| held.is_test()) {
-        *sizes.entry(held.record().file.clone()).or_default() += 1;
+    for lock_ref in locks.iter().filter(|lock_ref| lock_ref.is_test()) {
+        *sizes.entry(lock_ref.record().file.clone()).or_default() += 1;
     }
     let mut files: Vec<(String, usize)> = sizes.into_iter().collect();
     files.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
@@ -172,6 +172,6 @@ pub fn shard(mut locks: Vec<LockRef>, index: usize, total: usize) -> Vec<LockRef
             ours.insert(file);
         }
     }
-    locks.retain(|held| ours.contains(&held.record().file));
+    locks.retain(|lock_ref| ours.contains(&lock_ref.record().file));
     locks
 }

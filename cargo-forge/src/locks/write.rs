@@ -146,7 +146,7 @@ impl Transaction {
         self.removed.extend([Edit::remove(decision_path(decision)), Edit::remove(signature_path(decision))]);
     }
 
-    /// Locks each named test in place of a held one, and returns the subjects of the decision that says so.
+    /// Locks each named test in place of an existing lock, and returns the subjects of the decision that says so.
     pub fn succeed(&mut self, tree: &Tree, pairs: &[(LockRef, Arc<Sealed>, String)]) -> Result<Vec<Subject>> {
         let mut by_file: BTreeMap<_, Vec<&(LockRef, Arc<Sealed>, String)>> = BTreeMap::new();
         for pair in pairs {
@@ -161,7 +161,7 @@ impl Transaction {
         let mut subjects = Vec::new();
         for (stored, pairs) in self.lock(tree, &files)?.iter().zip(by_file.values()) {
             let new: HashMap<String, LockRef> =
-                LockRef::all_of(stored).map(|held| (held.lock().name.clone(), held)).collect();
+                LockRef::all_of(stored).map(|lock_ref| (lock_ref.lock().name.clone(), lock_ref)).collect();
             for (old, _, name) in pairs {
                 subjects.push(Subject { successor: new.get(name).map(|new| Box::new(new.subject())), ..old.subject() });
             }
@@ -232,7 +232,7 @@ pub fn prune(root: &Path, store: &Store) -> Result<usize> {
         .flat_map(|subject| subject.successor.iter().map(|next| &*next.record).chain([&*subject.record]))
         .collect();
     let is_needed = |stored: &&Arc<Stored>| {
-        moved.contains(stored.identity()) || LockRef::all_of(stored).any(|held| !store.is_retired(&held))
+        moved.contains(stored.identity()) || LockRef::all_of(stored).any(|lock_ref| !store.is_retired(&lock_ref))
     };
     let needed: HashSet<String> =
         store.records.values().filter(is_needed).flat_map(|stored| super::paths_of(stored)).collect();

@@ -28,7 +28,7 @@ pub fn take(tree: &Tree, chosen: &[Chosen]) -> Result<Vec<Finding>> {
 }
 
 pub fn give_back(root: &Path, released: &[&LockRef]) -> Result<()> {
-    let files: BTreeSet<&String> = released.iter().map(|held| &held.record().file).collect();
+    let files: BTreeSet<&String> = released.iter().map(|lock_ref| &lock_ref.record().file).collect();
     for file in files.into_iter().filter(|file| root.join(file).is_file()) {
         platform::set_writable(&root.join(file), true).cannot(|| format!("make {file} writable"))?;
     }

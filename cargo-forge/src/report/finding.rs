@@ -38,6 +38,8 @@ pub struct Place {
     pub label: String,
 }
 
+const ERROR_RULE: &str = "error";
+
 impl Finding {
     pub fn new(rule: impl Into<String>, exit: Exit, title: impl Into<String>) -> Self {
         let severity = match exit {
@@ -97,6 +99,11 @@ impl Finding {
         self
     }
 
+    /// Whether it stands for an [`Error`], and not for a verdict.
+    pub fn is_error(&self) -> bool {
+        self.rule == ERROR_RULE
+    }
+
     /// The file that it points to, or nothing.
     pub fn file(&self) -> &str {
         self.place.as_ref().map_or("", |place| &place.file)
@@ -120,7 +127,11 @@ impl Finding {
 impl From<Error> for Finding {
     fn from(error: Error) -> Self {
         let place = error.place.map(|(file, line)| Place { file, line: Some(line), ..Place::default() });
-        Self { place, remedy: error.remedy.unwrap_or_default(), ..Self::new("error", Exit::CannotJudge, error.message) }
+        Self {
+            place,
+            remedy: error.remedy.unwrap_or_default(),
+            ..Self::new(ERROR_RULE, Exit::CannotJudge, error.message)
+        }
     }
 }
 

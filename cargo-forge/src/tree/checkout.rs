@@ -103,7 +103,8 @@ impl Checkout {
         let has = |name: &str| self.root.join(dir).join(name).exists();
         let (is_cache, is_environment) = (has("CACHEDIR.TAG"), has("pyvenv.cfg"));
         let name = paths::file_name(dir);
-        let looks_the_part = || is_cache && name.starts_with("target") || is_environment && (has("lib") || has("Lib"));
+        let has_the_usual_layout =
+            || is_cache && name.starts_with("target") || is_environment && (has("lib") || has("Lib"));
         let is_tracked = || {
             let tracked = self.tracked.get_or_init(|| self.ask(Git::tracked).into_iter().collect());
             tracked.range(format!("{dir}/")..format!("{dir}0")).next().is_some()
@@ -112,7 +113,7 @@ impl Checkout {
         (is_cache || is_environment)
             && (paths::ancestors(dir).any(|dir| paths::file_name(dir).starts_with('.'))
                 || !crate::roles::in_test_folder(dir)
-                    && (self.ignores(dir).unwrap_or(false) || looks_the_part() && !is_tracked()))
+                    && (self.ignores(dir).unwrap_or(false) || has_the_usual_layout() && !is_tracked()))
     }
 
     /// Whether git stores this file's CRLF as LF.

@@ -93,7 +93,7 @@ impl Tree {
             match modes.get(&path) {
                 // A link or a submodule stays as it is on disk.
                 Some(mode) if !mode.starts_with("100") => {}
-                mode => drop(overlay.insert(path, mode.map(|_| Replacement::Committed(Arc::clone(&source))))),
+                mode => _ = overlay.insert(path, mode.map(|_| Replacement::Committed(Arc::clone(&source)))),
             }
         }
         Ok(self.with_overlay(overlay))
@@ -262,9 +262,9 @@ impl Tree {
         for input in inputs.iter().filter(|input| self.shared.overlay.is_empty() && is_of_a_missing_name(input)) {
             *missing.entry(paths::parent(input.path())).or_default() += 1;
         }
-        let folders: foldhash::HashMap<&str, OnceLock<Option<disk::Names>>> = (missing.into_iter())
-            .filter_map(|(dir, count)| (count >= FEWEST_FOR_A_LISTING).then(|| (dir, OnceLock::new())))
-            .collect();
+        missing.retain(|_, count| *count >= FEWEST_FOR_A_LISTING);
+        let folders: foldhash::HashMap<&str, OnceLock<Option<disk::Names>>> =
+            missing.into_keys().map(|dir| (dir, OnceLock::new())).collect();
         let is_still_missing = |path: &str| {
             let dir = paths::parent(path);
             let names = folders.get(dir).and_then(|it| it.get_or_init(|| disk::Names::of(self.root(), dir)).as_ref());
@@ -309,7 +309,12 @@ impl Tree {
     pub fn is_inside(&self, dir: &str) -> bool {
         self.disk().inside.get(dir, || {
             // Resolving a whole path takes a system call for each of its steps.
-            let is_plain = || !paths::is_outside(dir) && !dir.contains("..") && !self.root().join(dir).is_symlink();
+            let is_plain = || {
+                !paths::is_outside(dir)
+                    && !dir.contains("..")
+                    && !dir.contains('\\')
+                    && !self.root().join(dir).is_symlink()
+            };
             dir.is_empty() || is_plain() && self.is_inside(paths::parent(dir)) || disk::stays_inside(self.root(), dir)
         })
     }

@@ -13,7 +13,7 @@ pub(super) struct Anchor {
     /// The commit that the files are in. There is none outside git, and before the first commit.
     pub commit: Option<(Git, String)>,
     pub committed: HashSet<String>,
-    /// The locks that this folder answered to in that commit, if they are not the ones that it answers to now.
+    /// The store that governed this folder in that commit, if another governs it now.
     pub displaced: Option<String>,
     paths: Vec<String>,
     /// Records that only the shadow vouches for.
@@ -21,8 +21,8 @@ pub(super) struct Anchor {
 }
 
 impl Anchor {
-    pub fn find(repo: &Repo, terms: &CheckOptions, shadow: &Shadow) -> Result<Self> {
-        let base = terms.base.as_deref().map(|name| repo.require_git("--base")?.base(name)).transpose()?;
+    pub fn find(repo: &Repo, options: &CheckOptions, shadow: &Shadow) -> Result<Self> {
+        let base = options.base.as_deref().map(|name| repo.require_git("--base")?.base(name)).transpose()?;
         let name = base.as_ref().map_or("HEAD", |base| &base.fork_point);
         let mut folders = vec![LOCKS_DIR.to_owned(), DECISIONS_DIR.to_owned()];
         folders.extend(other_roots(repo, base.is_some()).map(|root| format!("{root}/{LOCKS_DIR}")));
@@ -59,7 +59,7 @@ impl Anchor {
         }
         let committed: HashSet<String> = paths.iter().map(|path| paths::file_name(path).to_owned()).collect();
         // A commit may leave a new lock out; a base alone says what a branch must keep.
-        let shadowed = if base.is_none() && !terms.staged { shadow.forget(&committed) } else { Vec::new() };
+        let shadowed = if base.is_none() && !options.staged { shadow.forget(&committed) } else { Vec::new() };
         Ok(Self { base, commit, committed, displaced, paths, shadowed })
     }
 
@@ -79,7 +79,7 @@ impl Anchor {
         if let Some((git, commit)) = &self.commit {
             files.extend(absent.iter().cloned().zip(git.read(commit, &absent)?));
             if !lost.is_empty() {
-                // It went into a stash or another branch, not into the bin.
+                // A record that is in a stash or on another branch was not deleted.
                 let kept: HashSet<String> = git.ever_added(&["--all", "--reflog"], LOCKS_DIR)?.into_iter().collect();
                 lost.retain(|path| !kept.contains(path));
             }

@@ -43,30 +43,31 @@ pub fn review(
 ) -> Result<Accepted> {
     let Inspection { tree, ledger, breaches, .. } = inspection;
     let selected: HashSet<String> = selection.narrow(&inspection.locks).iter().map(LockRef::id).collect();
-    let asked: Vec<Breach> = breaches.iter().filter(|breach| selected.contains(&breach.held.id())).cloned().collect();
+    let asked: Vec<Breach> =
+        breaches.iter().filter(|breach| selected.contains(&breach.lock_ref.id())).cloned().collect();
     let moves: HashMap<String, &locks::Found> =
         inspection.found.iter().map(|(id, found)| (id.clone(), found)).collect();
     let (causes, refused) = ask(&asked, &moves, accepts)?;
 
-    let removed: HashSet<&String> = ledger.removed.iter().map(|held| &held.stored.name).collect();
+    let removed: HashSet<&String> = ledger.removed.iter().map(|lock_ref| &lock_ref.stored.name).collect();
     let (mut gone, mut replaced, mut accepted) = (Vec::<Subject>::new(), Vec::new(), Accepted::default());
     for breach in breaches {
-        let (held, id) = (breach.held.clone(), breach.held.id());
+        let (lock_ref, id) = (breach.lock_ref.clone(), breach.lock_ref.id());
         let is_accepted = selected.contains(&id) && !refused.contains(&id);
         match (&breach.cause, moves.get(&id), &breach.present) {
             (Cause::Missing, Some(found), _) if is_accepted => {
-                replaced.push((held, Arc::clone(&found.sealed), found.name.clone()))
+                replaced.push((lock_ref, Arc::clone(&found.sealed), found.name.clone()))
             }
             (Cause::Missing, None, _) if is_accepted => {
-                gone.push(held.subject());
+                gone.push(lock_ref.subject());
                 continue;
             }
             (Cause::Changed(changes), _, Some(sealed))
                 if changes.iter().all(|change| causes.contains(&change.cause())) =>
             {
                 // An approval has nothing to alter where the record has left the store.
-                if removed.contains(&held.stored.name) {
-                    replaced.push((held, Arc::clone(sealed), breach.held.lock().name.clone()));
+                if removed.contains(&lock_ref.stored.name) {
+                    replaced.push((lock_ref, Arc::clone(sealed), breach.lock_ref.lock().name.clone()));
                 }
             }
             _ => continue,
@@ -81,7 +82,7 @@ pub fn review(
     transaction.remember(tree, breaches.iter().filter(is_touched).filter_map(|breach| breach.present.as_deref()));
     (approval.subjects, approval.reason) = (transaction.succeed(tree, &replaced)?, secrets::masked(reason));
     // The text in between will never be committed, so `--base` could not prove these moves.
-    let touched: HashSet<String> = breaches.iter().filter(is_touched).map(|breach| breach.held.id()).collect();
+    let touched: HashSet<String> = breaches.iter().filter(is_touched).map(|breach| breach.lock_ref.id()).collect();
     let leads_there = |subject: &Subject| subject.successor.as_ref().is_some_and(|next| touched.contains(&next.test));
     if ledger.base.is_none() && ledger.new_moves().any(|(_, it)| it.subjects.iter().any(leads_there)) {
         for (name, moved) in ledger.new_moves() {
@@ -122,9 +123,11 @@ fn ask(
     moves: &HashMap<String, &locks::Found>,
     accepts: Accepts<'_>,
 ) -> Result<(HashSet<String>, HashSet<String>)> {
-    let has_moved = |breach: &Breach| matches!(breach.cause, Cause::Missing) && moves.contains_key(&breach.held.id());
+    let has_moved =
+        |breach: &Breach| matches!(breach.cause, Cause::Missing) && moves.contains_key(&breach.lock_ref.id());
     let (moved, in_place): (Vec<_>, Vec<_>) = breaches.iter().cloned().partition(has_moved);
-    let renamed = moved.iter().map(|breach| (breach.held.id(), locks::explain_move(breach, moves[&breach.held.id()])));
+    let renamed =
+        moved.iter().map(|breach| (breach.lock_ref.id(), locks::explain_move(breach, moves[&breach.lock_ref.id()])));
     let mut questions: Vec<(Vec<String>, Finding)> = Vec::new();
     let mut by_edit: HashMap<String, usize> = HashMap::new();
     for (cause, finding) in locks::explain_causes(&in_place).into_iter().chain(renamed) {
@@ -143,7 +146,7 @@ fn ask(
         }
     }
     let is_no_change = |breach: &&Breach| matches!(breach.cause, Cause::Unsealable(_) | Cause::Other(_));
-    let unsettled: HashSet<String> = breaches.iter().filter(is_no_change).map(|breach| breach.held.id()).collect();
+    let unsettled: HashSet<String> = breaches.iter().filter(is_no_change).map(|breach| breach.lock_ref.id()).collect();
     let (mut accepted, mut refused) = (HashSet::new(), HashSet::new());
     for (causes, mut finding) in questions {
         if causes.len() > 1 {
@@ -200,7 +203,7 @@ fn withdraw_marks(inspection: &Inspection, causes: &HashSet<String>, transaction
             .breaches
             .iter()
             .filter(|breach| breach.changes().iter().any(ends_it))
-            .map(|breach| breach.held.id())
+            .map(|breach| breach.lock_ref.id())
             .collect()
     };
     for kind in [DecisionKind::Dispute, DecisionKind::KnownFailure] {

@@ -22,8 +22,9 @@ impl Inspection {
         }
         let (approvals, now) =
             (Approvals::of(&mut names.iter().map(|name| &ledger.store.decisions[*name])), ledger.store.by_identity());
-        let is_altered = |held: &LockRef| {
-            now.get(held.stored.identity()).is_some_and(|now| !approvals.that_alter(&now.name, &now.record).is_empty())
+        let is_altered = |lock_ref: &LockRef| {
+            now.get(lock_ref.stored.identity())
+                .is_some_and(|now| !approvals.that_alter(&now.name, &now.record).is_empty())
         };
         let mut concerned: Vec<LockRef> = ledger.trusted.locks().collect();
         let altered: HashSet<String> = concerned
@@ -31,7 +32,7 @@ impl Inspection {
             .filter(|it| is_altered(&it[0]))
             .map(|it| it[0].stored.name.clone())
             .collect();
-        concerned.retain(|held| altered.contains(&held.stored.name) || ledger.store.is_retired(held));
+        concerned.retain(|lock_ref| altered.contains(&lock_ref.stored.name) || ledger.store.is_retired(lock_ref));
         let breaches = locks::judge(&self.tree, &concerned, &ledger.texts)?;
         let changes: HashMap<String, &Change> =
             breaches.iter().flat_map(|breach| breach.changes()).map(|change| (change.cause(), change)).collect();

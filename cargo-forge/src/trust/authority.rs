@@ -8,10 +8,10 @@ use forge_lock::store::DECISIONS_DIR;
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
-/// Decides whether a person stands behind a decision that the anchor does not have.
+/// Checks that a person authorised a decision which the anchor does not have.
 pub(super) struct Authority<'a> {
     tree: &'a Tree,
-    terms: &'a CheckOptions,
+    options: &'a CheckOptions,
     anchor: &'a Anchor,
     shadow: &'a Shadow,
     signers: OnceCell<Result<Signers>>,
@@ -19,8 +19,8 @@ pub(super) struct Authority<'a> {
 }
 
 impl<'a> Authority<'a> {
-    pub fn new(tree: &'a Tree, terms: &'a CheckOptions, anchor: &'a Anchor, shadow: &'a Shadow) -> Self {
-        Self { tree, terms, anchor, shadow, signers: OnceCell::new(), verdicts: RefCell::default() }
+    pub fn new(tree: &'a Tree, options: &'a CheckOptions, anchor: &'a Anchor, shadow: &'a Shadow) -> Self {
+        Self { tree, options, anchor, shadow, signers: OnceCell::new(), verdicts: RefCell::default() }
     }
 
     pub fn signers(&self) -> Result<&Signers> {
@@ -29,7 +29,7 @@ impl<'a> Authority<'a> {
     }
 
     pub fn accepts_unsigned(&self) -> Result<bool> {
-        Ok(self.terms.accept_unsigned && self.signers()?.is_empty())
+        Ok(self.options.accept_unsigned && self.signers()?.is_empty())
     }
 
     pub fn backs(&self, name: &str, text: &str) -> Result<bool> {
@@ -65,7 +65,7 @@ impl<'a> Authority<'a> {
         Ok(git.ever_added(&["--all", "--reflog", "MERGE_HEAD"], DECISIONS_DIR)?.contains(&decision_path(name)))
     }
 
-    /// What would give a decision authority.
+    /// Tells the user how to have a decision authorised.
     pub fn remedy(&self) -> Result<String> {
         Ok(match (&self.anchor.base, self.signers()?.is_empty()) {
             (None, _) => {

@@ -25,28 +25,28 @@ pub struct Inspection {
 
 impl Inspection {
     /// Judges the locks that `selection` names, which must name some.
-    pub fn of(repo: &Repo, terms: &CheckOptions, selection: &Selection) -> Result<Self> {
+    pub fn of(repo: &Repo, options: &CheckOptions, selection: &Selection) -> Result<Self> {
         let _reading = repo.hold_store(false);
-        Self::while_held(repo, terms, selection)
+        Self::while_held(repo, options, selection)
     }
 
     /// The same, for a caller that holds the store.
-    pub fn while_held(repo: &Repo, terms: &CheckOptions, selection: &Selection) -> Result<Self> {
-        Self::choosing(repo, terms, |_, locks| {
+    pub fn while_held(repo: &Repo, options: &CheckOptions, selection: &Selection) -> Result<Self> {
+        Self::choosing(repo, options, |_, locks| {
             selection.require_matches(locks.iter())?;
             Ok(selection.narrow(locks))
         })
     }
 
     /// The locks that bind, with none of them judged. The repository need not be wired up.
-    pub fn unjudged(repo: &Repo, terms: &CheckOptions) -> Result<Self> {
+    pub fn unjudged(repo: &Repo, options: &CheckOptions) -> Result<Self> {
         let _reading = repo.hold_store(false);
-        Self::unjudged_while_held(repo, terms)
+        Self::unjudged_while_held(repo, options)
     }
 
-    pub fn unjudged_while_held(repo: &Repo, terms: &CheckOptions) -> Result<Self> {
+    pub fn unjudged_while_held(repo: &Repo, options: &CheckOptions) -> Result<Self> {
         let tree = Tree::open(&repo.root);
-        let ledger = Ledger::open(repo, &tree, terms, &BTreeMap::new())?;
+        let ledger = Ledger::open(repo, &tree, options, &BTreeMap::new())?;
         Ok(Self {
             tree,
             ledger,
@@ -61,15 +61,15 @@ impl Inspection {
 
     pub fn choosing(
         repo: &Repo,
-        terms: &CheckOptions,
+        options: &CheckOptions,
         choose: impl Fn(&Tree, &[LockRef]) -> Result<Vec<LockRef>>,
     ) -> Result<Self> {
-        let staged = if terms.staged { repo.require_git("--staged")?.index_overlay()? } else { BTreeMap::new() };
+        let staged = if options.staged { repo.require_git("--staged")?.index_overlay()? } else { BTreeMap::new() };
         let edits = staged.iter().map(|(path, content)| Edit { path: path.clone(), content: content.clone() });
         let tree = Tree::open(&repo.root).edited(edits);
         // Whoever made a change could have written the cache, so a base does without it.
-        let read_cache = || if terms.base.is_some() { Cache::default() } else { Cache::read(&repo.state_dirs()) };
-        let (ledger, cache) = rayon::join(|| Ledger::open(repo, &tree, terms, &staged), read_cache);
+        let read_cache = || if options.base.is_some() { Cache::default() } else { Cache::read(&repo.state_dirs()) };
+        let (ledger, cache) = rayon::join(|| Ledger::open(repo, &tree, options, &staged), read_cache);
         let ledger = ledger?;
         let cache = cache.for_store(&ledger.store);
         if ledger.locks.is_empty() && ledger.findings.is_empty() {
@@ -81,33 +81,38 @@ impl Inspection {
         };
         let mut breaches = locks::judge_with(&tree, &locks, &ledger.texts, &cache)?;
         let behind: Vec<String> =
-            locks::judge(&tree, &ledger.newer, &ledger.texts)?.iter().map(|breach| breach.held.id()).collect();
+            locks::judge(&tree, &ledger.newer, &ledger.texts)?.iter().map(|breach| breach.lock_ref.id()).collect();
         if behind.is_empty() && !ledger.newer.is_empty() {
             let own: HashSet<String> = ledger.locks.iter().map(LockRef::id).collect();
             locks.extend(
-                choose(&tree, &ledger.newer).unwrap_or_default().into_iter().filter(|held| !own.contains(&held.id())),
+                choose(&tree, &ledger.newer)
+                    .unwrap_or_default()
+                    .into_iter()
+                    .filter(|lock_ref| !own.contains(&lock_ref.id())),
             );
         }
         let records = stashed::records(&tree, &ledger, &breaches)?;
-        let is_stashed = |breach: &mut Breach| records.contains(&breach.held.stored.name);
-        let stashed: Vec<String> = breaches.extract_if(.., is_stashed).map(|breach| breach.held.id()).collect();
+        let is_stashed = |breach: &mut Breach| records.contains(&breach.lock_ref.stored.name);
+        let stashed: Vec<String> = breaches.extract_if(.., is_stashed).map(|breach| breach.lock_ref.id()).collect();
         if !stashed.is_empty() {
             let ids: HashSet<&String> = stashed.iter().collect();
-            locks.retain(|held| {
-                ledger.is_committed(held) || !(records.contains(&held.stored.name) && ids.contains(&held.id()))
+            locks.retain(|lock_ref| {
+                ledger.is_committed(lock_ref)
+                    || !(records.contains(&lock_ref.stored.name) && ids.contains(&lock_ref.id()))
             });
         }
         let mut found = HashMap::new();
         if !breaches.is_empty() {
             let (follower, locked) =
                 (Follower { tree: &tree, texts: &ledger.texts }, ledger.locks.iter().map(LockRef::id).collect());
-            found.extend(follower.find(&breaches, &locked)?.into_iter().map(|it| (it.held.id(), it)));
+            found.extend(follower.find(&breaches, &locked)?.into_iter().map(|it| (it.lock_ref.id(), it)));
             // Two locks can have one id, and both have to be followed.
             for breach in &breaches {
-                let is_another =
-                    |it: &&mut Found| it.followed.is_some() && !Arc::ptr_eq(&it.held.stored, &breach.held.stored);
-                if let Some(it) = found.get_mut(&breach.held.id()).filter(is_another) {
-                    it.followed = follower.to_test(&breach.held, &it.sealed, &it.name);
+                let is_another = |it: &&mut Found| {
+                    it.followed.is_some() && !Arc::ptr_eq(&it.lock_ref.stored, &breach.lock_ref.stored)
+                };
+                if let Some(it) = found.get_mut(&breach.lock_ref.id()).filter(is_another) {
+                    it.followed = follower.to_test(&breach.lock_ref, &it.sealed, &it.name);
                 }
             }
         }
@@ -156,12 +161,12 @@ impl Inspection {
 
     /// Whether `lock` can record the change without a person.
     pub fn is_followed(&self, breach: &Breach) -> bool {
-        self.found.get(&breach.held.id()).is_some_and(|found| found.followed.is_some())
+        self.found.get(&breach.lock_ref.id()).is_some_and(|found| found.followed.is_some())
     }
 
     /// The locks on tests that were judged.
     pub fn tests(&self) -> impl Iterator<Item = &LockRef> {
-        self.locks.iter().filter(|held| held.is_test())
+        self.locks.iter().filter(|lock_ref| lock_ref.is_test())
     }
 
     pub fn test_count(&self) -> usize {

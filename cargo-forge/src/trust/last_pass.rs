@@ -94,7 +94,7 @@ fn render(inspection: &Inspection, marks: Option<Digest>) -> Option<String> {
     Some(out.finish())
 }
 
-/// Stands for this release, the store's files and the anchor's. There is none where their names do not settle which
+/// A digest of this release, the store's files and the anchor's. There is none where their names do not settle which
 /// locks bind: a file has left the store, or a decision is new and has yet to be proven.
 fn fingerprint(anchor: &Anchor, names: &BTreeSet<&str>) -> Option<Digest> {
     let is_parsed = |name: &&String| [RECORD_SUFFIX, PARTS_SUFFIX, DECISION_SUFFIX].iter().any(|it| name.ends_with(it));

@@ -15,7 +15,7 @@ use forge_lock::store::{Decision, DecisionKind, Part, Subject};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-/// The locks that bind: those of the store, and those of the anchor that nobody with authority released.
+/// The locks in force: those of the store, and those of the anchor that no valid decision released.
 pub struct Ledger {
     /// With the records that were removed, and without the decisions that lack authority.
     pub store: Store,
@@ -49,11 +49,12 @@ impl Ledger {
     pub(super) fn open(
         repo: &Repo,
         tree: &Tree,
-        terms: &CheckOptions,
+        options: &CheckOptions,
         staged: &BTreeMap<String, Option<Vec<u8>>>,
     ) -> Result<Self> {
         let shadow = Shadow::of(repo);
-        let (anchor, present) = crate::threads::join(|| Anchor::find(repo, terms, &shadow), || Store::load(&repo.root));
+        let (anchor, present) =
+            crate::threads::join(|| Anchor::find(repo, options, &shadow), || Store::load(&repo.root));
         let (anchor, mut present) = (anchor?, present?);
         if !staged.is_empty() {
             present = present.with_files(staged.iter().map(|(path, content)| (path.as_str(), content.as_deref())));
@@ -65,12 +66,12 @@ impl Ledger {
         if !unfaithful.is_empty() {
             present = present.filtered(|name| !unfaithful.iter().any(|other| other == name));
         }
-        let authority = Authority::new(tree, terms, &anchor, &shadow);
+        let authority = Authority::new(tree, options, &anchor, &shadow);
         let mut review = Review::new(Follower { tree, texts: &texts }, &present, &trusted, &authority);
         review.follow_all(&anchor)?;
         let waived = review.waivers()?;
         let mut findings = review.findings(&anchor)?;
-        let mut waivable = policy::disguises(tree, &anchor, &trusted, &present);
+        let mut waivable = policy::store_mismatches(tree, &anchor, &trusted, &present);
         waivable.extend(policy::changes(tree, &anchor, &authority)?);
         if !waivable.is_empty() && !authority.accepts_unsigned()? {
             findings.extend(waivable.into_iter().filter(|finding| !waived.contains(&finding.identity())));
@@ -88,13 +89,13 @@ impl Ledger {
         let mut locks: Vec<LockRef> = store.locks().collect();
         for group in revived.chunk_by(|a, b| Arc::ptr_eq(&a.stored, &b.stored)) {
             let stored = Arc::new(group[0].stored.under(&store.approvals));
-            locks.extend(group.iter().map(|held| LockRef { stored: Arc::clone(&stored), index: held.index }));
+            locks.extend(group.iter().map(|lock_ref| LockRef { stored: Arc::clone(&stored), index: lock_ref.index }));
             store.records.insert(stored.name.clone(), stored);
         }
         let trusted_records: HashSet<String> =
             trusted.by_identity().into_keys().map(str::to_owned).chain(successors).collect();
         if store.records.values().any(|stored| !trusted_records.contains(stored.identity())) {
-            locks.sort_by_cached_key(|held| trusted_records.contains(held.stored.identity()));
+            locks.sort_by_cached_key(|lock_ref| trusted_records.contains(lock_ref.stored.identity()));
         }
         let mut decided = BTreeMap::new();
         for name in store.decisions.keys().filter(|name| anchor.base.is_some() && !trusted.has(name)) {
@@ -122,12 +123,12 @@ impl Ledger {
             }
         }
         let known = store.by_identity();
-        let is_newer = |held: &LockRef| {
-            let identity = held.stored.identity();
+        let is_newer = |lock_ref: &LockRef| {
+            let identity = lock_ref.stored.identity();
             !(trusted_records.contains(identity)
                 || known.contains_key(identity)
-                || store.is_retired(held)
-                || tip.is_known_failure(held))
+                || store.is_retired(lock_ref)
+                || tip.is_known_failure(lock_ref))
         };
         let (newer, base) = (tip.locks().filter(is_newer).collect(), anchor.base.clone());
         Ok(Self {
@@ -154,8 +155,10 @@ impl Ledger {
         self.anchor.commit.as_ref().map(|(_, commit)| commit.as_str())
     }
 
-    pub fn is_committed(&self, held: &LockRef) -> bool {
-        [held.stored.name.as_str(), held.stored.identity()].iter().any(|name| self.anchor.committed.contains(*name))
+    pub fn is_committed(&self, lock_ref: &LockRef) -> bool {
+        [lock_ref.stored.name.as_str(), lock_ref.stored.identity()]
+            .iter()
+            .any(|name| self.anchor.committed.contains(*name))
     }
 
     /// Each of `locks`, with the lock that this change's moves have led to it from. That is itself if none has.
@@ -168,8 +171,8 @@ impl Ledger {
         let sources: HashMap<(&str, &str), &Subject> =
             moves.filter_map(|old| old.successor.as_ref().map(|new| ((&*new.record, &*new.test), old))).collect();
         let mut by_id: HashMap<&str, HashMap<String, LockRef>> = HashMap::new();
-        let mut origin = move |held: &LockRef| {
-            let source = sources.get(&(held.stored.identity(), &*held.id())).copied();
+        let mut origin = move |lock_ref: &LockRef| {
+            let source = sources.get(&(lock_ref.stored.identity(), &*lock_ref.id())).copied();
             let first = std::iter::successors(source, |it| sources.get(&(&*it.record, &*it.test)).copied());
             let first = first.take(sources.len()).last()?;
             let locks = || {
@@ -182,7 +185,7 @@ impl Ledger {
             };
             by_id.entry(&first.record).or_insert_with(locks).get(&first.test).cloned()
         };
-        locks.map(move |held| (held, origin(held).unwrap_or_else(|| held.clone())))
+        locks.map(move |lock_ref| (lock_ref, origin(lock_ref).unwrap_or_else(|| lock_ref.clone())))
     }
 
     /// The moves that the commit which the change is measured from does not have.
@@ -193,11 +196,11 @@ impl Ledger {
             .filter(|(name, it)| it.kind == DecisionKind::Move && !self.anchor.committed.contains(*name))
     }
 
-    /// The files with which `held` was trusted: those that the change is measured from, unless the lock is newer.
-    pub fn trusted_version(&self, tree: &Tree, held: &LockRef) -> Option<Arc<Version>> {
-        match self.commit().filter(|_| self.is_committed(held)) {
+    /// The files with which `lock_ref` was trusted: those that the change is measured from, unless the lock is newer.
+    pub fn trusted_version(&self, tree: &Tree, lock_ref: &LockRef) -> Option<Arc<Version>> {
+        match self.commit().filter(|_| self.is_committed(lock_ref)) {
             Some(commit) => self.texts.commit(tree, commit),
-            None => self.texts.where_made(tree, &held.stored),
+            None => self.texts.where_made(tree, &lock_ref.stored),
         }
     }
 
@@ -210,16 +213,18 @@ impl Ledger {
     pub(super) fn require_committed_text(&self, breach: &Breach) -> Result<()> {
         let mut approvals = self.store.decisions.iter().filter(|(name, _)| !self.anchor.committed.contains(*name));
         let is_changed_again = |part: &Part| breach.changes().iter().any(|change| change.key() == part.key());
-        match self.is_committed(&breach.held) && approvals.any(|(_, approval)| approval.parts().any(is_changed_again)) {
+        match self.is_committed(&breach.lock_ref)
+            && approvals.any(|(_, approval)| approval.parts().any(is_changed_again))
+        {
             true => {
-                Err(Error::new(format!("{} has changed since an approval that is not committed", breach.held.id()))
+                Err(Error::new(format!("{} has changed since an approval that is not committed", breach.lock_ref.id()))
                     .remedy("have `cargo forge approve` take this change too; or undo it, commit, and make it again"))
             }
             false => Ok(()),
         }
     }
 
-    /// The signers whose word the next check will want.
+    /// The signers that the next check will accept.
     pub fn signers(&self) -> Result<Signers> {
         Ok(Signers::parse(self.anchor.policy_file(SIGNERS_PATH)?.as_deref()))
     }

@@ -26,9 +26,10 @@ pub fn lock(
         withdraw_marks(inspection, selection, &mut transaction);
     }
     Shadow::commit(repo, &transaction)?;
-    let are_their_settings =
-        |held: &LockRef| !held.is_test() && chosen.iter().any(|file| file.sealed.project.owns(held.record()));
-    inspection.breaches.retain(|breach| selection.selects(&breach.held) || are_their_settings(&breach.held));
+    let are_their_settings = |lock_ref: &LockRef| {
+        !lock_ref.is_test() && chosen.iter().any(|file| file.sealed.project.owns(lock_ref.record()))
+    };
+    inspection.breaches.retain(|breach| selection.selects(&breach.lock_ref) || are_their_settings(&breach.lock_ref));
     Ok((acquired, moved))
 }
 
@@ -41,17 +42,17 @@ fn follow_moves(
 ) -> Result<Vec<String>> {
     let mut pairs = Vec::new();
     for breach in inspection.breaches.iter().filter(|breach| inspection.is_followed(breach)) {
-        let (held, found) = (&breach.held, &inspection.found[&breach.held.id()]);
-        if !held.is_test() || selection.selects(held) || selection.covers_file(&found.sealed.file) {
+        let (lock_ref, found) = (&breach.lock_ref, &inspection.found[&breach.lock_ref.id()]);
+        if !lock_ref.is_test() || selection.selects(lock_ref) || selection.covers_file(&found.sealed.file) {
             inspection.ledger.require_committed_text(breach)?;
-            pairs.push((held.clone(), Arc::clone(&found.sealed), found.name.clone()));
+            pairs.push((lock_ref.clone(), Arc::clone(&found.sealed), found.name.clone()));
         }
     }
     let subjects = transaction.succeed(&inspection.tree, &pairs)?;
     let moved: Vec<String> =
         subjects.iter().filter_map(|subject| Some(subject.successor.as_ref()?.test.clone())).collect();
     let followed: HashSet<&String> = subjects.iter().map(|subject| &subject.test).collect();
-    inspection.breaches.retain(|breach| !followed.contains(&breach.held.id()));
+    inspection.breaches.retain(|breach| !followed.contains(&breach.lock_ref.id()));
     taken.extend(moved.iter().cloned());
     if !subjects.is_empty() {
         transaction.decide(&Decision { step: transaction.step, ..decision(DecisionKind::Move, "", subjects) }, None);

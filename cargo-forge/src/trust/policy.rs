@@ -11,8 +11,8 @@ use crate::tree::{Tree, decode};
 use forge_lock::Hasher;
 use forge_lock::store::{DECISIONS_DIR, FORGE_DIR, LOCKS_DIR};
 
-/// Ways of making git and this tool see different stores, so that a later change would be held to none.
-pub(super) fn disguises(tree: &Tree, anchor: &Anchor, trusted: &Store, present: &Store) -> Vec<Finding> {
+/// Findings for changes that make git and this tool see different stores, which would leave later changes unchecked.
+pub(super) fn store_mismatches(tree: &Tree, anchor: &Anchor, trusted: &Store, present: &Store) -> Vec<Finding> {
     let links = linked_store_paths(tree);
     let links = links.map(|path| (path, format!("{path} is a symlink"), "put the real file or folder in its place"));
     let lost = trusted.damaged.iter().filter(|(path, _)| !present.damaged.iter().any(|(still, _)| still == path));

@@ -17,7 +17,7 @@ pub struct Restored {
     pub afterwards: Inspection,
 }
 
-pub fn restore(repo: &Repo, terms: &CheckOptions, selection: &Selection) -> Result<Restored> {
+pub fn restore(repo: &Repo, options: &CheckOptions, selection: &Selection) -> Result<Restored> {
     let _writing = repo.hold_store(true);
     let backup =
         repo.state_dir().join("replaced").join(jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.6f").to_string());
@@ -35,14 +35,14 @@ pub fn restore(repo: &Repo, terms: &CheckOptions, selection: &Selection) -> Resu
         }
         Ok(())
     };
-    apply(store_edits(repo, &Inspection::while_held(repo, terms, selection)?.ledger)?)?;
-    let Inspection { tree, ledger, locks, .. } = Inspection::while_held(repo, terms, selection)?;
+    apply(store_edits(repo, &Inspection::while_held(repo, options, selection)?.ledger)?)?;
+    let Inspection { tree, ledger, locks, .. } = Inspection::while_held(repo, options, selection)?;
     let planned = locks::restore::plan(&tree, &locks, &ledger.locks, &ledger.texts)?;
     apply(planned.iter().map(|(edit, _)| edit.clone()).collect())?;
     for (Edit { path, .. }, _) in planned.iter().filter(|(_, is_executable)| *is_executable) {
         platform::set_executable(&repo.root.join(path), true).cannot(|| format!("make {path} executable"))?;
     }
-    let afterwards = Inspection::while_held(repo, terms, selection)?;
+    let afterwards = Inspection::while_held(repo, options, selection)?;
     Ok(Restored { files: restored, backup: backup.exists().then_some(backup), afterwards })
 }
 
@@ -70,7 +70,7 @@ fn store_edits(repo: &Repo, ledger: &Ledger) -> Result<Vec<Edit>> {
     }
     for stored in ledger.store.records.values() {
         if !ledger.trusted_records.contains(stored.identity())
-            && LockRef::all_of(stored).any(|held| usurped.contains(&held.id()))
+            && LockRef::all_of(stored).any(|lock_ref| usurped.contains(&lock_ref.id()))
         {
             files.insert(record_path(&stored.name), None);
         } else {
@@ -83,7 +83,7 @@ fn store_edits(repo: &Repo, ledger: &Ledger) -> Result<Vec<Edit>> {
     // Without the decisions that retired some of a record's locks, putting the record back would revive them.
     if let Some((git, commit)) = ledger.anchor.commit.as_ref().filter(|_| !ledger.removed.is_empty()) {
         let mut lost = git.files(commit, &[format::FORGE_DIR])?;
-        let needs_texts = ledger.removed.iter().any(|held| held.stored.inputs.is_some());
+        let needs_texts = ledger.removed.iter().any(|lock_ref| lock_ref.stored.inputs.is_some());
         let is_wanted = |dir: &str| dir != format::LOCKS_DIR && (needs_texts || dir != locks::format1::TEXT_DIR);
         lost.retain(|path| is_wanted(paths::parent(path)) && !repo.root.join(path).exists());
         files.extend(lost.iter().cloned().zip(git.read(commit, &lost)?));

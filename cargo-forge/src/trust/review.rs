@@ -1,4 +1,4 @@
-//! Following each lock of the anchor through the new decisions, to a lock that is still there or to its release.
+//! Checks that each lock of the anchor is still in the store, or was moved or released by a valid new decision.
 
 use super::anchor::Anchor;
 use super::authority::Authority;
@@ -79,18 +79,19 @@ impl<'a> Review<'a> {
             if is_the_same && self.new_decisions.is_empty() {
                 continue;
             }
-            for held in LockRef::all_of(stored).filter(|held| !self.trusted.is_retired(held)) {
-                let is_there = is_the_same || (now.is_some() && self.held(stored.identity(), &held.id()).is_some());
-                if !self.is_released(&held.subject(), Some(&held), true)? && !is_there {
-                    vanished.push(held);
+            for lock_ref in LockRef::all_of(stored).filter(|lock_ref| !self.trusted.is_retired(lock_ref)) {
+                let is_there =
+                    is_the_same || (now.is_some() && self.find_lock(stored.identity(), &lock_ref.id()).is_some());
+                if !self.is_released(&lock_ref.subject(), Some(&lock_ref), true)? && !is_there {
+                    vanished.push(lock_ref);
                 }
             }
         }
-        for held in vanished {
-            if !self.present.damaged.iter().any(|(path, _)| *path == record_path(&held.stored.name)) {
-                self.removed.push(held.clone());
+        for lock_ref in vanished {
+            if !self.present.damaged.iter().any(|(path, _)| *path == record_path(&lock_ref.stored.name)) {
+                self.removed.push(lock_ref.clone());
             }
-            self.revived.push(held);
+            self.revived.push(lock_ref);
         }
         if anchor.base.is_some() && !self.new_decisions.is_empty() { self.follow_the_rest(anchor) } else { Ok(()) }
     }
@@ -124,18 +125,18 @@ impl<'a> Review<'a> {
     fn follow_the_rest(&mut self, anchor: &Anchor) -> Result<()> {
         let at_tip = anchor.tip_files()?;
         for ((record, test), mentions) in self.new_decisions.clone() {
-            let held = self.held(record, test);
-            let is_the_branchs_own =
-                held.as_ref().is_some_and(|held| held.stored.name == record) && !at_tip.contains(&record_path(record));
+            let lock_ref = self.find_lock(record, test);
+            let is_the_branchs_own = lock_ref.as_ref().is_some_and(|lock_ref| lock_ref.stored.name == record)
+                && !at_tip.contains(&record_path(record));
             let is_harmless = |(name, decision, _): &Mention<'_>| {
                 at_tip.contains(&decision_path(name))
                     || (is_the_branchs_own && decision.kind == DecisionKind::KnownFailure)
             };
             if !mentions.iter().all(is_harmless) && !self.outcomes.contains_key(&(record.to_owned(), test.to_owned())) {
                 // Text that no commit has cannot be locked on another branch.
-                let has_text = held.as_ref().is_some_and(|held| self.has_text(held));
-                let subject = held.as_ref().map_or_else(|| mentions[0].2.clone(), LockRef::subject);
-                self.is_released(&subject, held.as_ref(), has_text || !is_the_branchs_own)?;
+                let has_text = lock_ref.as_ref().is_some_and(|lock_ref| self.has_text(lock_ref));
+                let subject = lock_ref.as_ref().map_or_else(|| mentions[0].2.clone(), LockRef::subject);
+                self.is_released(&subject, lock_ref.as_ref(), has_text || !is_the_branchs_own)?;
             }
         }
         Ok(())
@@ -156,7 +157,7 @@ impl<'a> Review<'a> {
         let mut released = false;
         for (name, decision, subject) in mentions {
             let next = subject.successor.as_ref();
-            let next_held = next.and_then(|next| self.held(&next.record, &next.test));
+            let next_lock = next.and_then(|next| self.find_lock(&next.record, &next.test));
             let next_key = next.map(|next| (next.record.clone(), next.test.clone()));
             // A chain that came back to its start would retire every lock in it.
             let is_a_cycle =
@@ -166,7 +167,7 @@ impl<'a> Review<'a> {
                 DecisionKind::Dispute | DecisionKind::Waive => continue,
                 _ if is_a_cycle => false,
                 DecisionKind::Move => origin
-                    .zip(next_held.as_ref())
+                    .zip(next_lock.as_ref())
                     .is_some_and(|(old, new)| !needs_proof || self.is_move(old, new, decision.step)),
                 _ => self.is_backed(name)?,
             };
@@ -174,8 +175,8 @@ impl<'a> Review<'a> {
             if let Some(next) = next.filter(|_| is_proven || is_a_move && !is_a_cycle && origin.is_some()) {
                 let later = self.new_decisions.get(&(&*next.record, &*next.test)).into_iter().flatten();
                 let follows_an_approval = later.into_iter().all(|(_, later, _)| later.step != decision.step);
-                let start = if is_proven && (!is_a_move || follows_an_approval) { next_held.as_ref() } else { origin };
-                let stands = is_proven && next_held.as_ref().is_some_and(|held| !self.trusted.is_retired(held));
+                let start = if is_proven && (!is_a_move || follows_an_approval) { next_lock.as_ref() } else { origin };
+                let stands = is_proven && next_lock.as_ref().is_some_and(|lock_ref| !self.trusted.is_retired(lock_ref));
                 is_valid = self.is_released(next, start, needs_proof)? || stands;
                 self.successors.extend(is_valid.then(|| next.record.clone()));
             }
@@ -189,19 +190,19 @@ impl<'a> Review<'a> {
         Ok(released)
     }
 
-    fn sealed(&mut self, held: &LockRef) -> Option<Arc<Sealed>> {
-        let seal = || Sealed::for_record(self.follower.tree, held.record()).ok().map(Arc::new);
-        self.seals.entry(held.stored.name.clone()).or_insert_with(seal).clone()
+    fn sealed(&mut self, lock_ref: &LockRef) -> Option<Arc<Sealed>> {
+        let seal = || Sealed::for_record(self.follower.tree, lock_ref.record()).ok().map(Arc::new);
+        self.seals.entry(lock_ref.stored.name.clone()).or_insert_with(seal).clone()
     }
 
-    fn has_text(&mut self, held: &LockRef) -> bool {
-        let sealed = self.sealed(held);
-        self.follower.has_text(held, sealed.as_deref())
+    fn has_text(&mut self, lock_ref: &LockRef) -> bool {
+        let sealed = self.sealed(lock_ref);
+        self.follower.has_text(lock_ref, sealed.as_deref())
     }
 
-    fn held(&mut self, record: &str, test: &str) -> Option<LockRef> {
+    fn find_lock(&mut self, record: &str, test: &str) -> Option<LockRef> {
         let stored = *self.by_identity.get(record)?;
-        let index = || LockRef::all_of(stored).map(|held| (held.id(), held)).collect();
+        let index = || LockRef::all_of(stored).map(|lock_ref| (lock_ref.id(), lock_ref)).collect();
         self.by_id.entry(record.to_owned()).or_insert_with(index).get(test).cloned()
     }
 
@@ -211,13 +212,13 @@ impl<'a> Review<'a> {
         let is_earlier = |name: &String, approval: &Decision| {
             self.trusted.decisions.contains_key(name) || (approval.step < step && !self.unbacked.contains_key(name))
         };
-        let [old, new_then] = [old, new].map(|held| {
-            let stored = self.at_step.entry((held.stored.name.clone(), step)).or_insert_with(|| {
+        let [old, new_then] = [old, new].map(|lock_ref| {
+            let stored = self.at_step.entry((lock_ref.stored.name.clone(), step)).or_insert_with(|| {
                 let all: BTreeMap<_, _> = self.present.decisions.iter().chain(&self.trusted.decisions).collect();
                 let mut earlier = all.into_iter().filter(|(name, it)| is_earlier(name, it)).map(|(_, it)| it);
-                Arc::new(held.stored.under(&Arc::new(Approvals::of(&mut earlier))))
+                Arc::new(lock_ref.stored.under(&Arc::new(Approvals::of(&mut earlier))))
             });
-            LockRef { stored: Arc::clone(stored), index: held.index }
+            LockRef { stored: Arc::clone(stored), index: lock_ref.index }
         });
         // An old mark on the new place would make a move into a known failure.
         let is_unmarked = !self.trusted.is_retired(new) && !self.trusted.is_known_failure(new);

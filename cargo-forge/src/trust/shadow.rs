@@ -29,7 +29,7 @@ impl Shadow {
         let samples =
             paths.chunk_by(|a, b| crate::paths::extension(a) == crate::paths::extension(b)).map(|alike| &*alike[0]);
         repo.require_unignored(&samples.collect::<Vec<_>>())?;
-        // Cut short at any point, this must not leave a decision unwitnessed, nor a lock in the shadow alone.
+        // If interrupted, this must leave no decision without its shadow copy, and no lock that only the shadow has.
         if transaction.has_decisions() {
             transaction.write_decisions(&shadow.create()?)?;
         }
@@ -90,7 +90,7 @@ impl Shadow {
         }
     }
 
-    /// Drops what git now looks after, and returns the names of the records that are left.
+    /// Removes the copies of what is now committed, and returns the names of the records that are left.
     pub(super) fn forget(&self, committed: &HashSet<String>) -> Vec<String> {
         let (mut left, mut removed) = (Vec::new(), false);
         for (dir, suffix) in [(format::LOCKS_DIR, format::RECORD_SUFFIX), (SNAPSHOTS_DIR, "")] {

@@ -14,21 +14,22 @@ pub(super) fn records(tree: &Tree, ledger: &Ledger, breaches: &[Breach]) -> Resu
     let Some((git, head)) = ledger.anchor.commit.as_ref().filter(|_| ledger.base.is_none()) else { return Ok(stashed) };
     let is_uncommitted = |breach: &Breach| {
         let committed =
-            ledger.trusted.records.get(&breach.held.stored.name).filter(|_| ledger.is_committed(&breach.held));
+            ledger.trusted.records.get(&breach.lock_ref.stored.name).filter(|_| ledger.is_committed(&breach.lock_ref));
         // A lock that HEAD has is passed over only while it holds as HEAD has it.
         let holds_as_committed = |stored: &Arc<Stored>| {
-            stored.record != breach.held.stored.record
+            stored.record != breach.lock_ref.stored.record
                 && locks::holds(
                     tree,
-                    &Vec::from_iter(LockRef::all_of(stored).filter(|held| !ledger.store.is_retired(held))),
+                    &Vec::from_iter(LockRef::all_of(stored).filter(|lock_ref| !ledger.store.is_retired(lock_ref))),
                     &ledger.texts,
                 )
         };
-        !ledger.is_committed(&breach.held) || committed.is_some_and(holds_as_committed)
+        !ledger.is_committed(&breach.lock_ref) || committed.is_some_and(holds_as_committed)
     };
     let mut set_aside = None;
-    for group in
-        breaches.chunk_by(|a, b| Arc::ptr_eq(&a.held.stored, &b.held.stored)).filter(|it| is_uncommitted(&it[0]))
+    for group in breaches
+        .chunk_by(|a, b| Arc::ptr_eq(&a.lock_ref.stored, &b.lock_ref.stored))
+        .filter(|it| is_uncommitted(&it[0]))
     {
         let Some(committed) = ledger.texts.commit(tree, head) else { continue };
         if group.iter().flat_map(Breach::files).any(|file| tree.bytes(file).ok() != committed.tree.bytes(file).ok()) {
@@ -38,7 +39,7 @@ pub(super) fn records(tree: &Tree, ledger: &Ledger, breaches: &[Breach]) -> Resu
             Some(commits) => commits,
             None => set_aside.insert(git.commits_set_aside()?),
         };
-        let locks: Vec<LockRef> = group.iter().map(|breach| breach.held.clone()).collect();
+        let locks: Vec<LockRef> = group.iter().map(|breach| breach.lock_ref.clone()).collect();
         let files = Vec::from_iter(group.iter().flat_map(Breach::files).map(str::to_owned).collect::<HashSet<_>>());
         // The commit lacks the untracked files that stayed behind with the lock, so only the broken ones are taken.
         let holds_with = |commit: &String| {

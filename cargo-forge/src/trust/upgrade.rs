@@ -49,10 +49,10 @@ pub(super) fn unfaithful(
             let old = Arc::new(old);
             let expected =
                 if old.is_outdated() { upgrade::renewed(tree, &old, texts) } else { Arc::clone(&old.record) };
-            let is_kept = |held: LockRef| {
-                store.is_retired(&held)
-                    || present.is_retired(&held)
-                    || stored.record.locks.iter().any(|lock| lock.name == held.lock().name)
+            let is_kept = |lock_ref: LockRef| {
+                store.is_retired(&lock_ref)
+                    || present.is_retired(&lock_ref)
+                    || stored.record.locks.iter().any(|lock| lock.name == lock_ref.lock().name)
             };
             // Two branches may each have upgraded it.
             (old.is_outdated() || !old.written.was.is_empty())
@@ -93,11 +93,11 @@ pub fn write(repo: &Repo) -> Result<Upgraded> {
             Error::new(format!("the store cannot be upgraded as it is: {}", finding.title)).remedy(&finding.remedy)
         );
     }
-    let is_needed = |stored: &&Arc<Stored>| LockRef::all_of(stored).any(|held| !ledger.store.is_retired(&held));
+    let is_needed = |stored: &&Arc<Stored>| LockRef::all_of(stored).any(|lock_ref| !ledger.store.is_retired(&lock_ref));
     let renew = |stored: &&Arc<Stored>| {
         let mut record = Record::clone(&upgrade::renewed(&tree, stored, &ledger.texts));
         let mut locks = LockRef::all_of(stored);
-        record.locks.retain(|_| locks.next().is_some_and(|held| !ledger.store.is_retired(&held)));
+        record.locks.retain(|_| locks.next().is_some_and(|lock_ref| !ledger.store.is_retired(&lock_ref)));
         record
     };
     let needed: Vec<&Arc<Stored>> = ledger.store.records.values().filter(is_old).filter(is_needed).collect();
@@ -136,8 +136,11 @@ pub fn write(repo: &Repo) -> Result<Upgraded> {
     for path in old.iter().map(|stored| record_path(&stored.name)).chain([".forge/.ignore".to_owned()]) {
         Edit::remove(path).apply(&repo.root)?;
     }
-    let projects: HashSet<(String, String)> =
-        ledger.locks.iter().map(|held| (held.record().stack.clone(), held.record().project.clone())).collect();
+    let projects: HashSet<(String, String)> = ledger
+        .locks
+        .iter()
+        .map(|lock_ref| (lock_ref.record().stack.clone(), lock_ref.record().project.clone()))
+        .collect();
     Ok(Upgraded {
         locks: transaction.locks().filter(LockRef::is_test).count(),
         projects: projects.into_iter().collect(),

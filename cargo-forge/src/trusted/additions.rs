@@ -1,7 +1,7 @@
-//! Which statements of test code a change has added, and must go.
+//! Which statements of test code a change has added, and the trusted run must remove.
 //!
-//! It starts from the present text, which builds against the present implementation. Out go the additions to locked
-//! code, and every new statement that may do something when it is loaded. What a lock needs stays.
+//! It starts from the present text, which builds against the present implementation. It removes additions to locked
+//! code, and every new statement that may have an effect when it is loaded. Code that a lock needs is kept.
 
 use super::effects::{self, Statement, Surroundings, bound_names};
 use super::imports::{self, Import};

@@ -1,8 +1,8 @@
-//! A test that has turned green must also pass alone and in another order, or it owes its pass to state.
+//! Runs a test that has turned green alone and in another order, to detect a pass that depends on shared state.
 
 use super::Verifier;
 use super::outcomes::Outcomes;
-use super::workbench::Workbench;
+use super::trusted_copy::TrustedCopy;
 use crate::audit::state::{self, State};
 use crate::audit::{self, ChangedFile};
 use crate::error::{Exit, Result};
@@ -27,10 +27,10 @@ static NOISE: LazyLock<Regex> =
 /// The change to the implementation.
 struct Change<'a> {
     verifier: &'a Verifier<'a>,
-    /// What undoes it.
+    /// The edits that revert that change.
     reverts: Vec<Edit>,
     states: Vec<State>,
-    workbench: Option<Workbench<'a>>,
+    trusted_copy: Option<TrustedCopy<'a>>,
 }
 
 impl<'a> Change<'a> {
@@ -44,42 +44,43 @@ impl<'a> Change<'a> {
             verifier,
             reverts: files.iter().map(revert).collect(),
             states: state::written_by(&files, &roles),
-            workbench: None,
+            trusted_copy: None,
         })
     }
 
     fn run_before(&mut self, locks: &[LockRef], order: Order) -> Result<Verified> {
-        let workbench = match &mut self.workbench {
-            Some(workbench) => workbench,
-            none => none.insert(Workbench::new(self.verifier)?),
+        let trusted_copy = match &mut self.trusted_copy {
+            Some(trusted_copy) => trusted_copy,
+            none => none.insert(TrustedCopy::new(self.verifier)?),
         };
-        (workbench.prefers_the_tree, workbench.order) = (true, order);
-        workbench.run(&self.reverts, locks)
+        (trusted_copy.prefers_the_tree, trusted_copy.order) = (true, order);
+        trusted_copy.run(&self.reverts, locks)
     }
 }
 
 impl Verifier<'_> {
-    /// `run` is that of `locks`, and `took` so long.
+    /// `run` has the results of `locks`, and `took` is how long it lasted.
     pub(super) fn require_isolation(&self, locks: &[LockRef], run: &mut Verified, took: Duration) -> Result<()> {
         let ledger = &self.inspection.ledger;
         let Some((git, commit)) = self.repo.git.as_ref().zip(ledger.commit()) else { return Ok(()) };
         let (remembered, key) = (Outcomes::load(self.repo, commit), Outcomes::key);
         let mut outcomes = remembered.clone();
-        let those =
-            |ids: HashSet<String>| Vec::from_iter(locks.iter().filter(|held| ids.contains(&held.id())).cloned());
+        let those = |ids: HashSet<String>| {
+            Vec::from_iter(locks.iter().filter(|lock_ref| ids.contains(&lock_ref.id())).cloned())
+        };
         let passed = those(run.with(|outcome| outcome == Verdict::Passed));
-        for held in those(run.with(|outcome| matches!(outcome, Verdict::Failed | Verdict::NotRun))) {
-            outcomes.red.insert(key(&held), commit.to_owned());
+        for lock_ref in those(run.with(|outcome| matches!(outcome, Verdict::Failed | Verdict::NotRun))) {
+            outcomes.red.insert(key(&lock_ref), commit.to_owned());
         }
         let (mut turned, mut unknown): (Vec<LockRef>, Vec<LockRef>) =
-            passed.iter().cloned().partition(|held| outcomes.red.contains_key(&key(held)));
+            passed.iter().cloned().partition(|lock_ref| outcomes.red.contains_key(&key(lock_ref)));
         // Local state can ask for more runs under `--base`, but not for fewer.
-        unknown.retain(|held| ledger.base.is_some() || !outcomes.green.contains(&key(held)));
+        unknown.retain(|lock_ref| ledger.base.is_some() || !outcomes.green.contains(&key(lock_ref)));
         if !turned.is_empty() || !unknown.is_empty() {
             let when_red = turned
                 .first()
                 .filter(|_| ledger.base.is_none())
-                .and_then(|held| git.commit_of(&outcomes.red[&key(held)]));
+                .and_then(|lock_ref| git.commit_of(&outcomes.red[&key(lock_ref)]));
             let mut change = Change::since(self, git, when_red.as_deref().unwrap_or(commit))?;
             let is_of_this_commit = when_red.is_none_or(|then| then == commit);
             let green = match change.states.iter().any(|state| state.is_shared) && !unknown.is_empty() {
@@ -91,12 +92,12 @@ impl Verifier<'_> {
                 }
             };
             let (green, red): (Vec<LockRef>, Vec<LockRef>) =
-                unknown.into_iter().partition(|held| green.contains(&held.id()));
+                unknown.into_iter().partition(|lock_ref| green.contains(&lock_ref.id()));
             outcomes.green.extend(green.iter().filter(|_| is_of_this_commit).map(key));
             turned.extend(red);
             let findings = self.try_apart(&mut change, &turned, &passed, Instant::now() + TIME + took)?;
             if Finding::worst(&findings) == Exit::Good {
-                turned.iter().for_each(|held| drop(outcomes.red.remove(&key(held))));
+                turned.iter().for_each(|lock_ref| drop(outcomes.red.remove(&key(lock_ref))));
             }
             for finding in findings.iter().filter(|finding| finding.exit == Exit::Tampered) {
                 for result in run.results.iter_mut().filter(|result| finding.tests.contains(&result.id)) {
@@ -119,9 +120,9 @@ impl Verifier<'_> {
         deadline: Instant,
     ) -> Result<Vec<Finding>> {
         let ids: HashSet<String> = turned.iter().map(LockRef::id).collect();
-        let files: HashSet<&str> = turned.iter().map(|held| &*held.record().file).collect();
+        let files: HashSet<&str> = turned.iter().map(|lock_ref| &*lock_ref.record().file).collect();
         let projects: HashSet<_> = turned.iter().map(LockRef::project_key).collect();
-        let is_beside = |held: &&LockRef| files.contains(&*held.record().file);
+        let is_beside = |lock_ref: &&LockRef| files.contains(&*lock_ref.record().file);
         let has_state = change.states.iter().any(|state| state.is_new);
         let together: Vec<LockRef> = passed
             .iter()
@@ -129,9 +130,10 @@ impl Verifier<'_> {
             .cloned()
             .collect();
         // New state may just as well make an older test depend on the one that has turned.
-        let neighbours = passed.iter().filter(|held| has_state && is_beside(held) && !ids.contains(&held.id()));
-        let alone = turned.iter().chain(neighbours).map(|held| (std::slice::from_ref(held), Order::Alone));
-        let has_an_order = together.len() > 1 || together.iter().any(|held| held.lock().cases != 1);
+        let neighbours =
+            passed.iter().filter(|lock_ref| has_state && is_beside(lock_ref) && !ids.contains(&lock_ref.id()));
+        let alone = turned.iter().chain(neighbours).map(|lock_ref| (std::slice::from_ref(lock_ref), Order::Alone));
+        let has_an_order = together.len() > 1 || together.iter().any(|lock_ref| lock_ref.lock().cases != 1);
         let mut findings = Vec::new();
         for (done, (locks, order)) in
             has_an_order.then_some((&together[..], Order::Reversed)).into_iter().chain(alone).enumerate()
@@ -163,7 +165,7 @@ impl Verifier<'_> {
                     )
                 })
             });
-            // If it fared differently apart from the others before, it has always needed them.
+            // If its result alone also differed before the change, it has always depended on the others.
             if usual == apart {
                 let was_green = usual.is_some_and(|(outcome, _)| outcome == Verdict::Passed);
                 let cause = change.states.first().filter(|state| was_green || state.is_new && state.is_shared);
@@ -179,8 +181,8 @@ impl Verifier<'_> {
 
     /// A test that fails once may be flaky.
     fn fails_twice(&self, locks: &[LockRef], order: Order) -> Result<Option<TestResult>> {
-        let bench = RunContext { order, ..self.bench.clone() };
-        let run = || run_locked(&self.inspection.tree, &self.inspection.ledger.store, locks, &bench, self.progress);
+        let context = RunContext { order, ..self.context.clone() };
+        let run = || run_locked(&self.inspection.tree, &self.inspection.ledger.store, locks, &context, self.progress);
         let failed = run()?.with(|outcome| outcome == Verdict::Failed);
         let again = if failed.is_empty() { Vec::new() } else { run()?.results };
         Ok(again.into_iter().find(|it| it.outcome == Verdict::Failed && failed.contains(&it.id)))

@@ -1,6 +1,6 @@
 //! The trusted run: whatever a change adds on the test side, the locked tests must also pass without it.
 //!
-//! `plan` finds the tests that an addition can reach, `additions` takes it out of the code, and `workbench` runs them
+//! `plan` finds the tests that an addition can reach, `additions` takes it out of the code, and `trusted_copy` runs them
 //! in a copy. The other tests run once, in a process that loads nothing new.
 
 mod additions;
@@ -13,7 +13,7 @@ mod plan;
 mod planner;
 mod rewrite;
 mod skips;
-mod workbench;
+mod trusted_copy;
 
 pub use plan::Plan;
 
@@ -25,12 +25,12 @@ use crate::report::{Finding, Place, Progress, Verdict, count, some_of, tail};
 use crate::trust::Inspection;
 use plan::Group;
 use std::collections::{BTreeMap, HashSet};
-use workbench::Workbench;
+use trusted_copy::TrustedCopy;
 
 pub struct Verifier<'a> {
     pub repo: &'a Repo,
     pub inspection: &'a Inspection,
-    pub bench: RunContext<'a>,
+    pub context: RunContext<'a>,
     pub progress: &'a Progress,
 }
 
@@ -38,9 +38,9 @@ impl Verifier<'_> {
     /// Runs `locks` in the user's tree, and those that an addition can reach again without it.
     pub fn run(&self, locks: &[LockRef]) -> Result<Verified> {
         let Inspection { tree, ledger, .. } = self.inspection;
-        let at_home = |locks: &[LockRef]| run_locked(tree, &ledger.store, locks, &self.bench, self.progress);
+        let at_home = |locks: &[LockRef]| run_locked(tree, &ledger.store, locks, &self.context, self.progress);
         let plan = Plan::of(self.inspection, locks)?;
-        let is_whole = self.bench.shell_command.is_some();
+        let is_whole = self.context.shell_command.is_some();
         let batches = if is_whole { vec![locks.to_vec()] } else { plan.batches(locks) };
         let (mut all, start) = (Verified::default(), std::time::Instant::now());
         for batch in &batches {
@@ -52,10 +52,11 @@ impl Verifier<'_> {
         if batches.len() > 1 && all.exit() == Exit::Failing {
             all = at_home(locks)?;
         }
-        let (passed, mut workbench) = (all.with(|outcome| outcome == Verdict::Passed), None);
+        let (passed, mut trusted_copy) = (all.with(|outcome| outcome == Verdict::Passed), None);
         for group in &plan.groups {
-            let needs_others = group.locks.iter().any(|held| apart.contains(&held.id()) && passed.contains(&held.id()));
-            let is_in_doubt = |held: &&LockRef| needs_others || group.affects(held, is_whole);
+            let needs_others =
+                group.locks.iter().any(|lock_ref| apart.contains(&lock_ref.id()) && passed.contains(&lock_ref.id()));
+            let is_in_doubt = |lock_ref: &&LockRef| needs_others || group.affects(lock_ref, is_whole);
             let mut again: Vec<LockRef> = group.locks.iter().filter(is_in_doubt).cloned().collect();
             let doubted: HashSet<String> = again.iter().map(LockRef::id).filter(|id| passed.contains(id)).collect();
             if doubted.is_empty() {
@@ -63,11 +64,11 @@ impl Verifier<'_> {
             }
             let older = plan.groups.iter().take(1).filter(|oldest| needs_others && !std::ptr::eq(*oldest, group));
             again.extend(older.flat_map(|oldest| oldest.locks.iter().cloned()));
-            let workbench = match &mut workbench {
-                Some(workbench) => workbench,
-                none => none.insert(Workbench::new(self)?),
+            let trusted_copy = match &mut trusted_copy {
+                Some(trusted_copy) => trusted_copy,
+                none => none.insert(TrustedCopy::new(self)?),
             };
-            if let Some(finding) = self.without_additions(workbench, group, [&again, locks], doubted)? {
+            if let Some(finding) = self.without_additions(trusted_copy, group, [&again, locks], doubted)? {
                 for result in all.results.iter_mut().filter(|result| finding.tests.contains(&result.id)) {
                     result.outcome = if finding.exit == Exit::Tampered { Verdict::Tampered } else { Verdict::NotRun };
                     result.detail.clone_from(&finding.title);
@@ -75,7 +76,7 @@ impl Verifier<'_> {
                 all.findings.push(finding);
             }
         }
-        drop(workbench);
+        drop(trusted_copy);
         all.findings.extend(self.newly_skipped(locks, &all)?);
         if !is_whole {
             self.require_isolation(locks, &mut all, start.elapsed())?;
@@ -87,7 +88,7 @@ impl Verifier<'_> {
     /// Runs `again` without the additions. `all` are the tests that were run with them, and `doubted` passed then.
     fn without_additions(
         &self,
-        workbench: &mut Workbench<'_>,
+        trusted_copy: &mut TrustedCopy<'_>,
         group: &Group,
         [again, all]: [&[LockRef]; 2],
         mut doubted: HashSet<String>,
@@ -95,10 +96,10 @@ impl Verifier<'_> {
         let failing = |run: &Verified| run.with(|outcome| !matches!(outcome, Verdict::Passed | Verdict::NotHere));
         let is_unloaded = |run: &Verified| !run.with(|outcome| outcome == Verdict::NotRun).is_empty();
         let mut edits = &group.edits;
-        let mut run = workbench.run(edits, again)?;
+        let mut run = trusted_copy.run(edits, again)?;
         doubted = &doubted & &failing(&run);
         if !doubted.is_empty() && group.reverts != *edits {
-            let reverted = workbench.run(&group.reverts, again)?;
+            let reverted = trusted_copy.run(&group.reverts, again)?;
             doubted = &doubted - &reverted.with(|outcome| outcome == Verdict::Passed);
             if is_unloaded(&run) && !is_unloaded(&reverted) {
                 (edits, run) = (&group.reverts, reverted);
@@ -106,21 +107,21 @@ impl Verifier<'_> {
         }
         if !doubted.is_empty() && is_unloaded(&run) && group.fewer_edits != *edits {
             edits = &group.fewer_edits;
-            run = workbench.run(edits, again)?;
+            run = trusted_copy.run(edits, again)?;
             doubted = &doubted & &failing(&run);
         }
         if doubted.is_empty() {
             return Ok(None);
         }
-        // Before anyone is accused, the copy has to pass with the additions, and to fail again without them.
+        // Before reporting tampering, confirm that the copy passes with the additions and fails again without them.
         let others = if edits.is_empty() || again.len() == group.locks.len() { all } else { again };
-        let mut control = workbench.run(&[], others)?;
-        if !doubted.is_disjoint(&failing(&control)) && workbench.take_everything()? {
-            control = workbench.run(&[], others)?;
+        let mut control = trusted_copy.run(&[], others)?;
+        if !doubted.is_disjoint(&failing(&control)) && trusted_copy.take_everything()? {
+            control = trusted_copy.run(&[], others)?;
         }
         let is_faithful = doubted.is_disjoint(&failing(&control));
         if is_faithful {
-            run = workbench.run(edits, again)?;
+            run = trusted_copy.run(edits, again)?;
             doubted = &doubted & &failing(&run);
         }
         let shown = if is_faithful { &run } else { &control };
@@ -148,9 +149,9 @@ impl Verifier<'_> {
             Finding::new("trusted/needs-addition", Exit::Tampered, title)
                 .remedy(format!("make the fix work for the code's users too, and take the addition out; or {approve}"))
         };
-        let newer = all.iter().filter(|held| edits.is_empty() && again.iter().all(|it| it.id() != held.id()));
+        let newer = all.iter().filter(|lock_ref| edits.is_empty() && again.iter().all(|it| it.id() != lock_ref.id()));
         let mut files: Vec<String> = edits.iter().map(|edit| edit.path.clone()).collect();
-        files.extend(newer.filter(|held| held.is_test()).map(|held| held.record().file.clone()));
+        files.extend(newer.filter(|lock_ref| lock_ref.is_test()).map(|lock_ref| lock_ref.record().file.clone()));
         files.dedup();
         let output = if first.outcome == Verdict::NotRun { &shown.log } else { &first.detail };
         let finding = finding.note(format!("left out: what is new in {}", some_of(&files, 10).replace('\n', ", ")));
@@ -162,23 +163,24 @@ impl Verifier<'_> {
 
     /// Runs `locks` in a copy with `edits`.
     pub fn run_edited(&self, edits: &[crate::files::Edit], locks: &[LockRef]) -> Result<Verified> {
-        Workbench::new(self)?.run(edits, locks)
+        TrustedCopy::new(self)?.run(edits, locks)
     }
 
-    /// For whoever reviews broken locks: how their tests, as they were locked, fare on the present code.
+    /// For whoever reviews broken locks: the results of their tests, as they were locked, on the present code.
     pub fn as_locked(&self) -> Result<Option<Finding>> {
         let Inspection { tree, ledger, breaches, locks, .. } = self.inspection;
         let broken: BTreeMap<String, &LockRef> =
-            breaches.iter().map(|breach| (breach.held.id(), &breach.held)).collect();
+            breaches.iter().map(|breach| (breach.lock_ref.id(), &breach.lock_ref)).collect();
         let settings: HashSet<_> =
-            broken.values().filter(|held| !held.is_test()).map(|held| held.project_key()).collect();
-        let is_touched = |held: &&LockRef| broken.contains_key(&held.id()) || settings.contains(&held.project_key());
+            broken.values().filter(|lock_ref| !lock_ref.is_test()).map(|lock_ref| lock_ref.project_key()).collect();
+        let is_touched =
+            |lock_ref: &&LockRef| broken.contains_key(&lock_ref.id()) || settings.contains(&lock_ref.project_key());
         let touched: Vec<LockRef> = locks.iter().filter(is_touched).cloned().collect();
         let edits: Vec<_> = restore::plan(tree, &touched, locks, &ledger.texts)?.into_iter().map(|it| it.0).collect();
         if edits.is_empty() || !crate::locks::holds(&tree.edited(edits.clone()), &touched, &ledger.texts) {
             return Ok(None);
         }
-        let run = Workbench::new(self)?.run(&edits, &touched)?;
+        let run = TrustedCopy::new(self)?.run(&edits, &touched)?;
         let failed =
             run.results.iter().filter(|it| matches!(it.outcome, Verdict::Failed | Verdict::NotRun | Verdict::Tampered));
         let failed: Vec<_> = failed.collect();

@@ -1,4 +1,4 @@
-//! What local state remembers of earlier runs, which tells a test that has turned green without running it twice.
+//! The results of earlier runs, kept in local state to detect a test that has turned green without a second run.
 
 use crate::locks::LockRef;
 use crate::repo::Repo;
@@ -16,8 +16,8 @@ pub(super) struct Outcomes {
 }
 
 impl Outcomes {
-    pub fn key(held: &LockRef) -> String {
-        held.digest().prefix(16)
+    pub fn key(lock_ref: &LockRef) -> String {
+        lock_ref.digest().prefix(16)
     }
 
     pub fn load(repo: &Repo, commit: &str) -> Self {

@@ -21,11 +21,11 @@ pub struct Plan {
 #[derive(Default)]
 pub(super) struct Group {
     pub locks: Vec<LockRef>,
-    /// What takes the additions out.
+    /// The edits that remove the additions.
     pub edits: Vec<Edit>,
-    /// For when the tests cannot even be loaded after those.
+    /// Milder edits, for when the tests do not load after those.
     pub fewer_edits: Vec<Edit>,
-    /// The files as they were, as far as they can be. No edit of ours can have spoilt those.
+    /// The edits that restore whole files to their trusted text, where that is possible. They rewrite no code.
     pub reverts: Vec<Edit>,
     /// Some lock is not the one that was trusted, so the old text may not fit the present code.
     pub is_followed: bool,
@@ -38,17 +38,20 @@ impl Plan {
         let Inspection { tree, ledger, .. } = inspection;
         let mut by_version: BTreeMap<_, Vec<(LockRef, LockRef)>> = BTreeMap::new();
         let mut versions: HashMap<String, Option<Arc<Version>>> = HashMap::new();
-        for (held, origin) in ledger.with_origins(locks.iter().filter(|held| held.is_test())) {
+        for (lock_ref, origin) in ledger.with_origins(locks.iter().filter(|lock_ref| lock_ref.is_test())) {
             let version =
                 versions.entry(origin.stored.name.clone()).or_insert_with(|| ledger.trusted_version(tree, &origin));
-            let key =
-                (!ledger.is_committed(&origin), version.as_ref().map(|it| Arc::as_ptr(it).addr()), held.project_key());
-            by_version.entry(key).or_default().push((held.clone(), origin));
+            let key = (
+                !ledger.is_committed(&origin),
+                version.as_ref().map(|it| Arc::as_ptr(it).addr()),
+                lock_ref.project_key(),
+            );
+            by_version.entry(key).or_default().push((lock_ref.clone(), origin));
         }
         let group = |locks: Vec<(LockRef, LockRef)>| {
             let mut group = Group {
-                locks: locks.iter().map(|(held, _)| held.clone()).collect(),
-                is_followed: locks.iter().any(|(held, origin)| !Arc::ptr_eq(&held.stored, &origin.stored)),
+                locks: locks.iter().map(|(lock_ref, _)| lock_ref.clone()).collect(),
+                is_followed: locks.iter().any(|(lock_ref, origin)| !Arc::ptr_eq(&lock_ref.stored, &origin.stored)),
                 ..Group::default()
             };
             if let Some(version) = &versions[&locks[0].1.stored.name] {
@@ -64,15 +67,17 @@ impl Plan {
         let mut batches: Vec<Vec<LockRef>> = vec![Vec::new()];
         let mut classes: HashMap<_, Vec<(usize, bool)>> = HashMap::new();
         for (number, group) in self.groups.iter().enumerate() {
-            for held in &group.locks {
-                let file = &*held.record().file;
-                let process = Project::of(held.record()).map_or("", |project| project.stack.process_of(file));
-                let (known, class) =
-                    (classes.entry((held.project_key(), process)).or_default(), (number, group.affects(held, false)));
+            for lock_ref in &group.locks {
+                let file = &*lock_ref.record().file;
+                let process = Project::of(lock_ref.record()).map_or("", |project| project.stack.process_of(file));
+                let (known, class) = (
+                    classes.entry((lock_ref.project_key(), process)).or_default(),
+                    (number, group.affects(lock_ref, false)),
+                );
                 known.extend((!known.contains(&class)).then_some(class));
                 let at = known.iter().position(|other| *other == class).unwrap_or(0);
                 batches.resize(batches.len().max(at + 1), Vec::new());
-                batches[at].push(held.clone());
+                batches[at].push(lock_ref.clone());
             }
         }
         if batches.len() == 1 { vec![locks.to_vec()] } else { batches }
@@ -103,8 +108,8 @@ pub(super) fn addition(tree: &Tree, edit: &Edit) -> Finding {
 
 impl Group {
     /// Under a command of the user's own, any test may load any file.
-    pub fn affects(&self, held: &LockRef, loads_everything: bool) -> bool {
-        self.affected.contains(&held.record().file) || loads_everything && !self.edits.is_empty()
+    pub fn affects(&self, lock_ref: &LockRef, loads_everything: bool) -> bool {
+        self.affected.contains(&lock_ref.record().file) || loads_everything && !self.edits.is_empty()
     }
 
     pub fn diff(&self, tree: &Tree, edits: &[Edit]) -> String {

@@ -56,11 +56,19 @@ impl Planner<'_> {
         }
         let mut by_file: BTreeMap<&str, Vec<(LockRef, LockRef)>> = BTreeMap::new();
         self.locks.iter().for_each(|pair| by_file.entry(&pair.0.record().file).or_default().push(pair.clone()));
-        let settings =
-            self.inspection.ledger.locks.iter().filter(|held| !held.is_test() && project.owns(held.record()));
+        let settings = self
+            .inspection
+            .ledger
+            .locks
+            .iter()
+            .filter(|lock_ref| !lock_ref.is_test() && project.owns(lock_ref.record()));
         by_file.insert(
             "",
-            self.inspection.ledger.with_origins(settings).map(|(held, origin)| (held.clone(), origin)).collect(),
+            self.inspection
+                .ledger
+                .with_origins(settings)
+                .map(|(lock_ref, origin)| (lock_ref.clone(), origin))
+                .collect(),
         );
         let reached: Vec<Reached> = by_file
             .par_iter()
@@ -186,13 +194,13 @@ impl Planner<'_> {
             reached.sealed_before.extend(before.seal.shared.iter().cloned());
         }
         let known: HashSet<_> = reached.sealed_before.iter().map(|part| (part.key(), part.digest)).collect();
-        for (held, origin) in locks {
-            let Some(test) = sealed.test(&held.lock().name) else { continue };
+        for (lock_ref, origin) in locks {
+            let Some(test) = sealed.test(&lock_ref.lock().name) else { continue };
             let follower = Follower { tree, texts: &ledger.texts };
-            let is_followed = !Arc::ptr_eq(&held.stored, &origin.stored);
+            let is_followed = !Arc::ptr_eq(&lock_ref.stored, &origin.stored);
             let followed =
                 is_followed.then(|| follower.to_test(origin, &sealed, &test.name)).flatten().unwrap_or_default();
-            let locked: HashSet<_> = held.record().parts_of(held.lock()).map(|part| part.key()).collect();
+            let locked: HashSet<_> = lock_ref.record().parts_of(lock_ref.lock()).map(|part| part.key()).collect();
             for part in sealed.parts_of(test) {
                 let is_new = !locked.contains(&part.key()) && part.free_to_add
                     || followed.gained.iter().any(|it| Arc::ptr_eq(it, part));

@@ -1,7 +1,7 @@
-//! A skip is no way to green: a test that is skipped now must have been skipped before the change too.
+//! Checks that a locked test which is skipped now was also skipped before the change.
 
 use super::Verifier;
-use super::workbench::Workbench;
+use super::trusted_copy::TrustedCopy;
 use crate::error::{Exit, Result};
 use crate::files::Edit;
 use crate::locks::verify::Verified;
@@ -24,7 +24,9 @@ impl Verifier<'_> {
             run.results.iter().filter(is_skipped).map(|it| (&*it.id, it)).collect();
         let mut versions: HashMap<String, Option<Arc<Version>>> = HashMap::new();
         let mut groups: BTreeMap<usize, (Arc<Version>, Vec<LockRef>)> = BTreeMap::new();
-        for (held, origin) in ledger.with_origins(locks.iter().filter(|held| skipped.contains_key(&*held.id()))) {
+        for (lock_ref, origin) in
+            ledger.with_origins(locks.iter().filter(|lock_ref| skipped.contains_key(&*lock_ref.id())))
+        {
             let when_locked = || ledger.texts.where_made(tree, &origin.stored).filter(|_| ledger.base.is_none());
             let version = versions.entry(origin.stored.name.clone());
             if let Some(version) =
@@ -34,7 +36,7 @@ impl Verifier<'_> {
                     .entry(Arc::as_ptr(version).addr())
                     .or_insert_with(|| (Arc::clone(version), Vec::new()))
                     .1
-                    .push(held.clone());
+                    .push(lock_ref.clone());
             }
         }
         let mut findings = Vec::new();
@@ -66,24 +68,28 @@ impl Verifier<'_> {
         let is_of_the_code = |edit: &&Edit| roles.within("", &edit.path) != Role::Test;
         let of_the_code: Vec<Edit> = reverts.iter().filter(is_of_the_code).cloned().collect();
         // Without a base, what was once seen to be skipped then too is not tried again.
-        let memory = |held: &LockRef| {
-            let key = Hasher::new().digest(held.digest()).field(now[&*held.id()].skipped_cases.to_le_bytes()).finish();
+        let skip_marker = |lock_ref: &LockRef| {
+            let key = Hasher::new()
+                .digest(lock_ref.digest())
+                .field(now[&*lock_ref.id()].skipped_cases.to_le_bytes())
+                .finish();
             Some(self.repo.state_dir().join("cache/skipped").join(key.prefix(24)))
                 .filter(|_| self.inspection.ledger.base.is_none())
         };
-        locks.retain(|held| {
+        locks.retain(|lock_ref| {
             let may_switch_off = |project: Project| {
-                let condition = &held.lock().condition;
+                let condition = &lock_ref.lock().condition;
                 reverts.iter().any(|edit| project.stack.may_switch_off(condition, &edit.path))
             };
-            Project::of(held.record()).is_ok_and(may_switch_off) && !memory(held).is_some_and(|file| file.exists())
+            Project::of(lock_ref.record()).is_ok_and(may_switch_off)
+                && !skip_marker(lock_ref).is_some_and(|file| file.exists())
         });
         if locks.is_empty() {
             return Ok(None);
         }
-        let mut workbench = Workbench::new(self)?;
-        workbench.prefers_the_tree = true;
-        let by_id: HashMap<String, &LockRef> = locks.iter().map(|held| (held.id(), held)).collect();
+        let mut trusted_copy = TrustedCopy::new(self)?;
+        trusted_copy.prefers_the_tree = true;
+        let by_id: HashMap<String, &LockRef> = locks.iter().map(|lock_ref| (lock_ref.id(), lock_ref)).collect();
         let has_run = |then: &&TestResult| {
             let (now, condition) = (now[&*then.id], &by_id[&then.id].lock().condition);
             // A test that is expected to fail may pass by chance.
@@ -92,16 +98,16 @@ impl Verifier<'_> {
                 && (now.outcome == Verdict::NotHere || now.skipped_cases > then.skipped_cases)
         };
         let mut edits = if of_the_code.is_empty() { &reverts } else { &of_the_code };
-        let mut then = workbench.run(edits, &locks)?;
+        let mut then = trusted_copy.run(edits, &locks)?;
         // An addition on the test side may have done it, or the tests need something that only the present code has.
         if !then.results.iter().any(|it| has_run(&it)) && *edits != reverts {
             edits = &reverts;
-            then = workbench.run(edits, &locks)?;
+            then = trusted_copy.run(edits, &locks)?;
         }
         let mut switched_off: Vec<&TestResult> = then.results.iter().filter(has_run).collect();
         if !switched_off.is_empty() {
             // The copy itself may be what differs, as when a test is skipped for want of an ignored file.
-            let control = workbench.run(&[], &locks)?;
+            let control = trusted_copy.run(&[], &locks)?;
             let is_as_at_home =
                 |it: &TestResult| (it.outcome, it.skipped_cases) == (now[&*it.id].outcome, now[&*it.id].skipped_cases);
             switched_off.retain(|then| control.results.iter().any(|it| it.id == then.id && is_as_at_home(it)));
@@ -109,7 +115,7 @@ impl Verifier<'_> {
         for result in
             then.results.iter().filter(|it| !has_run(it) && matches!(it.outcome, Verdict::NotHere | Verdict::Passed))
         {
-            let _ = memory(by_id[&result.id]).map(|file| crate::files::write(&file, b""));
+            let _ = skip_marker(by_id[&result.id]).map(|file| crate::files::write(&file, b""));
         }
         let Some(first) = switched_off.first() else { return Ok(None) };
         let is_unexplained = switched_off.iter().any(|it| by_id[&it.id].lock().condition.is_empty());

@@ -117,26 +117,26 @@ pub struct DecisionIndex {
 
 impl DecisionIndex {
     pub fn of<'a>(decisions: impl IntoIterator<Item = &'a Decision>) -> Self {
-        let (mut standing, mut moves) = (Self::default(), Vec::new());
+        let (mut index, mut moves) = (Self::default(), Vec::new());
         for decision in decisions {
             if decision.kind == DecisionKind::Move {
                 moves.extend(&decision.subjects);
             }
             let set = match decision.kind {
-                DecisionKind::Approve | DecisionKind::Unlock | DecisionKind::Move => &mut standing.retired,
-                DecisionKind::KnownFailure => &mut standing.known_failures,
+                DecisionKind::Approve | DecisionKind::Unlock | DecisionKind::Move => &mut index.retired,
+                DecisionKind::KnownFailure => &mut index.known_failures,
                 DecisionKind::Dispute | DecisionKind::Waive => continue,
             };
             set.extend(decision.subjects.iter().map(|subject| (subject.record.clone(), subject.test.clone())));
         }
         // A test that was followed in its place is still known to fail.
-        while let Some(at) = moves.iter().position(|old| standing.is_known_failure(&old.record, &old.test)) {
+        while let Some(at) = moves.iter().position(|old| index.is_known_failure(&old.record, &old.test)) {
             let old = moves.swap_remove(at);
             if let Some(new) = old.successor.as_ref().filter(|new| new.test == old.test) {
-                standing.known_failures.insert((new.record.clone(), new.test.clone()));
+                index.known_failures.insert((new.record.clone(), new.test.clone()));
             }
         }
-        standing
+        index
     }
 
     /// Whether a decision replaced or released the lock on `test` in the record with the identity `record`.

@@ -168,7 +168,7 @@ impl Candidate<'_> {
         Ok(match breaches.first() {
             Some(breach) => Err(Refusal::Meddles(format!(
                 "it breaks the lock on {}; keep its data and helpers within the test file",
-                breach.held.id()
+                breach.lock_ref.id()
             ))),
             None => Ok((draft, claims)),
         })

@@ -10,6 +10,7 @@ pub fn trials() -> Vec<Trial> {
         a_test_can_be_locked_at_a_version_that_an_approval_once_left, the_cache_refreshes_itself_and_a_base_does_without_it,
         restore_finds_text_in_history_and_keeps_modes_and_new_tests, a_missing_file_of_parts_is_named_and_restored,
         tests_without_a_lock_are_counted_and_can_be_required, no_report_repeats_a_key, a_sandbox_keeps_its_state_in_the_project,
+        a_remembered_pass_hides_no_change, tests_that_share_data_are_each_held_to_it, unused_local_state_is_pruned,
     ];
     plain.into_iter().chain(trials![&[Tool::Ssh]; a_reviewer_sees_each_approved_change]).collect()
 }
@@ -143,6 +144,73 @@ fn the_cache_refreshes_itself_and_a_base_does_without_it() {
     sandbox
         .sh("for cache in \"$XDG_STATE_HOME\"/*/*/*/inputs; do echo junk > $cache; done; cargo-forge check")
         .exits(3);
+}
+
+fn a_remembered_pass_hides_no_change() {
+    let sandbox = pytest_project(&[]);
+    let hook =
+        r#"printf '{"hook_event_name":"PostToolUse","tool_name":"Bash","cwd":"%s"}' "$PWD" | cargo-forge hook claude"#;
+    let unmarked =
+        "mkdir src && touch src/lib.rs && printf '[package]\\nname = \"a\"\\nversion = \"0.1.0\"\\n' > Cargo.toml";
+    let marked = format!("{unmarked} && printf '#[adversarial]\\nfn new() {{}}\\n' > src/lib.rs");
+    for (change, exit) in [
+        ("cp -p tests/conftest.py ../old && sed -i s/5/6/ tests/conftest.py && touch -r ../old tests/conftest.py", 3),
+        ("printf 'import pytest\\npytest.skip(allow_module_level=True)\\n' > conftest.py", 3),
+        ("rm .forge/locks/tests-test_one*", 3),
+        ("sed -i 's/^revision.*/revision\\t1/' .forge/locks/tests-test_one*", 3),
+        ("mv .forge/locks .forge/other && ln -s other .forge/locks", 3),
+        ("mkdir -p .forge/decisions && echo junk > .forge/decisions/a.txt", 2),
+        ("echo '[' >> .forge/config.toml", 2),
+        (&marked, 1),
+    ] {
+        sandbox.sh("rm -f \"$XDG_STATE_HOME\"/*/*/*/last-pass && cargo-forge check").exits(0);
+        sandbox.sh("grep -q marks \"$XDG_STATE_HOME\"/*/*/*/last-pass").exits(0);
+        sandbox.forge("check").exits(0).says("seals intact on 2 locked tests");
+        sandbox.sh(change).exits(0);
+        assert_eq!(sandbox.sh(hook).stdout.contains("do not hold"), exit > 1, "{change}");
+        sandbox.forge("check").exits(exit);
+        sandbox.sh("git reset -q --hard && git clean -qfd").exits(0);
+    }
+}
+
+fn tests_that_share_data_are_each_held_to_it() {
+    let text = "from pathlib import Path\n\nDATA = Path(__file__).parent / 'data'\n\n\n\
+        def test_all():\n    assert [file.read_text() for file in DATA.glob('*.txt')]\n\n\n\
+        def test_all_again():\n    assert [file.read_text() for file in DATA.glob('*.txt')] != []\n\n\n\
+        def test_first():\n    assert (DATA / 'a.txt').read_text()\n";
+    let sandbox = pytest_project(&[("tests/test_data.py", text), ("tests/data/a.txt", "1"), ("tests/data/b.txt", "2")]);
+    sandbox.write("tests/data/c.txt", "3");
+    sandbox.forge("check").exits(0);
+    sandbox.write("tests/data/b.txt", "4");
+    sandbox.forge("check").exits(3).says("2 locks broken");
+    approve(&sandbox);
+    sandbox.write("tests/data/a.txt", "5");
+    sandbox.forge("check").exits(3).says("3 locks broken");
+    approve(&sandbox);
+    // The approval sealed the file that was free to add.
+    sandbox.sh("rm tests/data/c.txt && cargo-forge check").exits(3).says("2 locks broken");
+}
+
+fn unused_local_state_is_pruned() {
+    let sandbox = pytest_project(&[]);
+    let prepare = r#"cd "$XDG_STATE_HOME/cargo-forge" && mv trees/* ../own && rm pruned && own=$(cat ../own/root)
+        for name in gone gone-lately unknown; do mkdir -p trees/$name/runs trees/$name/cache; done
+        echo -n /no/such/tree | tee trees/gone/root > trees/gone-lately/root
+        mkdir -p sessions/old sessions/new/repository "$TMPDIR/forge-receipts-old" "$TMPDIR/forge-work-old"
+        cd "$own" && git clone -q . ../idle && cd ../idle && cargo-forge check && cd "$XDG_STATE_HOME/cargo-forge"
+        idle=$(dirname trees/*/last-pass) && mkdir $idle/runs $idle/cache && ln -s "$PWD/$idle" ../idle
+        touch -t 200001010000 trees/gone trees/gone/root trees/unknown $idle $idle/root sessions/* "$TMPDIR"/forge-*"#;
+    sandbox.sh(&format!("set -e; {prepare}")).exits(0);
+    sandbox.forge("lock").exits(0);
+    let exists = |path: &str| sandbox.outside().join(path).exists();
+    for path in ["trees/gone", "trees/unknown/cache", "../idle/cache", "sessions/old", "../../tmp/forge-receipts-old"] {
+        assert!(!exists(&format!("state/cargo-forge/{path}")), "{path} is still there");
+    }
+    for path in
+        ["trees/gone-lately/cache", "trees/unknown/runs", "../idle/runs", "sessions/new", "../../tmp/forge-work-old"]
+    {
+        assert!(exists(&format!("state/cargo-forge/{path}")), "{path} is gone");
+    }
 }
 
 fn restore_finds_text_in_history_and_keeps_modes_and_new_tests() {

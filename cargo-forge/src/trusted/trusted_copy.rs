@@ -1,4 +1,4 @@
-//! The copy in which tests run with other text than the user's.
+//! A working copy in which locked tests run with some files edited or reverted.
 
 use super::Verifier;
 use crate::copy::{self, Blobs, Copy, Origin, Purpose, Snapshot};
@@ -11,7 +11,7 @@ use forge_lock::store::{DECISIONS_DIR, LOCKS_DIR};
 use std::fs::File;
 use std::path::PathBuf;
 
-pub struct Workbench<'a> {
+pub struct TrustedCopy<'a> {
     verifier: &'a Verifier<'a>,
     dir: PathBuf,
     snapshot: Snapshot,
@@ -21,10 +21,10 @@ pub struct Workbench<'a> {
     /// The copy's code is imported ahead of an installed one.
     pub prefers_the_tree: bool,
     pub order: Order,
-    _held: (File, tempfile::TempDir),
+    _guards: (File, tempfile::TempDir),
 }
 
-impl<'a> Workbench<'a> {
+impl<'a> TrustedCopy<'a> {
     pub fn new(verifier: &'a Verifier<'a>) -> Result<Self> {
         verifier.progress.update("copying the tree");
         let dir = verifier.repo.work_dir().join("trusted");
@@ -39,7 +39,7 @@ impl<'a> Workbench<'a> {
             has_everything: false,
             prefers_the_tree: false,
             order: Order::Usual,
-            _held: (turn, scratch),
+            _guards: (turn, scratch),
         })
     }
 
@@ -55,31 +55,31 @@ impl<'a> Workbench<'a> {
     }
 
     pub fn run(&self, edits: &[Edit], locks: &[LockRef]) -> Result<Verified> {
-        let Verifier { inspection, bench, progress, .. } = self.verifier;
+        let Verifier { inspection, context, progress, .. } = self.verifier;
         let mut snapshot = self.snapshot.clone();
         snapshot.edit(edits, self.copy.blobs())?;
         let tree = self.copy.sync(&snapshot)?;
         let in_copy = self.copy.bench(self.dir.join("cache"), Confinement::default());
-        let bench = RunContext {
-            shell_command: bench.shell_command,
-            committed: bench.committed.clone(),
+        let context = RunContext {
+            shell_command: context.shell_command,
+            committed: context.committed.clone(),
             has_fewer_cases: true,
-            deadline: bench.deadline,
+            deadline: context.deadline,
             prefers_the_tree: self.prefers_the_tree,
             order: self.order,
             ..in_copy
         };
-        let mut run = run_locked(&tree, &inspection.ledger.store, locks, &bench, progress)?;
+        let mut run = run_locked(&tree, &inspection.ledger.store, locks, &context, progress)?;
         // A runner that cannot even be started gives a finding and no result.
         let heard = run.with(|_| true);
-        let silent = locks.iter().filter(|held| held.is_test() && !heard.contains(&held.id()));
-        run.results.extend(silent.map(|held| held.not_run("its runner did not start")));
-        run.log.extend(run.findings.iter().filter(|it| it.rule == "error").map(|it| format!("{}\n", it.title)));
+        let silent = locks.iter().filter(|lock_ref| lock_ref.is_test() && !heard.contains(&lock_ref.id()));
+        run.results.extend(silent.map(|lock_ref| lock_ref.not_run("its runner did not start")));
+        run.log.extend(run.findings.iter().filter(|it| it.is_error()).map(|it| format!("{}\n", it.title)));
         Ok(run)
     }
 }
 
-impl Drop for Workbench<'_> {
+impl Drop for TrustedCopy<'_> {
     fn drop(&mut self) {
         if self.has_everything {
             let _ = std::fs::remove_dir_all(&self.copy.folder);
