@@ -24,6 +24,7 @@ const OVERTIME: Duration = Duration::from_secs(4);
 const MOST_TROUBLE: usize = 3;
 /// The share of the work that goes to changed code. The rest finds values for it, and bugs further off.
 const CHANGE_PERCENT: u64 = 75;
+const WEIGHT_OF_A_LOT: u32 = 16;
 
 /// This worker's part in the search.
 #[derive(Clone, Copy)]
@@ -69,6 +70,8 @@ struct Search<'a> {
     targets: Vec<Target>,
     /// The operations to aim at.
     aims: Vec<usize>,
+    /// The same, with the heaviest several times, so that they stand out in a large API.
+    lots: Vec<usize>,
     /// Those of them that reach changed code.
     first_aims: Vec<usize>,
     progress: Progress,
@@ -150,7 +153,9 @@ impl<'a> Search<'a> {
         }
         progress.saturated = aims.is_empty();
         let first_aims = aims.iter().copied().filter(|&op| plan.ops[op].reaches_change).collect();
-        Self { executor, generator, triage, log, targets, aims, first_aims, progress, spent: 0 }
+        let lots =
+            aims.iter().flat_map(|&op| vec![op; plan.ops[op].weight.div_ceil(WEIGHT_OF_A_LOT) as usize]).collect();
+        Self { executor, generator, triage, log, targets, aims, lots, first_aims, progress, spent: 0 }
     }
 
     /// A fix may cover no more than the input in its test, so the neighbours of that input come first.
@@ -224,7 +229,7 @@ impl<'a> Search<'a> {
     fn choose_target(&mut self) -> usize {
         let Progress { work, work_on_change, .. } = self.progress;
         let is_change_due = !self.first_aims.is_empty() && work_on_change * 100 <= work * CHANGE_PERCENT;
-        let aims = if is_change_due { &self.first_aims } else { &self.aims };
+        let aims = if is_change_due { &self.first_aims } else { &self.lots };
         let drawn = [(); 4].map(|()| self.generator.random().among(aims));
         let had = |&op: &usize| {
             let target = &self.targets[op];

@@ -84,7 +84,7 @@ impl Triage {
     /// Looks into a fault if it is new, or has come up much more often since last time. Says whether it is new.
     pub fn consider(&mut self, trials: &mut Trials<'_>, program: &Call, fault: &Fault, spent: u64) -> io::Result<bool> {
         if trials.executor.is_likely_misuse(program, fault) {
-            if program.size() <= SHORT_PROGRAM && self.misuses.insert(key(fault)) {
+            if fault.kind == Kind::Panic && program.size() <= SHORT_PROGRAM && self.misuses.insert(key(fault)) {
                 trials.log.add(&Event::Found(FailingCase { program: program.clone(), fault: fault.clone() }))?;
             }
             return Ok(false);

@@ -285,7 +285,14 @@ impl Executor for Piped<'_> {
     }
 
     fn is_likely_misuse(&self, program: &Call, fault: &Fault) -> bool {
-        fault.kind == Kind::Panic && judge::is_likely_misuse(self.subject, &self.tally, program, fault.op)
+        let mut repeats = false;
+        program.each_call(&mut |call| repeats |= call.times > 1);
+        match fault.kind {
+            Kind::Panic => judge::is_likely_misuse(self.subject, &self.tally, program, fault.op),
+            // Many calls are much honest work.
+            Kind::Hang => repeats,
+            _ => false,
+        }
     }
 
     fn runs_to_saturate(&self) -> u64 {

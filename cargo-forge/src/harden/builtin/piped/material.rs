@@ -26,6 +26,8 @@ pub struct Material {
     pub snippets: Vec<(String, String)>,
     /// The names that the docs show as code.
     pub mentioned: HashSet<String>,
+    /// Those of them that are in files of their own, and not only in comments.
+    pub in_guides: HashSet<String>,
 }
 
 impl Material {
@@ -90,7 +92,9 @@ impl Material {
             pattern(r"(?m)`[^`\n]+`|[\w.$]+\(|^#+ .*|^\.\. (?:auto)?(?:function|class|method|module)::.*")
         });
         let text = text.replace("\r\n", "\n");
-        self.mentioned.extend(AS_CODE.find_iter(&text).flat_map(|code| names_in(code.as_str())));
+        let names = || AS_CODE.find_iter(&text).flat_map(|code| names_in(code.as_str()));
+        self.mentioned.extend(names());
+        self.in_guides.extend(names());
         let pieces = Vec::from_iter(text.split("```"));
         let fenced = pieces.iter().skip(1).step_by(2).filter_map(|piece| Some(piece.split_once('\n')?.1.to_owned()));
         let paragraphs = pieces.iter().step_by(2).flat_map(|piece| piece.split("\n\n"));

@@ -62,6 +62,8 @@ struct Function {
     item: Option<usize>,
     doc: String,
     is_documented: bool,
+    /// The README or another guide names it.
+    is_in_a_guide: bool,
 }
 
 /// What can be called.

@@ -79,8 +79,8 @@ fn plan(subject: &Subject<'_>, material: &Material, earlier: &[Earlier], aim: Ai
 fn weight(operation: &Operation, function: &Function) -> u32 {
     let reads_content = operation.params.iter().any(|ty| ty.has(&|ty| matches!(ty, Ty::Text | Ty::Bytes)));
     let weight = if reads_content { 4 } else { 1 + u32::from(!operation.params.is_empty()) };
-    // Only a documented call can give a finding.
-    if function.is_documented { weight * 4 } else { weight }
+    // Only a documented call can give a finding, and most input comes in through those that a guide shows.
+    weight * if function.is_documented { 4 } else { 1 } * if function.is_in_a_guide && reads_content { 8 } else { 1 }
 }
 
 pub fn run(subject: &Subject<'_>, material: &Material, earlier: &[Earlier], aim: Aim) -> Result<Search> {

@@ -169,6 +169,7 @@ impl Reader<'_> {
         };
         let file = item.map(|item| &*self.sources.items[item].file);
         let is_documented = self.is_documented(&described, &names, qualifier, file);
+        let is_in_a_guide = is_documented && names.iter().any(|name| self.material.in_guides.contains(name));
         Signature {
             key: format!("{} {path} {kind:?}", owner.unwrap_or(module)),
             template: template(&described),
@@ -178,7 +179,7 @@ impl Reader<'_> {
             kind: *kind,
             owner: owner.map(str::to_owned),
             params: described.params.into_iter().filter(|param| !param.is_left_out).collect(),
-            function: Function { label, item, doc: described.doc, is_documented },
+            function: Function { label, item, doc: described.doc, is_documented, is_in_a_guide },
         }
     }
 

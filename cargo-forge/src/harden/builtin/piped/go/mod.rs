@@ -89,8 +89,10 @@ pub fn api(brief: &Brief<'_>, sources: &Sources, launch: &Launch) -> Result<Api>
             let item = items.get(&(dir, label.to_owned())).or_else(elsewhere).copied();
             let doc = item.map_or(String::new(), |item| sources.items[item].comment.clone());
             names = item.map(|item| param_names(sources, item)).unwrap_or_default();
-            api.functions
-                .insert(it.function.clone(), Function { label: label.to_owned(), item, doc, is_documented: true });
+            api.functions.insert(
+                it.function.clone(),
+                Function { label: label.to_owned(), item, doc, is_documented: true, is_in_a_guide: false },
+            );
         }
         api.catalog.add(Operation {
             template: it.template,
