@@ -187,11 +187,17 @@ impl Literals {
         let own = line_at(content, at);
         let source = if self.random.one_in(2) { content.to_vec() } else { self.sample() };
         let other = &source[line_at(&source, self.random.below(source.len()))];
-        match self.random.below(6) {
+        match self.random.below(8) {
             0 => (own.start..content.len().min(own.end + 1), Vec::new()),
             1 => (own, other.to_vec()),
             2 => (own.start..own.start, other[..other.len().min(1 + self.random.low(4))].to_vec()),
             3 => (own.start..own.start, self.random.among(&[" ", "  ", "    ", "\t", "\n"]).into()),
+            // One of the library's words, as a key or as the heading of an indented block.
+            4 | 5 => {
+                let (key, separator) = (self.word(), self.random.among(&[":\n  ", ":\n  ", ": ", " = ", " ", "\n"]));
+                let value = if self.random.one_in(2) { other.trim_ascii() } else { self.word() };
+                (own.start..own.start, [b"\n", key, separator.as_bytes(), value, b"\n"].concat())
+            }
             _ => (own.end..own.end, [b"\n", other].concat()),
         }
     }

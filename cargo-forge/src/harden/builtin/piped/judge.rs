@@ -1,7 +1,7 @@
 //! Sorts failures into findings and leads, and replays each in a fresh process.
 
 use super::catalog::{Form, Operation, Ty};
-use super::executor::Tally;
+use super::executor::{Record, Tally};
 use super::replay::Earlier;
 use super::search::Search;
 use super::worker::{End, Order, Reply, Worker};
@@ -104,7 +104,9 @@ pub fn verdicts(subject: &Subject<'_>, search: &Search, earlier: &[Earlier]) -> 
             kept.push(verdict);
         }
     }
-    kept.sort_by_key(|it| it.doubt);
+    // The more input a function copes with, the likelier it is meant to cope with all.
+    let crash_rate = |record: &Record| record.crashes * 1000 / record.calls.max(1);
+    kept.sort_by_key(|it| (it.doubt, !it.is_a_regression, crash_rate(&search.tally.records[it.fault.op])));
     Ok(kept)
 }
 

@@ -223,7 +223,7 @@ impl Prober<'_> {
                 Some(Ty::Text)
             }
             None if takes_anything => Some(Ty::Guess(Ty::union([Ty::Text, Ty::INT]).into())),
-            None if kept.len() == 1 => Some(kept[0].clone()),
+            None if kept.len() == 1 && !matches!(kept[0], Ty::Written(..)) => Some(kept[0].clone()),
             None => Some(Ty::Guess(Ty::union(kept).into())),
         })
     }
