@@ -3,6 +3,7 @@
 mod data;
 mod engine;
 mod go;
+mod harden;
 mod hook;
 mod javascript;
 mod python;
@@ -23,6 +24,7 @@ const GROUPS: &[Group] = &[
     ("data", data::measure),
     ("engine", engine::measure),
     ("audit", engine::measure_audit),
+    ("harden", harden::measure),
     ("rust", rust::measure),
     ("go", go::measure),
     ("javascript", javascript::measure),

@@ -3,7 +3,7 @@
 use crate::support::{Sandbox, Tool};
 use crate::table::{Job, Table};
 
-fn project() -> Sandbox {
+pub fn project() -> Sandbox {
     let settings = "[pytest]\ntestpaths = tests\npythonpath = .\n";
     let code = "def total(prices, percent):\n    return sum(prices) * (100 - percent) // 100\n";
     let sandbox = Sandbox::with_files(&[("pytest.ini", settings), ("shop.py", code)]);
