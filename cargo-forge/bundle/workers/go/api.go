@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"strings"
 	"time"
@@ -357,7 +356,7 @@ func describe() *catalog {
 		}
 	}
 	c.addStandard("strings.NewReader("+one+")", "strings", strings.NewReader)
-	c.addStandard("&bytes.Buffer{}", "bytes", func() io.Writer { return &bytes.Buffer{} })
+	c.addStandard("&bytes.Buffer{}", "bytes", func() *bytes.Buffer { return &bytes.Buffer{} })
 	c.addStandard("context.Background()", "context", context.Background)
 	c.addStandard("errors.New("+one+")", "errors", errors.New)
 	c.addStandard("time.Unix("+one+", 0).UTC()", "time", func(s int32) time.Time { return time.Unix(int64(s), 0).UTC() })

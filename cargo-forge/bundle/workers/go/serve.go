@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"sort"
 	"strconv"
+	"sync/atomic"
 	"time"
 )
 
@@ -57,6 +58,7 @@ type request struct {
 	Use         []string
 	Programs    []node
 	Fuel        int64
+	Seconds     float64
 	Learn, Tell bool
 }
 
@@ -81,6 +83,7 @@ type reply struct {
 	New     []int            `json:"new,omitempty"`
 	Hot     [][2]int         `json:"hot,omitempty"`
 	Frames  [][2]interface{} `json:"frames,omitempty"`
+	IsLast  bool             `json:"is_last,omitempty"`
 }
 
 type refusal struct{}
@@ -173,7 +176,9 @@ func attempt(ops []*operation, program node, asked *request, r *reply) {
 func run(ops []*operation, program node, asked *request) (r reply) {
 	counts, work, stopped = [blocks]uint32{}, 0, ""
 	start := time.Now()
+	atomic.AddInt64(&turn, 1)
 	attempt(ops, program, asked, &r)
+	atomic.AddInt64(&turn, 1)
 	if stopped != "" {
 		r = reply{End: stopped, At: at}
 	}
@@ -210,18 +215,28 @@ func Serve() {
 	forbidDescriptors()
 	serving = true
 	var ops []*operation
-	for answer := interface{}(struct{}{}); ; {
+	var asked request
+	var replies []reply
+	send := func(answer interface{}) error {
 		text, _ := json.Marshal(answer)
 		fmt.Fprintf(output, "\nforge:%s\n", text)
-		var asked request
-		if output.Flush() != nil || input.Decode(&asked) != nil {
+		return output.Flush()
+	}
+	go func() {
+		end := watch(func() time.Duration { return time.Duration(asked.Seconds * float64(time.Second)) })
+		_ = send(append(replies, reply{End: end, At: at, IsLast: true}))
+		os.Exit(0)
+	}()
+	for answer := interface{}(struct{}{}); ; {
+		if asked = (request{}); send(answer) != nil || input.Decode(&asked) != nil {
 			return
 		}
 		for _, key := range asked.Use {
 			ops = append(ops, api.byKey[key])
 		}
 		// It answers after a tenth of a second, so that a long silence is one program's doing.
-		start, replies := time.Now(), []reply{}
+		start := time.Now()
+		replies = []reply{}
 		for _, program := range asked.Programs {
 			if replies = append(replies, run(ops, program, &asked)); time.Since(start) > time.Second/10 {
 				break

@@ -62,6 +62,7 @@ fn go_crashes_and_hangs_are_locked() {
 import (
 	"os"
 	"strings"
+	"time"
 )
 
 // Initial gives the first letter of the second word.
@@ -85,6 +86,9 @@ func Count(text string) (count int) {
 // At gives one byte.
 func At(text string, index int) byte { return text[index] }
 
+// Next waits for its turn.
+func Next() { <-time.NewTimer(time.Hour).C }
+
 // Save keeps the text.
 func Save(text string) byte {
 	_ = os.WriteFile("SAVED", nil, 0o600)
@@ -99,7 +103,7 @@ func Save(text string) byte {
     assert_found(&report, &["`Count` never returns", "`Initial` panics"], &["`At` panics"]);
     assert_no_effects(&sandbox, &report);
     assert_eq!(sandbox.sh("ls *adversarial*_test.go >&2 && gofmt -l . && go vet").exits(0).stdout, "");
-    sandbox.sh("go test").fails().says("words.go:11").says("did not finish");
+    sandbox.sh("go test").fails().says("words.go:12").says("did not finish");
 
     sandbox.replace(
         "words.go",

@@ -7,6 +7,7 @@ use super::{Language, Subject, go, judge};
 use crate::error::Result;
 use forge_search::event::{Fault, Kind};
 use forge_search::executor::{Executor, Limits, Run};
+use forge_search::plan::Plan;
 use forge_search::program::{Call, Node};
 use serde_json::Value;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -183,17 +184,27 @@ impl Subject<'_> {
 
 pub struct Piped<'a> {
     subject: &'a Subject<'a>,
+    plan: &'a Plan,
     worker: Worker<'a>,
+    /// How many workers have stalled or died at a huge number. That shows no bug, and costs much.
+    lost_to_huge_numbers: u32,
     /// A new worker starts without it.
     seen: HashSet<u32>,
     pub tally: Tally,
 }
 
 impl<'a> Piped<'a> {
-    pub fn new(subject: &'a Subject<'a>) -> Self {
+    pub fn new(subject: &'a Subject<'a>, plan: &'a Plan) -> Self {
         let records = vec![Record::default(); subject.api.catalog.operations.len()];
         let tally = Tally { records, ..Tally::default() };
-        Self { subject, worker: subject.worker(&subject.launch), seen: HashSet::new(), tally }
+        Self {
+            subject,
+            plan,
+            worker: subject.worker(&subject.launch),
+            lost_to_huge_numbers: 0,
+            seen: HashSet::new(),
+            tally,
+        }
     }
 
     /// The work of one block, and of sending a program and reading its reply.
@@ -205,9 +216,14 @@ impl<'a> Piped<'a> {
         }
     }
 
+    fn is_huge(&self, program: &Call) -> bool {
+        self.plan.has_huge_number(program) || judge::has_a_huge_numeral(program)
+    }
+
     /// Shrinking can leave a bare value, which calls nothing.
     fn is_shunned(&self, program: &Call, learns: bool) -> bool {
         let mut is_shunned = program.size() > LONGEST_PROGRAM || self.subject.function(program.op).is_none();
+        is_shunned |= self.lost_to_huge_numbers >= MOST_TROUBLE && self.is_huge(program);
         program.each_call(&mut |call| {
             let record = &self.tally.records[call.op];
             is_shunned |= record.has_effects || (learns && record.trouble >= MOST_TROUBLE);
@@ -231,7 +247,7 @@ impl<'a> Piped<'a> {
         let run = |(program, is_allowed): (&Call, bool)| match is_allowed {
             true => replies.next().map_or_else(Run::default, |reply| self.count(program, reply, order)),
             // The cost turns the search away from it.
-            false => Run { cost: if limits.learn { 200_000 } else { 0 }, ..Run::default() },
+            false => Run { cost: if limits.learn { 20_000 } else { 0 }, ..Run::default() },
         };
         Ok(programs.iter().zip(allowed).map(run).collect())
     }
@@ -244,9 +260,11 @@ impl<'a> Piped<'a> {
         let unseen = if reply.milliseconds < 10 { 0 } else { reply.milliseconds * 100_000 / of_a_block };
         let cost = unseen.max(reply.work.min(order.fuel) * of_a_block) + of_a_program + 8 * program.size() as u64;
         let op = reply.at.filter(|&op| op < self.tally.records.len()).unwrap_or(program.op);
+        let is_huge = is_trouble && self.is_huge(program);
+        self.lost_to_huge_numbers += u32::from(is_huge);
         let record = &mut self.tally.records[op];
         record.has_effects |= reply.end == End::Effect;
-        record.trouble += u32::from(is_trouble && order.learn);
+        record.trouble += u32::from(is_trouble && order.learn && !is_huge);
         if reply.end == End::Refused || (reply.end == End::Threw && fault.is_none()) {
             record.refusals.insert(reply.class);
         }
@@ -267,7 +285,14 @@ impl<'a> Piped<'a> {
         let known = self.seen.len();
         self.seen.extend(reply.new);
         let (novel, said) = (self.seen.len() > known, reply.said.map(String::into_bytes));
-        Run { fault, accepted, novel, said, cost: cost + if is_trouble { 60_000_000 } else { 0 }, ..Run::default() }
+        Run {
+            fault,
+            accepted,
+            novel,
+            said,
+            cost: cost + if is_trouble && !(is_huge && order.learn) { 60_000_000 } else { 0 },
+            ..Run::default()
+        }
     }
 }
 
@@ -291,6 +316,7 @@ impl Executor for Piped<'_> {
             Kind::Panic => judge::is_likely_misuse(self.subject, &self.tally, program, fault.op),
             // Many calls are much honest work.
             Kind::Hang => repeats,
+            Kind::Stuck | Kind::Crash => repeats || self.is_huge(program),
             _ => false,
         }
     }

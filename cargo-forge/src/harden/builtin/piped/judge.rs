@@ -153,7 +153,7 @@ impl Judge<'_> {
         let (numbers, texts) = (self.numbers(program), texts(program));
         let is_undocumented = |op: usize, _: &Operation| self.subject.function(op).is_some_and(|it| !it.is_documented);
         let is_stalled = verdict.is_a_hang() || fault.kind == Kind::StackOverflow;
-        let has_a_numeral = texts.iter().any(|text| NUMERAL.is_match(text));
+        let has_a_numeral = has_a_huge_numeral(program);
         let is_huge = self.search.plan.has_huge_number(program)
             || numbers.iter().any(|(_, number)| !number.is_finite() || (is_stalled && number.abs() > 16.0))
             || (has_a_numeral && (verdict.is_a_hang() || SIZE_ERROR.is_match(&fault.message)));
@@ -319,6 +319,10 @@ static SIZE_ERROR: LazyLock<Regex> =
 static TYPE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:Type|Attribute|Key)Error|nil pointer|nil map|interface conversion|unhashable|uncomparable")
 });
+
+pub fn has_a_huge_numeral(program: &Call) -> bool {
+    texts(program).iter().any(|text| NUMERAL.is_match(text))
+}
 
 fn texts(program: &Call) -> Vec<String> {
     let mut found = Vec::new();

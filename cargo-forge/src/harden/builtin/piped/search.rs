@@ -89,7 +89,7 @@ pub fn run(subject: &Subject<'_>, material: &Material, earlier: &[Earlier], aim:
     let plan: &'static Plan = Box::leak(Box::new(plan(subject, material, earlier, aim)));
     let (end, workers) = (Instant::now() + brief.budget, brief.jobs.max(1));
     let search = |&worker: &usize| -> Result<(Vec<Event>, Tally)> {
-        let (dir, mut executor) = (files::scratch_dir("search")?, Piped::new(subject));
+        let (dir, mut executor) = (files::scratch_dir("search")?, Piped::new(subject, plan));
         let share = Share { seed: brief.seed.wrapping_add(u64::from(brief.round) << 32), worker, workers };
         forge_search::search::run(plan, &mut executor, dir.path(), &[], share, end).cannot(|| "search".into())?;
         Ok((Event::decode_all(&std::fs::read(dir.path().join("log")).unwrap_or_default()), executor.tally))
@@ -144,7 +144,7 @@ impl Search {
             } else if ops.contains_key(key) && !any(&|op| self.plan.ops[op].weight > 0) {
                 "since they are outside the focus"
             } else {
-                "since no arguments were found for them"
+                "since no arguments were found for them in time"
             };
             missed.entry(reason).or_default().push(format!("`{}`", function.label));
         }

@@ -61,6 +61,8 @@ pub enum End {
 #[serde(default)]
 pub struct Reply {
     pub end: End,
+    /// The worker has ended with it.
+    is_last: bool,
     pub work: u64,
     pub milliseconds: u64,
     /// The operation that was running.
@@ -105,21 +107,23 @@ impl<'a> Worker<'a> {
     pub fn run(&mut self, programs: &[Value], order: Order) -> Result<Vec<Reply>> {
         let Order { fuel, time, learn, tell, probe } = order;
         let (mut replies, mut at_once) = (Vec::<Reply>::new(), programs.len());
-        // Python mostly stops itself, which spares a restart.
-        let patience = if self.launch.language == Language::Python { time * 2 + SLACK } else { time + SLACK };
+        // The others mostly stop themselves, and keep the replies that they have.
+        let patience = if self.launch.language == Language::JavaScript { time + SLACK } else { time * 2 + SLACK };
         while replies.len() < programs.len() && replies.last().is_none_or(|last| !matches!(last.end, End::Stuck)) {
             let batch = &programs[replies.len()..programs.len().min(replies.len() + at_once)];
             let request = json!({
                 "programs": batch, "fuel": fuel, "seconds": time.as_secs_f64(), "learn": learn, "tell": tell, "probe": probe,
             });
             match self.ask::<Vec<Reply>>(&request, patience)? {
-                Ok(more) => replies.extend(more),
+                Ok(more) => {
+                    self.server.take_if(|_| more.iter().any(|reply| reply.is_last));
+                    replies.extend(more);
+                }
                 Err(_) if batch.len() > 1 => at_once = 1,
                 Err(silence) => {
                     let (end, message) = match silence {
-                        Silence::Died(said) if !said.contains("all goroutines are asleep") => (End::Died, said),
+                        Silence::Died(said) => (End::Died, said),
                         Silence::TimedOut => (End::Stuck, String::new()),
-                        Silence::Died(_) => (End::Effect, String::new()),
                     };
                     replies.push(Reply { end, message, ..Reply::default() });
                     break;
