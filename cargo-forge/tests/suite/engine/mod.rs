@@ -13,6 +13,7 @@ mod install;
 mod isolation;
 mod merges;
 mod parsers;
+mod promises;
 mod runners;
 mod sealing;
 mod store;
@@ -40,6 +41,7 @@ pub fn trials() -> Vec<Trial> {
         isolation::trials,
         merges::trials,
         parsers::trials,
+        promises::trials,
         runners::trials,
         sealing::trials,
         store::trials,

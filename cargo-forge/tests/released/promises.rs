@@ -1,15 +1,18 @@
+//! The tests that matter most. `suite/engine/promises.rs` locks and verifies them in a scratch package.
+
 use forge_runtime::adversarial;
+use std::path::PathBuf;
 use std::process::Command;
 
 const TESTS: &str =
     "rust/tests/total.rs python/test_total.py js/total.test.js go/total_test.go ruby/spec/total_spec.rb";
 
 /// The first release's repository, upgraded and committed.
-struct Repository(tempfile::TempDir);
+struct Repository(PathBuf);
 
 impl Repository {
     fn released() -> Self {
-        let repository = Self(tempfile::tempdir().unwrap());
+        let repository = Self(std::env::temp_dir().join(std::thread::current().name().unwrap()));
         let copy = "cp -R \"$DATA/repository/.\" . && mv forge .forge && mv rust/Cargo.toml.in rust/Cargo.toml";
         repository.expect(
             0,
@@ -20,7 +23,7 @@ impl Repository {
 
     #[track_caller]
     fn expect(&self, code: i32, script: &str) -> String {
-        let (home, work) = (self.0.path(), self.0.path().join("work"));
+        let (home, work) = (&self.0, self.0.join("work"));
         std::fs::create_dir_all(&work).unwrap();
         let mut command = Command::new("sh");
         command
