@@ -176,6 +176,7 @@ pub struct Step {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Round {
     pub number: u32,
     pub proven: usize,

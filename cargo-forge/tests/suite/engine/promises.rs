@@ -14,8 +14,9 @@ fn the_promises_pass_under_their_own_locks() {
         ("tests/promises.rs", include_str!("../../released/promises.rs")),
         (".forge/config.toml", "exclude = [\"tests/data\"]\n\n[seal]\ndata = [\"tests/data/format-1\"]\n"),
     ]);
-    let fixture = repository().join("cargo-forge/tests/released/format-1");
-    sandbox.sh(&format!("mkdir tests/data && cp -R '{}' tests/data", fixture.display())).exits(0);
+    let fixture = repository().join("cargo-forge/tests/released/format-1").display().to_string();
+    sandbox.sh(&format!("mkdir tests/data && cp -R '{fixture}' tests/data")).exits(0);
+    sandbox.sh(&format!("tar -xzf '{fixture}-adapters.tar.gz' -C tests/data/format-1/repository")).exits(0);
     sandbox.warm_cargo();
     sandbox.commit("base");
     sandbox.sh("cargo-forge init && cargo-forge lock").exits(0);
