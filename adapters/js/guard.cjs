@@ -29,7 +29,8 @@ function ask(args, cwd, env) {
   if (ran.error && "code" in ran.error && ran.error.code === "ENOENT") {
     const message =
       "cargo-forge is not on PATH, so the locked tests were not checked. " +
-      "Install it with `cargo install --path cargo-forge` in a checkout of cargo forge.";
+      "If it is a dependency of this project, run `npm install`, and start the tests with npm or npx. " +
+      "Otherwise install it as the README of cargo forge says.";
     return { exit_code: env.CI ? 2 : 0, message };
   }
   try {

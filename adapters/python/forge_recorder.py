@@ -24,7 +24,7 @@ from typing import Any, Iterator, NoReturn
 TAMPERED = 3
 NOT_CHECKED = (
     "cargo forge: locked tests were not checked, because `cargo-forge` is not on PATH. "
-    "Install it from its source with `cargo install --path cargo-forge`."
+    "Activate the environment that has it, or install it as the README of cargo forge says."
 )
 KNOWN_FAILURE = "cargo forge: accepted as a known failure"
 # What decides whether a test fails: a module, the classes in it, and their members.

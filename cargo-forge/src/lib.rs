@@ -15,6 +15,7 @@ pub mod git;
 pub mod harden;
 pub mod hook;
 pub mod install;
+mod invocation;
 pub mod locks;
 pub mod memo;
 pub mod paths;

@@ -1,8 +1,10 @@
 //! Child processes: their own group, a time limit, Ctrl-C, and output of bounded size.
 
 mod server;
+mod trace;
 
 pub use server::{Server, Silence};
+pub use trace::log_commands;
 
 use crate::error::{Context, Error, Result};
 use crate::platform::{self, ProcessGroup};
@@ -88,6 +90,7 @@ pub fn run(command: &mut Command, limits: &Limits) -> Result<Finished> {
 
 pub fn run_with_input(command: &mut Command, limits: &Limits, input: Vec<u8>) -> Result<Finished> {
     command.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
+    let started = Instant::now();
     let (group, mut child) = spawn_in_a_group(command, limits.memory_bytes)?;
     feed(&mut child, input);
     let stdout = Capture::start(child.stdout.take(), limits.output_bytes);
@@ -95,13 +98,16 @@ pub fn run_with_input(command: &mut Command, limits: &Limits, input: Vec<u8>) ->
     let ending = wait(&mut child, &group, limits.time).cannot(|| "wait for a child process".into());
     drop(group);
     check_interrupt()?;
-    Ok(Finished { ending: ending?, stdout: stdout.finish(), stderr: stderr.finish() })
+    let ending = ending?;
+    trace::ended(command, ending, started.elapsed());
+    Ok(Finished { ending, stdout: stdout.finish(), stderr: stderr.finish() })
 }
 
 /// Runs a short-lived tool that is not project code, such as git, and returns its exact output.
 pub fn query(command: &mut Command, input: Vec<u8>) -> Result<Output> {
     command.stdin(if input.is_empty() { Stdio::null() } else { Stdio::piped() });
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    trace::starting(command);
     let mut child = command.spawn().map_err(|cause| could_not_start(command, &cause))?;
     feed(&mut child, input);
     child.wait_with_output().cannot(|| format!("read from `{}`", command.get_program().display()))
@@ -109,6 +115,7 @@ pub fn query(command: &mut Command, input: Vec<u8>) -> Result<Output> {
 
 /// Runs a tool on the user's terminal, where it may ask for a passphrase.
 pub fn interact(command: &mut Command) -> Result<ExitStatus> {
+    trace::starting(command);
     command.status().map_err(|cause| could_not_start(command, &cause))
 }
 
@@ -136,6 +143,7 @@ fn spawn_in_a_group(command: &mut Command, memory_bytes: Option<u64>) -> Result<
     HANDLER.call_once(|| drop(ctrlc::set_handler(on_interrupt)));
     check_interrupt()?;
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    trace::starting(command);
     ProcessGroup::spawn(command, memory_bytes).map_err(|cause| could_not_start(command, &cause))
 }
 

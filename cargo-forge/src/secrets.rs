@@ -37,6 +37,30 @@ pub fn masked(text: &str) -> String {
     if may_hold_a_key(text) { KEY.replace_all(text, mask).into_owned() } else { text.to_owned() }
 }
 
+/// What the names of variables and options that hold credentials have in them.
+const SECRET_NAME: &str = "(?i:key|token|secret|passw|passphrase|credential|auth(?:orization)?(?:\\b|_))";
+
+/// The words of a command line without keys, passwords in URLs, and the values of secret options and variables.
+pub fn masked_arguments(words: &[String]) -> Vec<String> {
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        let value = r#"(?:"[^"]*"|'[^']*'|(?:(?i:bearer|basic|token) +)?\S+)"#;
+        let assigned = format!(r#"({SECRET_NAME}[\w-]*["']?(?:=|: +)|(?:^|\s)--?[\w-]*{SECRET_NAME}[\w-]* +){value}"#);
+        [SECRET_NAME, &assigned, r"(://)[^/\s]+@"].map(|it| Regex::new(it).expect("the pattern is a literal"))
+    });
+    let [name, assigned, login] = &*PATTERNS;
+    let variables = std::env::vars_os().filter_map(|(key, it)| Some((key.into_string().ok()?, it.into_string().ok()?)));
+    let variables: Vec<_> = variables.filter(|(key, value)| name.is_match(key) && value.trim().len() >= 8).collect();
+    let is_secret_option = |word: &str| word.starts_with('-') && !word.contains(['=', ' ']) && name.is_match(word);
+    let mask = |(index, word): (usize, &String)| {
+        if index > 0 && is_secret_option(&words[index - 1]) {
+            return "[hidden]".to_owned();
+        }
+        let word = variables.iter().fold(masked(word), |word, (_, value)| word.replace(value.trim(), "[hidden]"));
+        login.replace_all(&assigned.replace_all(&word, "${1}[hidden]"), "${1}[hidden]@").into_owned()
+    };
+    words.iter().enumerate().map(mask).collect()
+}
+
 /// Masks the keys in every string of `value`.
 pub fn mask_json(value: &mut serde_json::Value) {
     match value {
@@ -63,7 +87,23 @@ pub fn looks_secret(path: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::looks_secret;
+    use super::{looks_secret, masked_arguments};
+
+    #[test]
+    fn a_logged_command_line_has_no_credentials() {
+        for line in [
+            "deploy|--api-key|hunter2",
+            "deploy|--password=hunter2",
+            "sh|-c|DB_PASSWORD='a hunter2' pytest --token hunter2",
+            "curl|-H|Authorization: Bearer hunter2",
+            "git|clone|https://me:hunter2@example.com/a.git",
+        ] {
+            let shown = masked_arguments(&Vec::from_iter(line.split('|').map(str::to_owned))).join("|");
+            assert!(!shown.contains("hunter2") && shown.contains("[hidden]"), "{shown}");
+        }
+        let plain = ["pytest", "tests/test_token.py::test_key", "--author", "me"].map(str::to_owned);
+        assert_eq!(masked_arguments(&plain), plain);
+    }
 
     #[test]
     fn credentials_are_told_from_settings_for_tests() {

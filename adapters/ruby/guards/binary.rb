@@ -6,7 +6,7 @@ module CargoForge
   # The cargo-forge program, as found before any test could change PATH or the working folder.
   class Binary
     MISSING = "cargo forge: locks were not checked, because cargo-forge is not on PATH. " \
-              "Install it with `cargo install --path cargo-forge` in a checkout of its repository."
+              "Install it as its README says."
     # Names the file descriptor on which a parent process hands over the answer to `start`.
     HANDED_OVER = "FORGE_RUBY_ANSWER"
     START = %w[start --no-tests].freeze
@@ -99,7 +99,7 @@ module CargoForge
     def verdict(answer)
       exit_code = WireFormat.number(answer, "exit_code") if answer.start_with?("{") && answer.end_with?("}\n")
       if exit_code.nil?
-        say "cargo forge: cannot read the answer of #{@path}. Reinstall it, then run `cargo forge init`."
+        say "cargo forge: cannot read the answer of #{@path}. Reinstall it, then run `cargo-forge init`."
       elsif exit_code.positive?
         say WireFormat.text(answer, "message")
       end

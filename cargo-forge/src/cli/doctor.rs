@@ -64,11 +64,15 @@ impl Doctor {
             (!repo.is_initialised()).then_some("nothing is wired up yet; run `cargo forge init`"),
             find_program("git").is_none().then_some("git is not on PATH; --base and audit need it"),
             find_program("ssh-keygen").is_none().then_some("ssh-keygen is not on PATH; signed approvals need it"),
-            find_program("cargo-forge")
-                .is_none()
+            (!crate::invocation::is_on_path())
                 .then_some("cargo-forge is not on PATH, where shims and hooks look for it"),
         ];
-        report.findings.extend(advice.into_iter().flatten().map(|advice| Finding::warning("doctor/advice", advice)));
+        report.findings.extend(
+            advice
+                .into_iter()
+                .flatten()
+                .map(|advice| Finding::warning("doctor/advice", crate::invocation::in_hint(advice))),
+        );
         Ok(report.with(
             "checks",
             checks.iter().map(|(name, outcome)| json!({ "name": name, "ready": outcome.is_ok() })).collect::<Vec<_>>(),

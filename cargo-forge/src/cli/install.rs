@@ -3,7 +3,7 @@ use crate::hook::payload::Event;
 use crate::hook::{self, Agent};
 use crate::install::{self, Source, Target};
 use crate::repo::Repo;
-use crate::report::{Report, count, listed};
+use crate::report::{Finding, Report, count, listed};
 use std::io::{Read, Write};
 
 /// Add hooks for git, CI or a coding agent, and the skill that teaches an agent the protocol
@@ -33,6 +33,13 @@ impl Install {
             let (files, warnings) = install::install(&repo, *target, self.remove, &source)?;
             changed.extend(files);
             findings.extend(warnings);
+        }
+        let needs_path = |target: &Target| !matches!(target, Target::Git | Target::Github | Target::Skill);
+        if let Some(error) =
+            install::require_on_path().err().filter(|_| !self.remove && self.targets.iter().any(needs_path))
+        {
+            findings
+                .push(Finding::warning("install/not-on-path", error.message).remedy(error.remedy.unwrap_or_default()));
         }
         let mut lines = listed(if self.remove { "Reverted" } else { "Wrote" }, &changed);
         let next = |target: &Target| match target {

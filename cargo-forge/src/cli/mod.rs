@@ -16,6 +16,8 @@ mod release;
 mod restore;
 mod review;
 mod status;
+#[cfg(test)]
+mod verdicts;
 mod verify;
 
 use crate::error::{Context, Exit, Result};
@@ -23,7 +25,7 @@ use crate::git::Git;
 use crate::repo::Repo;
 use crate::report::Place;
 use crate::report::{Format, Report};
-use crate::{STACK_BYTES, paths};
+use crate::{STACK_BYTES, invocation, paths};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::ffi::OsString;
 use std::io::Write;
@@ -51,6 +53,9 @@ struct Arguments {
     /// How to write the result
     #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
+    /// Show each command that is run, on standard error
+    #[arg(long, global = true)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -111,15 +116,18 @@ pub fn main() -> ExitCode {
 
 fn run() -> u8 {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    let mut parser = Arguments::command();
-    // cargo passes the subcommand's name first.
-    if words.get(1).is_some_and(|word| word == "forge") {
+    if invocation::is_through_cargo() {
         words.remove(1);
-        parser = parser.bin_name("cargo forge");
     }
-    let matches = parser.get_matches_from(words);
-    let Arguments { command, folder, format } =
+    // Only help and usage errors name the command, so other runs do not search PATH for it.
+    let matches = Arguments::command().try_get_matches_from(&words).unwrap_or_else(|_| {
+        with_runnable_examples(Arguments::command()).bin_name(invocation::command()).get_matches_from(&words)
+    });
+    let Arguments { command, folder, format, verbose } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if verbose {
+        crate::process::log_commands();
+    }
     let name = matches.subcommand_name().unwrap_or_default();
     if let Some(folder) = folder {
         let entered = std::env::set_current_dir(&folder).cannot(|| format!("enter {}", folder.display()));
@@ -152,6 +160,11 @@ fn run() -> u8 {
         Command::Adapter(command) => return command.run() as u8,
     };
     publish(name, outcome, format) as u8
+}
+
+fn with_runnable_examples(command: clap::Command) -> clap::Command {
+    let examples = command.get_after_help().map(|text| invocation::in_examples(&text.to_string()));
+    examples.into_iter().fold(command, clap::Command::after_help).mut_subcommands(with_runnable_examples)
 }
 
 /// Freeing a large store takes longer than leaving it to the end of the process.

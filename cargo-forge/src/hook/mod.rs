@@ -6,6 +6,7 @@ mod stop;
 
 use crate::error::{Exit, Result};
 use crate::files::{self, Edit};
+use crate::invocation::in_hint;
 use crate::locks::{self, Breach, Cache, Follower, LockRef, NOT_CHECKED_OUT, Selection, Store, Texts};
 use crate::repo::{LOCAL_DIR, Repo};
 use crate::report::{Finding, Report};
@@ -59,7 +60,7 @@ pub fn answer(agent: Agent, event: Option<Event>, input: &[u8]) -> Answer {
             return Answer {
                 status: REFUSED,
                 stdout: None,
-                stderr: format!("cargo forge: {error}; {}\n", error.remedy.as_deref().unwrap_or("")),
+                stderr: format!("cargo forge: {error}; {}\n", in_hint(error.remedy.as_deref().unwrap_or(""))),
             };
         }
     };
@@ -158,7 +159,8 @@ fn before(payload: &Payload) -> Result<Option<String>> {
         if is_store_file(&file) {
             let file = crate::report::one_line(&file.to_string_lossy());
             return Ok(Some(format!(
-                "cargo forge: {file} is part of the lock store, which only cargo-forge itself writes.\n{WAYS_FORWARD}"
+                "cargo forge: {file} is part of the lock store, which only cargo-forge itself writes.\n{}",
+                in_hint(WAYS_FORWARD)
             )));
         }
         for repo in repos_of(&file).filter(Repo::is_initialised) {
@@ -221,7 +223,7 @@ fn locks_concerned(repo: &Repo, edits: &[Edit]) -> Result<Vec<LockRef>> {
 fn told(opening: &str, mut findings: Vec<Finding>) -> String {
     findings.truncate(5);
     findings.iter_mut().for_each(|finding| finding.remedy.clear());
-    format!("{opening}\n\n{}\n{WAYS_FORWARD}", Report { findings, ..Report::default() }.plain_text())
+    format!("{opening}\n\n{}\n{}", Report { findings, ..Report::default() }.plain_text(), in_hint(WAYS_FORWARD))
 }
 
 fn session_dir(payload: &Payload) -> PathBuf {
@@ -279,8 +281,9 @@ fn after(payload: &Payload) -> Result<Option<String>> {
         if findings.is_empty() && is_unrecorded {
             return Ok(Some(format!(
                 "cargo forge: locked tests in {} have changed, and ask no less than before. When you have finished \
-                 editing them, run `cargo-forge lock`, which records that and needs no person.",
-                repo.root.display()
+                 editing them, run {}, which records that and needs no person.",
+                repo.root.display(),
+                in_hint("`cargo-forge lock`")
             )));
         }
         if !findings.is_empty() {

@@ -116,7 +116,7 @@ impl<'a> Memory<'a> {
                 limit.as_secs(),
                 count(unknown, "locked test")
             );
-            let remedy = "Run `cargo-forge verify` before you say that the tests pass.";
+            let remedy = crate::invocation::in_hint("Run `cargo-forge verify` before you say that the tests pass.");
             return Ok(vec![Finding::new("hook/out-of-time", Exit::CannotJudge, title).note(remedy)]);
         }
         let skipped = now.with(|outcome| outcome == Verdict::NotHere);

@@ -2,7 +2,7 @@ use super::Seat;
 use crate::error::{Context, Error, Result};
 use crate::repo::Repo;
 use crate::report::Finding;
-use crate::{backup, files, paths, platform};
+use crate::{backup, files, invocation, paths, platform};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -13,12 +13,16 @@ const CALL_EARLIER: &str = "exec \"$(dirname \"$0\")/before-forge/pre-commit\" \
 
 fn block(seat: &Seat) -> String {
     let ([begin, end], dir, program) = (seat.markers(), seat.folder.as_deref().unwrap_or("."), seat.program());
+    let in_project = invocation::installed_below(&seat.top.root).map_or_else(String::new, |path| {
+        let (path, arguments) = (platform::quoted(&format!("./{path}")), program.trim_start_matches("cargo-forge"));
+        format!("  elif [ -x {path} ]; then\n    {path}{arguments} check --staged || exit\n")
+    });
     format!(
         r#"{begin}
 if [ -d {dir}/.forge ] || git cat-file -e HEAD:{dir}/.forge 2>/dev/null; then
   if command -v cargo-forge >/dev/null; then
     {program} check --staged || exit
-  else
+{in_project}  else
     echo 'cargo-forge is not on PATH, so the test locks were not checked' >&2
   fi
 fi

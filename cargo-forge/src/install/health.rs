@@ -3,7 +3,8 @@
 use super::{PRE_COMMIT_CONFIG, Seat, agents};
 use crate::error::{Error, Result};
 use crate::hook::Agent;
-use crate::platform::{find_program, is_executable};
+use crate::invocation;
+use crate::platform::is_executable;
 use crate::repo::Repo;
 use clap::ValueEnum;
 use std::fs;
@@ -16,27 +17,38 @@ pub fn installed_hooks(repo: &Repo) -> Result<Vec<(String, Result<String>)>> {
         let has_block = |text: &str| text.contains(&seat.markers()[0]);
         let set_aside = fs::read_to_string(seat.top.root.join(".git/hooks/pre-commit")).unwrap_or_default();
         let is_listed = has_block(&fs::read_to_string(seat.top.root.join(PRE_COMMIT_CONFIG)).unwrap_or_default());
-        let fault = match () {
-            () if is_listed && !text.contains("pre-commit") => {
-                Some(("no hook of git's calls the framework", "run `pre-commit install`"))
-            }
-            () if !has_block(&text) && has_block(&set_aside) => {
-                Some(("`core.hooksPath` leads git elsewhere", "run `cargo forge install git`"))
-            }
-            () if !is_executable(&hook) => Some(("it is not executable", "run `chmod +x` on it")),
-            () => None,
+        let fault = if is_listed && !text.contains("pre-commit") {
+            Some(("no git hook calls the pre-commit framework", "run `pre-commit install`"))
+        } else if !has_block(&text) && has_block(&set_aside) {
+            Some(("`core.hooksPath` points git to another folder", "run `cargo forge install git`"))
+        } else if !is_executable(&hook) {
+            Some(("it is not executable", "run `chmod +x` on it"))
+        } else {
+            None
         };
         let state =
             fault.map_or(Ok(hook.display().to_string()), |(fault, remedy)| Err(Error::new(fault).remedy(remedy)));
+        let runs_own_copy = invocation::installed_below(&seat.top.root).is_some_and(|path| text.contains(&path));
+        let state = if runs_own_copy { state } else { require_on_path().and(state) };
         hooks.extend(
             (has_block(&text) || has_block(&set_aside) || is_listed).then(|| ("the pre-commit hook".to_owned(), state)),
         );
     }
     for agent in Agent::value_variants() {
-        hooks.extend(agents::health(repo, *agent).map(|state| (format!("the hooks of {}", agent.name()), state)));
-    }
-    for (_, state) in hooks.iter_mut().filter(|_| find_program("cargo-forge").is_none()) {
-        *state = Err(Error::new("cargo-forge is not on PATH, so nothing is checked").remedy("install it there"));
+        hooks.extend(
+            agents::health(repo, *agent)
+                .map(|state| (format!("the hooks of {}", agent.name()), require_on_path().and(state))),
+        );
     }
     Ok(hooks)
+}
+
+/// Hooks run the binary by its name.
+pub fn require_on_path() -> Result<()> {
+    if invocation::is_on_path() {
+        return Ok(());
+    }
+    Err(Error::new("cargo-forge is not on PATH, so nothing is checked").remedy(
+        "hooks do not see a project's own packages; install it for your user too, with `npm install -g`, `pipx install` or `uv tool install`",
+    ))
 }

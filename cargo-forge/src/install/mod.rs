@@ -6,7 +6,7 @@ mod health;
 mod proof;
 mod runners;
 
-pub use health::installed_hooks;
+pub use health::{installed_hooks, require_on_path};
 pub use runners::{Wired, unwire, wire};
 
 use crate::error::{Error, Result};

@@ -1,14 +1,14 @@
 //! Every call that differs between operating systems.
 
-#[cfg(not(unix))]
-mod other;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 
-#[cfg(not(unix))]
-pub use other::*;
 #[cfg(unix)]
 pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
 
 use std::env;
 use std::path::PathBuf;
@@ -38,10 +38,7 @@ pub fn grow_heaps_in_large_steps() {
 
 /// The program called `name` on `PATH`.
 pub fn find_program(name: &str) -> Option<PathBuf> {
-    let folders: Vec<PathBuf> = env::split_paths(&env::var_os("PATH")?).collect();
-    let mut candidates =
-        folders.iter().flat_map(|dir| PROGRAM_SUFFIXES.iter().map(move |suffix| dir.join(format!("{name}{suffix}"))));
-    candidates.find(|path| is_executable(path))
+    which::which(name).ok()
 }
 
 /// `word` as a POSIX shell needs it in order to take it for one argument.

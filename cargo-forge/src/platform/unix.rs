@@ -6,8 +6,6 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-pub(super) const PROGRAM_SUFFIXES: &[&str] = &[""];
-
 /// A command that runs `script` in the platform's shell.
 pub fn shell(script: &str) -> Command {
     let mut command = Command::new("/bin/sh");

@@ -14,7 +14,7 @@ pub use terminal::{render_diff, render_finding};
 pub use text::{count, inert, listed, one_line, some_of, tail, unified_diff};
 
 use crate::error::{Error, Exit};
-use crate::secrets;
+use crate::{invocation, secrets};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -90,7 +90,7 @@ impl Report {
 
     /// Text holds colour codes; print it through `anstream`, which drops them where they are not wanted.
     pub fn render(&self, command: &str, format: Format) -> String {
-        let report = &self.masked();
+        let report = &self.for_output();
         match format {
             Format::Text => terminal::render(report),
             Format::Json => format!("{:#}\n", report.json(command)),
@@ -100,10 +100,13 @@ impl Report {
         }
     }
 
-    /// What a shim is told of the tests stays as it is, since it must match their names.
-    fn masked(&self) -> Self {
+    /// Masks keys, and spells the commands in hints as this user can run them. What a shim is told of the tests
+    /// stays as it is, since it must match their names.
+    fn for_output(&self) -> Self {
         let mut report = self.clone();
         report.findings = report.findings.into_iter().map(Finding::masked).collect();
+        let hints = report.findings.iter_mut().map(|finding| &mut finding.remedy);
+        hints.chain([&mut report.summary]).for_each(|hint| *hint = invocation::in_hint(hint));
         let details = report.tests.iter_mut().map(|test| &mut test.detail);
         details.chain(&mut report.lines).chain([&mut report.summary]).for_each(|text| *text = secrets::masked(text));
         report
@@ -116,11 +119,11 @@ impl Report {
 
     /// The report without colour, for a shim or an agent to pass on.
     pub fn plain_text(&self) -> String {
-        anstream::adapter::strip_str(&terminal::render(&self.masked())).to_string()
+        anstream::adapter::strip_str(&terminal::render(&self.for_output())).to_string()
     }
 
     pub fn job_summary(&self, command: &str) -> String {
-        github::job_summary(command, &self.masked())
+        github::job_summary(command, &self.for_output())
     }
 
     fn json(&self, command: &str) -> Value {

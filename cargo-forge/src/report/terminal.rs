@@ -89,7 +89,7 @@ pub fn render_diff(diff: &str, most: usize) -> String {
     };
     let mut out: String = diff.lines().take(most).map(coloured).collect();
     if let Some(more) = diff.lines().count().checked_sub(most).filter(|more| *more > 0) {
-        out += &format!(" ... {} more; `cargo forge diff` shows all\n", count(more, "line"));
+        out += &format!(" ... {} more; `{} diff` shows all\n", count(more, "line"), crate::invocation::command());
     }
     out
 }

@@ -30,8 +30,9 @@ pub fn targets(session: &Session<'_>) -> Result<Collection> {
 /// Only the test programs know what macros make of the source, so this is not asked of a project that was never built.
 pub fn uncovered(session: &Session<'_>) -> Result<Collection> {
     if !metadata(session)?.0.is_some_and(|it| it.target_directory.join("debug/deps").is_dir()) {
-        let broken =
-            Some("its tests are not built; run `cargo test --no-run`, then `cargo forge lock --all`".to_owned());
+        let broken = Some(crate::invocation::in_hint(
+            "its tests are not built; run `cargo test --no-run`, then `cargo forge lock --all`",
+        ));
         return Ok(Collection { broken, ..Collection::default() });
     }
     let _turn = take_turn(session);

@@ -4,7 +4,7 @@ use super::config::Config;
 use super::{evaluate, glob};
 use crate::paths;
 use crate::seal::javascript::{Runner, is_code};
-use regex::Regex;
+use fancy_regex::Regex;
 use serde_json::Value;
 
 const BY_NAME: &str = "**/?(*.)@(test|spec).?([cm])[jt]s?(x)";
@@ -68,7 +68,7 @@ impl Reach {
         let usual: &[&str] = if by_regex.is_empty() { &[BY_NAME, BY_FOLDER] } else { &[] };
         let (matching, negated) = split_negated(list_or(config, "testMatch", usual));
         let mut included = [globs(config, matching), jest_regexes(config, &by_regex)].concat();
-        // A pattern that looks around is beyond the regex crate.
+        // None of the patterns could be read.
         if included.is_empty() {
             included = globs(config, [BY_NAME]);
         }
@@ -89,7 +89,7 @@ impl Reach {
             excluded.extend(globs(config, ["**"]));
         }
         let mut reach = Self::new(globs(config, matching.into_iter().map(in_dir)), excluded);
-        let anywhere = |word: &str| Regex::new(&regex::escape(word.trim_start_matches("./"))).ok();
+        let anywhere = |word: &str| Regex::new(&fancy_regex::escape(word.trim_start_matches("./"))).ok();
         reach.require(config.words().into_iter().filter_map(anywhere).collect());
         reach
     }
@@ -131,7 +131,7 @@ impl Reach {
 
     pub fn includes(&self, file: &str) -> bool {
         let path = format!("/{file}");
-        let matches = |patterns: &Vec<Regex>| patterns.iter().any(|pattern| pattern.is_match(&path));
+        let matches = |patterns: &Vec<Regex>| patterns.iter().any(|pattern| pattern.is_match(&path).unwrap_or(false));
         may_hold_tests(file)
             && (self.projects.is_empty() || self.projects.iter().any(|project| project.includes(file)))
             && self.required.iter().all(matches)
@@ -148,7 +148,7 @@ fn globs(config: &Config, written: impl IntoIterator<Item = impl AsRef<str>>) ->
 }
 
 fn jest_regexes(config: &Config, sources: &[&str]) -> Vec<Regex> {
-    let root = format!("^{}", regex::escape(format!("/{}", config.root).trim_end_matches('/')));
+    let root = format!("^{}", fancy_regex::escape(format!("/{}", config.root).trim_end_matches('/')));
     let compile = |source: &&str| Regex::new(&source.replace("<rootDir>", &root).replace(r"\/", "/")).ok();
     sources.iter().filter_map(compile).collect()
 }

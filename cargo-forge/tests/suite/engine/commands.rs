@@ -1,14 +1,16 @@
 use super::*;
-use crate::support::trials;
+use crate::support::{Tool, trials};
 
 pub fn trials() -> Vec<Trial> {
-    trials![&[];
+    let plain = trials![&[];
         a_change_is_shown_with_its_line_diff_and_remedy, lock_never_records_a_changed_test_again, lock_follows_a_test_that_moved,
         restore_keeps_other_edits, commands_work_from_a_subfolder_a_worktree_and_outside_git, a_path_narrows_a_command,
         a_path_that_matches_nothing_is_an_error, a_misspelt_config_key_gets_a_suggestion, config_as_windows_saves_it_is_read,
         init_remove_refuses_while_tests_are_locked_and_then_undoes_all, read_only_lasts_until_unlock, every_command_has_examples,
-        colour_is_for_terminals_only, an_attributed_test_must_be_locked,
-    ]
+        colour_is_for_terminals_only, an_attributed_test_must_be_locked, hints_name_a_command_that_the_user_has,
+        a_binary_inside_the_project_serves_the_commit_hook,
+    ];
+    plain.into_iter().chain(trials![&[Tool::Python]; verbose_shows_commands_without_secrets]).collect()
 }
 
 fn a_change_is_shown_with_its_line_diff_and_remedy() {
@@ -148,4 +150,65 @@ fn an_attributed_test_must_be_locked() {
     sandbox.forge("check").exits(1).says("is not locked yet");
     sandbox.forge("lock").exits(0).says(FIRST).never_says(SECOND);
     sandbox.forge("check").exits(0);
+}
+
+/// Links the binary into `folder`, and returns a `PATH` that has git and sh, but no cargo and no cargo-forge.
+fn install_without_cargo(sandbox: &Sandbox, folder: &str) -> String {
+    let link = |program: &str, folder: &str| format!("mkdir -p {folder} && ln -s \"$(command -v {program})\" {folder}");
+    sandbox.sh(&[link("cargo-forge", folder), link("git", "../tools"), link("sh", "../tools")].join(" && ")).exits(0);
+    sandbox.outside().join("tools").display().to_string()
+}
+
+fn hints_name_a_command_that_the_user_has() {
+    let sandbox = locked();
+    sandbox.replace(TESTS, ", 83", ", 82, \"run `cargo forge lock`\"");
+    let tools = install_without_cargo(&sandbox, ".venv/bin");
+    sandbox.sh("mkdir -p node_modules/.bin && cp -P .venv/bin/cargo-forge node_modules/.bin").exits(0);
+    let uv = "VIRTUAL_ENV=$PWD/.venv UV_RUN_RECURSION_DEPTH=1";
+    for (start, name) in [
+        (format!("PATH=$PWD/.venv/bin:{tools} cargo-forge"), "cargo-forge"),
+        (format!("PATH=$PWD/.venv/bin:{tools} {uv} cargo-forge"), "uv run cargo-forge"),
+        (format!("PATH=$PWD/node_modules/.bin:{tools} cargo-forge"), "npx cargo-forge"),
+        (format!("PATH={tools} .venv/bin/cargo-forge"), ".venv/bin/cargo-forge"),
+    ] {
+        for command in ["check", "check --format json", "adapter start cargo"] {
+            let ran = sandbox.sh(&format!("{start} {command}")).exits(3).says(&format!("run `{name} restore`"));
+            // The user's own text stays as it is.
+            ran.says("run `cargo forge lock`").never_says("cargo forge approve");
+        }
+        sandbox
+            .sh(&format!("{start} lock --help"))
+            .exits(0)
+            .says(&format!("  {name} lock --all"))
+            .never_says("cargo forge");
+        let edit = r#"{"tool_name": "Write", "tool_input": {"file_path": ".forge/locks/a.lock", "content": ""}}"#;
+        sandbox
+            .sh_with_input(&format!("{start} hook claude --event before"), edit)
+            .exits(2)
+            .says(&format!("`{name} restore`"));
+    }
+}
+
+fn a_binary_inside_the_project_serves_the_commit_hook() {
+    let sandbox = locked();
+    let tools = install_without_cargo(&sandbox, "node_modules/.bin");
+    let npx = format!("PATH=$PWD/node_modules/.bin:{tools} cargo-forge");
+    sandbox.sh(&format!("{npx} install git")).exits(0).never_says("not on PATH");
+    sandbox.sh(&format!("{npx} install claude")).exits(0).says("install/not-on-path");
+    sandbox.sh(&format!("{npx} doctor")).says("Ready the pre-commit hook").says("claude: cargo-forge is not on PATH");
+    weaken(&sandbox);
+    sandbox
+        .sh(&format!("PATH={tools} git commit -qam weaker"))
+        .fails()
+        .says("`./node_modules/.bin/cargo-forge restore`");
+}
+
+fn verbose_shows_commands_without_secrets() {
+    let sandbox = Sandbox::with_files(&[("pytest.ini", "[pytest]\n"), ("test_a.py", "def test_a():\n    assert 1\n")]);
+    sandbox.sh("cargo-forge init && cargo-forge lock test_a.py").exits(0);
+    sandbox.commit("locked");
+    let verify = "DEPLOY_TOKEN=hunter2hunter2 cargo-forge verify --cmd 'true hunter2hunter2' --format json";
+    let ran = sandbox.sh(&format!("{verify} --verbose")).says("running `git ").says("true [hidden]");
+    assert!(!ran.stderr.contains("hunter2") && ran.json()["command"] == "verify", "{}", ran.stderr);
+    sandbox.sh(verify).never_says("running `");
 }

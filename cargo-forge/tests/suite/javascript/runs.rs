@@ -157,7 +157,7 @@ fn without_the_binary_only_ci_fails() {
     let mocha = "node=$(command -v node); PATH=/nowhere $node node_modules/mocha/bin/mocha.js";
     let ran = sandbox.sh(mocha).exits(0).says("5 passing");
     assert_eq!(ran.stderr.matches("were not checked").count(), 1);
-    sandbox.sh(&format!("export CI=1; {mocha}")).exits(2).says("cargo install");
+    sandbox.sh(&format!("export CI=1; {mocha}")).exits(2).says("run `npm install`");
 }
 
 fn lock_counts_the_tests_that_it_cannot_see() {

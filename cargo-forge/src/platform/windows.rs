@@ -1,8 +1,9 @@
+use std::os::windows::io::AsRawHandle;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
-
-pub(super) const PROGRAM_SUFFIXES: &[&str] = &[".exe", ".cmd", ".bat"];
+use win32job::{ExtendedLimitInfo, Job};
 
 /// A command that runs `script` in the platform's shell.
 pub fn shell(script: &str) -> Command {
@@ -38,24 +39,35 @@ pub fn signal_of(_status: ExitStatus) -> Option<i32> {
     None
 }
 
-/// A child and all that it starts. Memory is not limited here.
+/// A child and all that it starts. They end when this is dropped, and when this process is killed.
+/// Memory is not limited here.
 pub struct ProcessGroup {
-    leader: u32,
+    job: Mutex<Option<Job>>,
 }
 
 impl ProcessGroup {
     pub fn spawn(command: &mut Command, _memory_limit: Option<u64>) -> io::Result<(Self, Child)> {
-        let child = command.spawn()?;
-        Ok((Self { leader: child.id() }, child))
+        let mut limits = ExtendedLimitInfo::new();
+        limits.limit_kill_on_job_close();
+        let job = Job::create_with_limit_info(&limits).map_err(io::Error::other)?;
+        let mut child = command.spawn()?;
+        // A child that has already exited cannot be assigned, and need not be.
+        if let Err(error) = job.assign_process(child.as_raw_handle() as isize)
+            && child.try_wait()?.is_none()
+        {
+            child.kill()?;
+            return Err(io::Error::other(error));
+        }
+        Ok((Self { job: Mutex::new(Some(job)) }, child))
     }
 
+    /// Windows has no polite signal, so this closes the job, which kills its processes.
     pub fn ask_to_stop(&self) {
-        let mut kill = Command::new("taskkill");
-        let _ = kill.args(["/T", "/F", "/PID", &self.leader.to_string()]).stdout(Stdio::null()).status();
+        self.job.lock().unwrap_or_else(PoisonError::into_inner).take();
     }
 }
 
-/// Here, every time of a file can be set.
+/// Windows has no timestamp that a program cannot set.
 pub fn changed_at(_path: &Path) -> Option<std::time::SystemTime> {
     None
 }
