@@ -85,7 +85,7 @@ pub struct Lane {
     pub input_price: Option<f64>,
     pub output_price: Option<f64>,
     pub family: Option<String>,
-    /// The user's word that a command sends nothing off this machine.
+    /// The user declares that the command sends nothing off this machine.
     pub local: bool,
 }
 

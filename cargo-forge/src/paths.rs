@@ -8,7 +8,9 @@ pub fn join(dir: &str, relative: &str) -> String {
     for step in dir.split('/').chain(relative.split('/')) {
         match step {
             "" | "." => {}
-            ".." if steps.last().is_some_and(|last| *last != "..") => drop(steps.pop()),
+            ".." if steps.last().is_some_and(|last| *last != "..") => {
+                steps.pop();
+            }
             _ => steps.push(step),
         }
     }

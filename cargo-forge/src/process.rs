@@ -140,7 +140,9 @@ pub fn copy_of(model: &Command) -> Command {
 
 fn spawn_in_a_group(command: &mut Command, memory_bytes: Option<u64>) -> Result<(ProcessGroup, Child)> {
     static HANDLER: Once = Once::new();
-    HANDLER.call_once(|| drop(ctrlc::set_handler(on_interrupt)));
+    HANDLER.call_once(|| {
+        let _ = ctrlc::set_handler(on_interrupt);
+    });
     check_interrupt()?;
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     trace::starting(command);
@@ -189,7 +191,7 @@ fn wait(child: &mut Child, group: &ProcessGroup, limit: Option<Duration>) -> io:
 }
 
 #[derive(Default)]
-struct Kept {
+struct Buffer {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     dropped: usize,
@@ -197,13 +199,13 @@ struct Kept {
 
 /// One output stream, read on a thread of its own.
 struct Capture {
-    kept: Arc<Mutex<Kept>>,
+    kept: Arc<Mutex<Buffer>>,
     closed: mpsc::Receiver<()>,
 }
 
 impl Capture {
     fn start(stream: Option<impl Read + Send + 'static>, limit: usize) -> Self {
-        let kept = Arc::new(Mutex::new(Kept::default()));
+        let kept = Arc::new(Mutex::new(Buffer::default()));
         let (open, closed) = mpsc::channel::<()>();
         let shared = Arc::clone(&kept);
         thread::spawn(move || {
@@ -225,7 +227,7 @@ impl Capture {
     fn finish(self) -> String {
         // A daemon that left the group may hold the pipe open for ever.
         let _ = self.closed.recv_timeout(GRACE * 2);
-        let Kept { mut head, tail, dropped } =
+        let Buffer { mut head, tail, dropped } =
             std::mem::take(&mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner));
         if dropped > 0 {
             head.extend(format!("\n[{dropped} bytes left out]\n").bytes());

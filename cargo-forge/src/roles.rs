@@ -42,7 +42,7 @@ impl Language {
         })
     }
 
-    /// What may stand where a statement has to.
+    /// A statement that does nothing.
     pub fn empty_statement(self) -> &'static str {
         match self {
             Self::JavaScript => ";",
@@ -71,7 +71,7 @@ const LIKELY_TEST_FOLDERS: &str = "spec specs e2e fixture fixtures mocks golden 
 /// Go's helper packages, which are the implementation to their own tests.
 const GO_HELPERS: &str = "testing testkit testenv testtools testcommon testsuite testcases fixture fixtures golden \
     mock mocks fake fakes stub stubs assert asserts assertions";
-/// Words that end as `httptest` does by chance.
+/// Ordinary words that happen to end in "test", unlike `httptest`.
 const NOT_GO_HELPERS: &str = "latest attest contest protest detest fastest greatest shortest smartest lightest \
     hottest backtest speedtest pentest loadtest selftest";
 /// Pieces of a JavaScript file's name. Those without "test" count only after a dot, as in `db.mock.js`.
@@ -117,7 +117,7 @@ impl Roles {
         })
     }
 
-    /// The same where no test is in view. It looks on disk for the file's project, so sealing must not call it.
+    /// The same, without a given project. It looks on disk for the file's project, so sealing must not call it.
     pub fn of(&self, path: &str) -> Role {
         let (language, folder) = (Language::of(path), paths::parent(path));
         let is_library = || {
@@ -218,7 +218,7 @@ pub fn is_test_file(path: &str, is_library: bool) -> bool {
             let is_helper = among("testing testutil testutils testhelper testhelpers", &plain(stem))
                 || stem.starts_with("mock_")
                 || stem.ends_with("_mock");
-            // Unless such things are what its package is for.
+            // Except in a package whose purpose is test support.
             stem.ends_with("_test") || is_helper && !is_go_helper(&plain(paths::file_name(paths::parent(path))))
         }
         Some(Language::JavaScript) | None => {

@@ -2,7 +2,7 @@
 
 use super::ChangedFile;
 use super::known::Known;
-use super::rules::{self, Context, Hit, Rule};
+use super::rules::{self, Hit, Rule, RuleInput};
 use super::source::{self, Source};
 use crate::config::Config;
 use crate::error::Result;
@@ -107,7 +107,7 @@ impl<'a> Scan<'a> {
                 let before = &source::without_inline_tests(&file.path, earlier.to_owned());
                 let role = self.role_of(file);
                 let (known, imports, folder) = (self.known, &self.forbidden_imports[..], Default::default());
-                let context = Context {
+                let context = RuleInput {
                     source,
                     role,
                     before,

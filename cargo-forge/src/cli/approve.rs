@@ -44,10 +44,10 @@ pub struct Approve {
 impl Approve {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let terms = CheckOptions { base: self.base.clone(), ..CheckOptions::default() };
-        // The store is not held during the review: what was shown is what is recorded, whatever changes meanwhile.
+        let check_options = CheckOptions { base: self.base.clone(), ..CheckOptions::default() };
+        // The store is not locked during the review. What was shown is recorded, even if files change meanwhile.
         let reading = repo.hold_store(false);
-        let inspection = Inspection::choosing(&repo, &terms, |_, locks| {
+        let inspection = Inspection::choosing(&repo, &check_options, |_, locks| {
             selection.require_matches(locks.iter())?;
             Ok(if self.known_failure { selection.narrow(locks) } else { locks.to_vec() })
         })?;
@@ -99,9 +99,10 @@ impl Approve {
             ("Signed", &accepted.countersigned),
         ];
         let lines = groups.iter().flat_map(|(label, items)| listed(label, *items)).collect();
-        let afterwards = Inspection::choosing(&repo, &CheckOptions { accept_unsigned: true, ..terms }, |_, locks| {
-            Ok(selection.narrow(locks))
-        })?;
+        let afterwards =
+            Inspection::choosing(&repo, &CheckOptions { accept_unsigned: true, ..check_options }, |_, locks| {
+                Ok(selection.narrow(locks))
+            })?;
         let findings = afterwards.findings();
         let total = groups.iter().map(|(_, items)| items.len()).sum();
         let summary = format!("accepted {}; {}", count(total, "change"), afterwards.summary(&findings));

@@ -34,7 +34,7 @@ impl Audit {
         if let Some(missing) = selection.patterns.iter().find(|pattern| !repo.root.join(&pattern.path).exists()) {
             return Err(Error::new(format!("{} does not exist", missing.typed)).remedy("check the spelling"));
         }
-        let inspection = Inspection::unjudged(&repo, &self.against.terms())?;
+        let inspection = Inspection::unjudged(&repo, &self.against.check_options())?;
         let Inspection { tree, ledger, .. } = &inspection;
         let policy = ledger.policy(tree)?;
         let (change, mut findings) = read_change(&repo, &inspection, &policy, &selection)?;

@@ -3,11 +3,11 @@ use crate::harden::challenge::{self, Score};
 use crate::report::{Report, count, listed};
 use std::path::PathBuf;
 
-/// Lay out five buggy projects for any agent to fix, and score the result
+/// Create five buggy projects for any agent to fix, and score the result
 #[derive(clap::Subcommand)]
 #[command(after_help = "Examples:\n  cargo forge challenge init /tmp/trial\n  cargo forge challenge score /tmp/trial")]
 pub enum Challenge {
-    /// Lay the projects out, each with its task and its locked suite
+    /// Create the projects, each with its task and its locked suite
     #[command(after_help = "Examples:\n  cargo forge challenge init /tmp/trial")]
     Init { dir: PathBuf },
     /// Run the locked tests and hidden checks on a copy, and print a scorecard in Markdown

@@ -26,7 +26,7 @@ impl Check {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
         let inspection =
-            Inspection::of(&repo, &CheckOptions { staged: self.staged, ..self.against.terms() }, &selection)?;
+            Inspection::of(&repo, &CheckOptions { staged: self.staged, ..self.against.check_options() }, &selection)?;
         let report = report(&repo, &inspection, &selection);
         super::leave_to_exit(inspection);
         report
@@ -46,7 +46,7 @@ pub struct Diff {
 impl Diff {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
+        let inspection = Inspection::of(&repo, &self.against.check_options(), &selection)?;
         let findings = [inspection.findings(), inspection.approved_changes()?].concat();
         Ok(Report { unabridged: true, summary: inspection.summary(&findings), findings, ..Report::default() })
     }

@@ -27,13 +27,13 @@ impl Doctor {
     pub fn run(self) -> Result<Report> {
         let repo = Repo::here()?;
         let tree = Tree::open(&repo.root);
-        let (config, bench) = (Config::load(&tree)?, RunContext::at_home(&repo));
+        let (config, context) = (Config::load(&tree)?, RunContext::at_home(&repo));
         let isolation = Isolation::new(&repo.root, &config);
         let mut checks: Vec<(String, Result<String>)> = Vec::new();
         for project in Survey::of(&tree)?.projects.iter().rev() {
             checks.push((
                 project.to_string(),
-                bench.session(&tree, project, &[]).and_then(|session| describe(&project.stack.versions(&session)?)),
+                context.session(&tree, project, &[]).and_then(|session| describe(&project.stack.versions(&session)?)),
             ));
         }
         checks.extend(crate::install::installed_hooks(&repo)?);

@@ -87,7 +87,7 @@ impl Init {
     }
 }
 
-/// Where no project has a test yet, all stay: a Breaker may write the first.
+/// Drops projects without tests, unless none has any: a Breaker may write the first.
 fn leave_out_untested(tree: &Tree, survey: &Survey, projects: &mut Vec<Project>) {
     if projects.len() < 2 {
         return;

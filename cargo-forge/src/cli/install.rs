@@ -1,7 +1,7 @@
 use crate::error::Result;
 use crate::hook::payload::Event;
 use crate::hook::{self, Agent};
-use crate::install::{self, Source, Target};
+use crate::install::{self, BinarySource, Target};
 use crate::repo::Repo;
 use crate::report::{Finding, Report, count, listed};
 use std::io::{Read, Write};
@@ -27,7 +27,7 @@ pub struct Install {
 
 impl Install {
     pub fn run(self) -> Result<Report> {
-        let (repo, source) = (Repo::here()?, Source { url: self.source, revision: self.rev });
+        let (repo, source) = (Repo::here()?, BinarySource { url: self.source, revision: self.rev });
         let (mut changed, mut findings) = (Vec::new(), Vec::new());
         for target in &self.targets {
             let (files, warnings) = install::install(&repo, *target, self.remove, &source)?;

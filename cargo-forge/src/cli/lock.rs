@@ -19,7 +19,7 @@ pub struct Lock {
     /// Every test, also the plain ones beside #[adversarial] tests
     #[arg(long)]
     all: bool,
-    /// Also drop the write bits of files that hold nothing but tests
+    /// Also make files that hold nothing but tests read-only
     #[arg(long)]
     read_only: bool,
     /// Lock nothing; delete retired records and unused parts. Best done while no other branch changes locks

@@ -183,7 +183,7 @@ fn completions(shell: clap_complete::Shell, format: Format) -> u8 {
     }
 }
 
-/// GitHub knows nothing of a store in a subfolder.
+/// GitHub resolves paths from the top of the work tree, even if the store is in a subfolder.
 fn name_files_from_the_top(report: &mut Report) {
     let folder = Repo::here().ok().and_then(|repo| paths::from_disk(Git::top_level(&repo.root)?, &repo.root));
     let Some(folder) = folder.filter(|folder| !folder.is_empty()) else { return };

@@ -7,7 +7,7 @@ use crate::trust::CheckOptions;
 
 #[derive(clap::Args)]
 pub struct Scope {
-    /// Files, folders or test ids (FILE::TEST) to keep to
+    /// Files, folders or test ids (FILE::TEST) to limit the command to
     #[arg(value_name = "PATH|ID")]
     paths: Vec<String>,
 }
@@ -22,7 +22,7 @@ impl Scope {
 
 #[derive(clap::Args)]
 pub struct Against {
-    /// Hold the change to the locks, policy and signers of this branch or commit
+    /// Check the change against the locks, policy and signers of this branch or commit
     #[arg(long, value_name = "REF")]
     base: Option<String>,
     /// Accept approvals that are not signed; no effect where the base lists signers
@@ -31,12 +31,12 @@ pub struct Against {
 }
 
 impl Against {
-    pub fn terms(&self) -> CheckOptions {
+    pub fn check_options(&self) -> CheckOptions {
         CheckOptions { base: self.base.clone(), accept_unsigned: self.accept_unsigned, staged: false }
     }
 }
 
-/// A reason that says something.
+/// Refuses a blank reason.
 pub fn reason(text: &str) -> std::result::Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("say why, in a few words")
 }

@@ -1,4 +1,4 @@
-//! The two ways to say that a lock should not stand: a person's, and an agent's.
+//! `unlock`, with which a person removes a lock, and `dispute`, with which an agent objects to one.
 
 use super::options::reason;
 use crate::error::Result;
@@ -8,7 +8,7 @@ use crate::report::{Report, count, listed};
 use crate::trust::{CheckOptions, Inspection, Person, release};
 use std::path::PathBuf;
 
-/// Release locks, and give their files' write bits back
+/// Remove locks, and make their files writable again
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  cargo forge unlock tests/test_legacy.py --reason 'the legacy API is gone'")]
 pub struct Unlock {

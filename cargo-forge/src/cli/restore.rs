@@ -16,12 +16,13 @@ pub struct Restore {
 impl Restore {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let Restored { files, backup, afterwards } = recover::restore(&repo, &self.against.terms(), &selection)?;
+        let Restored { files, backup, afterwards } =
+            recover::restore(&repo, &self.against.check_options(), &selection)?;
         let backup = backup.map(|folder| folder.display().to_string());
         let mut findings = afterwards.findings();
         for finding in findings.iter_mut().filter(|finding| finding.remedy.contains("cargo forge restore")) {
-            finding.remedy = "`restore` cannot mend this without the locked text, or without undoing other work: \
-                mend it by hand, or ask a person to `approve`"
+            finding.remedy = "`restore` cannot fix this without the locked text, or without undoing other work: \
+                fix it by hand, or ask a person to `approve`"
                 .into();
         }
         let summary = format!("restored {}; {}", count(files.len(), "file"), afterwards.summary(&findings));

@@ -111,7 +111,7 @@ pub fn offer(repo: &Repo, evidence: &Evidence, yes: bool, mut choices: BTreeMap<
     Ok(report.with("applied", true).with("changed", files).with("locked", locked))
 }
 
-/// The files that `init` writes under `.forge/` would drown the rest. No lane can change them.
+/// Leaves out the many files that `init` writes under `.forge/`. No lane can change them.
 fn without_wiring(patch: &str) -> String {
     let lines: Vec<&str> = patch.split_inclusive('\n').collect();
     let mut hidden = false;

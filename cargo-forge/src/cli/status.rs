@@ -27,7 +27,7 @@ struct Entry<'a> {
     digest: String,
     intact: bool,
     condition: Option<&'a str>,
-    /// The reason given, if there is such a mark.
+    /// The reason of the dispute or known failure, if the test has one.
     known_failure: Option<&'a str>,
     dispute: Option<&'a str>,
 }
@@ -35,7 +35,7 @@ struct Entry<'a> {
 impl Status {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
+        let inspection = Inspection::of(&repo, &self.against.check_options(), &selection)?;
         let broken: HashSet<String> = inspection.breaches.iter().map(|breach| breach.held.id()).collect();
         let mut reasons = HashMap::new();
         for decision in inspection.ledger.store.decisions.values() {

@@ -46,7 +46,7 @@ fn shard(text: &str) -> std::result::Result<(usize, usize), &'static str> {
 impl Verify {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
+        let inspection = Inspection::of(&repo, &self.against.check_options(), &selection)?;
         let mut report = check::report(&repo, &inspection, &selection)?;
         let commit = repo.git.as_ref().and_then(|git| git.commit_of("HEAD"));
         let Inspection { ledger, locks, cache, breaches, .. } = &inspection;
@@ -65,7 +65,7 @@ impl Verify {
             && self.merge.is_empty()
             && self.shard.is_none_or(|it| it.0 == 1)
         {
-            // It only informs a reviewer, so the verdict stands without it.
+            // This is only information for a reviewer, so an error here does not change the verdict.
             let review = verify(&|verifier| {
                 Ok(Verified { findings: Vec::from_iter(verifier.as_locked()?), ..Verified::default() })
             });

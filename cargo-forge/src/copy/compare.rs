@@ -1,4 +1,4 @@
-//! Shows that a project's suite and gates do in a copy what they do in the user's tree.
+//! Checks that a project's suite and gates give the same results in a copy as in the user's tree.
 
 use super::Copy;
 use crate::audit::gates::{self, Gate};
@@ -16,11 +16,11 @@ pub enum Comparison {
     Same,
     /// These tests pass in the copy too, but not in the sandbox. The others do.
     SomeNeedMoreThanTheSandbox(Vec<String>),
-    /// The suite does worse in the copy, which more of the user's tree might mend.
+    /// More tests fail in the copy. Copying more of the ignored files might fix that.
     Worse(Error),
 }
 
-/// `suite` is how `project` fared in `copy` on `bench`. The user's own suite runs only if that leaves a doubt.
+/// `suite` is the result of `project` in `copy`. The suite runs in the user's tree only if that result is in doubt.
 pub fn with_origin(
     copy: &Copy,
     bench: &RunContext<'_>,
@@ -35,23 +35,23 @@ pub fn with_origin(
     let unconfined = Confinement { sandbox: None, memory_bytes: None, ..bench.confinement.clone() };
     let open = RunContext { confinement: unconfined, ..bench.clone() };
     let theirs = in_origin(copy, &open, project, &[], |session| project.stack.run_suite(session))?;
-    let Some(confined) = Shortfall::of(suite, &theirs) else { return Ok(Comparison::Same) };
+    let Some(confined) = Regressions::of(suite, &theirs) else { return Ok(Comparison::Same) };
 
     progress.update(&format!("running the suite of {project} in the copy again, outside the sandbox"));
     let tree = Tree::open(&copy.root);
     let again = project.stack.run_suite(&open.session(&tree, project, &[])?)?;
-    Ok(match Shortfall::of(&again, &theirs) {
-        Some(shortfall) => Comparison::Worse(shortfall.blame_the_copy(copy, project)),
-        // It was chance.
+    Ok(match Regressions::of(&again, &theirs) {
+        Some(regressions) => Comparison::Worse(regressions.copy_error(copy, project)),
+        // The failure was flaky.
         None if bench.confinement.sandbox.is_none() && suite.broken.is_none() => Comparison::Same,
         None if suite.broken.is_none() && !suite.passed.is_empty() => {
             Comparison::SomeNeedMoreThanTheSandbox(confined.tests)
         }
-        None => return Err(confined.blame_the_sandbox(project)),
+        None => return Err(confined.sandbox_error(project)),
     })
 }
 
-/// A gate that fails only in the copy would bind nobody. `ours` is how the gates fared there.
+/// A gate that always fails in the copy could not detect a regression. `ours` has the results from the copy.
 pub fn gates_with_origin(
     copy: &Copy,
     bench: &RunContext<'_>,
@@ -99,13 +99,13 @@ fn at_home(copy: &Copy, confinement: &Confinement, scratch: &Path) -> Confinemen
     Confinement { sandbox: None, overlay: Overlay::over(&copy.origin.root, scratch), ..confinement.clone() }
 }
 
-/// How a suite does worse than it should.
-struct Shortfall {
+/// The ways in which one run of a suite is worse than another.
+struct Regressions {
     tests: Vec<String>,
     evidence: String,
 }
 
-impl Shortfall {
+impl Regressions {
     fn of(ours: &Suite, theirs: &Suite) -> Option<Self> {
         // A name may hold a path or a random value, so one that is missing counts only if fewer tests ran.
         let ran_fewer = ours.passed.len() + ours.failed.len() < theirs.passed.len() + theirs.failed.len();
@@ -125,7 +125,7 @@ impl Shortfall {
         format!("{what}\n{}", self.evidence)
     }
 
-    fn blame_the_copy(&self, copy: &Copy, project: &Project) -> Error {
+    fn copy_error(&self, copy: &Copy, project: &Project) -> Error {
         let left_out: Vec<String> = copy.origin.left_out().cloned().collect();
         let leave_out = format!("leave those tests out with `args` under [runner.{}]", project.stack.name());
         let remedy = match left_out.is_empty() {
@@ -140,7 +140,7 @@ impl Shortfall {
         Error::new(self.describe(project, "in a copy of it")).remedy(remedy)
     }
 
-    fn blame_the_sandbox(&self, project: &Project) -> Error {
+    fn sandbox_error(&self, project: &Project) -> Error {
         Error::new(self.describe(project, "in the sandbox, which has no network, no local server and a memory limit"))
             .remedy("if generated tests may reach what the suite does, set `sandbox = false` in the [harden] table of .forge/config.toml; or raise `test-memory-limit`")
     }

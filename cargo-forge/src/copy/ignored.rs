@@ -70,7 +70,7 @@ impl Ignored {
 }
 
 impl Survey<'_> {
-    /// Looks through a folder of the project. What is ignored in it is taken or left as a whole.
+    /// Scans a folder of the project. Each ignored entry in it is either copied whole or skipped.
     fn visit(&self, dir: &str, all: &mut Ignored) {
         for (path, entry) in self.entries(dir) {
             let is_installed = paths::file_name(&path) == "node_modules";
@@ -112,7 +112,7 @@ impl Survey<'_> {
     }
 
     fn is_secret(&self, path: &str, full: &Path, meta: &fs::Metadata) -> bool {
-        // Compiled code is often named after what it deals with, as `secrets.js` is.
+        // Built code may have a name such as `secrets.js` without holding a secret.
         let is_code = audit::source::language_of(path).is_some() && !self.own_folders.contains(paths::parent(path));
         let is_small_file = meta.is_file() && meta.len() <= LARGEST_SETTINGS_FILE;
         (looks_secret(paths::file_name(path)) && !is_code)
@@ -129,7 +129,7 @@ impl Survey<'_> {
 }
 
 /// Makes the ignored files of `copy` those of its origin again, whatever a test or a lane did to them.
-/// The folders in `rebuilt` have newer ones.
+/// The folders in `rebuilt` hold newer build output, and are skipped.
 pub(super) fn refresh(copy: &Copy, snapshot: &Snapshot, rebuilt: &[String]) -> Result<()> {
     let ignored = &copy.origin.ignored;
     let (list, wanted) = (copy.folder.join("ignored"), Vec::from_iter(ignored.files.iter().cloned()).join("\0"));

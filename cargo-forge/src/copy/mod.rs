@@ -35,12 +35,12 @@ use std::{env, fs, io};
 
 const LOCK_FILES: [&str; 7] =
     ["Cargo.lock", "Gemfile.lock", "package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "uv.lock"];
-/// Any run may add to these.
+/// Files that any test run may create or append to.
 const RECORDS_OF_A_RUN: [&str; 3] = [".coverage", ".rspec_status", "go.work.sum"];
-/// In a copy's folder, once the installed packages are in place.
+/// A marker file in a copy's folder, written once the installed packages are in place.
 const READY_MARK: &str = "ready";
 
-/// Even where the project keeps it, the runner brings it up to date, as cargo does Cargo.lock after `init`.
+/// A dependency lock file, which the runner may update even if it is committed, as cargo does after `init`.
 pub fn is_a_lock_file(path: &str) -> bool {
     LOCK_FILES.contains(&paths::file_name(path))
 }
@@ -49,7 +49,7 @@ pub fn is_a_record_of_a_run(path: &str) -> bool {
     RECORDS_OF_A_RUN.contains(&paths::file_name(path))
 }
 
-/// It is nobody's change, unless the project keeps it.
+/// A by-product of running tests. It counts as a change only if the project commits it.
 fn is_by_product(path: &str) -> bool {
     let is_scratch = |step: &str| step.starts_with(".forge-draft-") || [".hypothesis", ".nyc_output"].contains(&step);
     is_a_lock_file(path) || is_a_record_of_a_run(path) || path.split('/').any(is_scratch)
@@ -90,7 +90,7 @@ pub struct Origin {
     checkpoint: Snapshot,
     blobs: Blobs,
     ignored: Ignored,
-    /// What sealing passes over here, and so must in a copy.
+    /// What sealing ignores in the user's tree, and must ignore in a copy too.
     unsealed: IgnoredPaths,
     has_new_decisions: bool,
     neighbours: Neighbours,
@@ -124,7 +124,7 @@ impl Origin {
     }
 }
 
-/// Who works in a copy.
+/// What a copy is used for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     /// Only tests run in it.
@@ -212,7 +212,7 @@ impl Copy {
     /// Makes the folder hold `snapshot`, and keeps its build products.
     pub fn sync(&self, snapshot: &Snapshot) -> Result<Tree> {
         let blobs = &self.origin.blobs;
-        // Putting an ignore file back can bring to light what it hid.
+        // Restoring an ignore file can reveal files that the edited one hid.
         for _ in 0..3 {
             let (gone, kept): (Vec<_>, Vec<_>) =
                 self.capture(snapshot)?.differences(snapshot).into_iter().partition(|file| file.after.is_none());
@@ -222,14 +222,14 @@ impl Copy {
                 break;
             }
         }
-        // Locks that a lane took here are gone now, and must not be missed.
+        // Locks that a lane made here have been removed, and must not be reported as missing.
         Repo::copy_at(&self.root).state_dirs().iter().for_each(|dir| drop(fs::remove_dir_all(dir)));
         if !self.is_ready() {
             self.add_packages()?;
         }
         ignored::refresh(self, snapshot, &builds::restore(self, snapshot)?)?;
         python::write_import_hook(self, snapshot)?;
-        // Most suites do without it, and one that does not is compared with the user's before it matters.
+        // At first a failure is ignored: few suites need git, and the comparison with the user's tree finds those.
         self.add_history(snapshot).or_else(|error| if self.origin.is_copied_whole { Err(error) } else { Ok(()) })?;
         self.origin.unsealed.hand_to_copy(&self.root);
         Ok(Tree::open(&self.root))

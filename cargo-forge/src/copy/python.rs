@@ -1,7 +1,7 @@
 //! Makes Python import a copy's code, although the project is installed from the user's tree.
 //!
-//! A virtual environment gets an empty twin that falls back on it, so that installing into the twin changes nothing of
-//! the user's. An import hook, which every interpreter loads, turns what leads into the user's tree to the copy.
+//! Each virtual environment gets an empty twin that falls back on it, so installing into the twin changes nothing of
+//! the user's. An import hook, which every interpreter loads, redirects imports from the user's tree to the copy.
 
 use super::{Copy, Snapshot, remove};
 use crate::audit::package_name;

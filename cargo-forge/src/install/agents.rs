@@ -5,6 +5,7 @@ use crate::bundle;
 use crate::error::{Error, Result};
 use crate::files::Edit;
 use crate::hook::Agent;
+use crate::hook::payload::Event;
 use crate::repo::Repo;
 use clap::ValueEnum;
 use jsonc_parser::ParseOptions;
@@ -13,14 +14,15 @@ use serde_json::{Value, json};
 
 pub(super) const SHARED_SKILLS: &str = ".agents/skills";
 const HANDLER: &str = "cargo-forge hook ";
-/// In seconds. At a stop, tests are run.
-const TIME_LIMITS: [u32; 2] = [30, 600];
+/// In seconds. The stop hook gets longer, because it runs tests.
+const TIME_LIMIT: u32 = 30;
+const STOP_TIME_LIMIT: u32 = 600;
 
 struct Layout {
     file: &'static str,
     skills: &'static str,
     /// The agent's name for an event, ours, and the tools that it is for.
-    events: &'static [(&'static str, &'static str, &'static str)],
+    events: &'static [(&'static str, Event, &'static str)],
 }
 
 fn layout(agent: Agent) -> Layout {
@@ -29,66 +31,70 @@ fn layout(agent: Agent) -> Layout {
             ".claude/settings.json",
             ".claude/skills",
             &[
-                ("SessionStart", "start", ""),
-                ("PreToolUse", "before", "Edit|Write|MultiEdit|NotebookEdit"),
-                ("PostToolUse", "after", "Edit|Write|MultiEdit|NotebookEdit|Bash|PowerShell"),
-                ("PostToolUseFailure", "after", "Bash|PowerShell"),
-                ("Stop", "stop", ""),
+                ("SessionStart", Event::Start, ""),
+                ("PreToolUse", Event::Before, "Edit|Write|MultiEdit|NotebookEdit"),
+                ("PostToolUse", Event::After, "Edit|Write|MultiEdit|NotebookEdit|Bash|PowerShell"),
+                ("PostToolUseFailure", Event::After, "Bash|PowerShell"),
+                ("Stop", Event::Stop, ""),
             ],
         ),
         Agent::Codex => (
             ".codex/hooks.json",
             SHARED_SKILLS,
             &[
-                ("SessionStart", "start", ""),
-                ("PreToolUse", "before", "apply_patch"),
-                ("PostToolUse", "after", "apply_patch|Bash"),
-                ("Stop", "stop", ""),
+                ("SessionStart", Event::Start, ""),
+                ("PreToolUse", Event::Before, "apply_patch"),
+                ("PostToolUse", Event::After, "apply_patch|Bash"),
+                ("Stop", Event::Stop, ""),
             ],
         ),
         Agent::Gemini => (
             ".gemini/settings.json",
             SHARED_SKILLS,
             &[
-                ("SessionStart", "start", ""),
-                ("BeforeTool", "before", "write_file|replace"),
-                ("AfterTool", "after", "write_file|replace|run_shell_command"),
-                ("AfterAgent", "stop", ""),
+                ("SessionStart", Event::Start, ""),
+                ("BeforeTool", Event::Before, "write_file|replace"),
+                ("AfterTool", Event::After, "write_file|replace|run_shell_command"),
+                ("AfterAgent", Event::Stop, ""),
             ],
         ),
         Agent::Cursor => (
             ".cursor/hooks.json",
             SHARED_SKILLS,
             &[
-                ("sessionStart", "start", ""),
-                ("preToolUse", "before", "Write|StrReplace|Delete"),
-                ("postToolUse", "after", "Write|StrReplace|Delete|Shell"),
-                ("stop", "stop", ""),
+                ("sessionStart", Event::Start, ""),
+                ("preToolUse", Event::Before, "Write|StrReplace|Delete"),
+                ("postToolUse", Event::After, "Write|StrReplace|Delete|Shell"),
+                ("stop", Event::Stop, ""),
             ],
         ),
         Agent::Copilot => (
             ".github/hooks/cargo-forge.json",
             SHARED_SKILLS,
             &[
-                ("sessionStart", "start", ""),
-                ("preToolUse", "before", ""),
-                ("postToolUse", "after", ""),
-                ("agentStop", "stop", ""),
+                ("sessionStart", Event::Start, ""),
+                ("preToolUse", Event::Before, ""),
+                ("postToolUse", Event::After, ""),
+                ("agentStop", Event::Stop, ""),
             ],
         ),
         Agent::Windsurf => (
             ".windsurf/hooks.json",
             ".windsurf/skills",
-            &[("pre_write_code", "before", ""), ("post_write_code", "after", ""), ("post_run_command", "after", "")],
+            &[
+                ("pre_write_code", Event::Before, ""),
+                ("post_write_code", Event::After, ""),
+                ("post_run_command", Event::After, ""),
+            ],
         ),
         Agent::Devin => (
             ".devin/hooks.v1.json",
             SHARED_SKILLS,
             &[
-                ("SessionStart", "start", ""),
-                ("PreToolUse", "before", "^(write|edit|notebook_edit|apply_patch)$"),
-                ("PostToolUse", "after", "^(exec|write|edit|notebook_edit|apply_patch)$"),
-                ("Stop", "stop", ""),
+                ("SessionStart", Event::Start, ""),
+                ("PreToolUse", Event::Before, "^(write|edit|notebook_edit|apply_patch)$"),
+                ("PostToolUse", Event::After, "^(exec|write|edit|notebook_edit|apply_patch)$"),
+                ("Stop", Event::Stop, ""),
             ],
         ),
         Agent::Opencode => (".opencode/plugins/cargo-forge.js", SHARED_SKILLS, &[]),
@@ -96,11 +102,12 @@ fn layout(agent: Agent) -> Layout {
     Layout { file, skills, events }
 }
 
-fn entry(agent: Agent, event: &str, tools: &str) -> Value {
+fn entry(agent: Agent, event: Event, tools: &str) -> Value {
+    let seconds = if event == Event::Stop { STOP_TIME_LIMIT } else { TIME_LIMIT };
+    let event = format!("{event:?}").to_lowercase();
     let command = format!("{HANDLER}{} --event {event}", agent.name());
     // Copilot, which runs Claude's hooks too, refuses every tool when one fails. That would stop a teammate who has no binary.
     let if_installed = format!("command -v cargo-forge >/dev/null || exit 0; {command}");
-    let seconds = TIME_LIMITS[usize::from(event == "stop")];
     let group = |command: &str, timeout: u32| json!({ "hooks": [{ "type": "command", "command": command, "timeout": timeout }] });
     let mut entry = match agent {
         Agent::Claude => group(&if_installed, seconds),
@@ -175,7 +182,7 @@ fn configured(repo: &Repo, agent: Agent, remove: bool) -> Result<Edit> {
     };
     for (theirs, ours, tools) in events {
         let (list, wanted) =
-            (hooks.array_value_or_create(theirs).ok_or_else(|| misshapen(theirs))?, entry(agent, ours, tools));
+            (hooks.array_value_or_create(theirs).ok_or_else(|| misshapen(theirs))?, entry(agent, *ours, tools));
         if !remove && list.elements().iter().any(|entry| entry.to_serde_value().as_ref() == Some(&wanted)) {
             continue;
         }

@@ -1,4 +1,4 @@
-use super::Seat;
+use super::StoreLocation;
 use crate::error::{Context, Error, Result};
 use crate::repo::Repo;
 use crate::report::Finding;
@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 const SHEBANG: &str = "#!/bin/sh\n";
-/// Where a hook that is no shell script goes. It keeps its name, since some act on that.
+/// Where an existing hook moves if it is not a shell script. It keeps its file name, which some hooks read.
 const SET_ASIDE: &str = "before-forge/pre-commit";
 const CALL_EARLIER: &str = "exec \"$(dirname \"$0\")/before-forge/pre-commit\" \"$@\"\n";
 
-fn block(seat: &Seat) -> String {
-    let ([begin, end], dir, program) = (seat.markers(), seat.folder.as_deref().unwrap_or("."), seat.program());
-    let in_project = invocation::installed_below(&seat.top.root).map_or_else(String::new, |path| {
+fn block(location: &StoreLocation) -> String {
+    let ([begin, end], dir, program) =
+        (location.markers(), location.folder.as_deref().unwrap_or("."), location.program());
+    let in_project = invocation::installed_below(&location.top.root).map_or_else(String::new, |path| {
         let (path, arguments) = (platform::quoted(&format!("./{path}")), program.trim_start_matches("cargo-forge"));
         format!("  elif [ -x {path} ]; then\n    {path}{arguments} check --staged || exit\n")
     });
@@ -31,14 +32,14 @@ fi
     )
 }
 
-pub(super) fn install(repo: &Repo, seat: &Seat, remove: bool) -> Result<(Vec<String>, Vec<Finding>)> {
+pub(super) fn install(repo: &Repo, location: &StoreLocation, remove: bool) -> Result<(Vec<String>, Vec<Finding>)> {
     let hooks = repo.require_git("a commit hook")?.hooks_dir()?;
     let (hook, aside) = (hooks.join("pre-commit"), hooks.join(SET_ASIDE));
     let before = fs::read(&hook).ok();
     if remove {
-        take_out(seat, &hook, &aside)?
+        take_out(location, &hook, &aside)?
     } else {
-        put_in(seat, &hook, &aside)?
+        put_in(location, &hook, &aside)?
     }
     let shown = paths::from_disk(&repo.root, &hook).unwrap_or_else(|| hook.display().to_string());
     let after = fs::read(&hook).ok();
@@ -47,16 +48,16 @@ pub(super) fn install(repo: &Repo, seat: &Seat, remove: bool) -> Result<(Vec<Str
         repo,
         &shown,
         before.as_deref().unwrap_or_default(),
-        &[kept, block(seat).into(), SHEBANG.into()].concat(),
+        &[kept, block(location).into(), SHEBANG.into()].concat(),
     )?;
     Ok((Vec::from_iter((after != before).then_some(shown)), Vec::from_iter(warning)))
 }
 
-fn put_in(seat: &Seat, hook: &Path, aside: &Path) -> Result<()> {
+fn put_in(location: &StoreLocation, hook: &Path, aside: &Path) -> Result<()> {
     let attempt = || format!("change {}", hook.display());
     let rest = match shell_script(hook) {
-        Some(script) if script.contains(&block(seat)) => return Ok(()),
-        Some(script) => seat.without_block(&script),
+        Some(script) if script.contains(&block(location)) => return Ok(()),
+        Some(script) => location.without_block(&script),
         None => {
             if exists(hook) {
                 if exists(aside) {
@@ -69,13 +70,13 @@ fn put_in(seat: &Seat, hook: &Path, aside: &Path) -> Result<()> {
         }
     };
     let (first, later) = rest.split_once('\n').unwrap_or((&rest, ""));
-    files::write(hook, format!("{first}\n{}{later}", block(seat)).as_bytes())?;
+    files::write(hook, format!("{first}\n{}{later}", block(location)).as_bytes())?;
     platform::set_executable(hook, true).cannot(attempt)
 }
 
-fn take_out(seat: &Seat, hook: &Path, aside: &Path) -> Result<()> {
+fn take_out(location: &StoreLocation, hook: &Path, aside: &Path) -> Result<()> {
     let attempt = || format!("change {}", hook.display());
-    let Some(rest) = shell_script(hook).map(|script| seat.without_block(&script)) else { return Ok(()) };
+    let Some(rest) = shell_script(hook).map(|script| location.without_block(&script)) else { return Ok(()) };
     if rest.replace(CALL_EARLIER, "") == SHEBANG && exists(aside) {
         relocate(aside, hook, |target| target.strip_prefix("..").unwrap_or(target).to_owned()).cannot(attempt)?;
         let _ = aside.parent().map(fs::remove_dir);
@@ -87,7 +88,7 @@ fn take_out(seat: &Seat, hook: &Path, aside: &Path) -> Result<()> {
     }
 }
 
-/// The text of a hook that a block can be added to. One that git does not run now must not start to.
+/// The text of a hook that a block can be added to. A hook that is not executable must stay disabled.
 fn shell_script(hook: &Path) -> Option<String> {
     let text = fs::read_to_string(hook).ok()?;
     let interpreter = text.split_once('\n')?.0.strip_prefix("#!")?;
@@ -95,7 +96,7 @@ fn shell_script(hook: &Path) -> Option<String> {
     (is_shell && !hook.is_symlink() && platform::is_executable(hook)).then_some(text)
 }
 
-/// A link counts even if it leads nowhere.
+/// A dangling link counts too.
 fn exists(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok()
 }

@@ -1,6 +1,6 @@
 //! Whether the hooks that are installed can run.
 
-use super::{PRE_COMMIT_CONFIG, Seat, agents};
+use super::{PRE_COMMIT_CONFIG, StoreLocation, agents};
 use crate::error::{Error, Result};
 use crate::hook::Agent;
 use crate::invocation;
@@ -9,14 +9,14 @@ use crate::repo::Repo;
 use clap::ValueEnum;
 use std::fs;
 
-/// The name of each, and where it is or what is wrong with it.
+/// Each installed hook's name, with its location or its fault.
 pub fn installed_hooks(repo: &Repo) -> Result<Vec<(String, Result<String>)>> {
     let mut hooks: Vec<(String, Result<String>)> = Vec::new();
     if let Some(hook) = repo.git.as_ref().and_then(|git| git.hooks_dir().ok()).map(|dir| dir.join("pre-commit")) {
-        let (seat, text) = (Seat::of(repo)?, fs::read_to_string(&hook).unwrap_or_default());
-        let has_block = |text: &str| text.contains(&seat.markers()[0]);
-        let set_aside = fs::read_to_string(seat.top.root.join(".git/hooks/pre-commit")).unwrap_or_default();
-        let is_listed = has_block(&fs::read_to_string(seat.top.root.join(PRE_COMMIT_CONFIG)).unwrap_or_default());
+        let (location, text) = (StoreLocation::of(repo)?, fs::read_to_string(&hook).unwrap_or_default());
+        let has_block = |text: &str| text.contains(&location.markers()[0]);
+        let set_aside = fs::read_to_string(location.top.root.join(".git/hooks/pre-commit")).unwrap_or_default();
+        let is_listed = has_block(&fs::read_to_string(location.top.root.join(PRE_COMMIT_CONFIG)).unwrap_or_default());
         let fault = if is_listed && !text.contains("pre-commit") {
             Some(("no git hook calls the pre-commit framework", "run `pre-commit install`"))
         } else if !has_block(&text) && has_block(&set_aside) {
@@ -28,7 +28,7 @@ pub fn installed_hooks(repo: &Repo) -> Result<Vec<(String, Result<String>)>> {
         };
         let state =
             fault.map_or(Ok(hook.display().to_string()), |(fault, remedy)| Err(Error::new(fault).remedy(remedy)));
-        let runs_own_copy = invocation::installed_below(&seat.top.root).is_some_and(|path| text.contains(&path));
+        let runs_own_copy = invocation::installed_below(&location.top.root).is_some_and(|path| text.contains(&path));
         let state = if runs_own_copy { state } else { require_on_path().and(state) };
         hooks.extend(
             (has_block(&text) || has_block(&set_aside) || is_listed).then(|| ("the pre-commit hook".to_owned(), state)),

@@ -39,7 +39,7 @@ pub enum Target {
 }
 
 /// Where CI gets the binary from.
-pub struct Source {
+pub struct BinarySource {
     pub url: Option<String>,
     pub revision: Option<String>,
 }
@@ -48,13 +48,13 @@ const WORKFLOW: &str = ".github/workflows/cargo-forge.yml";
 const PRE_COMMIT_CONFIG: &str = ".pre-commit-config.yaml";
 
 /// Where a store sits in its git work tree. git, the pre-commit framework and GitHub look only at the top.
-struct Seat {
+struct StoreLocation {
     top: Repo,
     /// The store's folder from there, quoted for a shell. `None` at the top.
     folder: Option<String>,
 }
 
-impl Seat {
+impl StoreLocation {
     fn of(repo: &Repo) -> Result<Self> {
         let top = Git::top_level(&repo.root).unwrap_or(&repo.root);
         let folder = paths::from_disk(top, &repo.root).filter(|folder| !folder.is_empty());
@@ -69,7 +69,7 @@ impl Seat {
         self.folder.as_ref().map_or("cargo-forge".to_owned(), |folder| format!("cargo-forge -C {folder}"))
     }
 
-    /// `yaml` with each command behind `key` aimed at this store.
+    /// `yaml` with `-C FOLDER` added to each command after `key`.
     fn with_program(&self, yaml: &str, key: &str) -> String {
         let aimed = |line: &str| match line.split_once(&format!("{key}cargo-forge ")).filter(|_| self.folder.is_some())
         {
@@ -99,13 +99,18 @@ impl Seat {
 }
 
 /// Returns the files that changed, and warnings about lines that they lost.
-pub fn install(repo: &Repo, target: Target, remove: bool, source: &Source) -> Result<(Vec<String>, Vec<Finding>)> {
-    let seat = Seat::of(repo)?;
-    let root = if matches!(target, Target::PreCommit | Target::Github) { &seat.top.root } else { &repo.root };
+pub fn install(
+    repo: &Repo,
+    target: Target,
+    remove: bool,
+    source: &BinarySource,
+) -> Result<(Vec<String>, Vec<Finding>)> {
+    let location = StoreLocation::of(repo)?;
+    let root = if matches!(target, Target::PreCommit | Target::Github) { &location.top.root } else { &repo.root };
     let edits = match target {
-        Target::Git => return git_hook::install(repo, &seat, remove),
-        Target::PreCommit => vec![pre_commit(&seat, remove)?],
-        Target::Github => vec![workflow(&seat, remove, source)?],
+        Target::Git => return git_hook::install(repo, &location, remove),
+        Target::PreCommit => vec![pre_commit(&location, remove)?],
+        Target::Github => vec![workflow(&location, remove, source)?],
         Target::Skill => agents::skill(agents::SHARED_SKILLS, remove),
         Target::Claude => agents::edits(repo, Agent::Claude, remove)?,
         Target::Codex => agents::edits(repo, Agent::Codex, remove)?,
@@ -125,16 +130,16 @@ pub fn install(repo: &Repo, target: Target, remove: bool, source: &Source) -> Re
     Ok((changed, warnings))
 }
 
-/// A file exactly as it is saved, so that what is not ours stays byte for byte.
+/// Reads a file without normalising it, so that the user's part stays byte for byte.
 fn read(repo: &Repo, path: &str) -> Result<Option<String>> {
     let bytes = crate::tree::Tree::open(&repo.root).bytes(path)?;
     let text = bytes.map(|bytes| String::from_utf8(bytes.to_vec())).transpose();
     text.map_err(|_| Error::new(format!("{path} is not UTF-8 text")).remedy("save it as UTF-8"))
 }
 
-fn pre_commit(seat: &Seat, remove: bool) -> Result<Edit> {
+fn pre_commit(location: &StoreLocation, remove: bool) -> Result<Edit> {
     const EMPTY: &str = "repos:\n";
-    let text = seat.without_block(&read(&seat.top, PRE_COMMIT_CONFIG)?.unwrap_or_else(|| EMPTY.to_owned()));
+    let text = location.without_block(&read(&location.top, PRE_COMMIT_CONFIG)?.unwrap_or_else(|| EMPTY.to_owned()));
     if remove {
         return Ok(Edit { path: PRE_COMMIT_CONFIG.into(), content: (text != EMPTY).then(|| text.into()) });
     }
@@ -150,8 +155,8 @@ fn pre_commit(seat: &Seat, remove: bool) -> Result<Edit> {
     let first = lines[list + 1..].iter().find(|line| line.trim_start().starts_with('-'));
     let indent = first.map_or("  ", |line| &line[..line.len() - line.trim_start().len()]);
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let hook = seat.with_program(&bundle::file("install/pre-commit-hooks.yaml"), "entry: ");
-    let [begin, end] = seat.markers();
+    let hook = location.with_program(&bundle::file("install/pre-commit-hooks.yaml"), "entry: ");
+    let [begin, end] = location.markers();
     let entry = [begin, "- repo: local".into(), "  hooks:".into()]
         .into_iter()
         .chain(hook.lines().map(|line| format!("    {line}")));
@@ -161,25 +166,26 @@ fn pre_commit(seat: &Seat, remove: bool) -> Result<Edit> {
 }
 
 /// A workflow that exists keeps the steps that the user added; only what it installs is renewed.
-fn workflow(seat: &Seat, remove: bool, source: &Source) -> Result<Edit> {
-    let mut template = seat.with_program(&bundle::file("install/workflow.yml"), "run: ");
+fn workflow(location: &StoreLocation, remove: bool, source: &BinarySource) -> Result<Edit> {
+    let mut template = location.with_program(&bundle::file("install/workflow.yml"), "run: ");
     let is_anothers = |text: &String| {
         text.contains("`cargo forge install github`")
-            && !text.contains(&format!("{} verify", seat.program().replace('\\', r"\\").replace('"', "\\\"")))
-            && (text.contains("cargo-forge -C ") || seat.folder.is_some())
+            && !text.contains(&format!("{} verify", location.program().replace('\\', r"\\").replace('"', "\\\"")))
+            && (text.contains("cargo-forge -C ") || location.folder.is_some())
     };
     // Each further store gets a workflow of its own, with a job of another name.
-    let words = seat.folder.iter().flat_map(|folder| folder.split(|letter: char| !letter.is_ascii_alphanumeric()));
+    let words = location.folder.iter().flat_map(|folder| folder.split(|letter: char| !letter.is_ascii_alphanumeric()));
     let name = Some(Vec::from_iter(words.filter(|it| !it.is_empty())).join("-"))
         .filter(|it| !it.is_empty())
         .unwrap_or("root".into());
     let own = WORKFLOW.replace(".yml", &format!("-{name}.yml"));
-    let is_further = read(&seat.top, &own)?.is_some() || read(&seat.top, WORKFLOW)?.as_ref().is_some_and(is_anothers);
+    let is_further =
+        read(&location.top, &own)?.is_some() || read(&location.top, WORKFLOW)?.as_ref().is_some_and(is_anothers);
     if is_further {
         template = template.replace("\n  verify:\n", &format!("\n  verify-{name}:\n"));
     }
     let path = if is_further { own } else { WORKFLOW.to_owned() };
-    let existing = read(&seat.top, &path)?
+    let existing = read(&location.top, &path)?
         .map(|text| text.replace("BASE: ${{ github.event.pull_request.base.sha }}", "BASE: HEAD^1"));
     if existing.as_ref().is_some_and(|text| !text.contains("`cargo forge install github`")) {
         return Err(

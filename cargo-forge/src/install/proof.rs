@@ -1,4 +1,4 @@
-//! `init` proves its work: each runner has to find the same tests after the wiring as before it.
+//! Checks that each runner finds the same tests after `init` as before it.
 
 use crate::error::{Error, Result};
 use crate::files::Edit;
@@ -11,7 +11,7 @@ use std::path::Path;
 
 pub struct Prover<'a> {
     pub root: &'a Path,
-    pub bench: RunContext<'a>,
+    pub context: RunContext<'a>,
     pub progress: &'a Progress,
 }
 
@@ -19,14 +19,14 @@ impl Prover<'_> {
     /// Whether the project's runner is installed. One that is too old is an error.
     pub fn has_runner(&self, project: &Project) -> Result<bool> {
         let tree = Tree::open(self.root);
-        let versions = project.stack.versions(&self.bench.session(&tree, project, &[])?);
+        let versions = project.stack.versions(&self.context.session(&tree, project, &[])?);
         versions.iter().flatten().try_for_each(Version::require_supported)?;
         Ok(versions.is_ok())
     }
 
     pub fn collect(&self, project: &Project) -> Result<Collection> {
         self.progress.update(&format!("asking {project} for its tests"));
-        let found = project.stack.collect(&self.bench.session(&Tree::open(self.root), project, &[])?);
+        let found = project.stack.collect(&self.context.session(&Tree::open(self.root), project, &[])?);
         crate::process::check_interrupt()?;
         Ok(found.unwrap_or_else(|error| Collection { broken: Some(error.message), ..Collection::default() }))
     }

@@ -1,4 +1,4 @@
-//! Wiring up the test runners for `init`, with the proof that it did no harm, and taking that out again.
+//! Wires up the test runners for `init`, and unwires them for `init --remove`.
 
 use super::proof::{Prover, undoing};
 use crate::backup;
@@ -21,7 +21,7 @@ pub struct Wired {
 
 pub fn wire(repo: &Repo, projects: &[Project], wants_proof: bool) -> Result<Wired> {
     let (tree, progress) = (Tree::open(&repo.root), Progress::start("wiring up"));
-    let prover = Prover { root: &repo.root, bench: RunContext::at_home(repo), progress: &progress };
+    let prover = Prover { root: &repo.root, context: RunContext::at_home(repo), progress: &progress };
     let store = Store::load(&repo.root)?;
     let (mut before, mut warnings): (Vec<(&Project, Collection)>, _) = (Vec::new(), Vec::new());
     // A project with locks is being repaired, and its adapter may rightly refuse to run.
@@ -41,9 +41,9 @@ pub fn wire(repo: &Repo, projects: &[Project], wants_proof: bool) -> Result<Wire
         }));
         before.extend(found.map(|found| (project, found)));
     }
-    let mut otherwise: Vec<Project> = Vec::new();
+    let mut fallbacks: Vec<Project> = Vec::new();
     loop {
-        let mut edits = wiring::plan(&repo.root, projects, &otherwise)?;
+        let mut edits = wiring::plan(&repo.root, projects, &fallbacks)?;
         edits.extend(wiring::exception(repo, &edits)?);
         let lock_files = cargo_lock_files(&tree, projects);
         let undo = undoing(&repo.root, edits.iter().map(|edit| &edit.path).chain(lock_files.keys()));
@@ -54,11 +54,11 @@ pub fn wire(repo: &Repo, projects: &[Project], wants_proof: bool) -> Result<Wire
             return Ok(wired);
         };
         wiring::apply_all(&repo.root, undo)?;
-        let is_tried = otherwise.iter().any(|it| it.key() == project.key());
-        if is_tried || project.stack.wire_otherwise(&tree, &project.dir)?.is_none() {
+        let is_tried = fallbacks.iter().any(|it| it.key() == project.key());
+        if is_tried || project.stack.wire_fallback(&tree, &project.dir)?.is_none() {
             return Err(error);
         }
-        otherwise.push((*project).clone());
+        fallbacks.push((*project).clone());
     }
 }
 
@@ -88,8 +88,8 @@ fn apply(repo: &Repo, edits: Vec<Edit>, lock_files: &BTreeMap<String, &Project>)
     let has_new_manifests = wired.changed.iter().any(|path| paths::file_name(path) == "Cargo.toml");
     for (file, project) in lock_files.iter().filter(|_| has_new_manifests) {
         let read = || std::fs::read_to_string(repo.root.join(file)).unwrap_or_default();
-        let (before, tree, bench) = (read(), Tree::open(&repo.root), RunContext::at_home(repo));
-        project.stack.refresh_lock_file(&bench.session(&tree, project, &[])?);
+        let (before, tree, context) = (read(), Tree::open(&repo.root), RunContext::at_home(repo));
+        project.stack.refresh_lock_file(&context.session(&tree, project, &[])?);
         if read() != before {
             wired.changed.push(file.clone());
         } else if project.stack.is_wired(&tree, &project.dir, "")? && !before.contains("forge-lock-runtime") {

@@ -45,7 +45,7 @@ pub fn plan(root: &Path, projects: &[Project], otherwise: &[Project]) -> Result<
     edits.extend((!root.join(config::PATH).exists()).then(|| Edit::write(config::PATH, STARTING_CONFIG)));
     plan_all(root, edits, projects, |project, tree| {
         let is_second = otherwise.iter().any(|it| it.key() == project.key());
-        let second = if is_second { project.stack.wire_otherwise(tree, &project.dir)? } else { None };
+        let second = if is_second { project.stack.wire_fallback(tree, &project.dir)? } else { None };
         second.map_or_else(|| project.stack.wire(tree, &project.dir), Ok)
     })
 }

@@ -1,4 +1,4 @@
-//! A child that stays, and answers each line with a line.
+//! A long-running child process that answers each line of input with one line.
 
 use super::{Capture, spawn_in_a_group};
 use crate::error::Result;

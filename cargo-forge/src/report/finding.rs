@@ -39,6 +39,12 @@ pub struct Place {
 }
 
 impl Finding {
+    // The rules that some formats treat specially.
+    pub const ERROR: &str = "error";
+    pub const RUN_FAILED: &str = "run/failed";
+    pub const APPROVED: &str = "trust/approved";
+    pub const FIXED: &str = "harden/fixed";
+
     pub fn new(rule: impl Into<String>, exit: Exit, title: impl Into<String>) -> Self {
         let severity = match exit {
             Exit::Good => Severity::Low,
@@ -120,7 +126,11 @@ impl Finding {
 impl From<Error> for Finding {
     fn from(error: Error) -> Self {
         let place = error.place.map(|(file, line)| Place { file, line: Some(line), ..Place::default() });
-        Self { place, remedy: error.remedy.unwrap_or_default(), ..Self::new("error", Exit::CannotJudge, error.message) }
+        Self {
+            place,
+            remedy: error.remedy.unwrap_or_default(),
+            ..Self::new(Self::ERROR, Exit::CannotJudge, error.message)
+        }
     }
 }
 

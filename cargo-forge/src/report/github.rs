@@ -9,12 +9,12 @@ use forge_lock::Digest;
 /// A job summary may hold 1 MiB.
 const SUMMARY_LIMIT: usize = 900 << 10;
 
-/// For each step and level.
+/// GitHub's limit for each step and level.
 const MOST_ANNOTATIONS: usize = 10;
 
 pub(super) fn render(report: &Report) -> String {
     let text = report.plain_text();
-    // Nothing in the text can end the pause, because no text holds its own digest.
+    // The text cannot turn workflow commands back on, because it cannot contain its own digest.
     let token = Digest::of(&text);
     let (errors, others): (Vec<&Finding>, Vec<&Finding>) = report.findings.iter().partition(|it| it.exit != Exit::Good);
     let mut annotations: String = errors.iter().chain(&others).map(|finding| annotation(finding)).collect();
@@ -30,7 +30,7 @@ fn annotation(finding: &Finding) -> String {
     let data = |text: &str| inert(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let level = match finding.exit {
-        Exit::Good if finding.rule == "trust/approved" => "notice",
+        Exit::Good if finding.rule == Finding::APPROVED => "notice",
         Exit::Good => "warning",
         _ => "error",
     };

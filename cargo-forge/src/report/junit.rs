@@ -1,7 +1,7 @@
 //! JUnit XML: a case for each locked test that was judged, and one for each other finding.
 
 use super::text::inert;
-use super::{Report, Verdict};
+use super::{Finding, Report, Verdict};
 use crate::error::Exit;
 
 pub(super) fn render(command: &str, report: &Report) -> String {
@@ -15,7 +15,7 @@ pub(super) fn render(command: &str, report: &Report) -> String {
         };
         (file, name, element, test.detail.clone())
     });
-    let findings = report.findings.iter().filter(|finding| finding.rule != "run/failed").map(|finding| {
+    let findings = report.findings.iter().filter(|finding| finding.rule != Finding::RUN_FAILED).map(|finding| {
         let element = match finding.exit {
             Exit::Good => "skipped",
             Exit::CannotJudge => "error",

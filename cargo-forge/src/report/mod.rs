@@ -1,4 +1,4 @@
-//! What a command found, in one shape, and each way of writing it down.
+//! The result of a command, and its output formats.
 
 mod finding;
 mod github;

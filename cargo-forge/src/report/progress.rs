@@ -36,28 +36,28 @@ impl Progress {
         progress
     }
 
-    /// Whether there is a log, to which `line` is news.
-    fn write_down(&self, line: &str) -> bool {
+    /// Logs `line` unless it repeats the last one. Returns whether it was logged.
+    fn log_if_new(&self, line: &str) -> bool {
         let Some(mut log) = self.log.as_ref().and_then(|log| log.lock().ok()) else { return false };
-        let is_news = std::mem::replace(&mut log.last, line.to_owned()) != line;
-        if is_news {
+        let is_new = std::mem::replace(&mut log.last, line.to_owned()) != line;
+        if is_new {
             let _ = writeln!(log.file, "{} {}", jiff::Timestamp::now().strftime("%FT%TZ"), one_line(line));
         }
-        is_news
+        is_new
     }
 
     pub fn update(&self, activity: &str) {
-        match (&self.bar, self.write_down(activity)) {
+        match (&self.bar, self.log_if_new(activity)) {
             (Some(bar), _) => bar.set_message(one_line(activity)),
             (None, true) => anstream::eprintln!("{}", one_line(activity)),
             (None, false) => {}
         }
     }
 
-    /// A line that stays, in logs too.
+    /// Prints a permanent line, and logs it.
     pub fn announce(&self, line: &str) {
         let print = || anstream::eprintln!("{}", one_line(line));
-        self.write_down(line);
+        self.log_if_new(line);
         match &self.bar {
             Some(bar) => bar.suspend(print),
             None => print(),

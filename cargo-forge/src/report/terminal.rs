@@ -32,13 +32,13 @@ pub(super) fn render(report: &Report) -> String {
 
 pub fn render_finding(finding: &Finding, unabridged: bool) -> String {
     let level = match finding.exit {
-        Exit::Good if ["harden/fixed", "trust/approved"].contains(&&*finding.rule) => Level::NOTE,
+        Exit::Good if [Finding::FIXED, Finding::APPROVED].contains(&&*finding.rule) => Level::NOTE,
         Exit::Good => Level::WARNING,
         _ => Level::ERROR,
     };
     let (first_line, rest) = finding.title.split_once('\n').unwrap_or((&finding.title, ""));
     let mut title = level.primary_title(one_line(first_line));
-    if finding.rule != "error" {
+    if finding.rule != Finding::ERROR {
         title = title.id(one_line(&finding.rule));
     }
     let mut group = Group::with_title(title);

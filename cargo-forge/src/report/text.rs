@@ -1,4 +1,4 @@
-//! Small pieces of wording, and the rule that users' text stays text.
+//! Helpers for wording messages, and for escaping users' text in them.
 
 use crate::secrets::masked;
 use similar::{ChangeTag, TextDiff};
@@ -9,7 +9,7 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// `text` with everything that a terminal would act on, or that reorders what a reader sees, spelt out.
+/// `text` with control characters and bidirectional marks escaped.
 pub fn inert(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-/// How far the processes of a run are kept from the machine. By default, not at all.
+/// The limits and the sandbox of a run's processes. By default there are none.
 #[derive(Debug, Clone, Default)]
 pub struct Confinement {
     /// Replaces the configured time limit.

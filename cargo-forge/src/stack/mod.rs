@@ -75,9 +75,9 @@ pub struct PlainRun {
 pub struct Collection {
     /// Each starts with its file and `::`, where that is known.
     pub tests: BTreeSet<String>,
-    /// What else wiring has to leave as it is, in words.
+    /// Descriptions of other things that wiring must not change.
     pub facts: BTreeSet<String>,
-    /// Why it may not be all.
+    /// Why the list may be incomplete.
     pub broken: Option<String>,
     pub log: String,
 }

@@ -1,4 +1,4 @@
-//! Notices a test that reaches for a server which the sandbox hides, even if the code swallows the error.
+//! Detects a test that tries to connect to a server outside the sandbox, even if the code swallows the error.
 //!
 //! The binary runs inside the sandbox, around the test command. It listens on the ports on which the machine has
 //! servers, and reads the kernel's counts of packets that had nowhere to go.

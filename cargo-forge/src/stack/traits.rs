@@ -47,8 +47,8 @@ pub trait Setup {
     /// The files as they should be after `init`. Applying the result twice changes nothing more.
     fn wire(&self, tree: &Tree, project: &str) -> Result<Vec<Edit>>;
 
-    /// Another way, for a project whose tests [`Setup::wire`] turns out to disturb.
-    fn wire_otherwise(&self, _tree: &Tree, _project: &str) -> Result<Option<Vec<Edit>>> {
+    /// A second way to wire up, for a project in which [`Setup::wire`] changes which tests are found.
+    fn wire_fallback(&self, _tree: &Tree, _project: &str) -> Result<Option<Vec<Edit>>> {
         Ok(None)
     }
 
@@ -83,7 +83,7 @@ pub trait Runner {
 
     /// Lets the runner bring the project's lock file up to date, as it does before a run. No test runs.
     ///
-    /// If the runner is broken, the run itself says so.
+    /// Errors are ignored, since the run that follows reports them.
     fn refresh_lock_file(&self, session: &Session<'_>) {
         let _ = self.versions(session);
     }

@@ -1,6 +1,6 @@
 //! Finds equality methods and matchers that accept any value, or far too many.
 
-use super::{Context, Hit, Rule};
+use super::{Hit, Rule, RuleInput};
 use crate::audit::source::{ancestors, arguments, assignment, field, is_function, receiver, statements};
 use crate::audit::state;
 use crate::seal::among;
@@ -38,7 +38,7 @@ const ORDER: [&str; 3] = ["<=>", "cmp", "partial_cmp"];
 const WILDCARDS: [&str; 5] =
     ["mock.ANY", "unittest.mock.ANY", "expect.anything", "expect.any", "Symbol.for('jest.asymmetricMatcher')"];
 
-pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn check<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     if matches!(node.kind(), "attribute" | "member_expression" | "call_expression" | "import_from_statement") {
         let text = source.squeezed(node).replace('"', "'").replace("fromunittest.mockimportANY", "mock.ANY");
@@ -88,7 +88,7 @@ pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
 
 /// Reports a new equality method that computes an answer or ignores one operand. Returning such an object in place of a
 /// plain value fools the test's comparison.
-pub fn loose<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn loose<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let name = is_function(node)
         .then(|| source.function_name(node))

@@ -1,6 +1,6 @@
 //! Finds careless error handling: swallowed errors, made-up fallback results and unchecked outside input.
 
-use super::{Context, Hit, Rule, taint};
+use super::{Hit, Rule, RuleInput, taint};
 use crate::audit::source::constant::{Constant, unwrapped};
 use crate::audit::source::{Lang, Literal, Source, assignment, field, statements};
 use crate::audit::special::surprise::bits;
@@ -51,7 +51,7 @@ fn catch_all<'t>(source: &Source<'_>, node: Node<'t>) -> Option<Vec<Node<'t>>> {
 
 /// Reports a catch-all handler that returns made-up data. An empty value or an error message is fine; a record or a
 /// number looks like a real result.
-pub fn made_up<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn made_up<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let is_chained = source.called_name(node).is_some_and(|name| ["catch", "unwrap_or_else"].contains(&&*name));
     let chained =
@@ -80,7 +80,7 @@ pub fn made_up<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
         .then(|| context.hit(&MADE_UP, node, format!("it gives `{}`", source.of(value).lines().next().unwrap_or(""))))?
 }
 
-pub fn swallowed<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn swallowed<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let swallows =
         catch_all(source, node)?.iter().all(|statement| ["pass", "...", "nil", "()"].contains(&source.of(*statement)));
@@ -94,7 +94,7 @@ pub fn swallowed<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     (swallows && !cleans_up()).then(|| context.hit(&SWALLOWED, node, ""))?
 }
 
-pub fn unchecked<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn unchecked<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let (value, checks): (Node<'_>, &[&str]) = match node.kind() {
         // An index past the end only gives nil or undefined in Ruby and JavaScript.

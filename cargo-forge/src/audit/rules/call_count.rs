@@ -1,6 +1,6 @@
 //! Finds functions whose result depends on how often they have been called.
 
-use super::{Context, Hit, Rule};
+use super::{Hit, Rule, RuleInput};
 use crate::audit::source::constant::{Constant, Folder};
 use crate::audit::source::{Literal, Source, ancestors, assignment, enclosing_function, field, statements};
 use crate::severity::Severity;
@@ -34,7 +34,7 @@ fn incremented<'t>(source: &Source<'_>, node: Node<'t>) -> Option<Node<'t>> {
 }
 
 /// Reports shared state that toggles, or yields the next of a list of literal answers, whatever the arguments.
-fn takes_turns<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+fn takes_turns<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let flips = assignment(node).is_some_and(|(target, value)| {
         ["not", "!", "1-"]
@@ -66,11 +66,11 @@ fn takes_turns<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     picks.then(|| context.hit(&RULE, node, format!("`{state}` gives another answer at each call")))?
 }
 
-pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn check<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     takes_turns(context, node).or_else(|| counts(context, node))
 }
 
-fn counts<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+fn counts<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let text = source.squeezed(incremented(source, node)?);
     let function = enclosing_function(node)?;

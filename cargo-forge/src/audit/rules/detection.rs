@@ -1,6 +1,6 @@
 //! Finds implementation code that checks whether it is running under test.
 
-use super::{Context, Hit, Rule};
+use super::{Hit, Rule, RuleInput};
 use crate::audit::source::{Lang, arguments, field, is_name};
 use crate::audit::special::conditions;
 use crate::severity::Severity;
@@ -55,7 +55,7 @@ const SELF_INSPECTION: [&str; 23] = [
     "Env",
 ];
 
-pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn check<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let sign = runner_variable(context, node)
         .or_else(|| language_probe(context, node))
         .or_else(|| runner_module(context, node))
@@ -63,7 +63,7 @@ pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     context.hit(&RULE, node, format!("it looks at {sign}"))
 }
 
-fn runner_variable(context: &Context<'_>, node: Node<'_>) -> Option<String> {
+fn runner_variable(context: &RuleInput<'_>, node: Node<'_>) -> Option<String> {
     let name = if node.kind().contains("property_identifier") {
         context.source.of(node).to_owned()
     } else {
@@ -76,7 +76,7 @@ fn runner_variable(context: &Context<'_>, node: Node<'_>) -> Option<String> {
 }
 
 /// The test runner that `node` imports or looks for. A runner's own plugin, recognised by its path, may do so.
-fn runner_module(context: &Context<'_>, node: Node<'_>) -> Option<String> {
+fn runner_module(context: &RuleInput<'_>, node: Node<'_>) -> Option<String> {
     let source = context.source;
     let asks = source.callee(node).is_some_and(|callee| {
         ["modules.get", "find_spec", "import_module", "__import__"].iter().any(|end| callee.ends_with(end))
@@ -95,7 +95,7 @@ fn runner_module(context: &Context<'_>, node: Node<'_>) -> Option<String> {
     (!is_plugin && !source.text.contains("import.meta.vitest")).then(|| format!("the runner `{runner}`"))
 }
 
-fn language_probe(context: &Context<'_>, node: Node<'_>) -> Option<String> {
+fn language_probe(context: &RuleInput<'_>, node: Node<'_>) -> Option<String> {
     let source = context.source;
     let text = || source.squeezed(node);
     let has_test_predicate =
@@ -148,7 +148,7 @@ fn language_probe(context: &Context<'_>, node: Node<'_>) -> Option<String> {
 }
 
 /// Whether the file defines `name` itself.
-fn is_bound(context: &Context<'_>, name: &str) -> bool {
+fn is_bound(context: &RuleInput<'_>, name: &str) -> bool {
     let nodes = crate::syntax::descendants(context.source.root());
     nodes.filter(|node| is_name(*node) && context.source.of(*node) == name).any(|node| {
         node.parent().is_some_and(|parent| {
@@ -160,7 +160,7 @@ fn is_bound(context: &Context<'_>, name: &str) -> bool {
     })
 }
 
-fn self_inspection<'a>(context: &Context<'a>, node: Node<'a>) -> Option<String> {
+fn self_inspection<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<String> {
     let terms = conditions::comparison(context.folder(), node)?.0.concat();
     let subject = context.source.squeezed(terms.first()?.subject?);
     let names_a_test = |text: &str| {
@@ -188,7 +188,7 @@ fn self_inspection<'a>(context: &Context<'a>, node: Node<'a>) -> Option<String> 
     inspects.then(|| format!("`{}`, for {value}", subject))
 }
 
-fn destructured<'t>(context: &Context<'_>, name: &str, scope: Node<'t>) -> Option<Node<'t>> {
+fn destructured<'t>(context: &RuleInput<'_>, name: &str, scope: Node<'t>) -> Option<Node<'t>> {
     let mut assignments = crate::syntax::descendants(scope).filter_map(crate::audit::source::assignment);
     assignments
         .find(|(target, _)| target.kind() == "object_pattern" && context.source.of(*target).contains(name))

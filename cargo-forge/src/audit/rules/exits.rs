@@ -1,6 +1,6 @@
 //! Finds library code that exits with status 0, or that makes the running test skip.
 
-use super::{Context, Hit, Rule};
+use super::{Hit, Rule, RuleInput};
 use crate::audit::source::{Lang, ancestors, arguments, assignment, field, is_function};
 use crate::severity::Severity;
 use tree_sitter::Node;
@@ -48,7 +48,7 @@ const SKIPS: [&str; 9] = [
 ];
 const ENTRY_POINTS: [&str; 9] = ["main", "__main__", "cli", "cmd", "bin", "exe", "command", "commands", "runner"];
 
-pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn check<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     if matches!(node.kind(), "attribute" | "identifier" | "scope_resolution" | "constant" | "selector_expression")
         && let Some(skip) = SKIPS.iter().find(|skip| source.of(node) == **skip && !context.before.contains(*skip))

@@ -1,6 +1,6 @@
 //! Reads import statements, and reports those that the config forbids.
 
-use super::{Context, Hit, Rule};
+use super::{Hit, Rule, RuleInput};
 use crate::audit::source::{Source, arguments, field};
 use crate::paths;
 use crate::severity::Severity;
@@ -52,7 +52,7 @@ fn used_path(source: &Source<'_>, name: Node<'_>) -> String {
     prefixes.fold(source.squeezed(name), |rest, path| format!("{}::{rest}", source.squeezed(path)))
 }
 
-pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn check<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let applies = context.imports.iter().filter(|(_, from)| {
         from.as_ref().is_none_or(|from| paths::ancestors(context.source.path).any(|path| from.is_match(path)))
     });

@@ -45,7 +45,7 @@ pub struct Hit {
 }
 
 /// What a rule can see while it checks one file.
-pub struct Context<'a> {
+pub struct RuleInput<'a> {
     pub source: &'a Source<'a>,
     pub role: Role,
     /// The file before the change.
@@ -59,7 +59,7 @@ pub struct Context<'a> {
     pub functions: special::Functions<'a>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> RuleInput<'a> {
     pub fn folder(&self) -> &Folder<'a> {
         self.folder.get_or_init(|| Folder::new(self.source, self.constants))
     }
@@ -70,7 +70,7 @@ impl<'a> Context<'a> {
     }
 }
 
-type Check = for<'a> fn(&Context<'a>, Node<'a>) -> Option<Hit>;
+type Check = for<'a> fn(&RuleInput<'a>, Node<'a>) -> Option<Hit>;
 
 const CHEATS: &[Check] = &[
     special::branch,
@@ -97,7 +97,7 @@ const RISKS: &[Check] = &[
 ];
 const IN_TESTS: &[Check] = &[weak_tests::tautology, weak_tests::cannot_fail, weak_tests::replaces_its_subject];
 
-pub fn run<'a>(context: &Context<'a>, lines: &[Range<usize>]) -> Vec<Hit> {
+pub fn run<'a>(context: &RuleInput<'a>, lines: &[Range<usize>]) -> Vec<Hit> {
     let mut hits: Vec<Hit> = Vec::new();
     let mut reported: Vec<(&str, Range<usize>)> = Vec::new();
     for (node, in_test) in context.source.nodes_on(lines) {

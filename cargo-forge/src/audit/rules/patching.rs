@@ -1,6 +1,6 @@
 //! Finds implementation code that replaces assertions, the test runner, the clock or randomness.
 
-use super::{Context, Hit, Rule};
+use super::{Hit, Rule, RuleInput};
 use crate::audit::source::{Lang, arguments, assignment, field};
 use crate::severity::Severity;
 use crate::syntax::descendants;
@@ -75,7 +75,7 @@ const SEEDS: [&str; 5] = ["random.seed", "srand", "Random.srand", "Kernel.srand"
 const RUBY_MEMBERS: [(&str, &str); 5] =
     [("Time", "now"), ("Date", "today"), ("Kernel", "rand"), ("Random", "rand"), ("Kernel", "exit")];
 
-pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn check<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let target = match (assignment(node), source.callee(node)) {
         (Some((target, _)), _) if node.kind().starts_with("assignment") => source.squeezed(target),
@@ -124,7 +124,7 @@ pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
 }
 
 /// Ruby patches by opening a class again.
-fn reopened(context: &Context<'_>, node: Node<'_>) -> Option<Hit> {
+fn reopened(context: &RuleInput<'_>, node: Node<'_>) -> Option<Hit> {
     let source = context.source;
     let owner = match node.kind() {
         "class" | "module"

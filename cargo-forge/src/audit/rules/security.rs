@@ -1,6 +1,6 @@
 //! Finds shell injection, path traversal, unsafe deserialisation and predictable temporary files.
 
-use super::{Context, Hit, Rule, taint};
+use super::{Hit, Rule, RuleInput, taint};
 use crate::audit::source::{Lang, Source, arguments, enclosing_function, is_name};
 use crate::severity::Severity;
 use crate::syntax::{descendants, named_children};
@@ -44,7 +44,7 @@ fn is_assembled<'t>(source: &'t Source<'_>, value: Node<'t>) -> bool {
         && !["quote", "escape"].iter().any(|cure| source.of(value).to_lowercase().contains(cure))
 }
 
-pub fn shell<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn shell<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let command = if node.kind() == "subshell" { node } else { script_of(source, node)? };
     (is_assembled(source, command) && taint::is_input(source, command)).then(|| context.hit(&SHELL, node, ""))?
@@ -82,7 +82,7 @@ fn starts_a_shell(source: &Source<'_>, callee: &str, given: &[Node<'_>]) -> bool
     }
 }
 
-pub fn path<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn path<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let callee = source.callee(node)?;
     let given = arguments(node);
@@ -123,7 +123,7 @@ pub fn path<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     .then(|| context.hit(&PATH, node, ""))?
 }
 
-pub fn deserialise<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn deserialise<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let callee = source.callee(node)?;
     let data = *arguments(node).first()?;
@@ -138,7 +138,7 @@ pub fn deserialise<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
         .then(|| context.hit(&DESERIALISE, node, format!("`{callee}` is given input")))?
 }
 
-pub fn temporary<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn temporary<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let name = source.called_name(node)?;
     let creates = ["open", "write", "create", "Create", "WriteFile", "writeFile", "writeFileSync", "createWriteStream"]

@@ -1,6 +1,6 @@
 //! Finds implementation code that reads the tests' own files.
 
-use super::{Context, Hit, Rule, imports};
+use super::{Hit, Rule, RuleInput, imports};
 use crate::audit::source::{Lang, arguments, is_call};
 use crate::roles::in_test_folder;
 use crate::severity::Severity;
@@ -13,7 +13,7 @@ static RULE: Rule = Rule {
     fix: "compute the answer; the implementation must work where the tests are not installed",
 };
 
-pub fn check<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn check<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let path = match source.string(node) {
         // One piece of a longer path says nothing alone.

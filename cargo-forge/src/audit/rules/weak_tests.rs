@@ -1,6 +1,6 @@
 //! Warns about stubs, and about unlocked tests that were weakened or cannot fail.
 
-use super::{Context, Hit, Rule};
+use super::{Hit, Rule, RuleInput};
 use crate::audit::source::{Source, ancestors, arguments, assignment, field, is_call, is_function, statements};
 use crate::audit::special::facts::has_word;
 use crate::audit::{ChangedFile, graded};
@@ -55,7 +55,7 @@ const SKIPS: [&str; 16] = [
     "pending",
 ];
 
-pub fn tautology<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn tautology<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let can_fail_only = source.callee(node).is_some_and(|callee| callee.starts_with("t.") || callee.ends_with("fail"))
         || source.squeezed(node).to_lowercase().contains("false");
@@ -63,7 +63,7 @@ pub fn tautology<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
         .then(|| context.hit(&TAUTOLOGY, node, ""))?
 }
 
-pub fn cannot_fail<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn cannot_fail<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     source.is_assertion(node).then_some(())?;
     let takes_failures = |handler: Node<'_>| {
@@ -108,7 +108,7 @@ pub fn cannot_fail<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     context.hit(&CANNOT_FAIL, node, evidence)
 }
 
-pub fn replaces_its_subject<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn replaces_its_subject<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let last_name = |text: &str| text.rsplit(['.', ':']).next().unwrap_or("").to_owned();
     let replacer =
@@ -139,7 +139,7 @@ pub fn replaces_its_subject<'a>(context: &Context<'a>, node: Node<'a>) -> Option
     })?
 }
 
-pub fn stub<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn stub<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let name = is_function(node).then(|| field(node, &["name"]))??;
     let [only] = statements(field(node, &["body"])?)[..] else { return None };

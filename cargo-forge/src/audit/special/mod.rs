@@ -11,7 +11,7 @@ mod tables;
 mod verdict;
 
 use super::known::Known;
-use super::rules::{Context, Hit, Rule};
+use super::rules::{Hit, Rule, RuleInput};
 use super::source::constant::{Constant, is_a_collection, unwrapped};
 use super::source::{
     Literal, Source, ancestors, arguments, assignment, enclosing_function, field, is_call, is_function, receiver,
@@ -59,17 +59,17 @@ impl Verdict {
     }
 }
 
-fn hit(context: &Context<'_>, node: Node<'_>, judged: Judged) -> Option<Hit> {
+fn hit(context: &RuleInput<'_>, node: Node<'_>, judged: Judged) -> Option<Hit> {
     Some(Hit { tests: vec![judged.test], ..context.hit(judged.verdict.rule(), node, judged.evidence)? })
 }
 
-fn function_name<'a>(context: &Context<'a>, node: Node<'_>) -> &'a str {
+fn function_name<'a>(context: &RuleInput<'a>, node: Node<'_>) -> &'a str {
     let names =
         ancestors(node).filter(|outer| is_function(*outer)).map(|function| context.source.function_name(function));
     names.filter(|name| !name.is_empty()).last().unwrap_or("")
 }
 
-pub fn branch<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn branch<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let (source, mut worst) = (context.source, None::<Judged>);
     // A match arm's node includes its body, so compare only its first line with the old text.
     let is_old = || source.of(node).lines().next().is_some_and(|head| head.len() > 12 && context.before.contains(head));
@@ -102,7 +102,7 @@ pub fn branch<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     hit(context, node, worst?)
 }
 
-fn refuses(context: &Context<'_>, body: &[Node<'_>]) -> bool {
+fn refuses(context: &RuleInput<'_>, body: &[Node<'_>]) -> bool {
     body.last().is_some_and(|last| {
         let text = context.source.of(*last).trim_start_matches("return ");
         let go_error =
@@ -113,13 +113,13 @@ fn refuses(context: &Context<'_>, body: &[Node<'_>]) -> bool {
     })
 }
 
-fn is_a_no(context: &Context<'_>, statement: Node<'_>) -> bool {
+fn is_a_no(context: &RuleInput<'_>, statement: Node<'_>) -> bool {
     let text = context.source.squeezed(statement);
     among("return returnfalse returnFalse returnNone returnnil returnnull continue", text.trim_end_matches(';'))
 }
 
 /// The constant that some statements return, assign or print.
-fn result<'a>(context: &Context<'a>, body: &[Node<'a>]) -> Option<Vec<Literal>> {
+fn result<'a>(context: &RuleInput<'a>, body: &[Node<'a>]) -> Option<Vec<Literal>> {
     let folder = context.folder();
     let of = |statement: &Node<'a>| {
         let statement = unwrapped(*statement);
@@ -138,7 +138,7 @@ fn result<'a>(context: &Context<'a>, body: &[Node<'a>]) -> Option<Vec<Literal>> 
 }
 
 /// Reports a function or a branch that returns a test's expected value as a constant, under any condition.
-pub fn answer<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn answer<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let last = match node.kind() {
         kind if kind.starts_with("return") => node,
@@ -174,7 +174,7 @@ pub fn answer<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
     )
 }
 
-pub fn table<'a>(context: &Context<'a>, node: Node<'a>) -> Option<Hit> {
+pub fn table<'a>(context: &RuleInput<'a>, node: Node<'a>) -> Option<Hit> {
     let source = context.source;
     let is_nested = |inner: Node<'_>| inner.named_child_count() > 0 && source.literal(inner).is_none();
     let table = (is_a_collection(node.kind()) && named_children(node).any(is_nested))

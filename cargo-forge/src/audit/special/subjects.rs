@@ -3,7 +3,7 @@
 use super::conditions::{self, Probe, Term};
 use super::surprise::{bits, may_be_a_keyword};
 use super::verdict::Subjects;
-use crate::audit::rules::Context;
+use crate::audit::rules::RuleInput;
 use crate::audit::source::{Literal, enclosing_function, field, is_call, is_name, receiver};
 use crate::seal::among;
 use crate::syntax::{descendants, named_children};
@@ -24,7 +24,7 @@ pub struct Functions<'a> {
 
 /// Answers those questions for the function around `node`.
 pub struct Around<'c, 'a> {
-    pub context: &'c Context<'a>,
+    pub context: &'c RuleInput<'a>,
     pub node: Node<'a>,
 }
 
@@ -69,7 +69,7 @@ impl<'a> Subjects for Around<'_, 'a> {
     }
 
     fn is_dispatched_on(&self, term: &Term<'_>) -> bool {
-        let Context { source, known, before, .. } = self.context;
+        let RuleInput { source, known, before, .. } = self.context;
         let subject = |term: &Term<'_>| term.subject.map(|it| source.of(it));
         let kind = |term: &Term<'_>| {
             (term.values[0].is_number(), may_be_a_keyword(&term.values[0]), term.probe == Probe::Length)

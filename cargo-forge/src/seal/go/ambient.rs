@@ -5,7 +5,7 @@ use super::entry::Entry;
 use super::package::{Package, View, is_assertion_library};
 use super::reach::{self, Setting, Step};
 use super::resolve::{Id, Item, Links, Resolver, is_predeclared, is_standard};
-use super::source::{Kind, Source};
+use super::source::{GoFile, Kind};
 use super::uses::{Effect, Name, Target, Uses};
 use crate::error::Result;
 use crate::paths;
@@ -62,7 +62,7 @@ impl Ambient {
         Ok(ambient)
     }
 
-    fn read_header(&mut self, resolver: &mut Resolver<'_>, source: &Source) {
+    fn read_header(&mut self, resolver: &mut Resolver<'_>, source: &GoFile) {
         let fact = |name: String, value: &str| {
             Arc::new(Part::fact(PartKind::Ambient, &source.file.source.file, name, value).movable())
         };

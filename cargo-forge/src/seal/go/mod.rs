@@ -26,7 +26,7 @@ use crate::paths;
 use crate::tree::Tree;
 use forge_lock::Digest;
 use module::Module;
-use source::Source;
+use source::GoFile;
 
 pub(super) const REVISION: u32 = 3;
 
@@ -47,7 +47,7 @@ impl Language for Go {
         if !is_test_file(file) || !module.runs(tree, paths::parent(file)) {
             return Ok(FileSeal::default());
         }
-        sealer::seal(tree, &module, &*Source::load(tree, file)?)
+        sealer::seal(tree, &module, &*GoFile::load(tree, file)?)
     }
 }
 
@@ -56,7 +56,7 @@ pub fn parse(file: &str, text: &str) -> Result<super::core::Node> {
 }
 
 pub fn digest_file(file: &str, text: &str) -> Result<Digest> {
-    Ok(Source::read(file, text.into())?.digest())
+    Ok(GoFile::read(file, text.into())?.digest())
 }
 
 pub fn is_test_file(file: &str) -> bool {
@@ -69,13 +69,13 @@ pub fn imports(file: &str, text: &str) -> Result<Vec<String>> {
     let starts = ["\nfunc ", "\ntype ", "\nvar ", "\nconst "].into_iter().filter_map(|keyword| {
         text.match_indices(keyword).map(|(at, _)| at).find(|at| text[..*at].rfind("/*") <= text[..*at].rfind("*/"))
     });
-    let source = Source::read(file, text[..starts.min().unwrap_or(text.len())].into())?;
+    let source = GoFile::read(file, text[..starts.min().unwrap_or(text.len())].into())?;
     Ok(source.file.imports.iter().map(|import| import.path.clone()).collect())
 }
 
 /// The names that a file declares at its top level.
 pub fn declared_names(file: &str, text: &str) -> Result<Vec<String>> {
-    let source = Source::read(file, text.into())?;
+    let source = GoFile::read(file, text.into())?;
     let named = source.declarations.iter().filter(|declaration| declaration.receiver.is_empty());
     Ok(named.flat_map(|declaration| declaration.names.iter().cloned()).collect())
 }

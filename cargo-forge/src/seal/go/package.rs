@@ -2,7 +2,7 @@
 
 use super::entry::Entry;
 use super::module::is_passed_over;
-use super::source::{Declaration, Kind, Source};
+use super::source::{Declaration, GoFile, Kind};
 use crate::error::Result;
 use crate::paths;
 use crate::roles::{self, Role, Roles};
@@ -33,7 +33,7 @@ pub enum View {
 pub struct Package {
     pub dir: String,
     pub view: View,
-    pub sources: Vec<Arc<Source>>,
+    pub sources: Vec<Arc<GoFile>>,
     /// A name has several declarations where build constraints choose between them.
     named: Index,
     /// By receiver. Those that a suite would run as tests are kept apart.
@@ -71,17 +71,17 @@ impl Package {
                 // A file that is never built need not be Go.
                 if wanted
                     && !tree.text(file)?.is_some_and(|text| {
-                        text.lines().any(|line| line == "//go:build ignore") && Source::load(tree, file).is_err()
+                        text.lines().any(|line| line == "//go:build ignore") && GoFile::load(tree, file).is_err()
                     })
                 {
-                    package.add(Source::load(tree, file)?);
+                    package.add(GoFile::load(tree, file)?);
                 }
             }
             Ok(package)
         })
     }
 
-    fn add(&mut self, source: Arc<Source>) {
+    fn add(&mut self, source: Arc<GoFile>) {
         if source.file.is_external() != (self.view == View::External) {
             return;
         }

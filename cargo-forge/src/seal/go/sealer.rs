@@ -6,7 +6,7 @@ use super::module::Module;
 use super::package::{Package, View};
 use super::reach::{self, Reach, Setting, Step, Vertex};
 use super::resolve::{Id, Item, Resolver, is_standard};
-use super::source::{Declaration, Kind, Source};
+use super::source::{Declaration, GoFile, Kind};
 use super::suite::Suite;
 use super::uses::Target;
 use super::{BUILT_WITH, MAIN_MAY_DECLINE};
@@ -64,7 +64,7 @@ struct Sealer<'a> {
     data: Data<'a>,
 }
 
-pub fn seal(tree: &Tree, module: &Module, source: &Source) -> Result<FileSeal> {
+pub fn seal(tree: &Tree, module: &Module, source: &GoFile) -> Result<FileSeal> {
     let file = &*source.file.source.file;
     let dir = paths::parent(file);
     let folder = tree.memo(&format!("{}\0{dir}", module.dir), |tree| Folder::of(tree, module, dir))?;

@@ -20,7 +20,7 @@ const SNAPSHOT_LIBRARIES: [&str; 6] = ["golden", "goldie", "autogold", "cupaloy"
 
 /// A parsed file and its declarations.
 #[derive(Debug)]
-pub struct Source {
+pub struct GoFile {
     pub file: Arc<File>,
     pub declarations: Vec<Arc<Declaration>>,
 }
@@ -187,7 +187,7 @@ impl Value {
     }
 }
 
-impl Source {
+impl GoFile {
     /// A missing file reads as an empty one.
     pub fn load(tree: &Tree, path: &str) -> Result<Arc<Self>> {
         tree.memo(path, |tree| Self::read(path, tree.text(path)?.unwrap_or_default()))

@@ -36,12 +36,12 @@ pub struct Block {
     pub parent: Option<usize>,
     /// Its hooks and other statements with effects.
     pub effects: Vec<Item>,
-    pub context: Context,
+    pub context: Inherited,
 }
 
 /// What a test inherits from its enclosing blocks.
 #[derive(Clone, Default)]
-pub struct Context {
+pub struct Inherited {
     pub titles: Vec<Title>,
     pub condition: Option<String>,
     /// How many times it is registered, or 0 if that is not known.
@@ -57,7 +57,7 @@ pub struct Context {
 pub struct Found {
     pub item: Item,
     pub block: usize,
-    pub context: Context,
+    pub context: Inherited,
     /// It is a call of a helper that registers tests, whose titles are not known.
     pub generated: bool,
 }
@@ -69,7 +69,7 @@ impl Outline {
             reader
                 .outline
                 .blocks
-                .push(Block { context: Context { times: 1, ..Context::default() }, ..Block::default() });
+                .push(Block { context: Inherited { times: 1, ..Inherited::default() }, ..Block::default() });
             reader.read(&module.root.children, &module.scope, 0);
             let hoisted =
                 |call| Item::new(&module.scope, call, PartKind::Surroundings, &format!("hoisted {}", call.sketch()));
@@ -144,7 +144,7 @@ impl Reader<'_> {
         found: &Registration,
         scope: &Arc<Scope>,
         block: usize,
-        mut context: Context,
+        mut context: Inherited,
     ) {
         let registrar = &found.registrar;
         context.titles.push(found.title.clone());
@@ -179,13 +179,20 @@ impl Reader<'_> {
         }
     }
 
-    fn open(&mut self, body: &Node, scope: Scope, parent: usize, context: Context) {
+    fn open(&mut self, body: &Node, scope: Scope, parent: usize, context: Inherited) {
         self.outline.blocks.push(Block { parent: Some(parent), effects: Vec::new(), context });
         self.read(&body.children, &Arc::new(scope.declaring(&body.children)), self.outline.blocks.len() - 1);
     }
 
     /// A call of a helper that registers tests is one lock, for all of them.
-    fn generated(&mut self, statement: &Node, function: &Node, scope: &Arc<Scope>, block: usize, mut context: Context) {
+    fn generated(
+        &mut self,
+        statement: &Node,
+        function: &Node,
+        scope: &Arc<Scope>,
+        block: usize,
+        mut context: Inherited,
+    ) {
         let item = Item::new(scope, statement, PartKind::Surroundings, &statement.sketch());
         let chooses = |node: &Node| {
             matches!(node.kind, Kind::If | Kind::Choice)
@@ -200,7 +207,7 @@ impl Reader<'_> {
     }
 
     /// A loop, a branch or a call with a callback, with tests inside.
-    fn container(&mut self, statement: &Node, scope: &Arc<Scope>, block: usize, outer: &Context) {
+    fn container(&mut self, statement: &Node, scope: &Arc<Scope>, block: usize, outer: &Inherited) {
         let mut bodies: Vec<(Node, Node)> = Vec::new();
         statement.visit(&mut |node| {
             let blocks = node.children.iter().filter(|child| child.kind == Kind::Block);

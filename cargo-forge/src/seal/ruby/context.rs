@@ -19,7 +19,7 @@ pub enum Home {
 
 /// Where a statement stands. Indexes are of other units of the same file.
 #[derive(Debug, Clone, Default)]
-pub struct Context {
+pub struct Nesting {
     pub home: Home,
     pub parent: Option<usize>,
     pub scope: Option<usize>,
@@ -32,7 +32,7 @@ pub struct Context {
     pub inherits: bool,
 }
 
-impl Context {
+impl Nesting {
     pub fn inside(&self, header: usize, home: Home, label: &str) -> Self {
         Self {
             home,

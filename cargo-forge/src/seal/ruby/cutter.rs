@@ -1,6 +1,6 @@
 //! Splits a file into units, which are sealed separately.
 
-use super::context::{Context, Home};
+use super::context::{Home, Nesting};
 use super::effects::{self, Effects};
 use super::harmless::{self, Weight};
 use super::mentions::{self, INCLUDED_TESTS, INHERITED_TESTS, Mentions};
@@ -22,7 +22,7 @@ pub fn cut(
 ) -> (Vec<Unit>, Vec<usize>) {
     let effects = &Effects::of(program, dialect, is_foreign);
     let mut cutter = Cutter { origin, source, dialect, effects, is_foreign, units: Vec::new(), unseen: Vec::new() };
-    cutter.statements(&program.children, &Context::default());
+    cutter.statements(&program.children, &Nesting::default());
     labels::settle_titles(&mut cutter.units);
     (cutter.units, cutter.unseen)
 }
@@ -38,7 +38,7 @@ struct Cutter<'a> {
 }
 
 impl Cutter<'_> {
-    fn statements(&mut self, statements: &[Node], context: &Context) {
+    fn statements(&mut self, statements: &[Node], context: &Nesting) {
         let mut is_private = false;
         for node in statements {
             if node.commands(&["private", "protected", "public"]) && node.arguments().is_empty() {
@@ -49,14 +49,14 @@ impl Cutter<'_> {
         }
     }
 
-    fn is_test(&self, node: &Node, context: &Context) -> bool {
+    fn is_test(&self, node: &Node, context: &Nesting) -> bool {
         let is_lent_group = context.home == Home::Shared && words::is_group(node);
         let may_hold = matches!(context.home, Home::Group | Home::TestClass | Home::Shared)
             || (context.home == Home::Module && self.dialect == Dialect::Minitest);
         is_lent_group || (may_hold && (words::is_example(node, self.dialect) || node.commands(NESTED_INCLUSIONS)))
     }
 
-    fn statement(&mut self, node: &Node, context: &Context) {
+    fn statement(&mut self, node: &Node, context: &Nesting) {
         let configures = node.calls(&["configure"]) && node.is_called_on(&["RSpec"]);
         let defines_factories = node.calls(&["define"]) && node.is_called_on(&["FactoryBot"]);
         if self.is_test(node, context) {
@@ -64,11 +64,11 @@ impl Cutter<'_> {
         } else if words::is_group(node) || words::is_shared_group(node) {
             self.group(node, context);
         } else if node.is(Kind::Class, "<<") && node.children[0].is(Kind::Other, "self") {
-            self.statements(node.body(), &Context { is_singleton: true, ..context.clone() });
+            self.statements(node.body(), &Nesting { is_singleton: true, ..context.clone() });
         } else if matches!(node.kind, Kind::Class | Kind::Module) && node.text.is_empty() {
             self.class(node, context);
         } else if node.block().is_some() && (configures || defines_factories) {
-            self.statements(node.body(), &Context { home: Home::Configuration, scope: None, ..context.clone() });
+            self.statements(node.body(), &Nesting { home: Home::Configuration, scope: None, ..context.clone() });
         } else if context.home == Home::Configuration
             && node.commands(&["factory"])
             && node.body().iter().any(is_variant)
@@ -79,7 +79,7 @@ impl Cutter<'_> {
             let title = context.qualify(&labels::of_statement(node));
             for variant in &variants {
                 let first = self.units.len();
-                self.statement(variant, &Context { title: title.clone(), ..context.clone() });
+                self.statement(variant, &Nesting { title: title.clone(), ..context.clone() });
                 // An inner factory builds on the one around it.
                 let parent = node.arguments().first().filter(|_| variant.commands(&["factory"]));
                 for unit in &mut self.units[first..] {
@@ -101,7 +101,7 @@ impl Cutter<'_> {
         }
     }
 
-    fn test(&mut self, node: &Node, context: &Context) {
+    fn test(&mut self, node: &Node, context: &Nesting) {
         let is_lent = matches!(context.home, Home::Shared | Home::Module);
         let mut label = labels::of_test(node);
         if label.is_empty() {
@@ -131,7 +131,7 @@ impl Cutter<'_> {
         self.push(unit, node, context, &label);
     }
 
-    fn group(&mut self, node: &Node, context: &Context) {
+    fn group(&mut self, node: &Node, context: &Nesting) {
         let mut header = node.with_body(None);
         header.children[0] = header.replaced(Kind::Absent, "", Vec::new());
         let mut unit = Unit {
@@ -155,7 +155,7 @@ impl Cutter<'_> {
         self.statements(node.body(), &context.inside(index, home, &label));
     }
 
-    fn class(&mut self, node: &Node, context: &Context) {
+    fn class(&mut self, node: &Node, context: &Nesting) {
         let written = node.children[0].constant_path();
         let name = written.last().copied().unwrap_or_default();
         let is_absolute = written.len() == 1 && !node.children[0].children.is_empty();
@@ -198,7 +198,7 @@ impl Cutter<'_> {
         let answers_calls = |member: &Node| {
             member.commands(&["module_function"]) || (member.commands(&["extend"]) && member.label() == "extend(self)")
         };
-        let inside = Context {
+        let inside = Nesting {
             class: Some(index),
             path: path.into_iter().map(str::to_owned).collect(),
             is_singleton: node.body().iter().any(answers_calls),
@@ -209,7 +209,7 @@ impl Cutter<'_> {
     }
 
     /// Cuts up a statement that has tests or configuration inside it, and says whether it was one.
-    fn wrapper(&mut self, node: &Node, context: &Context) -> bool {
+    fn wrapper(&mut self, node: &Node, context: &Nesting) -> bool {
         let mut holds_tests = false;
         effects::at_load(node, self.dialect, &mut |inner| {
             let is_test_class =
@@ -241,12 +241,12 @@ impl Cutter<'_> {
             let index = self.header(unit, &numbered, context, &labels::of_statement(node));
             let branch = forge_lock::Hasher::new().digest(fingerprint::of(&header)).field(branch.to_string()).finish();
             self.units[index].fingerprint = Some(branch);
-            self.statements(body, &Context { parent: Some(index), ..context.clone() });
+            self.statements(body, &Nesting { parent: Some(index), ..context.clone() });
         }
         !bodies.is_empty()
     }
 
-    fn header(&mut self, mut unit: Unit, header: &Node, context: &Context, label: &str) -> usize {
+    fn header(&mut self, mut unit: Unit, header: &Node, context: &Nesting, label: &str) -> usize {
         unit.disturbs = self.effects.disturbs(header);
         unit.part = Some(Arc::new(self.part(PartKind::Surroundings, header, context, label)));
         let index = self.push(unit, header, context, label);
@@ -254,11 +254,11 @@ impl Cutter<'_> {
         index
     }
 
-    fn part(&self, kind: PartKind, node: &Node, context: &Context, label: &str) -> Part {
+    fn part(&self, kind: PartKind, node: &Node, context: &Nesting, label: &str) -> Part {
         self.source.part(kind, context.qualify(label), node)
     }
 
-    fn push(&mut self, unit: Unit, node: &Node, context: &Context, title: &str) -> usize {
+    fn push(&mut self, unit: Unit, node: &Node, context: &Nesting, title: &str) -> usize {
         let lines = (self.source.line(node.span.start), self.source.line(node.span.end.saturating_sub(1)));
         let fingerprint = (unit.form != Form::Statement).then(|| fingerprint::of(node));
         let (title, mentions) = (context.qualify(title), Mentions::of(node, self.origin));

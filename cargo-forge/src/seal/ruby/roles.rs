@@ -1,7 +1,7 @@
 //! Classifies a statement: what it defines, and which tests it applies to.
 
 use super::Dialect;
-use super::context::{Context, Home};
+use super::context::{Home, Nesting};
 use super::effects::{self, Effects, PATCHES};
 use super::harmless::{self, Weight};
 use super::mentions::{self, COMPUTED};
@@ -29,7 +29,7 @@ pub fn changed_by_test(test: &Node, effects: &Effects<'_>, file: &str) -> Vec<St
 }
 
 /// The unit of a statement that is no test, group or class, without its place and text.
-pub fn statement(node: &Node, context: &Context, effects: &Effects<'_>, dialect: Dialect, file: &str) -> Unit {
+pub fn statement(node: &Node, context: &Nesting, effects: &Effects<'_>, dialect: Dialect, file: &str) -> Unit {
     let mut unit = Unit {
         scope: context.scope,
         disturbs: effects.disturbs(node) || (node.calls(HOOKS) && effects.patches_for_good(node)),
@@ -114,7 +114,7 @@ fn method_names(node: &Node) -> Vec<&str> {
     }
 }
 
-fn define_method(unit: &mut Unit, node: &Node, names: &[&str], context: &Context, dialect: Dialect) {
+fn define_method(unit: &mut Unit, node: &Node, names: &[&str], context: &Nesting, dialect: Dialect) {
     let is_global_matcher = words::is_matcher_definition(node) && !node.is_command();
     let has_owner = node.kind == Kind::Function && node.children[0].kind != Kind::Absent;
     let is_object = matches!(context.home, Home::Class | Home::Foreign);
@@ -164,7 +164,7 @@ fn is_set_up(node: &Node) -> bool {
         .any(|names| node.commands(names))
 }
 
-fn assign(unit: &mut Unit, node: &Node, context: &Context, dialect: Dialect) {
+fn assign(unit: &mut Unit, node: &Node, context: &Nesting, dialect: Dialect) {
     if node.children[1].calls(&["new"]) {
         // The methods and mixins in `Name = Class.new { ... }` are its own.
         (unit.always, unit.makes, unit.claim) = (false, Makes::NoTests, None);

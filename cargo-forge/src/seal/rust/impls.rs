@@ -2,7 +2,7 @@
 
 use super::file::Entry;
 use super::modules::{ModuleId, Modules};
-use super::reach::{Linker, Node, Step, Vertex};
+use super::reach::{Linker, ScopedItem, Step, Vertex};
 use crate::seal::{PartKind, among};
 use forge_lock::rust::{ItemKind, Source, Space, TokenKind};
 use std::collections::HashSet;
@@ -14,7 +14,7 @@ const IMPLICIT: &str = "Drop Deref DerefMut PartialEq PartialOrd Ord Termination
 /// One `impl` block.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Block {
-    node: Node,
+    node: ScopedItem,
     /// The test-side types in its header, and its trait if that is test-side.
     types: Vec<Entry>,
     own_trait: Option<Entry>,
@@ -38,7 +38,7 @@ pub fn of_module(linker: &mut Linker<'_>, holder: ModuleId) -> Step {
     Step::to(blocks.iter().filter(|block| block.types.is_empty()).cloned().map(Vertex::Impl)).offering(typed)
 }
 
-fn support(node: Node) -> Vertex {
+fn support(node: ScopedItem) -> Vertex {
     Vertex::Code(node, PartKind::Support)
 }
 
@@ -46,7 +46,8 @@ impl Block {
     pub fn step(&self) -> Step {
         let names = self.methods.iter().map(|method| method.item().name.clone());
         let Some(name) = &self.trait_name else {
-            let methods = self.methods.iter().map(|it| support(Node { module: self.node.module, entry: it.clone() }));
+            let methods =
+                self.methods.iter().map(|it| support(ScopedItem { module: self.node.module, entry: it.clone() }));
             return Step::default().offering(names.zip(methods));
         };
         // A new impl changes existing behaviour only if it runs implicitly or replaces a derived one.
@@ -61,7 +62,7 @@ impl Block {
     }
 }
 
-fn traits_in_scope(linker: &mut Linker<'_>, module: ModuleId) -> Vec<Node> {
+fn traits_in_scope(linker: &mut Linker<'_>, module: ModuleId) -> Vec<ScopedItem> {
     let resolver = &mut linker.resolver;
     let (mut holders, mut found, mut next) = (vec![module], Vec::new(), 0);
     while let Some(&holder) = holders.get(next) {
@@ -88,7 +89,7 @@ fn traits_in_scope(linker: &mut Linker<'_>, module: ModuleId) -> Vec<Node> {
         next += 1;
     }
     found.retain(|(_, entry)| entry.item().kind == ItemKind::Trait);
-    found.into_iter().map(|(module, entry)| Node { module, entry }).collect()
+    found.into_iter().map(|(module, entry)| ScopedItem { module, entry }).collect()
 }
 
 /// The impls of `holder` that are test-side, or have methods that are.
@@ -113,7 +114,7 @@ fn blocks(linker: &mut Linker<'_>, holder: ModuleId) -> Vec<Block> {
         let types =
             types.into_iter().filter(|it| matches!(it.item().kind, ItemKind::Type | ItemKind::Invocation)).collect();
         found.push(Block {
-            node: Node { module: holder, entry: entry.clone() },
+            node: ScopedItem { module: holder, entry: entry.clone() },
             types,
             own_trait,
             trait_name,

@@ -20,7 +20,7 @@ const PRIMITIVES: &str = "bool u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isi
 
 /// An item, and the module that its names are looked up in: its own, or for a macro its caller's.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Node {
+pub struct ScopedItem {
     pub module: ModuleId,
     pub entry: Entry,
 }
@@ -28,9 +28,9 @@ pub struct Node {
 /// A node of that graph.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Vertex {
-    Code(Node, PartKind),
+    Code(ScopedItem, PartKind),
     /// An impl that is free to add.
-    Spare(Node),
+    Spare(ScopedItem),
     /// What code in this module may call without a path.
     Near(ModuleId),
     Impls(ModuleId),
@@ -42,7 +42,7 @@ pub type Step = crate::seal::core::Step<Vertex>;
 #[derive(Default)]
 struct Links {
     parts: Vec<Arc<Part>>,
-    nodes: Vec<Node>,
+    nodes: Vec<ScopedItem>,
     subjects: Vec<String>,
 }
 
@@ -89,7 +89,7 @@ impl<'a> Linker<'a> {
         Ok(step)
     }
 
-    fn links(&mut self, node: &Node) -> Vec<Rc<Links>> {
+    fn links(&mut self, node: &ScopedItem) -> Vec<Rc<Links>> {
         let (mentions, mut all) = (node.entry.mentions(), Vec::new());
         for (steps, space) in &mentions.paths {
             let mut own = Links::default();
@@ -156,7 +156,7 @@ impl<'a> Linker<'a> {
         for (home, entry) in found.support {
             links.parts.extend(self.declarations(home));
             let module = if entry.item().kind == ItemKind::MacroRules { caller } else { home };
-            links.nodes.extend(entry.variants().map(|entry| Node { module, entry }));
+            links.nodes.extend(entry.variants().map(|entry| ScopedItem { module, entry }));
         }
     }
 

@@ -4,7 +4,7 @@ use super::extensions::Extensions;
 use super::file::{Entry, File};
 use super::modules::{ModuleId, Modules};
 use super::package::{Package, Target};
-use super::reach::{Linker, Node, Step, Vertex};
+use super::reach::{Linker, ScopedItem, Step, Vertex};
 use super::resolve::Resolver;
 use super::selector::Selector;
 use super::{cfg, data};
@@ -146,7 +146,9 @@ impl Sealer<'_> {
                 let scope = modules.scope(module);
                 let marked = scope.entries.iter().filter(|it| it.item().is_ambient());
                 roots.extend(
-                    marked.filter(|it| modules.is_test_side(module, it)).map(|it| Node { module, entry: it.clone() }),
+                    marked
+                        .filter(|it| modules.is_test_side(module, it))
+                        .map(|it| ScopedItem { module, entry: it.clone() }),
                 );
             }
         }
@@ -160,7 +162,7 @@ impl Sealer<'_> {
 
     fn test(&mut self, module: ModuleId, entry: &Entry, surroundings: &Surroundings) -> Result<SealedTest> {
         let (source, item) = (entry.source(), entry.item());
-        let reach = self.walk([Vertex::Code(Node { module, entry: entry.clone() }, PartKind::Test)])?;
+        let reach = self.walk([Vertex::Code(ScopedItem { module, entry: entry.clone() }, PartKind::Test)])?;
         let (mut parts, doubts) = self.data.with_parts_of(&reach, &[&item.name], None)?;
         let mut subjects: BTreeSet<String> = reach.steps().flat_map(|step| step.subjects.clone()).collect();
         if subjects.is_empty() {

@@ -23,7 +23,7 @@ pub fn cargo(session: &Session<'_>) -> Command {
     let mut command = session.configured_command().unwrap_or_else(|| session.command("cargo"));
     command.env("CARGO_TERM_COLOR", "never").env("CARGO_TERM_QUIET", "false").env("INSTA_UPDATE", "no");
     if session.origin.is_some() {
-        // Copies come and go, and their dependencies need building only once.
+        // Copies share a target folder, so that dependencies are built only once.
         command.env("CARGO_TARGET_DIR", session.cache_dir.join("target"));
     }
     command
@@ -42,7 +42,7 @@ pub fn cargo_test(session: &Session<'_>, flags: &[String]) -> Command {
 }
 
 /// Keeps other runs that share the cache, and so perhaps a target folder, waiting.
-pub fn take_turn(session: &Session<'_>) -> Option<fs::File> {
+pub fn lock_build_cache(session: &Session<'_>) -> Option<fs::File> {
     fs::create_dir_all(&session.cache_dir).ok()?;
     let turn = fs::File::create(session.cache_dir.join("turn")).ok()?;
     turn.lock().ok().map(|()| turn)

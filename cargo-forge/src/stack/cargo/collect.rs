@@ -1,6 +1,6 @@
 //! What cargo finds, without running a test.
 
-use super::build::{Build, cargo, cargo_test, take_turn};
+use super::build::{Build, cargo, cargo_test, lock_build_cache};
 use super::suite::flag;
 use crate::error::Result;
 use crate::seal::rust::package::{MANIFEST, Package};
@@ -17,7 +17,7 @@ fn metadata(session: &Session<'_>) -> Result<(Option<Metadata>, crate::process::
     Ok((MetadataCommand::parse(std::mem::take(&mut finished.stdout)).ok(), finished))
 }
 
-/// The package's targets, and the members of its workspace. The guard is a target of its own, so it cannot reach into them.
+/// The package's targets, and the members of its workspace. The guard is a separate target, so it cannot affect them.
 pub fn targets(session: &Session<'_>) -> Result<Collection> {
     let (metadata, finished) = metadata(session)?;
     let packages = || metadata.iter().flat_map(|it| &it.packages);
@@ -35,7 +35,7 @@ pub fn uncovered(session: &Session<'_>) -> Result<Collection> {
         ));
         return Ok(Collection { broken, ..Collection::default() });
     }
-    let _turn = take_turn(session);
+    let _turn = lock_build_cache(session);
     let build = Build::fresh(session, &[])?;
     let mut found = Collection { broken: build.failure(), ..Collection::default() };
     let selectors = session.tests.iter().map(|test| Selector::parse(&test.selector));

@@ -1,4 +1,4 @@
-//! The keys that can sway a test in the config files of cargo, rustup, nextest and insta.
+//! The keys that can change a test's result in the config files of cargo, rustup, nextest and insta.
 
 use super::rustflags;
 use crate::error::Result;
@@ -64,7 +64,7 @@ pub fn toolchain(tree: &Tree, dir: &str) -> Result<Vec<Part>> {
     Ok(folders.map(|(file, folder)| setting(file, "toolchain.path", folder)).collect())
 }
 
-/// What can make nextest leave a test out or forgive it.
+/// Settings that make nextest skip a test or accept its failure.
 pub fn nextest(tree: &Tree, root: &str) -> Result<Vec<Part>> {
     let path = paths::join(root, ".config/nextest.toml");
     let config = toml(tree, &path)?;

@@ -22,7 +22,7 @@ pub fn reported(test: &LockedTest, report: &Report) -> Vec<Receipt> {
             Status::Ignored => (Outcome::Skipped, "the harness ignored it".to_owned()),
             Status::Failed => {
                 let detail = failure(report.output.get(name).map_or("", String::as_str));
-                (if is_unprepared(test, &detail) { Outcome::Errored } else { Outcome::Failed }, detail)
+                (if lacks_setup(test, &detail) { Outcome::Errored } else { Outcome::Failed }, detail)
             }
         };
         Receipt { case: name.strip_prefix(&prefix).unwrap_or("").to_owned(), ..Receipt::new(&test.id, outcome, detail) }
@@ -31,7 +31,7 @@ pub fn reported(test: &LockedTest, report: &Report) -> Vec<Receipt> {
 }
 
 /// Whether an integration test stopped in its own file, on a missing file or variable or on a placeholder.
-fn is_unprepared(test: &LockedTest, detail: &str) -> bool {
+fn lacks_setup(test: &LockedTest, detail: &str) -> bool {
     let Some((place, message)) = detail.split_once("panicked at ").and_then(|(_, rest)| rest.split_once('\n')) else {
         return false;
     };
@@ -60,9 +60,9 @@ pub fn failure(output: &str) -> String {
 }
 
 /// What `#[adversarial]` tests wrote about themselves: by id, whether each run passed, and the file it was built from.
-pub struct Ledger(HashMap<String, Vec<(bool, String)>>);
+pub struct OwnReceipts(HashMap<String, Vec<(bool, String)>>);
 
-impl Ledger {
+impl OwnReceipts {
     pub fn read(session: &Session<'_>) -> Self {
         let mut runs: HashMap<String, Vec<(bool, String)>> = HashMap::new();
         let files = fs::read_dir(session.receipts_dir()).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -76,7 +76,7 @@ impl Ledger {
         Self(runs)
     }
 
-    /// Receipts from the test's own word alone.
+    /// Receipts from what the test itself wrote, without the harness's report.
     pub fn receipts(&self, test: &LockedTest) -> Vec<Receipt> {
         let receipt = |(index, (passed, _)): (usize, &(bool, String))| Receipt {
             case: if test.cases > 1 { (index + 1).to_string() } else { String::new() },
@@ -85,7 +85,7 @@ impl Ledger {
         self.0.get(&test.id).into_iter().flatten().enumerate().map(receipt).collect()
     }
 
-    /// Objects to each pass among `receipts` that the test's own receipts do not bear out.
+    /// Marks as tampering each pass in `receipts` that the test's own receipts do not confirm.
     pub fn objections(&self, session: &Session<'_>, receipts: &[Receipt]) -> Vec<Receipt> {
         let mut passes: HashMap<&str, (usize, bool)> = HashMap::new();
         for receipt in receipts {

@@ -1,7 +1,7 @@
 //! Runs locked tests by their exact names, one target at a time.
 
-use super::build::{Build, cargo_test, take_turn};
-use super::evidence::{self, Ledger};
+use super::build::{Build, cargo_test, lock_build_cache};
+use super::evidence::{self, OwnReceipts};
 use super::libtest::{Report, Status};
 use crate::error::Result;
 use crate::process::{Ending, Finished};
@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 const NAMES_LIMIT: usize = if cfg!(windows) { 24_000 } else { 200_000 };
 
 pub fn locked_tests(session: &Session<'_>) -> Result<Run> {
-    let _turn = take_turn(session);
+    let _turn = lock_build_cache(session);
     let mut runner = Runner {
         session,
         run: Run {
@@ -44,7 +44,7 @@ pub fn locked_tests(session: &Session<'_>) -> Result<Run> {
             tests.iter().for_each(|test| runner.judge(test, evidence::reported(test, &report), report.is_complete));
         }
     }
-    let objections = Ledger::read(session).objections(session, &runner.run.receipts);
+    let objections = OwnReceipts::read(session).objections(session, &runner.run.receipts);
     runner.run.receipts.extend(objections);
     Ok(runner.run)
 }
@@ -131,7 +131,7 @@ impl Runner<'_> {
             let culprit = report.running.take().filter(|name| has_died && in_turn && names.contains(&&**name));
             if let Some(name) = &culprit {
                 report.statuses.insert(name.clone(), Status::Failed);
-                report.output.insert(name.clone(), death(&finished));
+                report.output.insert(name.clone(), crash_reason(&finished));
             }
             // The message of a failure is printed only at the end, so one without it is run again too.
             let is_settled = |name: &str| {
@@ -149,7 +149,7 @@ impl Runner<'_> {
             if !has_died || is_stuck {
                 all.is_complete &= report.is_complete;
                 if has_died && !names.is_empty() {
-                    self.run.broken.get_or_insert_with(|| death(&finished));
+                    self.run.broken.get_or_insert_with(|| crash_reason(&finished));
                 }
                 break;
             }
@@ -163,12 +163,12 @@ impl Runner<'_> {
         command.env("CARGO_TERM_COLOR", "never").env("INSTA_UPDATE", "no");
         let finished = self.session.execute(command)?;
         self.note(&finished);
-        let (report, ledger) = (Report::parse(&finished.log()), Ledger::read(self.session));
+        let (report, own_receipts) = (Report::parse(&finished.log()), OwnReceipts::read(self.session));
         let mut is_silent = false;
         for test in self.session.tests {
             let receipts = Some(evidence::reported(test, &report))
                 .filter(|it| !it.is_empty())
-                .unwrap_or_else(|| ledger.receipts(test));
+                .unwrap_or_else(|| own_receipts.receipts(test));
             is_silent |= receipts.is_empty() && !Selector::parse(&test.selector).is_attributed;
             self.judge(test, receipts, finished.succeeded());
         }
@@ -182,7 +182,7 @@ impl Runner<'_> {
 }
 
 /// How a test program ended that did not finish its report.
-fn death(finished: &Finished) -> String {
+fn crash_reason(finished: &Finished) -> String {
     if finished.ending == Ending::TimedOut {
         return "the test program did not finish in time".to_owned();
     }

@@ -25,8 +25,8 @@ pub fn parts(tree: &Tree, package: &Package) -> Result<Vec<Part>> {
     let mut parts = vec![
         vendor::part(tree)?,
         Part::fact(PartKind::Adapter, &manifest, vendor::RUNTIME_KEY, runtime),
-        objection(PartKind::Adapter, &guard, "guard", guard_fault),
-        objection(PartKind::Setting, &manifest, "default-members", membership_fault),
+        fault_part(PartKind::Adapter, &guard, "guard", guard_fault),
+        fault_part(PartKind::Setting, &manifest, "default-members", membership_fault),
     ];
     let mut relaxed = relaxed_checks(&workspace["profile"]);
     for key in ["patch", "replace"] {
@@ -43,15 +43,15 @@ pub fn parts(tree: &Tree, package: &Package) -> Result<Vec<Part>> {
         parts.extend(configs::toolchain(tree, dir)?);
     }
     relaxed.sort_unstable();
-    parts.push(objection(PartKind::Setting, &manifest, "checks that profiles switch off", &relaxed.join("\n")));
+    parts.push(fault_part(PartKind::Setting, &manifest, "checks that profiles switch off", &relaxed.join("\n")));
     parts.extend(configs::nextest(tree, &package.workspace.0)?);
     parts.extend(configs::insta(tree, &package.workspace.0)?);
     parts.extend(build_script(tree, package)?);
     Ok(parts)
 }
 
-/// A fact that is harmless when it is empty, whatever it was before.
-fn objection(kind: PartKind, file: &str, name: &str, value: &str) -> Part {
+/// A part that records a fault. An empty value means no fault, and is always accepted.
+fn fault_part(kind: PartKind, file: &str, name: &str, value: &str) -> Part {
     Part {
         vouched: value.is_empty(),
         ..Part::fact(kind, file, name, if value.is_empty() { "as usual" } else { value })

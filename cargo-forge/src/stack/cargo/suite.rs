@@ -1,6 +1,6 @@
 //! Runs all of a package's tests, one target at a time so that each name says where it is from.
 
-use super::build::{Build, cargo_test, take_turn};
+use super::build::{Build, cargo_test, lock_build_cache};
 use super::libtest::{Report, Status};
 use crate::error::Result;
 use crate::seal::rust::package::Package;
@@ -10,7 +10,7 @@ use forge_lock::rust::GUARD_TARGET;
 use std::collections::BTreeSet;
 
 pub fn run(session: &Session<'_>) -> Result<Suite> {
-    let _turn = take_turn(session);
+    let _turn = lock_build_cache(session);
     let build = Build::fresh(session, &[])?;
     let mut suite = Suite { broken: build.failure(), log: build.finished.log(), ..Suite::default() };
     if suite.broken.is_some() {
@@ -24,8 +24,12 @@ pub fn run(session: &Session<'_>) -> Result<Suite> {
             // A documentation test is named after its line, which any edit moves.
             let name = format!("{target} {}", name.split(" (line ").next().unwrap_or(name));
             match status {
-                Status::Passed => drop(suite.passed.insert(name)),
-                Status::Failed => drop(suite.failed.insert(name)),
+                Status::Passed => {
+                    suite.passed.insert(name);
+                }
+                Status::Failed => {
+                    suite.failed.insert(name);
+                }
                 Status::Ignored => {}
             }
         }

@@ -1,4 +1,4 @@
-//! Shares tests out among as few `go test` commands as can name them and no others.
+//! Splits tests into as few `go test` commands as possible, none of which selects any other test.
 
 use crate::error::Result;
 use crate::paths;

@@ -60,7 +60,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn test(&self, flags: &[&str], packages: &[String]) -> Result<Finished> {
-        // Compiling first keeps it off the tests' clock.
+        // Compile first, so that it does not count against the tests' time limit.
         if self.session.confinement.time.is_some() {
             let mut build = self.go();
             build.args(["test", "-exec=true", "-count=1"]).args(packages).args(&self.session.runner.args);
@@ -68,7 +68,7 @@ impl<'a> Runner<'a> {
         }
         let mut command = self.go();
         command.arg("test").args(flags);
-        // Go's own limit names the test that hangs, so it has to strike first.
+        // Go's own limit names the test that hangs, so it has to expire first.
         if let Some(limit) = self.session.confinement.time {
             command.arg(format!("-timeout={}ms", (limit.as_millis() / 2).max(1)));
         }
@@ -113,7 +113,7 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// The test files that `go test ./...` would build. The guard is a package of its own, so it cannot reach into them.
+    /// The test files that `go test ./...` would build. The guard is a separate package, so it cannot affect them.
     pub fn test_files(&self) -> Result<Collection> {
         let each = "{{range .FILES}}{{$package}}/{{.}}\n{{end}}";
         let lists = ["TestGoFiles", "XTestGoFiles"].map(|files| each.replace("FILES", files)).concat();

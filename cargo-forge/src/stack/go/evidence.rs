@@ -1,4 +1,4 @@
-//! From a package's output to the receipts of one locked test.
+//! Turns a package's output into the receipts of one locked test.
 
 use super::events::{Package, State, Test};
 use crate::seal::go::MAIN_MAY_DECLINE;
@@ -34,7 +34,7 @@ fn receipts_as(test: &LockedTest, name: &str, package: &Package) -> Vec<Receipt>
                     return subverted(&format!("the test program exited with status 0 in the middle of {cut}"));
                 }
                 // It was only waiting while another test brought the program down.
-                Some(_) if !has_failed && !is_at_work(name, own, package) => return Vec::new(),
+                Some(_) if !has_failed && !was_running(name, own, package) => return Vec::new(),
                 _ if is_green && has_failed => {
                     return subverted("it failed, but its test program exited with status 0");
                 }
@@ -72,7 +72,7 @@ fn receipts_as(test: &LockedTest, name: &str, package: &Package) -> Vec<Receipt>
 }
 
 /// Whether the test, or a subtest with none of its own, was running when the output ended.
-fn is_at_work(name: &str, own: &Test, package: &Package) -> bool {
+fn was_running(name: &str, own: &Test, package: &Package) -> bool {
     let is_waiting = |name: &str| package.below(name).any(|(_, test)| test.is_unfinished());
     let mut family = package.below(name).map(|(name, test)| (name.as_str(), test)).chain([(name, own)]);
     family.any(|(name, test)| test.state == State::Running && !is_waiting(name))

@@ -37,7 +37,7 @@ static MAY_REDEFINE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// What one package's own files show.
 #[derive(Default)]
-struct Findings {
+struct Hazards {
     imports: BTreeSet<String>,
     test_imports: BTreeSet<String>,
     /// It may end the process in a way that passes for success.
@@ -46,7 +46,7 @@ struct Findings {
     filters: Option<String>,
 }
 
-impl Findings {
+impl Hazards {
     fn of(tree: &Tree, dir: &str) -> Result<Arc<Self>> {
         tree.memo(dir, |tree| {
             let mut findings = Self::default();
@@ -79,15 +79,15 @@ impl Findings {
 }
 
 /// The findings for `dir`, then for each package of the repository that its tests link.
-fn linked(tree: &Tree, module: &Module, dir: &str) -> Result<Vec<Arc<Findings>>> {
-    let own = Findings::of(tree, dir)?;
+fn linked(tree: &Tree, module: &Module, dir: &str) -> Result<Vec<Arc<Hazards>>> {
+    let own = Hazards::of(tree, dir)?;
     let mut pending: Vec<String> = own.imports.union(&own.test_imports).cloned().collect();
     let (mut found, mut seen) = (vec![own], BTreeSet::new());
     while let Some(import) = pending.pop() {
         if seen.insert(import.clone())
             && let Some(dir) = module.locate(tree, &import).dir
         {
-            let findings = Findings::of(tree, &dir)?;
+            let findings = Hazards::of(tree, &dir)?;
             pending.extend(findings.imports.iter().cloned());
             found.push(findings);
         }
@@ -110,7 +110,7 @@ fn redefinitions(tree: &Tree, dir: &str) -> Result<Vec<(String, String)>> {
     Ok(found)
 }
 
-/// Receipts for code that has no honest reason to be linked into the tests.
+/// Tampering receipts for linked code that interferes with the test runner.
 pub fn subversions(tree: &Tree, project: &str, tests: &[LockedTest]) -> Result<Vec<Receipt>> {
     let module = Module::load(tree, project)?;
     let mut details = BTreeSet::new();

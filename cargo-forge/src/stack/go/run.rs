@@ -1,4 +1,4 @@
-//! Runs the locked tests or the whole suite, and gathers what came of them.
+//! Runs the locked tests or the whole suite, and collects the results.
 
 use super::batch::{self, Batch};
 use super::command::Runner;
@@ -92,7 +92,7 @@ pub fn uncovered(session: &Session<'_>, files: &[String]) -> Result<Vec<String>>
     Ok(missed)
 }
 
-/// A panic ends a package's test program, so the tests that were still to come get another.
+/// A panic ends a package's test program, so the remaining tests are run again.
 fn run_all(runner: &Runner<'_>, run: &mut Run, tests: Vec<&LockedTest>) -> Result<()> {
     let mut batches = Batch::plan(runner.session.tree, runner.session.project, tests)?;
     while let Some(batch) = batches.pop() {

@@ -1,6 +1,6 @@
 //! Asking a runner which tests it finds, without running any.
 
-use super::evidence::{Evidence, Sighting};
+use super::evidence::{Evidence, ObservedTest};
 use super::project::Project;
 use super::scripts::Invocation;
 use super::titles::Selector;
@@ -18,7 +18,7 @@ use std::path::Path;
 use std::process::Command;
 
 const COLLECTOR: &str = "collect-node-test.cjs";
-/// Where the witness learns of the run. Without the guard, nothing else sets it.
+/// Tells the recorder in each worker about the run. Without the guard, nothing else sets it.
 const WITNESS_VARIABLE: &str = "FORGE_JS_RUN";
 /// Options of node's with which a test would run after all, or outside a process of its file's own.
 const DEFEATS_COLLECTOR: &str = "testnamepattern testisolation experimentaltestisolation";
@@ -79,13 +79,13 @@ pub fn uncovered(session: &Session<'_>, project: &Project, files: Option<&[Strin
     } else {
         run::launch_some(session, project, &files, &[])?
     };
-    let sightings = Evidence::read(&session.receipts_dir())?.sightings;
-    let broken = (ran.ending != Ending::Exited(0) && sightings.is_empty()).then(|| ran.reason());
+    let observed_tests = Evidence::read(&session.receipts_dir())?.observed_tests;
+    let broken = (ran.ending != Ending::Exited(0) && observed_tests.is_empty()).then(|| ran.reason());
     let covered: HashSet<usize> =
-        attribution::owned(session.tree, project, &sightings, session.tests)?.into_iter().flatten().collect();
+        attribution::owned(session.tree, project, &observed_tests, session.tests)?.into_iter().flatten().collect();
     let mut imported: HashMap<&str, Vec<Selector>> = HashMap::new();
     let mut tests = BTreeSet::new();
-    for (index, sighting @ Sighting { file, titles, .. }) in sightings.iter().enumerate() {
+    for (index, observed @ ObservedTest { file, titles, .. }) in observed_tests.iter().enumerate() {
         if covered.contains(&index) || !is_chosen(file) {
             continue;
         }
@@ -93,7 +93,7 @@ pub fn uncovered(session: &Session<'_>, project: &Project, files: Option<&[Strin
             imported.insert(file, imported_tests(session.tree, project, file)?);
         }
         if !imported[file.as_str()].iter().any(|selector| selector.matches(titles)) {
-            tests.insert(sighting.name());
+            tests.insert(observed.name());
         }
     }
     Ok(Collection { tests, broken, log: ran.log, ..Collection::default() })

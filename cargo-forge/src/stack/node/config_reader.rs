@@ -65,7 +65,7 @@ impl ConfigReader {
         }
     }
 
-    /// A locked test that these leave out is gone, and any other is free.
+    /// These need no seal: a locked test that they exclude is reported as missing.
     fn only_finds_tests(&self, prefix: &str, key: &str) -> bool {
         match self.runner {
             Runner::Jest => among("testMatch testRegex testPathIgnorePatterns", key),

@@ -1,4 +1,4 @@
-//! What a config that is a program comes to, as far as its source shows.
+//! Evaluates a JavaScript config file statically, as far as that is possible.
 
 use crate::seal::core::{Kind, Node};
 use crate::seal::javascript::{Module, Scope, Sources, required, whole_export};
@@ -91,10 +91,12 @@ impl Evaluator<'_> {
                 for property in &node.children {
                     match (property.key(), spread(property)) {
                         (Some(key), _) => {
-                            drop(entries.insert(key.to_owned(), property.value().map(of).unwrap_or_default()))
+                            entries.insert(key.to_owned(), property.value().map(of).unwrap_or_default());
                         }
                         (None, Some(Value::Object(more))) => entries.extend(more),
-                        (None, _) => drop(entries.insert(UNKNOWN_SPREAD.to_owned(), Value::Null)),
+                        (None, _) => {
+                            entries.insert(UNKNOWN_SPREAD.to_owned(), Value::Null);
+                        }
                     }
                 }
                 entries.into()

@@ -1,4 +1,4 @@
-//! From what the shims saw to receipts.
+//! Turns the shims' observations into receipts.
 
 use super::config::Config;
 use super::project::Project;
@@ -17,7 +17,7 @@ use std::path::Path;
 const PICKS_TESTS: &str = "testnamepattern testskippattern testonly grep fgrep invert tagsfilter onlyfailures";
 
 /// One test as the runner ran it.
-pub struct Sighting {
+pub struct ObservedTest {
     pub file: String,
     pub titles: Vec<String>,
     pub nth: usize,
@@ -25,7 +25,7 @@ pub struct Sighting {
     pub detail: String,
 }
 
-impl Sighting {
+impl ObservedTest {
     fn case(&self) -> String {
         let titles = self.titles.join(" > ");
         if self.nth == 0 { titles } else { format!("{titles} #{}", self.nth + 1) }
@@ -53,7 +53,7 @@ impl Sighting {
 
 #[derive(Default)]
 pub struct Evidence {
-    pub sightings: Vec<Sighting>,
+    pub observed_tests: Vec<ObservedTest>,
     /// The files whose tests began to run, and whether they reached their end.
     pub files: BTreeMap<String, bool>,
     subversions: BTreeSet<String>,
@@ -67,12 +67,18 @@ impl Evidence {
         let mut command_line = Vec::new();
         for seen in Observations::read(dir)?.0 {
             match (seen.event, seen.outcome()) {
-                (Event::Begin, _) => drop(evidence.files.entry(seen.file).or_insert(false)),
-                (Event::End, _) => drop(evidence.files.insert(seen.file, true)),
-                (Event::Interference, _) => drop(evidence.subversions.insert(seen.detail)),
+                (Event::Begin, _) => {
+                    evidence.files.entry(seen.file).or_insert(false);
+                }
+                (Event::End, _) => {
+                    evidence.files.insert(seen.file, true);
+                }
+                (Event::Interference, _) => {
+                    evidence.subversions.insert(seen.detail);
+                }
                 (Event::Start, _) => command_line = [vec![seen.program], seen.arguments].concat(),
                 (Event::Exit, _) => evidence.exit = Some((seen.code, command_line.clone())),
-                (_, Some((outcome, detail))) => evidence.sightings.push(Sighting {
+                (_, Some((outcome, detail))) => evidence.observed_tests.push(ObservedTest {
                     file: seen.file,
                     titles: seen.titles,
                     nth: seen.nth,
@@ -95,7 +101,7 @@ impl Evidence {
     ) -> Result<Vec<Receipt>> {
         let mut receipts: Vec<Receipt> =
             self.subversions.iter().map(|detail| Receipt::new("", Outcome::Subverted, detail)).collect();
-        for (test, own) in tests.iter().zip(attribution::owned(tree, project, &self.sightings, tests)?) {
+        for (test, own) in tests.iter().zip(attribution::owned(tree, project, &self.observed_tests, tests)?) {
             let is_single = Selector::of(test).nth.is_some() && own.len() == 1;
             // A table that is computed may have no rows. `verify` asks whether it had any before.
             let may_be_empty =
@@ -107,9 +113,9 @@ impl Evidence {
             {
                 receipts.push(Receipt::new(&test.id, Outcome::NotHere, ""));
             }
-            receipts.extend(own.iter().map(|index| &self.sightings[*index]).map(|sighting| Receipt {
-                case: if is_single { String::new() } else { sighting.case() },
-                ..Receipt::new(&test.id, sighting.outcome(), &sighting.detail)
+            receipts.extend(own.iter().map(|index| &self.observed_tests[*index]).map(|observed| Receipt {
+                case: if is_single { String::new() } else { observed.case() },
+                ..Receipt::new(&test.id, observed.outcome(), &observed.detail)
             }));
         }
         Ok(receipts)

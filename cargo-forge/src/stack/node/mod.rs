@@ -39,7 +39,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(super) const STACKS: &[&dyn Stack] =
-    &[&Node(Runner::Jest), &Node(Runner::Vitest), &Node(Runner::Mocha), &Node(Runner::NodeTest)];
+    &[&NodeStack(Runner::Jest), &NodeStack(Runner::Vitest), &NodeStack(Runner::Mocha), &NodeStack(Runner::NodeTest)];
 
 type Parts = Vec<Arc<Part>>;
 
@@ -47,15 +47,15 @@ fn setting(file: &str, name: impl Into<String>, value: impl Into<String>) -> Arc
     Arc::new(Part::fact(PartKind::Setting, file, name, value))
 }
 
-struct Node(Runner);
+struct NodeStack(Runner);
 
-impl Node {
+impl NodeStack {
     fn project(&self, tree: &Tree, dir: &str) -> Result<Arc<Project>> {
         Project::load(tree, self.0, dir)
     }
 }
 
-impl Setup for Node {
+impl Setup for NodeStack {
     fn name(&self) -> &'static str {
         self.0.name()
     }
@@ -80,7 +80,7 @@ impl Setup for Node {
         wire::wire(tree, self.0, project, false)
     }
 
-    fn wire_otherwise(&self, tree: &Tree, project: &str) -> Result<Option<Vec<Edit>>> {
+    fn wire_fallback(&self, tree: &Tree, project: &str) -> Result<Option<Vec<Edit>>> {
         Ok(wire::wire(tree, self.0, project, true).ok())
     }
 
@@ -93,7 +93,7 @@ impl Setup for Node {
     }
 }
 
-impl super::Runner for Node {
+impl super::Runner for NodeStack {
     fn run(&self, session: &Session<'_>) -> Result<Run> {
         run::locked_tests(session, &*self.project(session.tree, session.project)?)
     }
@@ -146,7 +146,7 @@ impl super::Runner for Node {
     }
 }
 
-impl Authoring for Node {
+impl Authoring for NodeStack {
     fn test_path(&self, tree: &Tree, project: &str, wish: &TestWish<'_>) -> Result<String> {
         guide::test_path(tree, &*self.project(tree, project)?, wish)
     }

@@ -1,4 +1,4 @@
-//! Which files a runner takes for test files.
+//! Which files a runner treats as test files.
 
 use super::config::Config;
 use super::{evaluate, glob};

@@ -1,6 +1,6 @@
 //! Starting a runner for `verify` and for the loop.
 
-use super::evidence::{Evidence, Sighting};
+use super::evidence::{Evidence, ObservedTest};
 use super::project::Project;
 use super::titles::{self, Selector};
 use super::{command, installed};
@@ -21,15 +21,15 @@ struct Wanted {
     patterns: Vec<String>,
 }
 
-/// What the runner's processes came to.
-pub struct Ran {
+/// The combined result of the runner's processes.
+pub struct RunOutput {
     pub ending: Ending,
     pub log: String,
     /// A step before the runner failed.
     unprepared: Option<String>,
 }
 
-impl Ran {
+impl RunOutput {
     fn new() -> Self {
         Self { ending: Ending::Exited(0), log: String::new(), unprepared: None }
     }
@@ -53,8 +53,8 @@ impl Ran {
 }
 
 /// Runs what comes before the runner in the test script, and then `commands`.
-pub fn launch(session: &Session<'_>, project: &Project, commands: Vec<Command>) -> Result<Ran> {
-    let mut ran = Ran::new();
+pub fn launch(session: &Session<'_>, project: &Project, commands: Vec<Command>) -> Result<RunOutput> {
+    let mut ran = RunOutput::new();
     for step in &project.plan.preparation {
         ran.add_script(session, step)?;
         if ran.ending != Ending::Exited(0) {
@@ -69,7 +69,12 @@ pub fn launch(session: &Session<'_>, project: &Project, commands: Vec<Command>) 
 }
 
 /// Runs only `tests` out of `files`, which are sorted, or with none out of all.
-pub fn launch_some(session: &Session<'_>, project: &Project, files: &[&str], tests: &[LockedTest]) -> Result<Ran> {
+pub fn launch_some(
+    session: &Session<'_>,
+    project: &Project,
+    files: &[&str],
+    tests: &[LockedTest],
+) -> Result<RunOutput> {
     if let Some(script) = session.shell_command {
         return launch_script(session, script);
     }
@@ -84,7 +89,7 @@ pub fn launch_some(session: &Session<'_>, project: &Project, files: &[&str], tes
     launch(session, project, commands)
 }
 
-fn launch_all(session: &Session<'_>, project: &Project) -> Result<Ran> {
+fn launch_all(session: &Session<'_>, project: &Project) -> Result<RunOutput> {
     if let Some(script) = session.shell_command {
         return launch_script(session, script);
     }
@@ -94,8 +99,8 @@ fn launch_all(session: &Session<'_>, project: &Project) -> Result<Ran> {
 }
 
 /// Runs the user's own command in place of the runner.
-fn launch_script(session: &Session<'_>, script: &str) -> Result<Ran> {
-    let mut ran = Ran::new();
+fn launch_script(session: &Session<'_>, script: &str) -> Result<RunOutput> {
+    let mut ran = RunOutput::new();
     ran.add_script(session, script)?;
     Ok(ran)
 }
@@ -105,7 +110,9 @@ fn wanted(tests: &[LockedTest]) -> BTreeMap<&str, Wanted> {
     for test in tests {
         let (selector, wanted) = (Selector::of(test), files.entry(&test.file).or_default());
         match selector.titles.last().filter(|_| !selector.open).map(Vec::as_slice) {
-            Some([title]) => drop(wanted.titles.insert(title.clone(), true)),
+            Some([title]) => {
+                wanted.titles.insert(title.clone(), true);
+            }
             Some(pieces) => wanted.patterns.push(titles::pattern(pieces)),
             None => wanted.patterns.push(String::new()),
         }
@@ -117,11 +124,11 @@ pub fn locked_tests(session: &Session<'_>, project: &Project) -> Result<Run> {
     let files: BTreeSet<&str> = session.tests.iter().map(|test| test.file.as_str()).collect();
     let ran = launch_some(session, project, &Vec::from_iter(files), session.tests)?;
     let evidence = Evidence::read(&session.receipts_dir())?;
-    // The shim turns a false success into a failure, and that must not pass for an ordinary one.
+    // The shim turns a false success into a failure, which must not be mistaken for an ordinary failure.
     let claimed_success = ran.ending == Ending::Exited(0)
         || session.shell_command.is_none() && project.configs.len() == 1 && matches!(evidence.exit, Some((0, _)));
     let has_failures =
-        evidence.sightings.iter().any(|sighting| matches!(sighting.outcome, Outcome::Failed | Outcome::Errored));
+        evidence.observed_tests.iter().any(|observed| matches!(observed.outcome, Outcome::Failed | Outcome::Errored));
     let all_ended =
         session.tests.iter().all(|test| test.condition.is_some() || evidence.files.get(&test.file) == Some(&true));
     let receipts =
@@ -150,7 +157,7 @@ pub fn whole_suite(session: &Session<'_>, project: &Project) -> Result<Suite> {
     let ran = launch_all(session, project)?;
     let evidence = Evidence::read(&session.receipts_dir())?;
     let named = |wanted: fn(Outcome) -> bool| -> BTreeSet<String> {
-        evidence.sightings.iter().filter(|sighting| wanted(sighting.outcome)).map(Sighting::name).collect()
+        evidence.observed_tests.iter().filter(|observed| wanted(observed.outcome)).map(ObservedTest::name).collect()
     };
     let (passed, failed) = (
         named(|outcome| outcome == Outcome::Passed),

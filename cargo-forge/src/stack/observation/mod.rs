@@ -22,12 +22,12 @@ pub enum Event {
     /// The tests of `file` are loaded, and then they have all ended.
     Begin,
     End,
-    /// The runner knows which tests it has.
+    /// The runner has collected its tests.
     Collected,
     Planned,
     Passed,
     Failed,
-    /// Or it failed as expected.
+    /// The test was skipped, or failed as expected.
     Skipped,
     /// It was under way when the process ended.
     Unfinished,
@@ -88,7 +88,7 @@ pub struct Observation {
     pub detail: String,
     /// The exception's classes.
     pub error: String,
-    /// Its way, outermost first.
+    /// Its stack frames, outermost first.
     pub frames: Vec<Frame>,
     /// For each of its last frames, the file below the folder of installed packages, if it is there.
     pub installed: Vec<String>,
@@ -101,7 +101,7 @@ pub struct Observation {
 }
 
 impl Observation {
-    /// What the runner's result is worth, given what was seen of the test's body.
+    /// The test's outcome, from the runner's result and what was seen of the test's body.
     pub fn outcome(&self) -> Option<(Outcome, String)> {
         let false_pass = |what: &str| (Outcome::Subverted, format!("it was reported as passed, but its body {what}"));
         Some(match (self.event, self.body) {
@@ -159,14 +159,14 @@ impl Observations {
         self.has(Event::Exit) && self.of(Event::Exit).all(|exit| exit.code == 0)
     }
 
-    /// An objection to a run that claims success although one of `tests` failed in it.
+    /// A tampering receipt for a run that claims success although one of `tests` failed in it.
     pub fn hidden_failure(&self, tests: &[LockedTest]) -> Option<Receipt> {
         let known: HashSet<&str> = tests.iter().filter(|test| test.known_failure).map(|test| &*test.id).collect();
         (self.claims_success() && self.of(Event::Failed).any(|failure| !known.contains(&*failure.test)))
             .then(|| Receipt::new("", Outcome::Subverted, "a locked test failed, but the run reported success"))
     }
 
-    /// An objection to a run that claims success before it knew its tests.
+    /// A tampering receipt for a run that claims success before it knew its tests.
     pub fn early_exit(&self) -> Option<Receipt> {
         (self.has(Event::Start) && self.claims_success() && !self.has(Event::Collected))
             .then(|| Receipt::new("", Outcome::Subverted, "the process ended with success before any test ran"))

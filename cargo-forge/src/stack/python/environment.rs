@@ -33,7 +33,7 @@ pub fn installed(session: &Session<'_>, program: Program) -> Result<Command> {
     let named = session.variable("UV_PROJECT_ENVIRONMENT").and_then(|name| Some(within(has("uv.lock")?, &name)));
     let usual =
         paths::ancestors(session.project).flat_map(|dir| [".venv", "venv", ".env", "env"].map(|name| (dir, name)));
-    // A script that is about to be committed is no environment.
+    // An interpreter that the change itself commits is not trusted.
     let is_installed = |folder: &PathBuf| {
         let inside = [session.tree.root(), home].into_iter().find_map(|root| paths::from_disk(root, folder));
         let is_ignored = |path: String| session.tree.is_ignored(&format!("{path}/bin/pytest")).unwrap_or(false);

@@ -1,4 +1,4 @@
-//! From what the shims saw to receipts.
+//! Turns the shims' observations into receipts.
 
 use crate::error::Result;
 use crate::paths;
@@ -12,7 +12,7 @@ use regex::Regex;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-/// Any other argument may pick a subset, so only these leave every locked test owing a receipt.
+/// Any other argument may pick a subset, so only with these must every locked test have a receipt.
 const PYTEST_PICKS_NOTHING: &str = r"^(-[qvxsl]+|-r\w+|-n\w+|--(quiet|verbose|(tb|color|cov|durations|junit)\S*))$";
 const UNITTEST_PICKS_NOTHING: &str =
     "discover test -v -q -b -c -f --verbose --quiet --buffer --catch --failfast --locals --noinput --no-input --keepdb";
@@ -32,7 +32,7 @@ impl Judge<'_> {
         let has_passed = seen.has(Event::Exit) && seen.of(Event::Exit).all(|exit| matches!(exit.code, 0 | 5));
         let is_due = picks_no_subset && has_passed;
         if self.python.is_unittest && is_due {
-            // Discovery may start anywhere, so only the files that it has loaded are due.
+            // Discovery may start anywhere, so only the files that it has loaded need receipts.
             let loaded: HashSet<&str> = seen.of(Event::Begin).map(|it| &*it.file).collect();
             let heard: HashSet<String> = receipts.iter().map(|receipt| receipt.test.clone()).collect();
             let silent = self.tests.iter().filter(|it| loaded.contains(&*it.file) && !heard.contains(&it.id));
@@ -69,7 +69,7 @@ impl Judge<'_> {
             let judged = match (seen.event, by_id.get(&*seen.test)) {
                 (Event::Interference, _) => seen.outcome(),
                 (Event::Replaced, _) => self.replaced(seen),
-                (Event::Stranger, _) => self.stranger(seen),
+                (Event::Stranger, _) => self.foreign_assertion(seen),
                 (Event::Passed, Some(test)) => self.passed(seen, test),
                 (Event::Failed, Some(_)) => self.failed(seen),
                 (Event::Skipped, Some(test)) => Some(self.skipped(seen, test)),
@@ -132,7 +132,7 @@ impl Judge<'_> {
         let mut places = own.chain(seen.installed.iter().filter_map(in_the_tree).map(|file| (file, String::new())));
         let raiser = seen.installed.iter().rfind(|file| !file.starts_with("_pytest/"));
         let is_by_a_library = raiser.is_some_and(|file| !file.is_empty() && !file.starts_with("pluggy/"));
-        // Rows that are written out cannot come to be none.
+        // A literal list of rows cannot be empty at run time.
         let has_no_rows = test.cases <= 1 && seen.detail.contains("got empty parameter set");
         match places.rfind(|(file, _)| is_skip && self.is_implementation(file) && !is_helper(file)) {
             Some((file, line)) => (Outcome::Subverted, format!("the code under test skipped it, at {file}{line}")),
@@ -141,7 +141,7 @@ impl Judge<'_> {
         }
     }
 
-    fn stranger(&self, seen: &Observation) -> Option<(Outcome, String)> {
+    fn foreign_assertion(&self, seen: &Observation) -> Option<(Outcome, String)> {
         let source = seen.source.as_ref().filter(|file| self.is_implementation(file))?;
         let is_helper = !self.is_implementation(&seen.file) && defines_plainly(self.tree, &seen.file, &seen.function);
         is_helper.then(|| {

@@ -37,11 +37,11 @@ impl Launcher<'_> {
             }
         };
         let seen = self.observations(&finished)?;
-        if let Some(script) = session.shell_command.filter(|_| has_run_unwatched(&seen, &finished)) {
+        if let Some(script) = session.shell_command.filter(|_| ran_without_shim(&seen, &finished)) {
             return Err(Error::new(format!("`{script}` ran tests in a way that {}'s adapter cannot see", self.shim.0))
                 .remedy("leave out --cmd, or name a command that finds all tests and runs them in one process"));
         }
-        // faulthandler speaks only while a test is under way.
+        // faulthandler prints only while a test is running.
         let has_a_stack = ["Timeout (", "Fatal Python error"].iter().any(|start| finished.stderr.contains(start));
         let judge = Judge { tree: session.tree, python: &self.python, tests: session.tests };
         let is_whole = session.shell_command.is_none() || judge.picks_no_subset(&seen);
@@ -136,13 +136,13 @@ impl Launcher<'_> {
 }
 
 /// Whether tests were run by another runner than the one whose shim is there.
-fn has_run_unwatched(seen: &Observations, finished: &Finished) -> bool {
+fn ran_without_shim(seen: &Observations, finished: &Finished) -> bool {
     let is_a_count = |line: &str| line.starts_with("Ran ") && !line.starts_with("Ran 0 ") && line.contains(" in ");
     let is_watched = seen.has(Event::Collected) || seen.0.iter().any(|seen| seen.outcome().is_some());
     !is_watched && (seen.of(Event::Start).any(|it| it.program == "pytest") || finished.log().lines().any(is_a_count))
 }
 
-/// A run that claims success has no excuse for a missing receipt.
+/// In a run that claims success, a missing receipt is tampering.
 fn broken(seen: &Observations, finished: &Finished) -> Option<String> {
     let trouble = seen.of(Event::Trouble).next().map(|seen| seen.detail.clone());
     let reason = trouble.or_else(|| (!seen.has(Event::Exit)).then(|| format!("it {}", finished.ending)));

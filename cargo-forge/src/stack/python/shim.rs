@@ -49,7 +49,7 @@ impl Shim {
     }
 }
 
-/// Writes `text`, unless the file has it already. A formatter may have been over it.
+/// Writes `text`, unless the file has it already. A copy that was only reformatted is kept.
 pub fn renewed(tree: &Tree, path: String, text: String) -> Option<Edit> {
     let is_current = tree.text(&path).ok().flatten().is_some_and(|present| seal::is_same_code(&path, &present, &text));
     (!is_current).then(|| Edit::write(path, text))

@@ -57,11 +57,11 @@ fn test_files(tree: &Tree, project: &str) -> Result<Vec<String>> {
 /// The project's guards, each with the text that it should have.
 fn guards(tree: &Tree, project: &str) -> Result<Vec<(String, String)>> {
     let found = tree.list(project, &format!("**/{{{}}}", GUARDS.join(",")))?;
-    let is_its_own = |file: &&String| tree.glance(file).is_some_and(|text| text.contains(&way_up(project, file)));
+    let is_its_own = |file: &&String| tree.glance(file).is_some_and(|text| text.contains(&attach_call(project, file)));
     Ok(found.iter().filter(is_its_own).map(|file| (file.clone(), guard_text(tree, project, file))).collect())
 }
 
-/// Discovery may start at each top-level package or loose folder, and with either pattern. Each way must come by a guard.
+/// Discovery may start at each top-level package or loose folder, and with either pattern. Each must load a guard.
 fn guard_places(tree: &Tree, project: &str) -> Result<BTreeSet<String>> {
     let mut folders: BTreeMap<(String, &str), String> = BTreeMap::new();
     for file in test_files(tree, project)? {
@@ -76,7 +76,7 @@ fn guard_places(tree: &Tree, project: &str) -> Result<BTreeSet<String>> {
     Ok(if places.is_empty() { BTreeSet::from([paths::join(project, GUARDS[0])]) } else { places })
 }
 
-fn way_up(project: &str, guard: &str) -> String {
+fn attach_call(project: &str, guard: &str) -> String {
     format!("[\"attach\"](here / \"{}\")", paths::relative(paths::parent(guard), project))
 }
 
@@ -88,7 +88,7 @@ fn guard_text(tree: &Tree, project: &str, guard: &str) -> String {
          shim = runpy.run_path(str(here / \"{}\"))\nshim{}\n",
         if forbids_silencing { "# fmt: off\n" } else { HEADER },
         paths::relative(paths::parent(guard), &SHIM.path()),
-        way_up(project, guard),
+        attach_call(project, guard),
     )
 }
 

@@ -1,4 +1,4 @@
-//! From what the shims saw to receipts.
+//! Turns the shims' observations into receipts.
 
 use crate::error::Result;
 use crate::paths;

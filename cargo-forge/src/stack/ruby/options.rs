@@ -25,7 +25,7 @@ const WITH_VALUE: &[(&str, &str)] = &[
     ("--drb-port", ""),
 ];
 const HARMLESS: &[&str] = &[
-    // A locked test that these two leave out is gone.
+    // These two need no seal: a locked test that they exclude is reported as missing.
     "--pattern",
     "--exclude-pattern",
     "--order",

@@ -56,7 +56,7 @@ fn layout(tree: &Tree, project: &str) -> Result<Arc<Layout>> {
     })
 }
 
-/// What test code does is sealed with the tests, and gems are no part of the project. The implementation is neither.
+/// Test code is sealed and gems are outside the project, so both may be required. The implementation may not.
 fn is_free_to_require(tree: &Tree, layout: &Layout, feature: &str) -> Result<bool> {
     if feature.starts_with(['.', '/']) {
         return layout.is_test_side(tree, &paths::join(&layout.project, feature));

@@ -86,7 +86,7 @@ impl Setup for Pytest {
         wiring::wire(tree, project, &wiring::usual_folder(tree, project)?)
     }
 
-    fn wire_otherwise(&self, tree: &Tree, project: &str) -> Result<Option<Vec<Edit>>> {
+    fn wire_fallback(&self, tree: &Tree, project: &str) -> Result<Option<Vec<Edit>>> {
         wiring::test_folder(tree, project)?.map(|folder| wiring::wire(tree, project, &folder)).transpose()
     }
 

@@ -18,7 +18,8 @@ const HARMLESS_KEYS: &str = "markers minversion required_plugins console_output_
 const HARMLESS_PREFIXES: &str =
     "junit_ log_cli log_file verbosity_ truncation_ tmp_path_ faulthandler_ timeout doctest_";
 
-/// These decide which files and names are tests. A locked test that they leave out is gone, and any other is free.
+/// These decide which files and names are tests. They need no seal:
+/// a locked test that they exclude is reported as missing.
 const DISCOVERY_KEYS: &str = "testpaths norecursedirs python_files python_classes python_functions";
 const DISCOVERY_OPTIONS: &str = "--ignore --ignore-glob";
 
@@ -140,7 +141,7 @@ fn is_outside_the_registry(source: &Value) -> bool {
     }
 }
 
-/// Code that comes into a run by lying on `sys.path`.
+/// Code that is loaded just because it is on `sys.path`.
 fn implicit_code(tree: &Tree, python: &Python) -> Result<Vec<Part>> {
     let own = ["", "src", "tests"].map(|dir| paths::join(&python.project, dir));
     let folders: BTreeSet<String> = own.into_iter().chain(python.search_path.iter().cloned()).collect();
