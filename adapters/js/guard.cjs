@@ -18,6 +18,23 @@ function say(message) {
   if (message) fs.writeSync(2, `${message.trimEnd()}\n`);
 }
 
+/** @param {Error | undefined} error */
+function isMissing(error) {
+  return error !== undefined && "code" in error && error.code === "ENOENT";
+}
+
+/**
+ * The binary of the npm package, in `folder` or above it within the repository.
+ * @param {string} folder
+ * @returns {string | undefined}
+ */
+function installedBinary(folder) {
+  const binary = path.join(folder, "node_modules", ".bin", "cargo-forge");
+  if (fs.existsSync(binary)) return binary;
+  const isTop = path.dirname(folder) === folder || fs.existsSync(path.join(folder, ".git"));
+  return isTop ? undefined : installedBinary(path.dirname(folder));
+}
+
 /**
  * @param {string[]} args
  * @param {string} cwd
@@ -25,11 +42,16 @@ function say(message) {
  * @returns {Answer}
  */
 function ask(args, cwd, env) {
-  const ran = spawnSync("cargo-forge", ["adapter", ...args], { cwd, env, encoding: "utf8", maxBuffer: Infinity });
-  if (ran.error && "code" in ran.error && ran.error.code === "ENOENT") {
+  /** @param {string} binary */
+  const run = (binary) => spawnSync(binary, ["adapter", ...args], { cwd, env, encoding: "utf8", maxBuffer: Infinity });
+  let ran = run("cargo-forge");
+  // An editor starts the runner without npm, which puts the project's programs on PATH.
+  const installed = isMissing(ran.error) && installedBinary(path.resolve(cwd));
+  if (installed) ran = run(installed);
+  if (isMissing(ran.error)) {
     const message =
       "cargo-forge is not on PATH, so the locked tests were not checked. " +
-      "If it is a dependency of this project, run `npm install`, and start the tests with npm or npx. " +
+      "If it is a dependency of this project, run `npm install`. " +
       "Otherwise install it as the README of cargo forge says.";
     return { exit_code: env.CI ? 2 : 0, message };
   }

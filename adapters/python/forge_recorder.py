@@ -76,7 +76,9 @@ class Recorder:
 
     def __init__(self, stack: str, project: Path, plan: Any) -> None:
         self.stack, self.project, self.plan = stack, project, plan
-        self.binary = shutil.which("cargo-forge")
+        # An editor starts an environment's Python without activating it.
+        scripts = os.path.dirname(sys.executable or "")
+        self.binary = shutil.which("cargo-forge") or shutil.which("cargo-forge", path=scripts)
         self.tests: dict[str, Any] = {}
         self.log: Any = None
         self.unwritten: list[dict[str, Any]] = []

@@ -38,8 +38,10 @@ impl Install {
         if let Some(error) =
             install::require_on_path().err().filter(|_| !self.remove && self.targets.iter().any(needs_path))
         {
-            findings
-                .push(Finding::warning("install/not-on-path", error.message).remedy(error.remedy.unwrap_or_default()));
+            findings.push(
+                Finding::warning("install/not-on-path", format!("for agents and the pre-commit framework, {error}"))
+                    .remedy(error.remedy.unwrap_or_default()),
+            );
         }
         let mut lines = listed(if self.remove { "Reverted" } else { "Wrote" }, &changed);
         let next = |target: &Target| match target {

@@ -49,6 +49,6 @@ pub fn require_on_path() -> Result<()> {
         return Ok(());
     }
     Err(Error::new("cargo-forge is not on PATH, so nothing is checked").remedy(
-        "hooks do not see a project's own packages; install it for your user too, with `npm install -g`, `pipx install` or `uv tool install`",
+        "hooks do not see a project's own packages; give the same package file to `npm install -g`, `pipx install` or `uv tool install`",
     ))
 }

@@ -10,7 +10,7 @@ pub fn trials() -> Vec<Trial> {
         colour_is_for_terminals_only, an_attributed_test_must_be_locked, hints_name_a_command_that_the_user_has,
         a_binary_inside_the_project_serves_the_commit_hook,
     ];
-    plain.into_iter().chain(trials![&[Tool::Python]; verbose_shows_commands_without_secrets]).collect()
+    plain.into_iter().chain(trials![&[Tool::Python, Tool::Node]; verbose_shows_commands_without_secrets, shims_find_a_binary_inside_the_project]).collect()
 }
 
 fn a_change_is_shown_with_its_line_diff_and_remedy() {
@@ -211,4 +211,25 @@ fn verbose_shows_commands_without_secrets() {
     let ran = sandbox.sh(&format!("{verify} --verbose")).says("running `git ").says("true [hidden]");
     assert!(!ran.stderr.contains("hunter2") && ran.json()["command"] == "verify", "{}", ran.stderr);
     sandbox.sh(verify).never_says("running `");
+}
+
+fn shims_find_a_binary_inside_the_project() {
+    let python =
+        "import unittest\nclass A(unittest.TestCase):\n    def test_a(self):\n        self.assertEqual(7, 7)\n";
+    let sandbox = Sandbox::with_files(&[
+        (".gitignore", ".venv\n"),
+        ("test_a.py", python),
+        ("package.json", r#"{"scripts": {"test": "mocha"}, "devDependencies": {"mocha": "11"}}"#),
+        ("test/a.js", "it('a', () => require('assert').equal(7, 7));\n"),
+    ]);
+    sandbox.sh("python3 -m venv --without-pip .venv && cargo-forge init && cargo-forge lock --all").exits(0);
+    sandbox.commit("locked");
+    let tools = install_without_cargo(&sandbox, ".venv/bin");
+    sandbox.sh("mkdir -p node_modules/.bin && cp -P .venv/bin/cargo-forge node_modules/.bin").exits(0);
+    sandbox.sh(&format!("ln -s \"$(command -v node)\" \"$(command -v mocha)\" {tools}")).exits(0);
+    for (file, runner) in [("test_a.py", ".venv/bin/python -m unittest"), ("test/a.js", "mocha")] {
+        sandbox.sh(&format!("PATH={tools} {runner}")).exits(0).never_says("not on PATH");
+        sandbox.replace(file, "7, 7", "8, 8");
+        sandbox.sh(&format!("PATH={tools} {runner}")).exits(3).says("bin/cargo-forge restore`");
+    }
 }
