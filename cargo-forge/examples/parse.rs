@@ -1,7 +1,7 @@
 //! Parses every source file below a folder as sealing does, and lists those that are refused.
 
-use cargo_forge::roles::Language;
-use cargo_forge::tree::decode;
+use cargo_forge::internals::roles::Language;
+use cargo_forge::internals::tree::decode;
 use rayon::prelude::*;
 
 fn main() {
@@ -12,7 +12,7 @@ fn main() {
     let files: Vec<String> = files.filter(|file| Language::of(file).is_some()).collect();
     let refusal = |file: &String| {
         let text = decode(file, &std::fs::read(file).expect("the file can be read"));
-        let error = text.and_then(|text| cargo_forge::seal::digest_file(file, &text)).err()?;
+        let error = text.and_then(|text| cargo_forge::internals::seal::digest_file(file, &text)).err()?;
         Some(format!("{file}\t{:?}\t{error}", error.place.as_ref().map(|(_, line)| line)))
     };
     let refused: Vec<String> = files.par_iter().filter_map(refusal).collect();

@@ -1,38 +1,41 @@
-//! The engine behind the `cargo-forge` binary. The command line is the stable interface; these modules are public
-//! only for the project's own tests and benchmarks.
+//! The engine behind the `cargo-forge` binary. The command line is the stable interface; the modules are private, so
+//! that the compiler reports dead code.
 #![doc(hidden)]
 
-pub mod adapter;
-pub mod audit;
-pub mod backup;
-pub mod bundle;
-pub mod cli;
-pub mod config;
-pub mod copy;
-pub mod error;
-pub mod files;
-pub mod git;
-pub mod harden;
-pub mod hook;
-pub mod install;
+mod adapter;
+mod audit;
+mod backup;
+mod bundle;
+mod cli;
+mod config;
+mod copy;
+mod error;
+mod files;
+mod git;
+mod harden;
+mod hook;
+mod install;
+pub mod internals;
 mod invocation;
-pub mod locks;
-pub mod memo;
-pub mod paths;
-pub mod platform;
-pub mod process;
-pub mod repo;
-pub mod report;
-pub mod roles;
-pub mod seal;
-pub mod secrets;
-pub mod severity;
-pub mod stack;
-pub mod syntax;
-pub mod threads;
-pub mod tree;
-pub mod trust;
-pub mod trusted;
+mod locks;
+mod memo;
+mod paths;
+mod platform;
+mod process;
+mod repo;
+mod report;
+mod roles;
+mod seal;
+mod secrets;
+mod severity;
+mod stack;
+mod syntax;
+mod threads;
+mod tree;
+mod trust;
+mod trusted;
+
+pub use cli::main;
 
 /// Room to recurse through the deepest syntax that is accepted. Only what is touched is ever allocated.
 pub const STACK_BYTES: usize = 256 << 20;

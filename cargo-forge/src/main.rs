@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    cargo_forge::cli::main()
+    cargo_forge::main()
 }

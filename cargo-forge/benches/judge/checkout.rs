@@ -1,9 +1,9 @@
 //! A published crate in a scratch folder, ready for the built-in Breaker.
 
 use crate::Outcome;
-use cargo_forge::error::Error;
-use cargo_forge::harden::lane::Brief;
-use cargo_forge::tree::{self, Tree};
+use cargo_forge::internals::error::Error;
+use cargo_forge::internals::harden::lane::Brief;
+use cargo_forge::internals::tree::{self, Tree};
 use cargo_metadata::MetadataCommand;
 use std::fs;
 use std::path::{Path, PathBuf};

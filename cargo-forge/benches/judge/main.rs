@@ -11,7 +11,7 @@
 
 mod checkout;
 
-use cargo_forge::harden::builtin::Builtin;
+use cargo_forge::internals::harden::builtin::Builtin;
 use checkout::Checkout;
 use serde::Deserialize;
 use serde_json::{Value, json};

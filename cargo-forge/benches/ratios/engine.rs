@@ -2,7 +2,7 @@
 
 use crate::support::Sandbox;
 use crate::table::{Job, Table};
-use cargo_forge::platform::find_program;
+use cargo_forge::internals::platform::find_program;
 
 const CHECK: &str = "cargo-forge check";
 const LOCK: &str = "cargo-forge lock --all";

@@ -28,7 +28,7 @@ fn the_first_steps_work() {
 
 fn every_link_in_the_manual_leads_somewhere() {
     let root = repository();
-    for page in cargo_forge::tree::project_files(&root).iter().filter(|file| file.ends_with(".md")) {
+    for page in cargo_forge::internals::tree::project_files(&root).iter().filter(|file| file.ends_with(".md")) {
         let text = std::fs::read_to_string(root.join(page)).unwrap();
         let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
         for target in targets.filter(|target| !target.contains(':')) {

@@ -8,7 +8,7 @@ mod target;
 mod verdicts;
 
 use crate::support::{Sandbox, Tool, trials};
-use cargo_forge::severity::Severity;
+use cargo_forge::internals::severity::Severity;
 use target::{Target, assert_notes, harden, manifest, slugs};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {

@@ -1,9 +1,9 @@
 //! A scratch project that the Breaker attacks directly, without the loop and its proof gate.
 
 use crate::support::{Ran, Sandbox};
-use cargo_forge::error::{Error, Result};
-use cargo_forge::harden::builtin::Builtin;
-use cargo_forge::harden::lane::{Attack, Breaker, Brief, Hypothesis, Lead, Toolchain};
+use cargo_forge::internals::error::{Error, Result};
+use cargo_forge::internals::harden::builtin::Builtin;
+use cargo_forge::internals::harden::lane::{Attack, Breaker, Brief, Hypothesis, Lead, Toolchain};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -81,7 +81,7 @@ impl Target {
             changed: &self.changed,
             earlier: &self.earlier,
             failing: &[],
-            with_tests: &cargo_forge::tree::Tree::open(&self.sandbox.root),
+            with_tests: &cargo_forge::internals::tree::Tree::open(&self.sandbox.root),
             test_dir: None,
             toolchain: &|| unreachable!("Rust's is found on PATH"),
             at_the_base: &|| {

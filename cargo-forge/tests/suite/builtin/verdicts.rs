@@ -2,8 +2,8 @@
 
 use super::target::{Target, assert_notes, lead};
 use crate::support::trials;
-use cargo_forge::harden::lane::{Hypothesis, Lead};
-use cargo_forge::severity::Severity;
+use cargo_forge::internals::harden::lane::{Hypothesis, Lead};
+use cargo_forge::internals::severity::Severity;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     trials![&[];

@@ -23,7 +23,7 @@ mod upgrade;
 mod verify;
 
 use crate::support::{Ran, Sandbox};
-use cargo_forge::locks::{Store, Transaction};
+use cargo_forge::internals::locks::{Store, Transaction};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {

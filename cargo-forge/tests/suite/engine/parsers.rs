@@ -2,9 +2,9 @@
 
 use super::*;
 use crate::support::trials;
-use cargo_forge::harden::lanes::reply;
-use cargo_forge::hook::{Agent, payload::Payload};
-use cargo_forge::stack::observation::Observations;
+use cargo_forge::internals::harden::lanes::reply;
+use cargo_forge::internals::hook::{Agent, payload::Payload};
+use cargo_forge::internals::stack::observation::Observations;
 use forge_lock::store::{Decision, Lock, Part, PartKind, Record, SharedParts};
 
 pub fn trials() -> Vec<Trial> {
@@ -131,7 +131,9 @@ fn receipts_never_panic() {
         ["1.v2.jsonl", "2.jsonl"].iter().for_each(|name| sandbox.write(name, bytes));
         let seen = Observations::read(&sandbox.root).map(|it| it.0).unwrap_or_default();
         assert!(
-            seen.iter().filter_map(|it| it.outcome()).all(|(outcome, _)| outcome > cargo_forge::stack::Outcome::Passed)
+            seen.iter()
+                .filter_map(|it| it.outcome())
+                .all(|(outcome, _)| outcome > cargo_forge::internals::stack::Outcome::Passed)
         );
     });
 }
@@ -165,12 +167,13 @@ fn model_replies_never_panic() {
 
 fn audit_never_panics() {
     let sandbox = Sandbox::new();
-    let (tree, config) = (cargo_forge::tree::Tree::open(&sandbox.root), cargo_forge::config::Config::default());
+    let (tree, config) =
+        (cargo_forge::internals::tree::Tree::open(&sandbox.root), cargo_forge::internals::config::Config::default());
     for (path, cases) in super::audit::CASES.map(|(_, path, cases)| (path, cases)) {
         let mut found = 0;
         mutants(cases.as_bytes(), 400, |bytes| {
-            let change = [cargo_forge::audit::ChangedFile::new(path, None, Some(bytes))];
-            found += cargo_forge::audit::audit(&tree, &change, &[], &config).unwrap().len();
+            let change = [cargo_forge::internals::audit::ChangedFile::new(path, None, Some(bytes))];
+            found += cargo_forge::internals::audit::audit(&tree, &change, &[], &config).unwrap().len();
         });
         assert!(found > 0);
     }

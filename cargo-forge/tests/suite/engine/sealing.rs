@@ -169,7 +169,7 @@ fn only_code_makes_a_script_part_of_the_implementation() {
 
 fn older_digests_without_their_text_accuse_nobody() {
     let (sandbox, _) = adopted(&[PYTEST, ("test_a.py", "def test_a():\n    assert 1\n")]);
-    let older = |stored: &std::sync::Arc<cargo_forge::locks::Stored>| {
+    let older = |stored: &std::sync::Arc<cargo_forge::internals::locks::Stored>| {
         let mut record = forge_lock::store::Record::clone(&stored.record);
         record
             .parts

@@ -1,6 +1,6 @@
 use super::*;
 use crate::support::trials;
-use cargo_forge::locks::{LockRef, decision_path};
+use cargo_forge::internals::locks::{LockRef, decision_path};
 use forge_lock::store::{Decision, DecisionKind, Record};
 
 pub fn trials() -> Vec<Trial> {

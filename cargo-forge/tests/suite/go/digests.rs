@@ -2,7 +2,7 @@
 
 use super::project::Project;
 use crate::support::trials;
-use cargo_forge::seal::PartKind;
+use cargo_forge::internals::seal::PartKind;
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {

@@ -1,9 +1,9 @@
 //! A Go module in memory, sealed without starting a process.
 
-use cargo_forge::files::Edit;
-use cargo_forge::seal::{FileSeal, Part, SealedTest};
-use cargo_forge::stack;
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::files::Edit;
+use cargo_forge::internals::seal::{FileSeal, Part, SealedTest};
+use cargo_forge::internals::stack;
+use cargo_forge::internals::tree::Tree;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -39,7 +39,7 @@ impl Project {
         Tree::open("/no/such/folder".as_ref()).edited(edits)
     }
 
-    pub fn try_seal(&self, file: &str) -> cargo_forge::error::Result<FileSeal> {
+    pub fn try_seal(&self, file: &str) -> cargo_forge::internals::error::Result<FileSeal> {
         let tree = self.tree();
         stack::named("go").unwrap().language(&tree, "")?.seal_file(&tree, file)
     }

@@ -2,7 +2,7 @@
 
 use super::project::Project;
 use crate::support::{trial, trials};
-use cargo_forge::stack::{self, TestWish};
+use cargo_forge::internals::stack::{self, TestWish};
 use libtest_mimic::Trial;
 
 const TESTS: &str = "p/p_test.go";
@@ -167,7 +167,7 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
-fn one_test(body: &str, rest: &str) -> cargo_forge::seal::SealedTest {
+fn one_test(body: &str, rest: &str) -> cargo_forge::internals::seal::SealedTest {
     let file = format!("package m\nimport \"testing\"\nfunc TestA(t *testing.T) {{\n{body}\n}}\n{rest}");
     Project::new("").appending("a_test.go", &file).test("a_test.go", "TestA")
 }

@@ -2,8 +2,8 @@
 
 use super::project::files;
 use crate::support::{Sandbox, Tool, trials};
-use cargo_forge::stack::{self, LockedTest, Outcome, Run, Session};
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::stack::{self, LockedTest, Outcome, Run, Session};
+use cargo_forge::internals::tree::Tree;
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {

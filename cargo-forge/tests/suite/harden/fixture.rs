@@ -198,7 +198,7 @@ pub fn script(sandbox: &Sandbox, name: &str, body: &str) -> String {
     let count =
         r#"TURN=1; until mkdir "$0.turn.$TURN" 2>/dev/null; do TURN=$((TURN + 1)); done; cat > "$0.turn.$TURN/prompt""#;
     sandbox.write(path.to_str().unwrap(), format!("#!/bin/sh\nHERE=$(dirname \"$0\")\n{count}\n{body}\n"));
-    cargo_forge::platform::set_executable(&path, true).unwrap();
+    cargo_forge::internals::platform::set_executable(&path, true).unwrap();
     format!("cmd:{}", path.display())
 }
 

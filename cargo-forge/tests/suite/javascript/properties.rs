@@ -1,9 +1,9 @@
 //! Seeded random tests: a formatter keeps each digest, and a mutation changes it.
 
 use crate::support::{Sandbox, Tool, trials};
-use cargo_forge::seal::javascript::{Runner, Setup};
-use cargo_forge::seal::{Language, PartKind};
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::seal::javascript::{Runner, Setup};
+use cargo_forge::internals::seal::{Language, PartKind};
+use cargo_forge::internals::tree::Tree;
 use fastrand::Rng;
 use forge_lock::Digest;
 use libtest_mimic::Trial;

@@ -2,8 +2,8 @@
 
 use super::manifest;
 use crate::support::{Sandbox, Tool, trials};
-use cargo_forge::stack::{self, TestWish};
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::stack::{self, TestWish};
+use cargo_forge::internals::tree::Tree;
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {

@@ -2,8 +2,8 @@
 
 use super::manifest;
 use crate::support::{Sandbox, trials};
-use cargo_forge::stack::{self, TestWish};
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::stack::{self, TestWish};
+use cargo_forge::internals::tree::Tree;
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
@@ -72,7 +72,7 @@ fn init_is_idempotent_and_remove_undoes_it_exactly() {
 
 fn a_missing_runner_is_named_with_the_remedy() {
     let sandbox = super::locked("vitest", &[("a.test.js", "it('works', () => {});\n"), ("pnpm-lock.yaml", "")]);
-    sandbox.forge("verify").exits(2).says(if cargo_forge::platform::find_program("node").is_some() {
+    sandbox.forge("verify").exits(2).says(if cargo_forge::internals::platform::find_program("node").is_some() {
         "pnpm install"
     } else {
         "Node.js"

@@ -1,10 +1,10 @@
 //! Properties of digests, on tests that a seeded generator writes.
 
 use crate::support::{Sandbox, Tool, trials};
-use cargo_forge::files::Edit;
-use cargo_forge::seal::PartKind;
-use cargo_forge::stack;
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::files::Edit;
+use cargo_forge::internals::seal::PartKind;
+use cargo_forge::internals::stack;
+use cargo_forge::internals::tree::Tree;
 use fastrand::Rng;
 use libtest_mimic::Trial;
 use regex::Regex;

@@ -1,10 +1,10 @@
 //! What is a change to a locked Python test, and what is not. `rules.txt` holds the cases.
 
 use crate::support::{repository, trial};
-use cargo_forge::files::Edit;
-use cargo_forge::seal::Part;
-use cargo_forge::stack;
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::files::Edit;
+use cargo_forge::internals::seal::Part;
+use cargo_forge::internals::stack;
+use cargo_forge::internals::tree::Tree;
 use libtest_mimic::Trial;
 use std::collections::BTreeMap;
 use std::sync::Arc;

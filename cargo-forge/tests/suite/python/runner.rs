@@ -2,9 +2,9 @@
 
 use super::{QUICK, locked};
 use crate::support::{Sandbox, Tool, trials};
-use cargo_forge::config::Config;
-use cargo_forge::stack::{self, LockedTest, Outcome, Session, TestWish};
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::config::Config;
+use cargo_forge::internals::stack::{self, LockedTest, Outcome, Session, TestWish};
+use cargo_forge::internals::tree::Tree;
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {

@@ -2,10 +2,10 @@
 
 use super::{CART, RAKEFILE, locked};
 use crate::support::{Sandbox, Tool, trials};
-use cargo_forge::config::Config;
-use cargo_forge::process::Ending;
-use cargo_forge::stack::{self, LockedTest, Outcome, Session, TestWish};
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::config::Config;
+use cargo_forge::internals::process::Ending;
+use cargo_forge::internals::stack::{self, LockedTest, Outcome, Session, TestWish};
+use cargo_forge::internals::tree::Tree;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     trials![&[Tool::Ruby]; subjects_are_what_a_test_really_calls, new_tests_get_a_place_subjects_and_a_result, failures_are_told_from_mistakes_and_can_be_accepted]

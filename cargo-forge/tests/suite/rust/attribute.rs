@@ -83,7 +83,7 @@ fn the_build_follows_the_store() {
 
     let decide = |kind| {
         use forge_lock::store::{self, Decision};
-        let locks = cargo_forge::locks::Store::load(&sandbox.root).unwrap();
+        let locks = cargo_forge::internals::locks::Store::load(&sandbox.root).unwrap();
         let subject = locks.locks().find(|held| held.lock().name == "doubles").unwrap().subject();
         let (name, text) =
             Decision { kind, reason: "why".into(), subjects: vec![subject], ..Decision::default() }.render();

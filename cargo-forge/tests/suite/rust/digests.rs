@@ -37,7 +37,7 @@ fn released_digests_stay_as_they_are() {
         ("#[cfg(all(test, unix))] mod tests {}", "76a8875d88108c7f"),
     ];
     assert_eq!(golden.map(|(text, _)| digest(text).prefix(16)), golden.map(|(_, digest)| digest));
-    assert_eq!(cargo_forge::seal::revision("cargo"), 3);
+    assert_eq!(cargo_forge::internals::seal::revision("cargo"), 3);
 }
 
 fn spellings_that_a_formatter_chooses_between_have_one_digest() {
@@ -136,8 +136,8 @@ fn any_changed_literal_operator_or_name_changes_it() {
 }
 
 fn mangled_source_never_panics() {
-    use cargo_forge::files::Edit;
-    use cargo_forge::seal::{Language, rust::Rust};
+    use cargo_forge::internals::files::Edit;
+    use cargo_forge::internals::seal::{Language, rust::Rust};
     let sandbox = Sandbox::with_files(&[super::seals::FILES, &[("Cargo.toml", super::MANIFEST)]].concat());
     let (mut random, mut sealed) = (fastrand::Rng::with_seed(4), 0);
     let original = Source::parse(sandbox.read("tests/orders.rs").into()).unwrap();
@@ -149,8 +149,8 @@ fn mangled_source_never_panics() {
             let odd = ["", "use", "#", "::", "!", "$", "'é", "fn", "super", "*", "\"é{\"", "mod", "impl", "for", "()"];
             words[loose[random.usize(..loose.len())]] = odd[random.usize(..odd.len())];
         }
-        let tree =
-            cargo_forge::tree::Tree::open(&sandbox.root).edited([Edit::write("tests/orders.rs", words.join(" "))]);
+        let tree = cargo_forge::internals::tree::Tree::open(&sandbox.root)
+            .edited([Edit::write("tests/orders.rs", words.join(" "))]);
         sealed += usize::from(Rust { project: String::new() }.seal_file(&tree, "tests/orders.rs").is_ok());
     }
     assert!(sealed > 10, "only {sealed} mangled files got as far as being sealed");

@@ -2,9 +2,9 @@
 
 use super::{MANIFEST, package};
 use crate::support::{Sandbox, trials};
-use cargo_forge::config::Config;
-use cargo_forge::stack::{self, LockedTest, Outcome, Session, TestWish};
-use cargo_forge::tree::Tree;
+use cargo_forge::internals::config::Config;
+use cargo_forge::internals::stack::{self, LockedTest, Outcome, Session, TestWish};
+use cargo_forge::internals::tree::Tree;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     trials![&[];

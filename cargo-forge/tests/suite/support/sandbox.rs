@@ -1,5 +1,5 @@
 use super::tools::{search_path, tools_dir};
-use cargo_forge::process::{self, Ending, Limits};
+use cargo_forge::internals::process::{self, Ending, Limits};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -43,7 +43,7 @@ impl Sandbox {
     pub fn copy_of(folder: &str) -> Self {
         let sandbox = Self::new();
         let source = super::repository().join(folder);
-        for file in cargo_forge::tree::project_files(&source) {
+        for file in cargo_forge::internals::tree::project_files(&source) {
             sandbox.write(&file, fs::read(source.join(&file)).unwrap());
         }
         if sandbox.root.join("package.json").exists() {
@@ -53,7 +53,7 @@ impl Sandbox {
     }
 
     pub fn link_node_modules(&self) {
-        cargo_forge::platform::symlink(
+        cargo_forge::internals::platform::symlink(
             &super::tools::runners_dir().join("node/node_modules"),
             &self.root.join("node_modules"),
         )
@@ -92,7 +92,7 @@ impl Sandbox {
 
     pub fn command(&self, script: &str) -> Command {
         let home = PathBuf::from(env::var_os("HOME").unwrap_or_default());
-        let mut command = cargo_forge::platform::shell(script);
+        let mut command = cargo_forge::internals::platform::shell(script);
         command.current_dir(&self.root).env_clear().env("PATH", env::join_paths(search_path()).unwrap());
         for (name, folder) in [("HOME", "home"), ("XDG_STATE_HOME", "state"), ("TMPDIR", "tmp")] {
             command.env(name, self.outside().join(folder));

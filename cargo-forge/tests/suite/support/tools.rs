@@ -1,4 +1,4 @@
-use cargo_forge::platform::find_program;
+use cargo_forge::internals::platform::find_program;
 use std::path::PathBuf;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
