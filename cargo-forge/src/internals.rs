@@ -33,7 +33,7 @@ pub mod locks {
     pub use crate::locks::{LockRef, Store, Stored, Transaction, decision_path};
 }
 pub mod platform {
-    pub use crate::platform::{find_program, set_executable, shell, symlink};
+    pub use crate::platform::{find_program, quoted, set_executable, shell, symlink};
 }
 pub mod process {
     pub use crate::process::{Ending, Limits, run_with_input};

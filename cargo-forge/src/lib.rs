@@ -22,6 +22,7 @@ mod memo;
 mod paths;
 mod platform;
 mod process;
+mod prune;
 mod repo;
 mod report;
 mod roles;

@@ -135,6 +135,8 @@ fn run() -> u8 {
             return publish(name, Err(error.remedy("give -C a folder that exists")), format) as u8;
         }
     }
+    // Hooks, shims and `check` are waited for, and must stay quick.
+    let prunes = matches!(command, Command::Init(_) | Command::Lock(_) | Command::Verify(_) | Command::Harden(_));
     let outcome = match command {
         Command::Init(command) => command.run(),
         Command::Lock(command) => command.run(),
@@ -159,7 +161,11 @@ fn run() -> u8 {
         Command::WatchNetwork(command) => return command.run(),
         Command::Adapter(command) => return command.run() as u8,
     };
-    publish(name, outcome, format) as u8
+    let exit = publish(name, outcome, format);
+    if prunes {
+        crate::prune::daily();
+    }
+    exit as u8
 }
 
 fn with_runnable_examples(command: clap::Command) -> clap::Command {

@@ -3,9 +3,10 @@ use crate::error::{Context, Error, Result};
 use crate::files::Edit;
 use crate::seal::SealedTest;
 use crate::tree::{Trace, Tree};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use forge_lock::store::{self as format, Approvals, Decision, DecisionKind, Part, Record, SharedParts, Subject};
 use rayon::prelude::*;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -104,9 +105,15 @@ impl Transaction {
     fn share(&mut self, records: &[Record]) {
         let known: HashSet<&Arc<Part>> = self.store.shared.values().flat_map(|parts| &parts.0).collect();
         let outside = records.iter().flat_map(|record| {
+            let mut is_used = vec![false; record.parts.len()];
             let used = record.common.iter().chain(record.locks.iter().flat_map(|lock| &lock.parts));
-            used.map(|index| &record.parts[*index]).filter(|part| part.file != record.file)
+            used.for_each(|index| is_used[*index] = true);
+            let parts = record.parts.iter().zip(is_used);
+            parts.filter(|(part, is_used)| *is_used && part.file != record.file).map(|(part, _)| part)
         });
+        // Records have most of their shared parts in the same allocations.
+        let mut seen = HashSet::default();
+        let outside = outside.filter(|part| seen.insert(Arc::as_ptr(part)));
         let new: HashSet<&Arc<Part>> = outside.filter(|part| !known.contains(part)).collect();
         let parts = SharedParts(BTreeSet::from_iter(new).into_iter().cloned().collect());
         if !parts.0.is_empty() {
@@ -139,7 +146,7 @@ impl Transaction {
         self.removed.extend([Edit::remove(decision_path(decision)), Edit::remove(signature_path(decision))]);
     }
 
-    /// Locks each named test in place of a held one, and returns the subjects of the decision that says so.
+    /// Locks each named test in place of an existing lock, and returns the subjects of the decision that says so.
     pub fn succeed(&mut self, tree: &Tree, pairs: &[(LockRef, Arc<Sealed>, String)]) -> Result<Vec<Subject>> {
         let mut by_file: BTreeMap<_, Vec<&(LockRef, Arc<Sealed>, String)>> = BTreeMap::new();
         for pair in pairs {
@@ -154,7 +161,7 @@ impl Transaction {
         let mut subjects = Vec::new();
         for (stored, pairs) in self.lock(tree, &files)?.iter().zip(by_file.values()) {
             let new: HashMap<String, LockRef> =
-                LockRef::all_of(stored).map(|held| (held.lock().name.clone(), held)).collect();
+                LockRef::all_of(stored).map(|lock_ref| (lock_ref.lock().name.clone(), lock_ref)).collect();
             for (old, _, name) in pairs {
                 subjects.push(Subject { successor: new.get(name).map(|new| Box::new(new.subject())), ..old.subject() });
             }
@@ -225,7 +232,7 @@ pub fn prune(root: &Path, store: &Store) -> Result<usize> {
         .flat_map(|subject| subject.successor.iter().map(|next| &*next.record).chain([&*subject.record]))
         .collect();
     let is_needed = |stored: &&Arc<Stored>| {
-        moved.contains(stored.identity()) || LockRef::all_of(stored).any(|held| !store.is_retired(&held))
+        moved.contains(stored.identity()) || LockRef::all_of(stored).any(|lock_ref| !store.is_retired(&lock_ref))
     };
     let needed: HashSet<String> =
         store.records.values().filter(is_needed).flat_map(|stored| super::paths_of(stored)).collect();

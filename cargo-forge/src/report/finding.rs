@@ -103,6 +103,11 @@ impl Finding {
         self
     }
 
+    /// Whether it stands for an [`Error`], and not for a verdict.
+    pub fn is_error(&self) -> bool {
+        self.rule == Self::ERROR
+    }
+
     /// The file that it points to, or nothing.
     pub fn file(&self) -> &str {
         self.place.as_ref().map_or("", |place| &place.file)

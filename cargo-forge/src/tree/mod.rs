@@ -19,6 +19,7 @@ use crate::git::Git;
 use crate::memo::{Memo, locked};
 use crate::paths;
 use forge_lock::Digest;
+use rayon::prelude::*;
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -48,6 +49,7 @@ struct Shared {
     contents: Memo<String, Result<Content>>,
     digests: Memo<String, Result<Observed>>,
     kinds: Memo<String, Observed>,
+    inside: Memo<String, bool>,
     real_folders: Memo<String, Option<String>>,
     listings: Memo<(String, String), Result<Listing>>,
     memos: Memo<(TypeId, String), Value>,
@@ -91,7 +93,7 @@ impl Tree {
             match modes.get(&path) {
                 // A link or a submodule stays as it is on disk.
                 Some(mode) if !mode.starts_with("100") => {}
-                mode => drop(overlay.insert(path, mode.map(|_| Replacement::Committed(Arc::clone(&source))))),
+                mode => _ = overlay.insert(path, mode.map(|_| Replacement::Committed(Arc::clone(&source)))),
             }
         }
         Ok(self.with_overlay(overlay))
@@ -125,7 +127,8 @@ impl Tree {
             .get(path)
             .into_iter()
             .chain(overlay.range(format!("{path}/")..format!("{path}0")).map(|(_, it)| it));
-        Ok(self.kind(path) != Observed::Absent && !overlaid.any(Option::is_some) && self.checkout().ignores(path)?)
+        let ignores = self.checkout().ignores(path);
+        Ok(ignores != Ok(false) && self.kind(path) != Observed::Absent && !overlaid.any(Option::is_some) && ignores?)
     }
 
     /// Whether this view passes over `path`, which is then noted.
@@ -248,6 +251,30 @@ impl Tree {
         now == Ok(input.observed)
     }
 
+    /// The same for each of many, in parallel.
+    pub fn confirm_each(&self, inputs: &[&Input]) -> Vec<bool> {
+        // Resolving imports asks about many missing names in one folder, and listing it answers for them all.
+        const FEWEST_FOR_A_LISTING: usize = 4;
+        let is_of_a_missing_name = |input: &Input| {
+            matches!((&input.probe, input.observed), (Probe::Content(_) | Probe::Kind(_), Observed::Absent))
+        };
+        let mut missing: foldhash::HashMap<&str, usize> = foldhash::HashMap::default();
+        for input in inputs.iter().filter(|input| self.shared.overlay.is_empty() && is_of_a_missing_name(input)) {
+            *missing.entry(paths::parent(input.path())).or_default() += 1;
+        }
+        missing.retain(|_, count| *count >= FEWEST_FOR_A_LISTING);
+        let folders: foldhash::HashMap<&str, OnceLock<Option<disk::Names>>> =
+            missing.into_keys().map(|dir| (dir, OnceLock::new())).collect();
+        let is_still_missing = |path: &str| {
+            let dir = paths::parent(path);
+            let names = folders.get(dir).and_then(|it| it.get_or_init(|| disk::Names::of(self.root(), dir)).as_ref());
+            names.is_some_and(|names| names.surely_lack(paths::file_name(path)))
+        };
+        let confirm =
+            |input: &&Input| is_of_a_missing_name(input) && is_still_missing(input.path()) || self.confirms(input);
+        inputs.par_iter().map(confirm).collect()
+    }
+
     fn note(&self, probe: Probe, observed: Observed) {
         locked(&self.trace).add(Input { probe, observed });
     }
@@ -280,9 +307,16 @@ impl Tree {
 
     /// Whether the links on the way to a file or folder all stay in the repository.
     pub fn is_inside(&self, dir: &str) -> bool {
-        struct Inside(bool);
-        let compute = |tree: &Self| Ok(Inside(disk::stays_inside(tree.root(), dir)));
-        self.traced(|tree| tree.memo(dir, compute)).0.is_ok_and(|inside| inside.0)
+        self.disk().inside.get(dir, || {
+            // Resolving a whole path takes a system call for each of its steps.
+            let is_plain = || {
+                !paths::is_outside(dir)
+                    && !dir.contains("..")
+                    && !dir.contains('\\')
+                    && !self.root().join(dir).is_symlink()
+            };
+            dir.is_empty() || is_plain() && self.is_inside(paths::parent(dir)) || disk::stays_inside(self.root(), dir)
+        })
     }
 
     fn noted_kind(&self, path: &str) -> Observed {
