@@ -14,7 +14,7 @@ pub fn measure(table: &mut Table) {
     };
     for repository in std::env::split_paths(&repositories) {
         let (sandbox, path) = (Sandbox::with_files(&[]), repository.to_string_lossy());
-        sandbox.sh(&format!("git clone -q {} .", cargo_forge::platform::quoted(&path))).exits(0);
+        sandbox.sh(&format!("git clone -q {} .", cargo_forge::internals::platform::quoted(&path))).exits(0);
         sandbox.sh(&format!("{} init && {0} lock --all", engine::WITHOUT_RUNNERS)).exits(0);
         sandbox.commit("locked");
         compare(table, &repository.file_name().unwrap_or_default().to_string_lossy(), &sandbox);

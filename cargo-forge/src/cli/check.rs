@@ -28,7 +28,7 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let options = CheckOptions { staged: self.staged, ..self.against.terms() };
+        let options = CheckOptions { staged: self.staged, ..self.against.check_options() };
         let is_plain = options == CheckOptions::default() && selection.is_everything();
         if is_plain && let Some(report) = repeat_last_pass(&repo) {
             return Ok(report);
@@ -68,7 +68,7 @@ pub struct Diff {
 impl Diff {
     pub fn run(self) -> Result<Report> {
         let (repo, selection) = self.scope.open()?;
-        let inspection = Inspection::of(&repo, &self.against.terms(), &selection)?;
+        let inspection = Inspection::of(&repo, &self.against.check_options(), &selection)?;
         let findings = [inspection.findings(), inspection.approved_changes()?].concat();
         Ok(Report { unabridged: true, summary: inspection.summary(&findings), findings, ..Report::default() })
     }

@@ -6,7 +6,7 @@ use crate::report::{Finding, Place, TestResult, Verdict, count, tail};
 use crate::stack::{LockedTest, Outcome, Receipt, Run};
 use std::collections::{BTreeMap, HashMap};
 
-pub const FAILED: &str = "run/failed";
+pub const FAILED: &str = Finding::RUN_FAILED;
 
 /// The verdict on each test, in order.
 pub fn results(stack: &str, tests: &[LockedTest], receipts: &[Receipt], broken: bool) -> Vec<TestResult> {

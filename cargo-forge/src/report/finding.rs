@@ -38,9 +38,13 @@ pub struct Place {
     pub label: String,
 }
 
-const ERROR_RULE: &str = "error";
-
 impl Finding {
+    // The rules that some formats treat specially.
+    pub const ERROR: &str = "error";
+    pub const RUN_FAILED: &str = "run/failed";
+    pub const APPROVED: &str = "trust/approved";
+    pub const FIXED: &str = "harden/fixed";
+
     pub fn new(rule: impl Into<String>, exit: Exit, title: impl Into<String>) -> Self {
         let severity = match exit {
             Exit::Good => Severity::Low,
@@ -101,7 +105,7 @@ impl Finding {
 
     /// Whether it stands for an [`Error`], and not for a verdict.
     pub fn is_error(&self) -> bool {
-        self.rule == ERROR_RULE
+        self.rule == Self::ERROR
     }
 
     /// The file that it points to, or nothing.
@@ -130,7 +134,7 @@ impl From<Error> for Finding {
         Self {
             place,
             remedy: error.remedy.unwrap_or_default(),
-            ..Self::new(ERROR_RULE, Exit::CannotJudge, error.message)
+            ..Self::new(Self::ERROR, Exit::CannotJudge, error.message)
         }
     }
 }

@@ -32,13 +32,13 @@ pub(super) fn render(report: &Report) -> String {
 
 pub fn render_finding(finding: &Finding, unabridged: bool) -> String {
     let level = match finding.exit {
-        Exit::Good if ["harden/fixed", "trust/approved"].contains(&&*finding.rule) => Level::NOTE,
+        Exit::Good if [Finding::FIXED, Finding::APPROVED].contains(&&*finding.rule) => Level::NOTE,
         Exit::Good => Level::WARNING,
         _ => Level::ERROR,
     };
     let (first_line, rest) = finding.title.split_once('\n').unwrap_or((&finding.title, ""));
     let mut title = level.primary_title(one_line(first_line));
-    if finding.rule != "error" {
+    if finding.rule != Finding::ERROR {
         title = title.id(one_line(&finding.rule));
     }
     let mut group = Group::with_title(title);
@@ -89,7 +89,7 @@ pub fn render_diff(diff: &str, most: usize) -> String {
     };
     let mut out: String = diff.lines().take(most).map(coloured).collect();
     if let Some(more) = diff.lines().count().checked_sub(most).filter(|more| *more > 0) {
-        out += &format!(" ... {} more; `cargo forge diff` shows all\n", count(more, "line"));
+        out += &format!(" ... {} more; `{} diff` shows all\n", count(more, "line"), crate::invocation::command());
     }
     out
 }

@@ -112,7 +112,7 @@ impl Inspection {
                     it.followed.is_some() && !Arc::ptr_eq(&it.lock_ref.stored, &breach.lock_ref.stored)
                 };
                 if let Some(it) = found.get_mut(&breach.lock_ref.id()).filter(is_another) {
-                    it.followed = follower.to_test(&breach.lock_ref, &it.sealed, &it.name);
+                    it.followed = follower.follow_to_test(&breach.lock_ref, &it.sealed, &it.name);
                 }
             }
         }

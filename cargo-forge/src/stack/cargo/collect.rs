@@ -1,6 +1,6 @@
 //! What cargo finds, without running a test.
 
-use super::build::{Build, cargo, cargo_test, take_turn};
+use super::build::{Build, cargo, cargo_test, lock_build_cache};
 use super::suite::flag;
 use crate::error::Result;
 use crate::seal::rust::package::{MANIFEST, Package};
@@ -17,7 +17,7 @@ fn metadata(session: &Session<'_>) -> Result<(Option<Metadata>, crate::process::
     Ok((MetadataCommand::parse(std::mem::take(&mut finished.stdout)).ok(), finished))
 }
 
-/// The package's targets, and the members of its workspace. The guard is a target of its own, so it cannot reach into them.
+/// The package's targets, and the members of its workspace. The guard is a separate target, so it cannot affect them.
 pub fn targets(session: &Session<'_>) -> Result<Collection> {
     let (metadata, finished) = metadata(session)?;
     let packages = || metadata.iter().flat_map(|it| &it.packages);
@@ -30,11 +30,12 @@ pub fn targets(session: &Session<'_>) -> Result<Collection> {
 /// Only the test programs know what macros make of the source, so this is not asked of a project that was never built.
 pub fn uncovered(session: &Session<'_>) -> Result<Collection> {
     if !metadata(session)?.0.is_some_and(|it| it.target_directory.join("debug/deps").is_dir()) {
-        let broken =
-            Some("its tests are not built; run `cargo test --no-run`, then `cargo forge lock --all`".to_owned());
+        let broken = Some(crate::invocation::in_hint(
+            "its tests are not built; run `cargo test --no-run`, then `cargo forge lock --all`",
+        ));
         return Ok(Collection { broken, ..Collection::default() });
     }
-    let _turn = take_turn(session);
+    let _turn = lock_build_cache(session);
     let build = Build::fresh(session, &[])?;
     let mut found = Collection { broken: build.failure(), ..Collection::default() };
     let selectors = session.tests.iter().map(|test| Selector::parse(&test.selector));

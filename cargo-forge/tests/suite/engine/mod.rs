@@ -13,6 +13,7 @@ mod install;
 mod isolation;
 mod merges;
 mod parsers;
+mod promises;
 mod runners;
 mod sealing;
 mod store;
@@ -22,7 +23,7 @@ mod upgrade;
 mod verify;
 
 use crate::support::{Ran, Sandbox};
-use cargo_forge::locks::{Store, Transaction};
+use cargo_forge::internals::locks::{Store, Transaction};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
@@ -40,6 +41,7 @@ pub fn trials() -> Vec<Trial> {
         isolation::trials,
         merges::trials,
         parsers::trials,
+        promises::trials,
         runners::trials,
         sealing::trials,
         store::trials,
