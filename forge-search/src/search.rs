@@ -102,7 +102,7 @@ pub fn run(
         search.revisit_earlier_findings(end)?;
     }
     search.recall(history)?;
-    search.try_examples()?;
+    search.try_examples(end)?;
     let mut batches = 0_u64;
     while Instant::now() < end && !search.executor.is_worn_out() && !search.progress.saturated {
         search.advance()?;
@@ -184,9 +184,10 @@ impl<'a> Search<'a> {
     }
 
     /// Calls that the project's own examples make are known to work, and so are the best parents.
-    fn try_examples(&mut self) -> io::Result<()> {
-        let plan = self.generator.plan;
-        for example in plan.examples.iter().filter(|example| plan.admits(example)) {
+    fn try_examples(&mut self, end: Instant) -> io::Result<()> {
+        let (plan, start) = (self.generator.plan, Instant::now());
+        let has_time = |_: &&Call| start.elapsed() < end.saturating_duration_since(start) / 2;
+        for example in plan.examples.iter().filter(|example| plan.admits(example)).take_while(has_time) {
             if self.generator.can_call(example.op) && self.executor.run_one(example, Limits::SEARCH)?.fault.is_none() {
                 self.keep(example, true)?;
             }

@@ -119,7 +119,8 @@ function exported(value, module, steps, known) {
   known.add(value);
   const found = typeof value === "function" ? signature(value) : [];
   const own = found.map((it) => ({ ...it, module, path: steps.join("."), is_exported: true }));
-  const names = steps.length < 2 ? Object.getOwnPropertyNames(value) : [];
+  const names =
+    steps.filter((it) => it !== "default").length < 2 && steps.length < 3 ? Object.getOwnPropertyNames(value) : [];
   const isOffered = (/** @type {string} */ name) =>
     IDENTIFIER.test(name) && !/^(prototype|caller|arguments)$/.test(name);
   // An export that has a name is called by it.

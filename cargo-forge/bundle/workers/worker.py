@@ -26,7 +26,7 @@ CONFIG: Json = json.loads(pathlib.Path(sys.argv[1]).read_bytes())
 ROOT: str = CONFIG["root"] + os.sep
 TICK = 0.01
 EFFECTS = re.compile(
-    r"os\.(?!listdir|scandir|walk|putenv|unsetenv)|subprocess|socket\.(?!__new__)|shutil|tempfile|webbrowser|sqlite3|"
+    r"os\.(?!listdir|scandir|walk|putenv|unsetenv)|subprocess|socket\.(?!__new__|gethostname)|shutil|tempfile|webbrowser|sqlite3|"
     r"pty|signal|syslog|builtins\.(input|breakpoint)|ctypes\.(call|cdata|string|wstring)|resource|fcntl|winreg"
 )
 OPERATORS = {"__str__", "__len__", "__iter__", "__getitem__", "__setitem__", "__delitem__", "__call__"}
@@ -51,6 +51,9 @@ class State:
 
 def stop(reason: str) -> NoReturn:
     State.stopped = State.stopped or reason
+    # Modules often look around as they load, and do without what they are denied.
+    if reason == "effect" and not State.readable:
+        raise PermissionError("refused by cargo forge")
     raise Stop
 
 

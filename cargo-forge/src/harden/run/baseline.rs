@@ -7,9 +7,12 @@ use crate::copy::{Origin, Purpose, is_a_lock_file};
 use crate::error::{Error, Result};
 use crate::locks::verify::{self, RunContext};
 use crate::report::{Finding, Verdict, count, some_of, tail};
+use crate::stack::Version;
+use crate::tree::Tree;
 
 impl Run<'_> {
     pub(super) fn take_baseline(&mut self) -> Result<()> {
+        self.require_supported_runners()?;
         self.record_lock_files_of_the_wiring()?;
         self.find_older_runaways()?;
         while let Some(shortfall) = self.compare_with_the_users_tree()? {
@@ -22,6 +25,15 @@ impl Run<'_> {
             (self.work, self.results) = (self.copy("work", Purpose::Testing)?, None);
         }
         self.note_older_results()
+    }
+
+    /// A runner that is missing is reported when it is needed.
+    fn require_supported_runners(&self) -> Result<()> {
+        let (tree, context) = (Tree::open(&self.work.root), self.bench());
+        self.projects.iter().try_for_each(|project| {
+            let versions = project.stack.versions(&context.session(&tree, project, &[])?);
+            versions.iter().flatten().try_for_each(Version::require_supported)
+        })
     }
 
     /// Wiring may add a dependency, and what that does to a lock file is no lane's work.

@@ -142,7 +142,10 @@ const WORDS_PY: &str = r#"def initial(text: str) -> str:
 fn python_project(source: &str) -> Sandbox {
     project(&[
         ("pyproject.toml", "[tool.pytest.ini_options]\npythonpath = [\".\"]\n"),
-        ("README.md", "```python\nwords.initial(\"Mr Bean\")\nwords.count(\"a\")\nwords.save(\"a\")\n```\n"),
+        (
+            "README.md",
+            "```python\nwords.initial(\"Mr Bean\")\nwords.count(\"a\")\nwords.save(\"a\")\nwords.Word(\"a\")\n```\n",
+        ),
         ("words/__init__.py", source),
         (
             "tests/test_words.py",
@@ -153,6 +156,22 @@ fn python_project(source: &str) -> Sandbox {
 
 fn python_crashes_and_hangs_are_locked() {
     let more = r#"
+
+try:
+    __import__("subprocess").run(["true"])
+except OSError:
+    pass
+
+
+class Word:
+    def __init__(self, text: str):
+        self.text = text
+
+    def shorter(self) -> "Word | None":
+        return Word(self.text[1:]) if self.text else None
+
+    def join(self, other: "Word") -> str:
+        return self.text + other.text
 
 def count(text: str) -> int:
     at = 0
@@ -172,8 +191,8 @@ def save(text: str) -> str:
     let sandbox = python_project(&(WORDS_PY.to_owned() + more));
     sandbox.replace("words/__init__.py", "SAVED", &sandbox.outside().join("saved").display().to_string());
     let report = harden(&sandbox, "", 1);
-    let findings = ["`words.count` never returns", "`words.initial` lets an IndexError escape"];
-    assert_found(&report, &findings, &["`words.at` lets an IndexError escape"]);
+    let findings = ["`words.count` never returns", "`words.initial` crashes with IndexError"];
+    assert_found(&report, &findings, &["`words.at` crashes with IndexError"]);
     assert_no_effects(&sandbox, &report);
     sandbox.sh("black --check tests/*adversarial* && ruff check --no-cache tests").exits(0);
     sandbox.sh("pytest --tb=native").fails().says("words/__init__.py\", line 5").says("did not finish");
@@ -194,7 +213,7 @@ fn a_private_python_module_regresses_under_unittest() {
     ]);
     sandbox.replace("app/_cut.py", "[:1]", "[0]");
     sandbox.commit("Cut");
-    assert_found(&harden(&sandbox, "--base HEAD~1", 1), &["`_cut.head` lets an IndexError escape"], &[]);
+    assert_found(&harden(&sandbox, "--base HEAD~1", 1), &["`_cut.head` crashes with IndexError"], &[]);
     sandbox.sh("python -m unittest").fails().says("Ran 2 tests").says("IndexError");
 }
 
@@ -248,7 +267,7 @@ exports.save = (text) => {
     ]);
     sandbox.replace("index.js", "SAVED", &sandbox.outside().join("saved").display().to_string());
     let report = harden(&sandbox, "", 1);
-    assert_found(&report, &["`count` never returns", "`initial` lets a TypeError escape"], &[]);
+    assert_found(&report, &["`count` never returns", "`initial` crashes with TypeError"], &[]);
     assert_no_effects(&sandbox, &report);
     sandbox.sh("prettier --check $(find test -name '*adversarial*.js') && oxlint --deny-warnings test").exits(0);
     sandbox.sh("node --test").fails().says("index.js:3").says("did not finish");
@@ -272,7 +291,7 @@ fn typescript_is_attacked_under_vitest() {
         ("test/words.test.ts", test),
     ]);
     let report = harden(&sandbox, "", 1);
-    assert_found(&report, &["`initial` lets a TypeError escape"], &[]);
+    assert_found(&report, &["`initial` crashes with TypeError"], &[]);
     sandbox.sh("cat test/adversarial/*.ts").says("upper: true");
     sandbox.sh("vitest run").fails().says("src/index.ts:8");
 }
@@ -286,6 +305,6 @@ fn a_module_of_an_application_regresses_under_jest() {
     ]);
     sandbox.replace("src/cut.js", ".slice(0, 1)", "[0]");
     sandbox.commit("Cut");
-    assert_found(&harden(&sandbox, "--base HEAD~1", 1), &["`head` lets a TypeError escape"], &[]);
+    assert_found(&harden(&sandbox, "--base HEAD~1", 1), &["`head` crashes with TypeError"], &[]);
     sandbox.sh("jest").fails().says("1 failed, 1 passed");
 }

@@ -89,6 +89,13 @@ impl<'a> Code<'a> {
         self.variables += 1;
         let name = if self.variables == 1 { "value".to_owned() } else { format!("value{}", self.variables) };
         self.statement(call.op, &text, &Use::Bound(&name));
+        // A function that gave an object in its trial may give nothing for other arguments.
+        if self.reader == Reader::Worker && self.catalog.operations[call.op].function.is_some() {
+            self.lines.push(match self.language {
+                Language::Python => format!("assert {name} is not None"),
+                _ => format!("if (typeof {name} !== \"object\" || !{name}) throw null;"),
+            });
+        }
         for step in &call.steps {
             let start = self.lines.len();
             let text = self.expression(step, Some(&name));

@@ -19,6 +19,9 @@ use std::time::Duration;
 const MOST_FINDINGS: usize = 24;
 const TESTS_PER_FINDING: usize = 4;
 
+/// Failures with one cause, and a test for each.
+type Bug = (Vec<Verdict>, Vec<Test>);
+
 #[derive(Clone)]
 pub struct Test {
     /// In lowercase words, which each language joins in its own way.
@@ -48,7 +51,7 @@ pub fn report(subject: &Subject<'_>, verdicts: Vec<Verdict>) -> Result<Attack> {
         (locked > 0).then(|| format!("{} found again, with a locked test that still fails", count(locked, "bug"))),
     );
     let mut names = BTreeSet::new();
-    let mut files: BTreeMap<String, Vec<(Vec<Verdict>, Vec<Test>)>> = BTreeMap::new();
+    let mut files: BTreeMap<String, Vec<Bug>> = BTreeMap::new();
     for mut bug in bugs {
         bug.truncate(TESTS_PER_FINDING);
         let tests = bug.iter().map(|verdict| test(subject, verdict, &mut names)).collect();
@@ -81,8 +84,7 @@ fn title(subject: &Subject<'_>, verdict: &Verdict) -> String {
         (Kind::StackOverflow, _) => "overflows the stack".to_owned(),
         (Kind::Crash, _) => "crashes the process".to_owned(),
         (_, Language::Go) => "panics".to_owned(),
-        _ if verdict.class().starts_with(['A', 'E', 'I', 'O', 'U']) => format!("lets an {} escape", verdict.class()),
-        _ => format!("lets a {} escape", verdict.class()),
+        _ => format!("crashes with {}", verdict.class()),
     };
     let within = subject.sources.item_at(&verdict.file, verdict.line).map(|item| &*subject.sources.items[item].name);
     let within = within.filter(|name| !name.is_empty() && !label(subject, verdict).ends_with(name));

@@ -130,6 +130,10 @@ impl Search {
                 Error::new(format!("the built-in Breaker found no public function to call{problems}")).remedy(remedy)
             );
         }
+        if self.progress.runs == 0 && !self.progress.saturated && aim == Aim::WholeApi {
+            return Err(Error::new("the built-in Breaker's time ran out before it had tried anything")
+                .remedy("raise `--budget`"));
+        }
         let mut missed: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         let mut ops: BTreeMap<&String, Vec<usize>> = BTreeMap::new();
         for (op, operation) in api.catalog.operations.iter().enumerate() {

@@ -229,9 +229,9 @@ fn plain_types(bounds: &[&Bound]) -> Vec<Ty> {
     let is_ordinary = |bound: &&Bound| ORDINARY.split_whitespace().any(|name| name == bound.name());
     let is_arithmetic = |bound: &&Bound| bound.path.starts_with("num") || bound.path.starts_with("std::");
     let names: &[&str] =
-        if !bounds.iter().all(|bound| is_ordinary(bound) || is_arithmetic(bound) || bound.name() == "From") {
-            &[]
-        } else if any("Error Future Termination") {
+        if !bounds.iter().all(|bound| is_ordinary(bound) || is_arithmetic(bound) || bound.name() == "From")
+            || any("Error Future Termination")
+        {
             &[]
         } else if any("Float FloatCore Real FloatConst") {
             &["f64", "f32"]
