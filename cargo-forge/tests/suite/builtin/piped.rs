@@ -252,6 +252,16 @@ exports.count = (text) => {
   while (at < text.length) at += text[at] !== ";";
   return at;
 };
+const Base = class Word {
+  size() {
+    return 1;
+  }
+};
+exports.Word = class Word extends Base {
+  twice() {
+    return 2;
+  }
+};
 exports.save = (text) => {
   require("node:fs").writeFileSync("SAVED", "");
   return text[0].trim();
@@ -293,7 +303,7 @@ fn typescript_is_attacked_under_vitest() {
     let report = harden(&sandbox, "", 1);
     assert_found(&report, &["`initial` crashes with TypeError"], &[]);
     sandbox.sh("cat test/adversarial/*.ts").says("upper: true");
-    sandbox.sh("vitest run").fails().says("src/index.ts:8");
+    sandbox.sh("NO_COLOR=1 vitest run").fails().says("src/index.ts:8");
 }
 
 fn a_module_of_an_application_regresses_under_jest() {

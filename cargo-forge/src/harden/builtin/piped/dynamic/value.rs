@@ -6,6 +6,9 @@ use super::super::code::{self, Reader};
 use forge_search::program::{Call, Node};
 use std::collections::BTreeMap;
 
+/// From a class to its bases, and to a union. Classes that share a name make cycles of them.
+const MOST_CONVERSIONS: usize = 6;
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Value {
     pub ty: Ty,
@@ -87,17 +90,21 @@ impl Value {
 
     /// It as a call of `op`, if it has that form.
     pub fn as_call(&self, catalog: &Catalog, op: usize) -> Option<Call> {
+        self.as_call_within(catalog, op, MOST_CONVERSIONS)
+    }
+
+    fn as_call_within(&self, catalog: &Catalog, op: usize, conversions: usize) -> Option<Call> {
         let operation = &catalog.operations[op];
         let args = match &self.content {
             _ if operation.template.starts_with(ONE) && operation.template.len() == 1 => {
-                vec![self.as_node(catalog, &operation.params[0])?]
+                vec![self.as_node(catalog, &operation.params[0], conversions.checked_sub(1)?)?]
             }
             Content::Made(template, parts) if operation.template.contains(template) => {
                 (operation.is_variadic || parts.len() == operation.params.len()).then_some(())?;
                 parts
                     .iter()
                     .enumerate()
-                    .map(|(at, part)| part.as_node(catalog, operation.param(at)))
+                    .map(|(at, part)| part.as_node(catalog, operation.param(at), MOST_CONVERSIONS))
                     .collect::<Option<_>>()?
             }
             _ => return None,
@@ -105,12 +112,16 @@ impl Value {
         Some(Call::new(op, args))
     }
 
-    fn as_node(&self, catalog: &Catalog, ty: &Ty) -> Option<Node> {
+    fn as_node(&self, catalog: &Catalog, ty: &Ty, conversions: usize) -> Option<Node> {
         match (&self.content, ty) {
             (Content::Literal(node), _) if self.ty == *ty => Some(node.clone()),
             (Content::Literal(Node::Int(value)), Ty::Float(_)) => Some(Node::Float(*value as f64)),
             (_, Ty::Int { .. } | Ty::Float(_) | Ty::Bool | Ty::Text | Ty::Bytes) => None,
-            _ => catalog.producers(ty).iter().find_map(|&op| self.as_call(catalog, op)).map(Node::Call),
+            _ => catalog
+                .producers(ty)
+                .iter()
+                .find_map(|&op| self.as_call_within(catalog, op, conversions))
+                .map(Node::Call),
         }
     }
 }
