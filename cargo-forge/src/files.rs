@@ -4,7 +4,7 @@ use crate::error::{Context, Error, Remedy, Result};
 use crate::{paths, platform};
 use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// A file's new content, or its removal.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -65,12 +65,6 @@ pub fn write(path: &Path, content: &[u8]) -> Result<()> {
     replace()
         .cannot(|| format!("write {}", path.display()))
         .remedy("check that the folder is writable and the disk has room, then run the command again")
-}
-
-/// The text of the newest file called `name` in any of `dirs`.
-pub fn read_newest(dirs: &[PathBuf], name: &str) -> Option<String> {
-    let modified = |file: &PathBuf| file.metadata().and_then(|meta| meta.modified()).ok();
-    fs::read_to_string(dirs.iter().map(|dir| dir.join(name)).max_by_key(modified)?).ok()
 }
 
 pub fn scratch_dir(purpose: &str) -> Result<tempfile::TempDir> {

@@ -118,6 +118,15 @@ impl Repo {
         local
     }
 
+    /// The text of the newest cache file called `name`. An agent whose sandbox guards the state folder can still write
+    /// to the project, so the file there counts only for a command that cannot write anywhere else either.
+    pub fn read_cache(&self, name: &str) -> Option<String> {
+        let [home, local] = self.state_dirs();
+        let local = Some(local).filter(|dir| dir.join(name).exists() && self.state_dir() == *dir);
+        let modified = |file: &PathBuf| file.metadata().and_then(|meta| meta.modified()).ok();
+        fs::read_to_string([home].iter().chain(&local).map(|dir| dir.join(name)).max_by_key(modified)?).ok()
+    }
+
     /// Where copies of the project and their builds may be.
     pub fn work_dirs(&self) -> Vec<PathBuf> {
         let [home, local] = self.state_dirs();

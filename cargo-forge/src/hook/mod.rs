@@ -215,7 +215,7 @@ fn needing_a_person(tree: &Tree, locks: &[LockRef], texts: &Texts) -> Result<Vec
 /// The locks that `edits` could break. The cache spares opening the records that they cannot.
 fn locks_concerned(repo: &Repo, edits: &[Edit]) -> Result<Vec<LockRef>> {
     let _reading = repo.hold_store(false);
-    let cache = Cache::read(&repo.state_dirs());
+    let cache = Cache::read(repo);
     let untouched = cache.untouched_by(&repo.root, edits);
     Ok(Store::load_records(&repo.root, |name| !untouched.contains(name))?.locks().collect())
 }

@@ -6,6 +6,7 @@ use super::{LockRef, Store};
 use crate::files::{self, Edit};
 use crate::memo::locked;
 use crate::paths;
+use crate::repo::Repo;
 use crate::tree::{Input, Probe, Trace, Tree};
 use foldhash::HashMap;
 use forge_lock::Hasher;
@@ -35,9 +36,9 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// The newest in `dirs`, which is good for telling which records an edit concerns, and no more.
-    pub fn read(dirs: &[PathBuf]) -> Self {
-        let (mut cache, text) = (Self::default(), files::read_newest(dirs, FILE));
+    /// The saved cache. Until [`Self::for_store`], it only tells which records an edit concerns.
+    pub fn read(repo: &Repo) -> Self {
+        let (mut cache, text) = (Self::default(), repo.read_cache(FILE));
         let read = lines::parse_text(&text.unwrap_or_default(), (HEADER, 2), &mut |keyword, fields| {
             match keyword {
                 "stamp" => cache.stamp = fields.text()?,

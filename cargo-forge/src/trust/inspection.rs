@@ -68,7 +68,7 @@ impl Inspection {
         let edits = staged.iter().map(|(path, content)| Edit { path: path.clone(), content: content.clone() });
         let tree = Tree::open(&repo.root).edited(edits);
         // Whoever made a change could have written the cache, so a base does without it.
-        let read_cache = || if options.base.is_some() { Cache::default() } else { Cache::read(&repo.state_dirs()) };
+        let read_cache = || if options.base.is_some() { Cache::default() } else { Cache::read(repo) };
         let (ledger, cache) = rayon::join(|| Ledger::open(repo, &tree, options, &staged), read_cache);
         let ledger = ledger?;
         let cache = cache.for_store(&ledger.store);

@@ -32,7 +32,7 @@ pub struct LastPass {
 
 impl LastPass {
     pub fn read(repo: &Repo) -> Option<Self> {
-        let (mut pass, text) = (Self::default(), files::read_newest(&repo.state_dirs(), FILE)?);
+        let (mut pass, text) = (Self::default(), repo.read_cache(FILE)?);
         let read = lines::parse_text(&text, (HEADER, 2), &mut |keyword, fields| {
             match keyword {
                 "store" => pass.store = Some(fields.digest()?),

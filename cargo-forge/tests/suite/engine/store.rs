@@ -169,8 +169,15 @@ fn a_remembered_pass_hides_no_change() {
         sandbox.sh(change).exits(0);
         assert_eq!(sandbox.sh(hook).stdout.contains("do not hold"), exit > 1, "{change}");
         sandbox.forge("check").exits(exit);
-        sandbox.sh("git reset -q --hard && git clean -qfd").exits(0);
+        sandbox.sh("git clean -qfd && git reset -q --hard").exits(0);
     }
+    // An agent in a sandbox can write only to the project.
+    let forge = r#"cargo-forge check && old=$(sha256sum < tests/test_one.py | cut -c-64) && mkdir .forge/local
+        sed -i 's/> 0/> 1/' tests/test_one.py && new=$(sha256sum < tests/test_one.py | cut -c-64)
+        for name in inputs last-pass; do sed s/$old/$new/ "$XDG_STATE_HOME"/*/*/*/$name > .forge/local/$name; done
+        grep -l $new .forge/local/*"#;
+    sandbox.sh(forge).exits(0).says("inputs").says("last-pass");
+    sandbox.forge("check").exits(3);
 }
 
 fn tests_that_share_data_are_each_held_to_it() {
