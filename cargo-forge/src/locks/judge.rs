@@ -11,6 +11,9 @@ use rayon::prelude::*;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+/// Among this many, judging one record alone hardly delays the rest.
+const MANY_RECORDS: usize = 32;
+
 /// A lock that does not hold.
 #[derive(Clone)]
 pub struct Breach {
@@ -66,8 +69,11 @@ pub fn judge_with(tree: &Tree, locks: &[LockRef], texts: &Texts, cache: &Cache) 
         add_locked_text(tree, &mut breaches, texts);
         Ok(breaches)
     };
-    let breaches: Result<Vec<_>> = unknown.into_par_iter().map(judge_group).collect();
-    Ok(breaches?.into_iter().flatten().collect())
+    // Threads that start together would each seal the support and data that all records share, so one goes ahead.
+    let (first, rest) = unknown.split_at(usize::from(unknown.len() >= MANY_RECORDS));
+    let mut breaches: Vec<Vec<Breach>> = first.iter().copied().map(judge_group).collect::<Result<_>>()?;
+    breaches.extend(rest.par_iter().copied().map(judge_group).collect::<Result<Vec<_>>>()?);
+    Ok(breaches.into_iter().flatten().collect())
 }
 
 /// Whether all of `locks` hold in `tree`. It is quicker than finding out how they do not.
