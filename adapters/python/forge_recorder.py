@@ -24,7 +24,7 @@ from typing import Any, Iterator, NoReturn
 TAMPERED = 3
 NOT_CHECKED = (
     "cargo forge: locked tests were not checked, because `cargo-forge` is not on PATH. "
-    "Install it from its source with `cargo install --path cargo-forge`."
+    "Activate the environment that has it, or install it as the README of cargo forge says."
 )
 KNOWN_FAILURE = "cargo forge: accepted as a known failure"
 # What decides whether a test fails: a module, the classes in it, and their members.
@@ -76,7 +76,9 @@ class Recorder:
 
     def __init__(self, stack: str, project: Path, plan: Any) -> None:
         self.stack, self.project, self.plan = stack, project, plan
-        self.binary = shutil.which("cargo-forge")
+        # An editor starts an environment's Python without activating it.
+        scripts = os.path.dirname(sys.executable or "")
+        self.binary = shutil.which("cargo-forge") or shutil.which("cargo-forge", path=scripts)
         self.tests: dict[str, Any] = {}
         self.log: Any = None
         self.unwritten: list[dict[str, Any]] = []

@@ -1,9 +1,9 @@
 use crate::error::Result;
 use crate::hook::payload::Event;
 use crate::hook::{self, Agent};
-use crate::install::{self, Source, Target};
+use crate::install::{self, BinarySource, Target};
 use crate::repo::Repo;
-use crate::report::{Report, count, listed};
+use crate::report::{Finding, Report, count, listed};
 use std::io::{Read, Write};
 
 /// Add hooks for git, CI or a coding agent, and the skill that teaches an agent the protocol
@@ -27,12 +27,21 @@ pub struct Install {
 
 impl Install {
     pub fn run(self) -> Result<Report> {
-        let (repo, source) = (Repo::here()?, Source { url: self.source, revision: self.rev });
+        let (repo, source) = (Repo::here()?, BinarySource { url: self.source, revision: self.rev });
         let (mut changed, mut findings) = (Vec::new(), Vec::new());
         for target in &self.targets {
             let (files, warnings) = install::install(&repo, *target, self.remove, &source)?;
             changed.extend(files);
             findings.extend(warnings);
+        }
+        let needs_path = |target: &Target| !matches!(target, Target::Git | Target::Github | Target::Skill);
+        if let Some(error) =
+            install::require_on_path().err().filter(|_| !self.remove && self.targets.iter().any(needs_path))
+        {
+            findings.push(
+                Finding::warning("install/not-on-path", format!("for agents and the pre-commit framework, {error}"))
+                    .remedy(error.remedy.unwrap_or_default()),
+            );
         }
         let mut lines = listed(if self.remove { "Reverted" } else { "Wrote" }, &changed);
         let next = |target: &Target| match target {

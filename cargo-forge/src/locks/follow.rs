@@ -88,7 +88,7 @@ impl Follower<'_> {
     }
 
     /// How the test `name` follows from the lock `lock_ref`, if it does.
-    pub fn to_test(&self, lock_ref: &LockRef, sealed: &Sealed, name: &str) -> Option<Followed> {
+    pub fn follow_to_test(&self, lock_ref: &LockRef, sealed: &Sealed, name: &str) -> Option<Followed> {
         let test = sealed.test(name)?;
         let record = self.current_record(lock_ref);
         let (locked, now) = sealed.without_unchanged_data(&record, &record.locks[lock_ref.index], test);
@@ -127,7 +127,7 @@ impl Follower<'_> {
         let in_place = |breach: &Breach| {
             let sealed = breach.present.as_ref().filter(|_| matches!(breach.cause, Cause::Changed(_)))?;
             let (lock_ref, name) = (breach.lock_ref.clone(), breach.lock_ref.lock().name.clone());
-            let followed = Some(self.to_test(&lock_ref, sealed, &name)?);
+            let followed = Some(self.follow_to_test(&lock_ref, sealed, &name)?);
             Some(Found { lock_ref, sealed: Arc::clone(sealed), name, followed })
         };
         let mut found: Vec<Found> = breaches.par_iter().filter_map(in_place).collect();
@@ -182,7 +182,7 @@ impl Follower<'_> {
         for clue in 0..CLUES {
             breaches.retain(|breach| {
                 let follows = |at: usize| {
-                    Some((at, Some(self.to_test(&breach.lock_ref, candidates[at].0, &candidates[at].1.name)?)))
+                    Some((at, Some(self.follow_to_test(&breach.lock_ref, candidates[at].0, &candidates[at].1.name)?)))
                 };
                 let heir = near(breach, clue).filter(|at| !taken.contains(at)).find_map(follows);
                 heir.map(|heir| take(breach, heir, &mut taken)).is_none()

@@ -8,7 +8,7 @@ use crate::severity::Severity;
 use forge_lock::store::{Approvals, Decision, DecisionKind};
 use std::collections::{HashMap, HashSet};
 
-const RULE: &str = "trust/approved";
+const RULE: &str = Finding::APPROVED;
 
 impl Inspection {
     /// Under a base, a finding that fails nothing for each approved change, with its diff, reason and signer.

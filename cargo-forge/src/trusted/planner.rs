@@ -199,7 +199,7 @@ impl Planner<'_> {
             let follower = Follower { tree, texts: &ledger.texts };
             let is_followed = !Arc::ptr_eq(&lock_ref.stored, &origin.stored);
             let followed =
-                is_followed.then(|| follower.to_test(origin, &sealed, &test.name)).flatten().unwrap_or_default();
+                is_followed.then(|| follower.follow_to_test(origin, &sealed, &test.name)).flatten().unwrap_or_default();
             let locked: HashSet<_> = lock_ref.record().parts_of(lock_ref.lock()).map(|part| part.key()).collect();
             for part in sealed.parts_of(test) {
                 let is_new = !locked.contains(&part.key()) && part.free_to_add

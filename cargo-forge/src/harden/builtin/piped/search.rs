@@ -89,7 +89,7 @@ pub fn run(subject: &Subject<'_>, material: &Material, earlier: &[Earlier], aim:
     let plan: &'static Plan = Box::leak(Box::new(plan(subject, material, earlier, aim)));
     let (end, workers) = (Instant::now() + brief.budget, brief.jobs.max(1));
     let search = |&worker: &usize| -> Result<(Vec<Event>, Tally)> {
-        let (dir, mut executor) = (files::scratch_dir("search")?, Piped::new(subject));
+        let (dir, mut executor) = (files::scratch_dir("search")?, Piped::new(subject, plan));
         let share = Share { seed: brief.seed.wrapping_add(u64::from(brief.round) << 32), worker, workers };
         forge_search::search::run(plan, &mut executor, dir.path(), &[], share, end).cannot(|| "search".into())?;
         Ok((Event::decode_all(&std::fs::read(dir.path().join("log")).unwrap_or_default()), executor.tally))
@@ -130,6 +130,10 @@ impl Search {
                 Error::new(format!("the built-in Breaker found no public function to call{problems}")).remedy(remedy)
             );
         }
+        if self.progress.runs == 0 && !self.progress.saturated && aim == Aim::WholeApi {
+            return Err(Error::new("the built-in Breaker's time ran out before it had tried anything")
+                .remedy("raise `--budget`"));
+        }
         let mut missed: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         let mut ops: BTreeMap<&String, Vec<usize>> = BTreeMap::new();
         for (op, operation) in api.catalog.operations.iter().enumerate() {
@@ -144,7 +148,7 @@ impl Search {
             } else if ops.contains_key(key) && !any(&|op| self.plan.ops[op].weight > 0) {
                 "since they are outside the focus"
             } else {
-                "since no arguments were found for them"
+                "since no arguments were found for them in time"
             };
             missed.entry(reason).or_default().push(format!("`{}`", function.label));
         }
