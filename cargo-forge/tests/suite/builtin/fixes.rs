@@ -39,7 +39,7 @@ fn every_turn_of_a_builder_is_searched_again() {
     assert!(incident(0).contains("`last` is not called: not in rustdoc's output"), "{report:#}");
     assert!(sandbox.read("../builder.turn.2/prompt").contains(incident(0)));
     assert_eq!((&report["rounds"][0]["proven"], &report["rounds"][0]["fixed"]), (&2.into(), &2.into()), "{report:#}");
-    assert!(incident(1).contains("its calls still panic in another program"), "{report:#}");
+    assert!(incident(1).contains("its calls still fail in another program"), "{report:#}");
     assert!(incident(2).contains("after it, `last` cuts a character in two"), "{report:#}");
     assert_eq!(sandbox.read("src/lib.rs"), turns[3]);
 }

@@ -46,9 +46,11 @@ fn released_digests_do_not_change() {
         digest(&plain(&SAMPLE.split(' ').collect::<Vec<_>>())),
         "fd31cd91965c7379f2a84fa45da9187c9d94321247585d7480d08a475a5e4f61"
     );
-    let parts = Project::new(include_str!("rules.txtar")).test("p/p_test.go", "TestAdd").parts;
-    let listed: String =
-        parts.iter().map(|p| format!("{} {} {} {}\n", p.kind.as_str(), p.file, p.name, p.digest.prefix(12))).collect();
+    let test = Project::new(include_str!("rules.txtar")).test("p/p_test.go", "TestAdd");
+    let listed: String = test
+        .parts_and_data()
+        .map(|p| format!("{} {} {} {}\n", p.kind.as_str(), p.file, p.name, p.digest.prefix(12)))
+        .collect();
     assert_eq!(listed, include_str!("parts.golden"));
 }
 

@@ -1,4 +1,4 @@
-use super::fixture::{PYTEST, RUST, breaker, fingerprint, script};
+use super::fixture::{PYTEST, RSPEC, RUST, breaker, fingerprint, script};
 use crate::support::{Sandbox, Tool, trials};
 use libtest_mimic::Trial;
 use serde_json::json;
@@ -12,6 +12,7 @@ pub fn trials() -> Vec<Trial> {
     plain
         .into_iter()
         .chain(trials![&[Tool::Python, Tool::Bubblewrap]; neither_a_lane_nor_its_test_can_write_the_users_tree])
+        .chain(trials![&[Tool::Ruby]; a_language_without_a_built_in_breaker_needs_a_named_one])
         .chain(trials![&[]; a_breaker_keeps_the_code_that_shares_a_macro_call_with_tests, a_committed_cargo_lock_may_be_out_of_date, a_test_may_not_write_the_lock_file, tests_that_cannot_be_built_do_not_clear_the_code, a_fix_may_not_gut_the_function, a_broken_suite_does_not_let_a_fix_break_the_build])
         .collect()
 }
@@ -279,12 +280,16 @@ fn each_preset_is_called_as_documented() {
 
 fn nothing_starts_unless_it_is_named() {
     let sandbox = PYTEST.project("[lane.unused]\ncommand = [\"./absent\"]\n");
-    sandbox.forge("harden").exits(2).says("--breaker");
+    sandbox.forge("harden --budget 1").exits(0).says("attacking pytest with builtin\n");
     sandbox.forge("harden 'add a feature'").exits(2).says("needs a Builder");
     sandbox.forge("harden --breaker cloude").exits(2).says("did you mean `claude`?");
     sandbox.forge("harden --breaker unused --local-only").exits(2).says("--local-only refuses");
     sandbox.forge("doctor").exits(2).says("Ready pytest").says("`./absent` is not a program");
     sandbox.forge("review").exits(0).says("0 runs");
+}
+
+fn a_language_without_a_built_in_breaker_needs_a_named_one() {
+    RSPEC.project(FAST).forge("harden").exits(2).says("--breaker");
 }
 
 fn neither_a_lane_nor_its_test_can_write_the_users_tree() {

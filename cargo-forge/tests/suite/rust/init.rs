@@ -97,7 +97,7 @@ fn fixtures_and_vendored_crates_are_left_alone() {
 fn this_workspace_can_be_wired_up() {
     let sandbox = Sandbox::new();
     let members = "Cargo.toml Cargo.lock cargo-forge/Cargo.toml cargo-forge/src/*.rs cargo-forge/tests/suite/main.rs \
-                   cargo-forge/benches forge-lock forge-macros forge-runtime";
+                   cargo-forge/benches forge-lock forge-macros forge-runtime forge-search";
     sandbox.sh(&format!("(cd '{}' && tar cf - {members}) | tar xf -", repository().display())).exits(0);
     sandbox.forge("init").exits(0);
     sandbox.sh("cargo tree --edges dev,normal --depth 1 --package cargo-forge-harden").exits(0).says("+vendored");
