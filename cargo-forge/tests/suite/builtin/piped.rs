@@ -10,6 +10,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         python_crashes_and_hangs_are_locked,
         a_private_python_module_regresses_under_unittest,
         a_narrow_python_fix_is_searched_again,
+        a_failure_that_takes_three_calls_is_a_lead,
         a_project_with_nothing_to_call_is_an_error,
     ];
     let node = trials![&[Tool::Node];
@@ -228,6 +229,26 @@ fn a_narrow_python_fix_is_searched_again() {
     let report = harden(&sandbox, &format!("--rounds 1 --builder {builder}"), 0);
     assert_eq!((&report["rounds"][0]["proven"], &report["rounds"][0]["fixed"]), (&2.into(), &2.into()), "{report:#}");
     assert_eq!(sandbox.read("words/__init__.py"), turns[1]);
+}
+
+fn a_failure_that_takes_three_calls_is_a_lead() {
+    let class = r#"
+
+class Word:
+    def __init__(self, text: str):
+        self._letters = list(text)
+
+    def close(self) -> None:
+        """Frees the letters."""
+        self._letters = None
+
+    def size(self) -> int:
+        """Counts the letters."""
+        return len(self._letters)
+"#;
+    let report = harden(&python_project(&(WORDS_PY.to_owned() + class)), "", 1);
+    assert_found(&report, &["`words.initial` crashes with IndexError"], &["`Word.size` crashes with TypeError"]);
+    assert!(report["leads"][0]["reason"].as_str().unwrap().contains("several calls"), "{report:#}");
 }
 
 fn a_project_with_nothing_to_call_is_an_error() {

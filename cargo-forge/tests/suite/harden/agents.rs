@@ -280,12 +280,12 @@ fn each_preset_is_called_as_documented() {
 
 fn nothing_starts_unless_it_is_named() {
     let sandbox = PYTEST.project("[lane.unused]\ncommand = [\"./absent\"]\n");
-    sandbox.forge("harden --budget 1").exits(0).says("attacking pytest with builtin\n");
     sandbox.forge("harden 'add a feature'").exits(2).says("needs a Builder");
     sandbox.forge("harden --breaker cloude").exits(2).says("did you mean `claude`?");
     sandbox.forge("harden --breaker unused --local-only").exits(2).says("--local-only refuses");
     sandbox.forge("doctor").exits(2).says("Ready pytest").says("`./absent` is not a program");
     sandbox.forge("review").exits(0).says("0 runs");
+    sandbox.forge("harden --budget 1").exits(0).says("attacking pytest with builtin\n");
 }
 
 fn a_language_without_a_built_in_breaker_needs_a_named_one() {

@@ -28,6 +28,7 @@ const USUAL_PERCENT: u64 = 20;
 pub enum Doubt {
     Nesting,
     Undocumented,
+    Sequence,
     Crash,
     LongInput,
     Unconfirmed,
@@ -44,6 +45,7 @@ impl Doubt {
         match self {
             Self::Nesting => "it takes deep nesting",
             Self::Undocumented => "the docs do not offer that call",
+            Self::Sequence => "it takes several calls, which may not be meant to go together",
             Self::Crash => "the process died, and left no place",
             Self::LongInput => "the input is long, so the work may be honest",
             Self::Unconfirmed => "there was no time to see whether it ends",
@@ -175,6 +177,7 @@ impl Judge<'_> {
         if !self.earlier.iter().any(|it| it.calls(&self.subject.api.catalog).any(|own| Some(own) == key.as_ref())) {
             doubts.extend([
                 (self.is_a_contract(verdict), Doubt::Contract),
+                (self.is_a_sequence(program), Doubt::Sequence),
                 (
                     fault.kind == Kind::Panic && is_usual(self.subject, &self.search.tally, program, fault.op),
                     Doubt::UsualRefusal,
@@ -213,6 +216,18 @@ impl Judge<'_> {
                 class == "AssertionError" || function.doc.contains(class) || record.refusals.contains(class)
             }
         }
+    }
+
+    /// Whether it takes three calls or more. Such failures were nearly all misuse in popular packages. Go and JavaScript
+    /// have reported bugs in a run of calls on one object, so those count as one there.
+    fn is_a_sequence(&self, program: &Call) -> bool {
+        let is_own = |call: &Call| self.subject.api.catalog.operations[call.op].function.is_some();
+        let (mut calls, mut steps) = (0, 0);
+        program.each_call(&mut |call| {
+            calls += usize::from(is_own(call));
+            steps += call.steps.iter().filter(|step| is_own(step)).count();
+        });
+        calls - if self.subject.language == Language::Python { 0 } else { steps } >= 3
     }
 
     /// Whether it takes an option whose text the project has nowhere. Options are a programmer's choice, and no input.
@@ -310,7 +325,7 @@ impl Judge<'_> {
     }
 }
 
-static NUMERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d{5}|\d[eE]\+?\d{2}"));
+static NUMERAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d{5}|\d[eE]\+?(?:\d{2}|[5-9])"));
 static INDEX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:[ijk]|at|from|to|row|col|column|start|end|stop|lo|hi|low|high)$|(?i:index|idx|pos(?:ition)?$|offset)")
 });
