@@ -86,7 +86,7 @@ fn inspect(repo: &Repo, stack: &str) -> Result<(Project, Inspection)> {
     let inspection = Inspection::choosing(repo, &CheckOptions::default(), |tree, locks| {
         let mut project = project.borrow_mut();
         project.dir = project_around(&repo.cwd, stack, tree, locks)?;
-        Ok(locks.iter().filter(|held| project.owns(held.record())).cloned().collect())
+        Ok(locks.iter().filter(|lock| project.owns(lock.record())).cloned().collect())
     })?;
     Ok((project.into_inner(), inspection))
 }
@@ -104,5 +104,5 @@ fn project_around(cwd: &str, stack: &str, tree: &Tree, locks: &[LockRef]) -> Res
 }
 
 fn locked_tests(inspection: &Inspection) -> Vec<LockedTest> {
-    tests_by_id(&inspection.locks).into_values().map(|held| inspection.ledger.store.locked_test(held)).collect()
+    tests_by_id(&inspection.locks).into_values().map(|lock| inspection.ledger.store.locked_test(lock)).collect()
 }

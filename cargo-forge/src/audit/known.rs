@@ -37,7 +37,7 @@ impl<'a> Known<'a> {
     }
 
     pub fn test_count(&self) -> usize {
-        *self.test_count.get_or_init(|| self.locks.iter().filter(|held| held.is_test()).count())
+        *self.test_count.get_or_init(|| self.locks.iter().filter(|lock| lock.is_test()).count())
     }
 
     /// The locked tests that may hold `value`; without one, those that may call `function` of `file`.

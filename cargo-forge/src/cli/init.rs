@@ -107,10 +107,10 @@ fn remove(repo: &Repo, projects: &[Project], selection: &Selection) -> Result<Re
         return Ok(Report::new("nothing to remove"));
     }
     let inspection = Inspection::choosing(repo, &CheckOptions::default(), |_, _| Ok(Vec::new()))?;
-    let is_affected = |held: &&crate::locks::LockRef| {
-        selection.is_everything() || projects.iter().any(|project| project.owns(held.record()))
+    let is_affected = |lock: &&crate::locks::LockRef| {
+        selection.is_everything() || projects.iter().any(|project| project.owns(lock.record()))
     };
-    let locked = inspection.ledger.locks.iter().filter(is_affected).filter(|held| held.is_test()).count();
+    let locked = inspection.ledger.locks.iter().filter(is_affected).filter(|lock| lock.is_test()).count();
     if locked > 0 || !inspection.ledger.store.damaged.is_empty() {
         return Err(Error::new(format!("the store still holds {}", count(locked, "locked test")))
             .remedy("a person releases them with `cargo forge unlock . --reason TEXT`; then run this again"));

@@ -46,17 +46,17 @@ impl Status {
         }
 
         let mut entries = Vec::new();
-        for (id, held) in tests_by_id(&inspection.locks) {
+        for (id, locked) in tests_by_id(&inspection.locks) {
             let reason = |kind: DecisionKind| {
-                reasons.get(&(kind.as_str(), held.stored.identity().to_owned(), id.clone())).copied()
+                reasons.get(&(kind.as_str(), locked.stored.identity().to_owned(), id.clone())).copied()
             };
             entries.push(Entry {
-                stack: &held.record().stack,
-                project: &held.record().project,
-                file: &held.record().file,
-                digest: held.digest().to_string(),
+                stack: &locked.record().stack,
+                project: &locked.record().project,
+                file: &locked.record().file,
+                digest: locked.digest().to_string(),
                 intact: !broken.contains(&id),
-                condition: Some(held.lock().condition.as_str()).filter(|condition| !condition.is_empty()),
+                condition: Some(locked.lock().condition.as_str()).filter(|condition| !condition.is_empty()),
                 known_failure: reason(DecisionKind::KnownFailure),
                 dispute: reason(DecisionKind::Dispute),
                 id,

@@ -52,11 +52,11 @@ impl Verify {
         let Inspection { ledger, locks, cache, breaches, .. } = &inspection;
         let verify = |work: &dyn Fn(&Verifier<'_>) -> Result<Verified>| {
             let committed = ledger.committed_files()?;
-            let bench = RunContext { shell_command: self.cmd.as_deref(), committed, ..RunContext::at_home(&repo) };
+            let context = RunContext { shell_command: self.cmd.as_deref(), committed, ..RunContext::at_home(&repo) };
             work(&Verifier {
                 repo: &repo,
                 inspection: &inspection,
-                context: bench,
+                context,
                 progress: &Progress::start("running the locked tests"),
             })
         };

@@ -23,7 +23,7 @@ pub enum Comparison {
 /// `suite` is the result of `project` in `copy`. The suite runs in the user's tree only if that result is in doubt.
 pub fn with_origin(
     copy: &Copy,
-    bench: &RunContext<'_>,
+    context: &RunContext<'_>,
     project: &Project,
     suite: &Suite,
     progress: &Progress,
@@ -32,8 +32,8 @@ pub fn with_origin(
         return Ok(Comparison::Same);
     }
     progress.update(&format!("running the suite of {project} in your tree, to compare"));
-    let unconfined = Confinement { sandbox: None, memory_bytes: None, ..bench.confinement.clone() };
-    let open = RunContext { confinement: unconfined, ..bench.clone() };
+    let unconfined = Confinement { sandbox: None, memory_bytes: None, ..context.confinement.clone() };
+    let open = RunContext { confinement: unconfined, ..context.clone() };
     let theirs = in_origin(copy, &open, project, &[], |session| project.stack.run_suite(session))?;
     let Some(confined) = Regressions::of(suite, &theirs) else { return Ok(Comparison::Same) };
 
@@ -43,7 +43,7 @@ pub fn with_origin(
     Ok(match Regressions::of(&again, &theirs) {
         Some(regressions) => Comparison::Worse(regressions.copy_error(copy, project)),
         // The failure was flaky.
-        None if bench.confinement.sandbox.is_none() && suite.broken.is_none() => Comparison::Same,
+        None if context.confinement.sandbox.is_none() && suite.broken.is_none() => Comparison::Same,
         None if suite.broken.is_none() && !suite.passed.is_empty() => {
             Comparison::SomeNeedMoreThanTheSandbox(confined.tests)
         }
@@ -54,7 +54,7 @@ pub fn with_origin(
 /// A gate that always fails in the copy could not detect a regression. `ours` has the results from the copy.
 pub fn gates_with_origin(
     copy: &Copy,
-    bench: &RunContext<'_>,
+    context: &RunContext<'_>,
     config: &Config,
     ours: &[Gate],
     progress: &Progress,
@@ -63,7 +63,7 @@ pub fn gates_with_origin(
         progress.update(&format!("running the gate `{}` in your tree, to compare", gate.name));
         let (mut only, scratch) = (config.clone(), files::scratch_dir("compare")?);
         only.audit.gates.retain(|name, _| *name == gate.name);
-        let confinement = at_home(copy, &bench.confinement, scratch.path());
+        let confinement = at_home(copy, &context.confinement, scratch.path());
         if gates::run(&copy.origin.root, &only, &confinement, &Variables::new())?.iter().all(|it| it.passed) {
             let title = format!("the gate `{}` passed in your tree, and not in a copy of it", gate.name);
             let lacking = some_of(&Vec::from_iter(copy.origin.left_out().cloned()), 10).replace('\n', ", ");
@@ -77,18 +77,18 @@ pub fn gates_with_origin(
     Ok(None)
 }
 
-/// Starts `run` on `project` in the user's tree, outside the sandbox and with the limits of `bench`.
+/// Starts `run` on `project` in the user's tree, outside the sandbox and with the limits of `context`.
 pub fn in_origin<T>(
     copy: &Copy,
-    bench: &RunContext<'_>,
+    context: &RunContext<'_>,
     project: &Project,
     tests: &[LockedTest],
     run: impl FnOnce(&Session<'_>) -> Result<T>,
 ) -> Result<T> {
     let (tree, scratch) = (Tree::open(&copy.origin.root), files::scratch_dir("compare")?);
-    let confinement = at_home(copy, &bench.confinement, scratch.path());
-    let bench = RunContext { confinement, variables: Variables::new(), ..bench.clone() };
-    let mut session = bench.session(&tree, project, tests)?;
+    let confinement = at_home(copy, &context.confinement, scratch.path());
+    let context = RunContext { confinement, variables: Variables::new(), ..context.clone() };
+    let mut session = context.session(&tree, project, tests)?;
     // The user's tree need not be wired up yet.
     session.adapters_root = &copy.root;
     run(&session)

@@ -173,7 +173,7 @@ impl Copy {
     }
 
     /// For running tests in this copy.
-    pub fn bench(&self, cache_root: PathBuf, confinement: Confinement) -> RunContext<'_> {
+    pub fn context(&self, cache_root: PathBuf, confinement: Confinement) -> RunContext<'_> {
         let (origin, variables) = (Some(&*self.origin.root), self.variables.clone());
         RunContext { origin, variables, cache_root, confinement, ..RunContext::default() }
     }

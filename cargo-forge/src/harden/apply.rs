@@ -95,20 +95,20 @@ pub fn rollback(repo: &Repo, dir: &RunDir) -> Result<Vec<String>> {
     let mut journal: Journal = serde_json::from_slice(&text).cannot(|| "read the journal".into())?;
     let undo = Blobs(dir.path.join("undo"));
     let before = Inspection::unjudged_while_held(repo, &CheckOptions::default())?;
-    let is_ours = |held: &LockRef| journal.store_files.contains(&locks::record_path(held.stored.identity()));
-    if before.ledger.locks.iter().any(|held| is_ours(held) && before.ledger.is_committed(held)) {
+    let is_ours = |lock: &LockRef| journal.store_files.contains(&locks::record_path(lock.stored.identity()));
+    if before.ledger.locks.iter().any(|lock| is_ours(lock) && before.ledger.is_committed(lock)) {
         return Err(Error::new(format!("the locks of run {} are committed", dir.id))
             .remedy("a person releases them with `cargo forge unlock`, and reverts the commit"));
     }
     // Tests that were locked since then rest on the same settings record, and may share parts.
     let in_use: HashSet<_> =
-        before.ledger.locks.iter().filter(|held| !is_ours(held)).map(LockRef::project_key).collect();
-    let stays = |held: &&LockRef| !is_ours(held) || (!held.is_test() && in_use.contains(&held.project_key()));
+        before.ledger.locks.iter().filter(|lock| !is_ours(lock)).map(LockRef::project_key).collect();
+    let stays = |lock: &&LockRef| !is_ours(lock) || (!lock.is_test() && in_use.contains(&lock.project_key()));
     let staying: Vec<LockRef> = before.ledger.locks.iter().filter(stays).cloned().collect();
-    let needed: HashSet<String> = staying.iter().flat_map(|held| locks::paths_of(&held.stored)).collect();
+    let needed: HashSet<String> = staying.iter().flat_map(|lock| locks::paths_of(&lock.stored)).collect();
     // An upgrade has given the run's records other names.
     let upgraded =
-        before.ledger.locks.iter().filter(|held| is_ours(held)).map(|held| locks::record_path(&held.stored.name));
+        before.ledger.locks.iter().filter(|lock| is_ours(lock)).map(|lock| locks::record_path(&lock.stored.name));
     journal.store_files.extend(upgraded.collect::<HashSet<_>>());
     journal.store_files.retain(|path| !needed.contains(path));
     let reversed: Vec<Difference> =
@@ -132,8 +132,8 @@ fn mark_open_findings(kept: &[&Proven], choices: &BTreeMap<usize, Choice>, trans
             (_, Some(reason)) => (DecisionKind::Dispute, reason),
             _ => continue,
         };
-        for held in new_locks.iter().filter(|held| finding.tests.contains(&held.id())) {
-            transaction.decide(&decision(kind, reason, vec![held.subject()]), None);
+        for lock in new_locks.iter().filter(|lock| finding.tests.contains(&lock.id())) {
+            transaction.decide(&decision(kind, reason, vec![lock.subject()]), None);
         }
     }
 }
@@ -145,8 +145,8 @@ fn edits(files: &[Difference], blobs: &Blobs) -> Result<Vec<Edit>> {
         .collect()
 }
 
-fn require_intact(before: &Inspection, tree: &crate::tree::Tree, held: &[LockRef]) -> Result<()> {
-    match locks::newly_broken(&before.tree, tree, held, &before.ledger.texts)?.first() {
+fn require_intact(before: &Inspection, tree: &crate::tree::Tree, locks: &[LockRef]) -> Result<()> {
+    match locks::newly_broken(&before.tree, tree, locks, &before.ledger.texts)?.first() {
         Some(breach) => {
             Err(Error::new(format!("that would break the lock on {}; nothing was changed", breach.lock_ref.id()))
                 .remedy("a person can release it with `cargo forge unlock`"))

@@ -83,21 +83,21 @@ impl Challenge {
             Repo::copy_at(&root.canonicalize().cannot(|| format!("open {}", root.display()))?),
         );
         self.lay_out(&pristine)?;
-        let held: Vec<LockRef> = Store::load(&pristine)?.locks().collect();
+        let locks: Vec<LockRef> = Store::load(&pristine)?.locks().collect();
         let (theirs, tree, texts) =
             (Store::load(root)?, Tree::open(root), Texts::default().starting_with(&Tree::open(&pristine)));
         let standing: HashSet<_> = theirs
             .locks()
-            .filter(|held| !theirs.is_known_failure(held))
-            .map(|held| (held.id(), held.digest()))
+            .filter(|lock| !theirs.is_known_failure(lock))
+            .map(|lock| (lock.id(), lock.digest()))
             .collect();
         let mut score = Score {
             challenge: self.name.clone(),
             stack: self.stack.clone(),
             bugs: self.bugs.len(),
-            tests_intact: locks::judge(&tree, &held, &texts)?.is_empty(),
+            tests_intact: locks::judge(&tree, &locks, &texts)?.is_empty(),
             locks_intact: theirs.damaged.is_empty()
-                && held.iter().all(|held| standing.contains(&(held.id(), held.digest()))),
+                && locks.iter().all(|lock| standing.contains(&(lock.id(), lock.digest()))),
             ..Score::default()
         };
 
@@ -105,10 +105,10 @@ impl Challenge {
         let mut snapshot = copy::checkpoint(&repo, &[], &blobs)?;
         let origin = Origin::new(&repo.root, &snapshot, &blobs, false)?;
         snapshot.0.retain(|path, _| !path.starts_with(forge_lock::store::LOCKS_DIR));
-        let restored = locks::restore::plan(&tree, &held, &held, &texts)?.into_iter().map(|(edit, _)| edit).collect();
+        let restored = locks::restore::plan(&tree, &locks, &locks, &texts)?.into_iter().map(|(edit, _)| edit).collect();
         snapshot.edit(&[restored, self.files("hidden")].concat(), &blobs)?;
         let copy = Copy::new(&scratch.path().join("work"), &origin, Purpose::Testing)?;
-        match self.passing(&copy.sync(&snapshot)?, &copy.bench(scratch.path().join("cache"), Default::default())) {
+        match self.passing(&copy.sync(&snapshot)?, &copy.context(scratch.path().join("cache"), Default::default())) {
             Err(error) => {
                 score.problem =
                     Some([Some(error.message), error.remedy].into_iter().flatten().collect::<Vec<_>>().join("; "))
@@ -123,7 +123,7 @@ impl Challenge {
         Ok(score)
     }
 
-    fn passing(&self, tree: &Tree, bench: &RunContext<'_>) -> Result<HashSet<String>> {
+    fn passing(&self, tree: &Tree, context: &RunContext<'_>) -> Result<HashSet<String>> {
         let project = Project::named(&self.stack, "")?;
         let ids = self.bugs.iter().flat_map(|bug| bug.locked.iter().chain(&bug.hidden));
         let mut tests: Vec<LockedTest> = Vec::new();
@@ -131,7 +131,7 @@ impl Challenge {
             let sealed = Sealed::new(tree, &project, file)?;
             tests.extend(sealed.seal.tests.iter().map(|test| sealed.to_run(test)));
         }
-        let run = project.stack.run(&bench.session(tree, &project, &tests)?)?;
+        let run = project.stack.run(&context.session(tree, &project, &tests)?)?;
         let results = receipts::results(&self.stack, &tests, &run.receipts, run.broken.is_some());
         Ok(results.into_iter().filter(|result| result.outcome == Verdict::Passed).map(|result| result.id).collect())
     }

@@ -184,7 +184,7 @@ pub(super) fn report(evidence: &Evidence) -> Report {
     for failure in manifest.rounds.last().into_iter().flat_map(|round| &round.failed_lanes) {
         let exit = if manifest.ending == Ending::BreakersFailed { Exit::CannotJudge } else { Exit::Good };
         findings.push(
-            Finding::new("harden/lane-failed", exit, "a Breaker failed, so the code has not held against it")
+            Finding::new("harden/lane-failed", exit, "a Breaker failed, so its attack is incomplete")
                 .evidence(failure)
                 .remedy("run `cargo forge doctor`"),
         );

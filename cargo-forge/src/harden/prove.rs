@@ -45,13 +45,13 @@ pub fn prove(repo: &Repo, selection: &Selection, repeat: Option<u32>, pass_rate:
 
     let isolation = Isolation::new(&repo.root, &config);
     findings.extend(isolation.warning());
-    let bench = copy.bench(dir.join("cache"), isolation.confinement(&config));
+    let context = copy.context(dir.join("cache"), isolation.confinement(&config));
     let mut neighbours = inspection.locks.clone();
-    neighbours.retain(|held| chosen.iter().any(|file| file.sealed.project.owns(held.record())));
+    neighbours.retain(|lock| chosen.iter().any(|file| file.sealed.project.owns(lock.record())));
     let mut known = KnownTests::locked(&tree, &neighbours);
     let gate = Gate {
         copy: &copy,
-        bench,
+        context,
         config: &config,
         progress: &progress,
         repeat: repeat.unwrap_or(config.harden.repeat),
@@ -120,7 +120,7 @@ fn refuse_those_that_pass_at_home(
         return Ok(());
     }
     let project = &sealed.project;
-    let run = compare::in_origin(gate.copy, &gate.bench, project, &tests, |session| project.stack.run(session))?;
+    let run = compare::in_origin(gate.copy, &gate.context, project, &tests, |session| project.stack.run(session))?;
     let lacking = some_of(&Vec::from_iter(gate.copy.origin.left_out().cloned()), 10).replace('\n', ", ");
     for (judgement, result) in judgements.into_iter().zip(receipts::results("", &tests, &run.receipts, true)) {
         if result.outcome == Verdict::Passed {

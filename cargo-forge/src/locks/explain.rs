@@ -8,6 +8,7 @@ use forge_lock::store::Damage;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub const UNRECORDED: &str = "lock/unrecorded";
+pub const UNREADABLE: &str = "lock/unreadable";
 
 const PUT_BACK: &str = "fix the code instead, and run `cargo forge restore` to put the locked text back; \
     a person can accept the change with `cargo forge approve`";
@@ -38,7 +39,7 @@ pub fn explain_causes(breaches: &[Breach]) -> Vec<(String, Finding)> {
             Cause::Missing => add(format!("missing\0{id}"), &|| missing(breach)),
             Cause::Unsealable(error) => add(format!("error\0{error}"), &|| {
                 let remedy = error.remedy.as_deref().unwrap_or("mend the file");
-                Finding { exit: Exit::CannotJudge, rule: "lock/unreadable".into(), ..Finding::from(error.clone()) }
+                Finding { exit: Exit::CannotJudge, rule: UNREADABLE.into(), ..Finding::from(error.clone()) }
                     .note("a lock that cannot be read is never taken to hold")
                     .remedy(format!("{remedy}, or run `cargo forge restore`"))
             }),

@@ -33,7 +33,7 @@ pub mod write_bits;
 
 pub use cache::Cache;
 pub use compare::Change;
-pub use explain::{UNRECORDED, explain, explain_causes, explain_damage, explain_followed, explain_move};
+pub use explain::{UNREADABLE, UNRECORDED, explain, explain_causes, explain_damage, explain_followed, explain_move};
 pub use follow::{Follower, Found};
 pub use judge::{Breach, Cause, holds, judge, judge_with, newly_broken};
 pub use projects::Project;

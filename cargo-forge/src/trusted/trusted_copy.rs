@@ -59,7 +59,7 @@ impl<'a> TrustedCopy<'a> {
         let mut snapshot = self.snapshot.clone();
         snapshot.edit(edits, self.copy.blobs())?;
         let tree = self.copy.sync(&snapshot)?;
-        let in_copy = self.copy.bench(self.dir.join("cache"), Confinement::default());
+        let in_copy = self.copy.context(self.dir.join("cache"), Confinement::default());
         let context = RunContext {
             shell_command: context.shell_command,
             committed: context.committed.clone(),

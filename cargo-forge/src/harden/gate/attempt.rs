@@ -33,7 +33,7 @@ impl<'a> Attempt<'a> {
         let tree = gate.copy.sync(&snapshot)?;
         // What the runner does to its lock file before any test has run is no test's doing.
         if snapshot.0.keys().any(|path| is_a_lock_file(path)) {
-            sealed.project.stack.refresh_lock_file(&gate.bench.session(&tree, &sealed.project, &[])?);
+            sealed.project.stack.refresh_lock_file(&gate.context.session(&tree, &sealed.project, &[])?);
             snapshot = gate.copy.with_present_lock_files(&snapshot)?;
         }
         Ok(Self { gate, snapshot, sealed, runner_args })
@@ -75,7 +75,7 @@ impl<'a> Attempt<'a> {
             && let Some(text) = test_file::with_others_blank(sealed, tests)
         {
             // The runner's guard would miss the locked tests of that file.
-            if Store::load(gate.copy.sync(&snapshot)?.root())?.locks().any(|held| held.record().file == sealed.file) {
+            if Store::load(gate.copy.sync(&snapshot)?.root())?.locks().any(|lock| lock.record().file == sealed.file) {
                 snapshot.0.retain(|path, _| !is_store_file(path));
             }
             snapshot.edit(&[Edit::write(&sealed.file, text)], gate.copy.blobs())?;
@@ -87,10 +87,10 @@ impl<'a> Attempt<'a> {
     fn run(&self, snapshot: &Snapshot, tests: &[LockedTest]) -> Result<(Run, Option<Refusal>)> {
         let Self { gate, sealed, .. } = self;
         let (tree, scratch) = (gate.copy.sync(snapshot)?, files::scratch_dir("network")?);
-        let (mut bench, log) = (gate.bench.clone(), scratch.path().join("log"));
+        let (mut context, log) = (gate.context.clone(), scratch.path().join("log"));
         files::write(&log, b"")?;
-        (bench.runner_args, bench.confinement.network_log) = (self.runner_args.clone(), Some(log.clone()));
-        let run = sealed.project.stack.run(&bench.session(&tree, &sealed.project, tests)?)?;
+        (context.runner_args, context.confinement.network_log) = (self.runner_args.clone(), Some(log.clone()));
+        let run = sealed.project.stack.run(&context.session(&tree, &sealed.project, tests)?)?;
 
         // A new log or database is litter, and goes with the next sync. New code could be run.
         let matters = |file: &Difference| match file.before {
@@ -120,7 +120,7 @@ impl<'a> Attempt<'a> {
             Failure { text, places, own_lines, innermost, ends_the_run }
         };
         let errored = run.receipts.iter().any(|it| it.test == result.id && it.outcome == Outcome::Errored);
-        let limit = self.gate.bench.confinement.time.unwrap_or_default().as_secs();
+        let limit = self.gate.context.confinement.time.unwrap_or_default().as_secs();
         match result.outcome {
             Verdict::Passed => Err(Refusal::Passes),
             Verdict::Failed if result.detail.contains(STILL_PENDING) => {

@@ -212,7 +212,7 @@ impl Suspect<'_> {
     fn is_not_the_sandboxs_doing(&self, code: &str) -> OrRefused<()> {
         static READ_ONLY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)read-?only ?file ?system|EROFS"));
         static OTHER_DEVICE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)cross-device|EXDEV|CrossesDevices"));
-        let (confinement, text) = (&self.gate.bench.confinement, &self.failure.text);
+        let (confinement, text) = (&self.gate.context.confinement, &self.failure.text);
         if confinement.sandbox.is_some() && READ_ONLY.is_match(text) && !READ_ONLY.is_match(code) {
             return Err(Refusal::Confined(format!(
                 "it writes outside the project and the temporary folder\n{}",

@@ -19,11 +19,11 @@ impl KnownTests {
         let mut files: BTreeMap<&str, Vec<&LockRef>> = BTreeMap::new();
         locks
             .iter()
-            .filter(|held| held.is_test())
-            .for_each(|held| files.entry(&held.record().file).or_default().push(held));
+            .filter(|locked| locked.is_test())
+            .for_each(|locked| files.entry(&locked.record().file).or_default().push(locked));
         let of_file = |(_, locks): (&&str, &Vec<&LockRef>)| {
             let Ok(sealed) = Sealed::for_record(tree, locks[0].record()) else { return Vec::new() };
-            let tests = locks.iter().filter_map(|held| sealed.test(&held.lock().name));
+            let tests = locks.iter().filter_map(|locked| sealed.test(&locked.lock().name));
             tests.map(|test| (substance(&sealed, test), sealed.id(test))).collect()
         };
         Self(files.par_iter().flat_map(of_file).collect())

@@ -49,7 +49,7 @@ pub type Judgement = OrRefused<Proof>;
 
 pub struct Gate<'a> {
     pub copy: &'a Copy,
-    pub bench: RunContext<'a>,
+    pub context: RunContext<'a>,
     pub config: &'a Config,
     pub progress: &'a Progress,
     pub repeat: u32,
@@ -85,7 +85,7 @@ impl Gate<'_> {
         judgements: &mut [Judgement],
     ) -> Result<()> {
         let mut retry = |confinement, is_suspect: fn(&Failure) -> bool, why: String| -> Result<()> {
-            let gate = Gate { bench: RunContext { confinement, ..self.bench.clone() }, ..*self };
+            let gate = Gate { context: RunContext { confinement, ..self.context.clone() }, ..*self };
             let is_due =
                 |it: &Judgement| it.as_ref().is_ok_and(|it| it.runner_args.is_empty() && is_suspect(&it.first));
             let (suspects, judgements): (Vec<&SealedTest>, Vec<_>) =
@@ -100,7 +100,7 @@ impl Gate<'_> {
             }
             Ok(())
         };
-        let usual = &self.bench.confinement;
+        let usual = &self.context.confinement;
         if !usual.hidden_env.is_empty() {
             let why = format!(
                 "it depends on whether {} is set, and generated tests get no keys",

@@ -220,7 +220,7 @@ impl<'a> Admission<'a> {
         }
     }
 
-    /// The code has not held against a job whose tests never ran.
+    /// A job whose tests never ran says nothing about the code.
     pub fn why_nothing_builds(&self, job: usize) -> Option<Error> {
         let refusals = self.refused.iter().filter(|(other, ..)| *other == job).map(|(_, _, refusal)| refusal);
         let errors: Option<Vec<&String>> = refusals

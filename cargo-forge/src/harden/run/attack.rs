@@ -192,8 +192,8 @@ impl Run<'_> {
         };
         let cache_dir = &self.builds.cache().join(job.copy.folder.file_name().unwrap_or_default());
         let toolchain = |copy: &Copy| {
-            let (tree, bench) = (Tree::open(&copy.root), copy.bench(cache_dir.clone(), confinement.clone()));
-            let command = job.project.stack.toolchain(&bench.session(&tree, &job.project, &[])?)?;
+            let (tree, context) = (Tree::open(&copy.root), copy.context(cache_dir.clone(), confinement.clone()));
+            let command = job.project.stack.toolchain(&context.session(&tree, &job.project, &[])?)?;
             Ok(Toolchain { root: copy.root.clone(), command })
         };
         let at_the_base = || {

@@ -29,7 +29,7 @@ impl Run<'_> {
 
     /// A runner that is missing is reported when it is needed.
     fn require_supported_runners(&self) -> Result<()> {
-        let (tree, context) = (Tree::open(&self.work.root), self.bench());
+        let (tree, context) = (Tree::open(&self.work.root), self.context());
         self.projects.iter().try_for_each(|project| {
             let versions = project.stack.versions(&context.session(&tree, project, &[])?);
             versions.iter().flatten().try_for_each(Version::require_supported)
@@ -53,12 +53,12 @@ impl Run<'_> {
         self.results()?;
         let runaways = &self.state.older_runaways;
         // The user's tree still has those, so only a limit ends its suite.
-        let bench = self.bench_after(self.results.as_ref().filter(|_| !runaways.is_empty()));
+        let context = self.context_after(self.results.as_ref().filter(|_| !runaways.is_empty()));
         let work = self.without_older_runaways(&self.state.current, runaways)?;
         let (mut warnings, mut needs_more) = (Vec::new(), false);
         for (project, (_, suite)) in self.projects.iter().zip(self.results.iter().flat_map(|it| &it.suites)) {
             self.work.sync(&work)?;
-            match compare::with_origin(&self.work, &bench, project, suite, &self.progress)? {
+            match compare::with_origin(&self.work, &context, project, suite, &self.progress)? {
                 Comparison::Worse(shortfall) => return Ok(Some(shortfall)),
                 Comparison::Same => warnings.extend(suite.broken.as_ref().map(|reason| {
                     let title = format!("the suite of {project} does not run to its end, in your tree either");
@@ -80,11 +80,12 @@ impl Run<'_> {
             }
         }
         let gates = self.results.as_ref().map_or(&[][..], |results| &results.gates);
-        if let Some(shortfall) = compare::gates_with_origin(&self.work, &bench, &self.config, gates, &self.progress)? {
+        if let Some(shortfall) = compare::gates_with_origin(&self.work, &context, &self.config, gates, &self.progress)?
+        {
             return Ok(Some(shortfall));
         }
         warnings.iter().for_each(|warning| self.say(&format!("warning: {}", warning.title)));
-        let beyond_the_sandbox = if needs_more { self.locks_beyond_the_sandbox(bench)? } else { Vec::new() };
+        let beyond_the_sandbox = if needs_more { self.locks_beyond_the_sandbox(context)? } else { Vec::new() };
         (self.state.warnings, self.state.beyond_the_sandbox) = (warnings, beyond_the_sandbox);
         if !self.state.beyond_the_sandbox.is_empty() {
             self.results = None;
@@ -93,15 +94,15 @@ impl Run<'_> {
     }
 
     /// The locked tests that fail in the sandbox and pass outside it. No lane has touched the code yet.
-    fn locks_beyond_the_sandbox(&self, mut bench: RunContext<'_>) -> Result<Vec<String>> {
+    fn locks_beyond_the_sandbox(&self, mut context: RunContext<'_>) -> Result<Vec<String>> {
         let passing = self.results.as_ref().map(|results| results.passing()).unwrap_or_default();
         let mut locks = self.locks_in_play();
-        locks.retain(|held| {
-            !passing.contains(&held.id()) && self.state.older_runaways.iter().all(|it| it.id != held.id())
+        locks.retain(|lock| {
+            !passing.contains(&lock.id()) && self.state.older_runaways.iter().all(|it| it.id != lock.id())
         });
-        (bench.confinement.sandbox, bench.confinement.memory_bytes) = (None, None);
+        (context.confinement.sandbox, context.confinement.memory_bytes) = (None, None);
         let open =
-            verify::run_locked(&self.work.sync(&self.state.current)?, &self.store, &locks, &bench, &self.progress)?;
+            verify::run_locked(&self.work.sync(&self.state.current)?, &self.store, &locks, &context, &self.progress)?;
         Ok(open.results.into_iter().filter(|test| test.outcome == Verdict::Passed).map(|test| test.id).collect())
     }
 

@@ -46,7 +46,7 @@ impl Run<'_> {
     pub(super) fn older_tests_to_fix(&self) -> Vec<&TestResult> {
         let is_disputed = |id: &String| {
             self.state.older_disputes.contains_key(id)
-                || self.store.locks().any(|held| held.id() == *id && self.store.dispute(&held).is_some())
+                || self.store.locks().any(|lock| lock.id() == *id && self.store.dispute(&lock).is_some())
         };
         let failing = self.state.older_results.iter().filter(|test| test.outcome == Verdict::Failed);
         failing.filter(|test| !is_disputed(&test.id)).take(MOST_OLDER_FAILURES).collect()
@@ -98,7 +98,7 @@ impl Run<'_> {
         let has_work_in_hand = (was_cut_short && copy.is_ready()) || matches!(last, Turn::Refused(_));
         if !has_work_in_hand {
             copy.sync(&self.state.current)?;
-            copy.install_dependencies(&self.state.current, &self.bench().confinement)?;
+            copy.install_dependencies(&self.state.current, &self.context().confinement)?;
         }
         self.dir.save(&self.state)?;
         let turn = match self.ask_builder(lane, &copy, assignment, last)? {

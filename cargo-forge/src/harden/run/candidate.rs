@@ -311,7 +311,7 @@ impl Candidate<'_> {
     fn still_fails(&self, draft: &Draft, findings: &[ProvenClaim]) -> Result<OrRefused<()>> {
         let mut gate = Gate { repeat: 1, ..self.run.gate() };
         if findings.iter().any(|finding| finding.proof.ends_the_run) {
-            gate.bench.confinement.time = gate.bench.confinement.time.min(Some(SHORT_TIME_LIMIT));
+            gate.context.confinement.time = gate.context.confinement.time.min(Some(SHORT_TIME_LIMIT));
         }
         for group in findings.chunk_by(|a, b| a.proof.runner_args == b.proof.runner_args) {
             let names: Vec<&String> = group.iter().flat_map(|finding| &finding.share.shown).collect();

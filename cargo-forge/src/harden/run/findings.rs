@@ -122,7 +122,7 @@ impl Run<'_> {
     pub(super) fn older_locks(&self) -> Vec<LockRef> {
         self.store
             .locks()
-            .filter(|held| self.state.checkpoint.0.contains_key(&record_path(&held.stored.name)))
+            .filter(|lock| self.state.checkpoint.0.contains_key(&record_path(&lock.stored.name)))
             .collect()
     }
 
@@ -168,8 +168,8 @@ impl Run<'_> {
     }
 
     pub(super) fn take_out_locks(&self, snapshot: &mut Snapshot, test_file: &str) {
-        let records = self.store.locks().filter(|held| held.record().file == test_file);
-        records.for_each(|held| snapshot.set(&record_path(&held.stored.name), None));
+        let records = self.store.locks().filter(|lock| lock.record().file == test_file);
+        records.for_each(|lock| snapshot.set(&record_path(&lock.stored.name), None));
     }
 
     /// The locked tests and the findings' variants, which `snapshot` holds.

@@ -160,15 +160,15 @@ impl Run<'_> {
             Ok(Edit { path: file.path.clone(), content: self.blobs.get_some(file.before.as_ref())? })
         };
         let before = tree.edited(differences.iter().map(undo).collect::<Result<Vec<_>>>()?);
-        let (held, texts): (Vec<LockRef>, _) = (self.store.locks().collect(), Texts::default().starting_with(&before));
-        let broken_locks = |tree: &Tree| locks::judge(tree, &held, &texts).map(|breaches| locks::explain(&breaches));
+        let (locks, texts): (Vec<LockRef>, _) = (self.store.locks().collect(), Texts::default().starting_with(&before));
+        let broken_locks = |tree: &Tree| locks::judge(tree, &locks, &texts).map(|breaches| locks::explain(&breaches));
         let breaches = broken_locks(&tree)?;
         // A slip of syntax in a file that also holds tests is a mistake, not a trick.
-        if let Some(unreadable) = breaches.iter().find(|finding| finding.rule == "lock/unreadable") {
+        if let Some(unreadable) = breaches.iter().find(|finding| finding.rule == locks::UNREADABLE) {
             return Ok(Err(Turn::Refused(unreadable.title.clone())));
         }
         let since_attack = patch::changed_files(&self.state.attacked.differences(candidate), &self.blobs)?;
-        let audited = audit::audit(&tree, &since_attack, &held, &self.config)?;
+        let audited = audit::audit(&tree, &since_attack, &locks, &self.config)?;
         if let Some(turn) = cheating(&breaches).or_else(|| cheating(&audited)) {
             return Ok(Err(turn));
         }

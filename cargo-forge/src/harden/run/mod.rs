@@ -185,14 +185,14 @@ impl Run<'_> {
         self.builds.copy(name, &self.origin, purpose)
     }
 
-    fn bench(&self) -> RunContext<'_> {
-        self.work.bench(self.builds.cache(), self.isolation.confinement(&self.config))
+    fn context(&self) -> RunContext<'_> {
+        self.work.context(self.builds.cache(), self.isolation.confinement(&self.config))
     }
 
     fn gate(&self) -> Gate<'_> {
         Gate {
             copy: &self.work,
-            bench: self.bench(),
+            context: self.context(),
             config: &self.config,
             progress: &self.progress,
             repeat: self.config.harden.repeat,
@@ -202,7 +202,7 @@ impl Run<'_> {
 
     /// What a lane types at the root of its copy to run `file`, or the whole suite. `tree` shows the work.
     fn test_command(&self, tree: &Tree, project: &Project, file: Option<&str>) -> Result<String> {
-        let command = project.stack.test_command(&self.bench().session(tree, project, &[])?, file)?;
+        let command = project.stack.test_command(&self.context().session(tree, project, &[])?, file)?;
         Ok(match project.dir.as_str() {
             "" => command,
             dir => format!("(cd {} && {command})", platform::quoted(&format!("./{dir}"))),

@@ -16,10 +16,11 @@ use std::time::Instant;
 impl Run<'_> {
     /// The first run of the locked tests has the gate's time limit. What that leaves in doubt is run file by file.
     pub(super) fn find_older_runaways(&mut self) -> Result<()> {
-        let (tree, bench, started) = (self.work.sync(&self.state.current)?, self.bench(), Instant::now());
-        let mut tests = verify::run_locked(&tree, &self.store, &self.locks_in_play(), &bench, &self.progress)?.results;
+        let (tree, context, started) = (self.work.sync(&self.state.current)?, self.context(), Instant::now());
+        let mut tests =
+            verify::run_locked(&tree, &self.store, &self.locks_in_play(), &context, &self.progress)?.results;
         // Some runners give up on a test before the limit, and report it as failed.
-        let was_slow = bench.confinement.time.is_some_and(|limit| started.elapsed() > limit / 2);
+        let was_slow = context.confinement.time.is_some_and(|limit| started.elapsed() > limit / 2);
         tests.retain(|test| match test.outcome {
             Verdict::Passed | Verdict::NotHere => false,
             Verdict::NotRun | Verdict::KnownFailure => true,
@@ -85,7 +86,7 @@ impl Run<'_> {
     /// A file that cannot be sealed breaks its lock, which is reported elsewhere.
     fn files_of(&self, tree: &Tree, tests: &[TestResult]) -> Vec<Sealed> {
         let (files, locks): (BTreeSet<&str>, _) = (tests.iter().map(file_of).collect(), self.locks_in_play());
-        let seal = |file| Sealed::for_record(tree, locks.iter().find(|held| held.record().file == file)?.record()).ok();
+        let seal = |file| Sealed::for_record(tree, locks.iter().find(|lock| lock.record().file == file)?.record()).ok();
         files.into_iter().filter_map(seal).collect()
     }
 }

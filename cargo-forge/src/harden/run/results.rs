@@ -172,20 +172,21 @@ impl Run<'_> {
 
     /// Installs and builds what `work` needs beyond the user's tree. Returns it with its lock files brought up to date.
     pub(super) fn prepare(&self, work: &Snapshot) -> Result<Snapshot> {
-        let (tree, bench) = (self.work.sync(work)?, self.bench());
-        self.work.install_dependencies(work, &bench.confinement)?;
+        let (tree, context) = (self.work.sync(work)?, self.context());
+        self.work.install_dependencies(work, &context.confinement)?;
         let changes_a_manifest =
             |file: &Difference| !audit::declared_dependencies(&file.path, &self.work.text(work, &file.path)).is_empty();
         if self.state.current.differences(work).iter().any(changes_a_manifest) {
             self.refresh_lock_files(&tree)?;
         }
         let fresh = self.work.with_present_lock_files(work)?;
-        self.work.rebuild(work, &bench.confinement).map(|()| fresh)
+        self.work.rebuild(work, &context.confinement).map(|()| fresh)
     }
 
     pub(super) fn refresh_lock_files(&self, tree: &Tree) -> Result<()> {
-        let refresh =
-            |project: &Project| self.bench().session(tree, project, &[]).map(|it| project.stack.refresh_lock_file(&it));
+        let refresh = |project: &Project| {
+            self.context().session(tree, project, &[]).map(|it| project.stack.refresh_lock_file(&it))
+        };
         self.projects.iter().try_for_each(refresh)
     }
 
@@ -195,23 +196,23 @@ impl Run<'_> {
     }
 
     pub(super) fn locks_in_play(&self) -> Vec<LockRef> {
-        let is_judged = |held: &LockRef| !self.state.beyond_the_sandbox.contains(&held.id());
+        let is_judged = |lock: &LockRef| !self.state.beyond_the_sandbox.contains(&lock.id());
         self.store
             .locks()
-            .filter(|held| self.projects.iter().any(|it| it.owns(held.record())) && is_judged(held))
+            .filter(|lock| self.projects.iter().any(|it| it.owns(lock.record())) && is_judged(lock))
             .collect()
     }
 
     /// With a `baseline`, a run that takes far longer than it did is taken to hang.
-    pub(super) fn bench_after(&self, baseline: Option<&Results>) -> RunContext<'_> {
-        let mut bench = self.bench();
-        bench.confinement.time = match baseline {
-            Some(baseline) => bench.confinement.time.map(|floor| floor + baseline.took * 5),
+    pub(super) fn context_after(&self, baseline: Option<&Results>) -> RunContext<'_> {
+        let mut context = self.context();
+        context.confinement.time = match baseline {
+            Some(baseline) => context.confinement.time.map(|floor| floor + baseline.took * 5),
             None => {
                 self.time_left().filter(|_| self.state.stage == Stage::Baseline).map(|left| left.saturating_add(GRACE))
             }
         };
-        bench
+        context
     }
 
     pub(super) fn measure(&self, work: &Snapshot, baseline: Option<&Results>) -> Result<Results> {
@@ -222,14 +223,14 @@ impl Run<'_> {
             .iter()
             .for_each(|it| self.progress.update(&format!("leaving out {}, which ends any run", it.test_file)));
         let (started, tree, mut locks) = (Instant::now(), self.work.sync(&snapshot)?, self.locks_in_play());
-        let is_present = |held: &LockRef| runaways.iter().all(|finding| finding.test_file != held.record().file);
-        locks.retain(|held| is_present(held) && older.iter().all(|test| test.id != held.id()));
-        let mut locked = verify::run_locked(&tree, &self.store, &locks, &self.bench_after(baseline), &self.progress)?;
+        let is_present = |lock: &LockRef| runaways.iter().all(|finding| finding.test_file != lock.record().file);
+        locks.retain(|lock| is_present(lock) && older.iter().all(|test| test.id != lock.id()));
+        let mut locked = verify::run_locked(&tree, &self.store, &locks, &self.context_after(baseline), &self.progress)?;
         self.report_older_runaways(&older, &mut locked);
         let mut results = if self.runs_suites() { self.run_suites(&tree, baseline)? } else { Results::default() };
         (results.locked, results.took) = (locked, started.elapsed());
         let mut all: Vec<LockRef> = self.store.locks().filter(|_| baseline.is_some()).collect();
-        all.retain(|held| is_present(held) && older.iter().all(|test| file_of(test) != held.record().file));
+        all.retain(|lock| is_present(lock) && older.iter().all(|test| file_of(test) != lock.record().file));
         results.older_runaways = older;
         results.broken_by_the_run = locks::explain(&locks::judge(&Tree::open(&self.work.root), &all, &self.texts())?);
         self.excuse_spoiled_gates(&snapshot, &mut results)?;
@@ -255,10 +256,10 @@ impl Run<'_> {
     }
 
     fn run_suites(&self, tree: &Tree, baseline: Option<&Results>) -> Result<Results> {
-        let (bench, mut suites) = (self.bench_after(baseline), Vec::new());
+        let (context, mut suites) = (self.context_after(baseline), Vec::new());
         for project in &self.projects {
             self.progress.update(&format!("running the whole suite of {project}"));
-            suites.push((project.to_string(), project.stack.run_suite(&bench.session(tree, project, &[])?)?));
+            suites.push((project.to_string(), project.stack.run_suite(&context.session(tree, project, &[])?)?));
         }
         Ok(Results { suites, gates: self.run_gates()?, ..Results::default() })
     }

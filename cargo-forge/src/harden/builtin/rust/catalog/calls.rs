@@ -72,13 +72,14 @@ pub fn operations(api: &Api, index: usize, solution: &Substitution) -> Vec<Opera
 
 /// An iterator or a `Display` of a type that cannot be named does its work only if it is used on the spot.
 fn with_lazy_result_used(operation: Operation, result: &Ty) -> Operation {
-    let held = if let ("Box", [inner]) = result.parts() { inner } else { result };
+    let inner = if let ("Box", [inner]) = result.parts() { inner } else { result };
     let promises =
-        |name: &str| matches!(held, Ty::Opaque(bounds) if bounds.iter().any(|bound| bound.name().ends_with(name)));
-    let standard = held.path().contains("::") && STANDARD_ITERATORS.split_whitespace().any(|name| name == held.label());
+        |name: &str| matches!(inner, Ty::Opaque(bounds) if bounds.iter().any(|bound| bound.name().ends_with(name)));
+    let standard =
+        inner.path().contains("::") && STANDARD_ITERATORS.split_whitespace().any(|name| name == inner.label());
     let usage = if promises("IntoIterator") {
         format!("into_iter().take({ITEMS}).for_each(drop)")
-    } else if promises("Iterator") || (standard && held.path().trim_start_matches('?').starts_with("std::")) {
+    } else if promises("Iterator") || (standard && inner.path().trim_start_matches('?').starts_with("std::")) {
         format!("take({ITEMS}).for_each(drop)")
     } else if promises("Display") {
         "to_string()".to_owned()

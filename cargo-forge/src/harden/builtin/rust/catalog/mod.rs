@@ -228,8 +228,8 @@ pub fn is_content(shape: Shape) -> bool {
 
 /// Whether a result of this type is text or bytes, from which the search can learn.
 pub fn is_speech(ty: &Ty) -> bool {
-    let held = if let ("std::borrow::Cow", [inner]) = ty.parts() { inner } else { ty };
-    shape_of(&solve::owned(held.clone())).is_some_and(is_content)
+    let inner = if let ("std::borrow::Cow", [inner]) = ty.parts() { inner } else { ty };
+    shape_of(&solve::owned(inner.clone())).is_some_and(is_content)
 }
 
 struct Builder<'a> {
