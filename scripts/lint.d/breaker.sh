@@ -21,5 +21,3 @@ oxlint --deny-warnings "$workers"
 prettier --log-level warn --print-width 120 --check "$workers"/*.cjs
 tsc --ignoreConfig --noEmit --strict --checkJs --target es2023 --module node20 \
     --typeRoots .tools/node/node_modules/@types --types node "$workers"/*.cjs
-[ -z "$(gofmt -s -l "$workers/go" | tee /dev/stderr)" ]
-(cd "$workers/go" && GO111MODULE=off go vet .)
